@@ -1,0 +1,1 @@
+"""Readers, counting, the vocabulary, phrases and the encoded corpus."""

@@ -1,0 +1,73 @@
+"""The exception tree. Each error is also the built-in that a caller would think to catch."""
+
+
+class EmbeddingsError(Exception):
+    """The base of every error that this package raises on purpose."""
+
+
+class SettingError(EmbeddingsError, ValueError):
+    """An argument has a value that cannot be used."""
+
+
+class InputError(EmbeddingsError, ValueError):
+    """The user's data cannot be used as it is."""
+
+
+class WrongTypeError(EmbeddingsError, TypeError):
+    """An argument, or an item of the user's data, is of the wrong type."""
+
+
+class FormatError(EmbeddingsError, ValueError):
+    """A model or vector file is damaged, or not of the expected kind."""
+
+
+class FileError(EmbeddingsError, OSError):
+    """A file cannot be read or written."""
+
+
+class MissingFileError(FileError, FileNotFoundError):
+    """A file or folder does not exist."""
+
+
+class UnknownKeyError(EmbeddingsError, KeyError):
+    """A word or tag has no vector."""
+
+    def __str__(self) -> str:
+        # KeyError would print the repr of the message.
+        return Exception.__str__(self)
+
+
+class RenamedError(EmbeddingsError, AttributeError):
+    """An attribute goes by another name."""
+
+
+class StateError(EmbeddingsError, RuntimeError):
+    """The object is not ready for this call."""
+
+
+class TrainingError(EmbeddingsError, RuntimeError):
+    """A run could not finish."""
+
+
+class StallError(TrainingError):
+    """A worker stopped making progress."""
+
+
+class DivergenceError(TrainingError):
+    """The weights are exploding or not finite."""
+
+
+class DeviceError(EmbeddingsError, RuntimeError):
+    """The device that was asked for cannot be used."""
+
+
+class NotEnoughMemoryError(EmbeddingsError, MemoryError):
+    """The job would not fit in memory."""
+
+
+class MissingExtraError(EmbeddingsError, ImportError):
+    """An optional dependency is not installed."""
+
+
+class EmbeddingsWarning(UserWarning):
+    """The call went through, but the result may not be what the user meant."""

@@ -1,0 +1,1 @@
+"""Foreign vector formats, a module each, over keys and a matrix."""

@@ -1,0 +1,1 @@
+"""Word2Vec, Doc2Vec and FastText."""

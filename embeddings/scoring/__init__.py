@@ -1,0 +1,1 @@
+"""Dense scoring on a device: neighbours, dense models and regression."""

@@ -1,0 +1,1 @@
+"""Jobs, the schedule, workers, the watchdog, rounds, history and checkpoints."""

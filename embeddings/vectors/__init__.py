@@ -1,0 +1,1 @@
+"""Vectors by key: a thin face over scoring, formats and evaluation."""
