@@ -1,1 +1,41 @@
-"""Pipeline steps."""
+"""The pipeline and its steps."""
+
+from embeddings.text.documents import SplitSentences, StripMarkup
+from embeddings.text.pipeline import Pipeline
+from embeddings.text.steps import (
+    CaseFold,
+    Drop,
+    FoldNumbers,
+    Integers,
+    Keep,
+    Length,
+    Lowercase,
+    Normalize,
+    Stem,
+    StopWords,
+    StripAccents,
+    StripPunctuation,
+)
+from embeddings.text.tokenizers import Pattern, Segmenter, UnicodeWords, Whitespace
+
+__all__ = [
+    "CaseFold",
+    "Drop",
+    "FoldNumbers",
+    "Integers",
+    "Keep",
+    "Length",
+    "Lowercase",
+    "Normalize",
+    "Pattern",
+    "Pipeline",
+    "Segmenter",
+    "SplitSentences",
+    "Stem",
+    "StopWords",
+    "StripAccents",
+    "StripMarkup",
+    "StripPunctuation",
+    "UnicodeWords",
+    "Whitespace",
+]

@@ -1,0 +1,186 @@
+"""CSV and TSV, with the separator and the header row found by looking."""
+
+import collections
+import csv
+import itertools
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from embeddings.errors import InputError
+from embeddings.storage.decoding import DOCUMENT_LIMIT
+from embeddings.storage.table import SAMPLE_ROWS, Row, Table, loose_name
+
+DELIMITERS = ",;\t|"
+_SAMPLE_LINES = 2000
+_SAMPLE_CHARACTERS = 4_000_000
+_TITLE_ROWS = 30
+_NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
+
+_Record = tuple[int, list[str] | csv.Error]
+
+
+class _Layout(NamedTuple):
+    fit: tuple[float, ...]  # the best layout has the largest
+    delimiter: str
+    header_line: int  # 0 where there is none
+    header: list[str]
+
+
+class DelimitedTable(Table):
+    delimiter: str
+
+    def __init__(
+        self,
+        lines: Iterator[str],
+        name: str,
+        on_error: str,
+        *,
+        delimiters: str,
+        names: Collection[str],
+        has_header: bool,
+    ) -> None:
+        """`delimiters` are the candidates, likeliest first. `names` may be in the header."""
+        super().__init__(name, on_error)
+        csv.field_size_limit(max(csv.field_size_limit(), DOCUMENT_LIMIT))
+        opening = _take_opening(lines)
+        if opening and (declared := re.fullmatch(r'"?sep=(.)"?\W*', opening[0])):  # written for Excel
+            delimiters, opening[0] = declared[1], ""
+        known = {loose_name(name) for name in names}
+        layouts = (_layout(opening, delimiter, known, has_header) for delimiter in delimiters)
+        _, self.delimiter, self._header_line, self._header = max(layouts, key=lambda layout: layout.fit)
+        if has_header and _looks_like_data(self._header, known):
+            raise InputError(
+                f"{self.place(self._header_line)} looks like data, where the names of the columns should be. "
+                "If there is no header, pass header=False (--no-header): the columns are then 1, 2, ..."
+            )
+        self.columns = [cell.strip() for cell in self._header]
+        self.sample = [
+            dict(zip(self.columns, cells, strict=False))
+            for _, cells in itertools.islice(self._body(opening), SAMPLE_ROWS)
+            if isinstance(cells, list)
+        ]
+        self._lines = itertools.chain(opening, lines)
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Row]:
+        width, positions = len(self.columns), [self.columns.index(column) for column in columns]
+        for number, cells in self._body(self._lines):
+            if isinstance(cells, csv.Error):
+                self.reject(number, f"a quoted cell is not closed properly, or is too long ({cells})")
+            elif len(cells) < width or any(map(str.strip, cells[width:])):
+                self.reject(
+                    number, f"the row has {len(cells)} cells split at {self.delimiter!r}, and not {width}"
+                )
+            else:
+                yield number, [cells[position] for position in positions]
+
+    def _body(self, lines: Iterable[str]) -> Iterator[_Record]:
+        width = len(self.columns)
+        for number, cells in _records(lines, self.delimiter, width):
+            # Files that were joined end to end repeat their header.
+            if number <= self._header_line or (cells == self._header and self._header_line and width > 1):
+                continue
+            # A lone "" is how a table of one column writes an empty text, as against an empty row.
+            if isinstance(cells, csv.Error) or any(map(str.strip, cells)) or (width == 1 and cells == [""]):
+                yield number, cells
+
+
+def _take_opening(lines: Iterator[str]) -> list[str]:
+    opening, size = [], 0
+    for line in lines:
+        opening.append(line)
+        size += len(line)
+        if len(opening) == _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
+            break
+    return opening
+
+
+def _records(lines: Iterable[str], delimiter: str, width: int | None) -> Iterator[_Record]:
+    """Each row's first line number, and its cells or what is wrong with it."""
+    numbered = enumerate(lines, 1)
+    ahead: list[tuple[int, str]] = []
+
+    def following() -> Iterator[str]:
+        while taken := ahead.pop() if ahead else next(numbered, None):
+            yield taken[1]
+
+    def parse(lines: Iterable[str]) -> list[str] | csv.Error:
+        # The csv module would end a row at a stray carriage return.
+        ended = (line.replace("\r", " ") + "\n" for line in lines)
+        try:
+            return next(csv.reader(ended, delimiter=delimiter, strict=True, skipinitialspace=True))
+        except csv.Error as error:
+            return error
+
+    def quotes_are_text(line: str) -> bool:
+        """Many TSV files quote nothing. There a line with an open quote is followed by a whole row."""
+        tabs = line.count("\t")
+        if delimiter != "\t" or tabs + 1 != (width or max(2, tabs + 1)) or isinstance(parse([line]), list):
+            return False
+        ahead.extend(itertools.islice(numbered, 1))
+        return not ahead or (tabs > 0 and ahead[0][1].count("\t") == tabs) or line.count('"') % 2 == 0
+
+    while taken := ahead.pop() if ahead else next(numbered, None):
+        number, line = taken
+        if '"' not in line or quotes_are_text(line):
+            yield number, line.split(delimiter) if line.strip() else []
+        else:
+            yield number, parse(itertools.chain([line], following()))
+
+
+def _layout(opening: list[str], delimiter: str, known: set[str], has_header: bool) -> _Layout:
+    records = list(itertools.islice(_records(opening, delimiter, None), SAMPLE_ROWS))
+    rows = [(n, cells) for n, cells in records if isinstance(cells, list) and any(map(str.strip, cells))]
+    if not rows:
+        return _Layout((0,), delimiter, 0, [])
+    widths = collections.Counter(len(cells) for _, cells in rows)
+    width = max(widths, key=lambda width: (widths[width], width))
+    if has_header:
+        line, header = _find_header(rows, width, known)
+    else:
+        line, header = 0, [str(position + 1) for position in range(width)]
+    body = [cells for number, cells in rows if number >= line]
+    broken = sum(isinstance(cells, csv.Error) for _, cells in records)
+    regular = sum(len(cells) == len(header) for cells in body) / (len(body) + broken)
+    named = len(known.intersection(map(loose_name, header))) if has_header else 0
+    # Text with a comma in most rows is still one column, unless the first row has one too.
+    split = len(header) > 1 and regular > 0.5
+    return _Layout((1, named, split, regular, len(header)), delimiter, line, header)
+
+
+def _find_header(rows: list[tuple[int, list[str]]], width: int, known: set[str]) -> tuple[int, list[str]]:
+    """The first row that is not a title. A title is narrower than the table, or stands apart from it."""
+    top = rows[:_TITLE_ROWS]
+    fullest = max(_filled(cells) for _, cells in top)
+    first_full = None
+    for index, (number, cells) in enumerate(top):
+        is_full = len(cells) >= width and _filled(cells) >= min(2, fullest)
+        if known.intersection(map(loose_name, cells)) and not _looks_like_data(cells, set()):
+            # Further down, a known name is likelier to be a text that happens to be that word.
+            alone = len(cells) == 1 and index == 0 and not _names_any(top[1:], known)
+            if (is_full or alone or cells[0] == "") and (first_full is None or index - first_full <= 3):
+                return number, cells
+        if is_full and first_full is None:
+            first_full = index
+    index = first_full or 0
+    if index + 2 < len(rows) and rows[index + 1][0] > rows[index][0] + 1:
+        below, further = rows[index + 1], rows[index + 2]
+        is_name_row = not _looks_like_data(below[1], known) and _looks_like_data(further[1], known)
+        if is_name_row and len(below[1]) == width:
+            return below
+    return rows[index]
+
+
+def _names_any(rows: list[tuple[int, list[str]]], known: set[str]) -> bool:
+    return any(len(cells) > 1 and known.intersection(map(loose_name, cells)) for _, cells in rows[:3])
+
+
+def _filled(cells: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in cells)
+
+
+def _looks_like_data(cells: list[str], known: set[str]) -> bool:
+    if known.intersection(map(loose_name, cells)):
+        return False
+    has_prose = any(len(cell.split()) > 6 and not cell.rstrip().endswith("?") for cell in cells)
+    return has_prose or (0 < len(cells) <= 3 and any(_NUMBER.fullmatch(cell.strip()) for cell in cells))
