@@ -1,1 +1,1 @@
-"""Analogy and word-pair scores."""
+"""Scoring vectors on word analogies and on people's judgements of word pairs."""

@@ -1,1 +1,1 @@
-"""Foreign vector formats, a module each, over keys and a matrix."""
+"""Other programs' vector files: a module for each format, over keys and a matrix."""

@@ -1,1 +1,1 @@
-"""Whole models in and out."""
+"""Whole models in and out: load(), fastText's .bin files and gensim's objects."""

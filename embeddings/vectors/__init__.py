@@ -1,1 +1,1 @@
-"""Vectors by key: a thin face over scoring, formats and evaluation."""
+"""Keys and their vectors: look-up, queries, evaluation and files."""

@@ -1,0 +1,71 @@
+"""The arithmetic of single queries."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from embeddings._system import usable_cores
+from embeddings.kernels.cosine import scan_cosines
+
+_BYTES_PER_THREAD = 1 << 25  # under this, starting a thread costs more than it saves
+_BLOCK_ROWS = 4096
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Euclidean norms along the last axis, without a temporary the size of the table."""
+    precision = np.promote_types(vectors.dtype, np.float32)
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=precision))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale a vector, or each row, to length 1. Zeros stay zeros."""
+    norms = lengths(vectors)[..., None]
+    return vectors / np.where(norms == 0, 1, norms)
+
+
+def cosine(left: np.ndarray, right: np.ndarray) -> np.float32:
+    # In float64, so that a vector's cosine with itself rounds to exactly 1.
+    left, right = left.astype(np.float64), right.astype(np.float64)
+    scale = np.sqrt(left.dot(left) * right.dot(right))
+    return np.float32(left.dot(right) / scale if scale else 0)
+
+
+def cosines(table: np.ndarray, query: np.ndarray) -> np.ndarray:
+    """The cosine of every row with `query`, which has the table's width."""
+    query = unit(query).astype(np.float32)
+    scores = np.empty(len(table), np.float32)
+    if table.nbytes < 2 * _BYTES_PER_THREAD:
+        _scan(table, query, scores)
+        return scores
+    threads = min(usable_cores(), table.nbytes // _BYTES_PER_THREAD)
+    with ThreadPoolExecutor(threads) as pool:
+        list(
+            pool.map(
+                _scan, np.array_split(table, threads), [query] * threads, np.array_split(scores, threads)
+            )
+        )
+    return scores
+
+
+def best_rows(scores: np.ndarray, count: int) -> np.ndarray:
+    """The places of the `count` highest scores, best first. Ties go to the earlier row, and NaN is last."""
+    rows = np.arange(0)
+    if 0 < count * 64 < len(scores):
+        # The least of `count` blocks' maxima is a floor that rules out nearly every row in one pass.
+        floor = scores[: len(scores) // count * count].reshape(count, -1).max(axis=1).min()
+        rows = np.flatnonzero(scores >= floor)
+    if len(rows) < count:
+        rows = np.arange(len(scores))
+    if len(rows) > count * 8 > 0:
+        losses = -scores[rows]
+        rows = rows[~(losses > np.partition(losses, count - 1)[count - 1])]
+    return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+
+
+def _scan(table: np.ndarray, query: np.ndarray, scores: np.ndarray) -> None:
+    is_plain = table.dtype == np.float32 and table.flags.c_contiguous
+    step = max(len(table), 1) if is_plain else _BLOCK_ROWS
+    for start in range(0, len(table), step):
+        block = np.ascontiguousarray(table[start : start + step], np.float32)
+        block.flags.writeable = False  # as a mapped table is, so that one compiled form serves both
+        scan_cosines(block, query, scores[start : start + step])

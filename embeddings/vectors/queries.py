@@ -1,0 +1,258 @@
+"""Questions about a few keys or vectors at a time, with gensim's names and results."""
+
+import logging
+import numbers
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from embeddings._checks import whole_number
+from embeddings._extras import require
+from embeddings.errors import InputError, StateError, WrongTypeError
+from embeddings.evaluation.analogies import multiplied_cosines
+from embeddings.storage.keys import Key
+from embeddings.vectors.cosines import best_rows, cosine, cosines, unit
+from embeddings.vectors.spelling import unknown_key
+from embeddings.vectors.store import KEY_TYPES, VectorStore
+
+logger = logging.getLogger(__name__)
+
+
+class _EmptySetError(InputError, ZeroDivisionError):
+    """gensim raises ZeroDivisionError here, and programs catch it."""
+
+
+class VectorQueries(VectorStore):
+    """The part of KeyedVectors that compares. A vector of zeros has cosine 0 with everything."""
+
+    def get_mean_vector(
+        self,
+        keys: Any,
+        weights: Any = None,
+        pre_normalize: bool = True,
+        post_normalize: bool = False,
+        ignore_missing: bool = True,
+    ) -> np.ndarray:
+        """The weighted mean of keys and vectors. `pre_normalize` applies to the keys' vectors only."""
+        keys = listed(keys, "keys")
+        if not keys:
+            raise InputError("Cannot compute a mean with no input. Give at least one key or vector.")
+        weights = np.ones(len(keys)) if weights is None else np.asarray(weights, np.float64)
+        if weights.shape != (len(keys),):
+            raise InputError(f"There are {len(keys):,} keys, and weights has shape {weights.shape}.")
+        table = self._table()
+        total, mass = np.zeros(table.shape[1]), 0.0
+        for item, weight in zip(keys, weights.tolist(), strict=True):
+            if isinstance(item, np.ndarray | list) or not ignore_missing or item in self:
+                total += weight * self._as_vector(item, pre_normalize)
+                mass += abs(weight)
+        return (unit(total) if post_normalize else total / (mass or 1)).astype(table.dtype)
+
+    def most_similar(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        clip_start: int = 0,
+        clip_end: int | None = None,
+        restrict_vocab: int | None = None,
+        indexer: Any = None,
+    ) -> Any:
+        """The `topn` (key, cosine) pairs nearest to the positive terms less the negative ones.
+
+        A term is a key, a vector, or a pair of either with a weight. Keys that were asked about are left
+        out. Only the rows from `clip_start` to `clip_end`, or the first `restrict_vocab`, are searched.
+        With `topn=None` the result is the array of all their cosines. An `indexer`, such as gensim's
+        AnnoyIndexer, answers in place of the exact search.
+        """
+        if _asks_for_nothing(topn):
+            return []
+        terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
+        items = [item for item, _ in terms]
+        query = self.get_mean_vector(items, [weight for _, weight in terms], True, True, False)
+        if indexer is not None and topn is not None:
+            return indexer.most_similar(query, topn)
+        start, stop = (0, restrict_vocab) if restrict_vocab else (clip_start, clip_end)
+        start = whole_number("clip_start", start, 0)
+        scores = cosines(self._first_rows(stop or None)[start:], query)
+        return scores if topn is None else self._best(scores, int(topn), items, start)
+
+    def most_similar_cosmul(
+        self,
+        positive: Any = None,
+        negative: Any = None,
+        topn: int | None = 10,
+        restrict_vocab: int | None = None,
+    ) -> Any:
+        """Like most_similar, by the multiplicative rule of Levy and Goldberg (2014)."""
+        if _asks_for_nothing(topn):
+            return []
+        wanted, unwanted = _terms(positive), _terms(negative)
+        if not wanted:
+            raise InputError("Cannot compute similarity with no input. Give at least one positive term.")
+        table = self._first_rows(restrict_vocab or None)
+
+        def projections(item: Any) -> np.ndarray:
+            vector = self._as_vector(item, norm=True)
+            return cosines(table, vector) * np.linalg.norm(vector)  # a given vector keeps its length
+
+        scores = multiplied_cosines(map(projections, wanted), map(projections, unwanted))
+        return scores if topn is None else self._best(scores, int(topn), wanted + unwanted)
+
+    def similar_by_key(self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
+
+    def similar_by_word(self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        return self.similar_by_key(word, topn, restrict_vocab)
+
+    def similar_by_vector(self, vector: Any, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+        return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
+
+    def most_similar_to_given(self, key1: Key, keys_list: Iterable[Key]) -> Key:
+        candidates = listed(keys_list, "keys_list")
+        if not candidates:
+            raise InputError("keys_list is empty. Give at least one key to choose from.")
+        return max(candidates, key=lambda key: float(self.similarity(key1, key)))
+
+    def similarity(self, w1: Key, w2: Key) -> np.float32:
+        return cosine(self._as_vector(w1), self._as_vector(w2))
+
+    def n_similarity(self, ws1: Sequence[Key], ws2: Sequence[Key]) -> np.float32:
+        """The cosine between the means of two sets of keys. Unknown keys are left out."""
+        if not len(ws1) or not len(ws2):
+            raise _EmptySetError("At least one of the two lists is empty. Each needs a key.")
+        return cosine(*(self.get_mean_vector(keys, pre_normalize=False) for keys in (ws1, ws2)))
+
+    def relative_cosine_similarity(self, wa: Key, wb: Key, topn: int = 10) -> float:
+        """The cosine of two keys over the sum of the first one's `topn` best (Leeuwenberg et al., 2016)."""
+        total = sum(score for _, score in self.most_similar([wa], topn=topn))
+        if not total:
+            raise InputError(f"{wa!r} has no similar keys to measure against. Raise topn.")
+        return float(self.similarity(wa, wb)) / total
+
+    @staticmethod
+    def cosine_similarities(vector_1: Any, vectors_all: Any) -> np.ndarray:
+        vector, table = np.asarray(vector_1), np.asarray(vectors_all)
+        if table.ndim != 2 or vector.shape != table.shape[1:]:
+            raise InputError(f"A vector of shape {vector.shape} does not fit a table of shape {table.shape}.")
+        return cosines(table, vector)
+
+    def distance(self, w1: Key, w2: Key) -> np.float32:
+        return 1 - self.similarity(w1, w2)
+
+    def distances(self, word_or_vector: Any, other_words: Iterable[Key] = ()) -> np.ndarray:
+        """Cosine distances to `other_words`, or to every key where none are given."""
+        others = listed(() if other_words is None else other_words, "other_words")
+        return 1 - cosines(
+            self._vectors_of(others) if others else self._table(), self._as_vector(word_or_vector)
+        )
+
+    def closer_than(self, key1: Key, key2: Key) -> list[Key]:
+        """The keys that are closer to `key1` than `key2` is, in row order."""
+        distances, own, other = self.distances(key1), self.get_index(key1, -1), self.get_index(key2, -1)
+        bound = distances[other] if other >= 0 else self.distance(key1, key2)
+        return [self.index_to_key[row] for row in np.flatnonzero(distances < bound).tolist() if row != own]
+
+    def rank(self, key1: Key, key2: Key) -> int:
+        """The place of `key2` among the neighbours of `key1`, from 1."""
+        return len(self.closer_than(key1, key2)) + 1
+
+    def rank_by_centrality(self, words: Iterable[Key], use_norm: bool = True) -> list[tuple[np.float32, Key]]:
+        """(score, key) pairs, from the nearest to the keys' mean to the farthest."""
+        known = self._known(words, "words")
+        if not known:
+            raise InputError("Cannot select a word from an empty list: none of the words has a vector.")
+        vectors = unit(self._vectors_of(known)) if use_norm else self._vectors_of(known)
+        scores = (vectors @ unit(vectors.mean(axis=0))).astype(np.float32)
+        return sorted(zip(scores, known, strict=True), key=lambda pair: (pair[0], str(pair[1])), reverse=True)
+
+    def doesnt_match(self, words: Iterable[Key]) -> Key:
+        return self.rank_by_centrality(words)[-1][1]
+
+    def wmdistance(self, document1: Iterable[Key], document2: Iterable[Key], norm: bool = True) -> float:
+        """Word Mover's Distance (Kusner et al., 2015); infinite where a document has no known word."""
+        transport = require("ot", "wmd", "wmdistance")
+        bags = [Counter(self._known(document, "A document")) for document in (document1, document2)]
+        if not all(bags):
+            return float("inf")
+        left, right = (self._vectors_of(bag).astype(np.float64) for bag in bags)
+        if norm:
+            left, right = unit(left), unit(right)
+        costs = np.array([np.linalg.norm(right - vector, axis=1) for vector in left])
+        shares = (np.array(list(bag.values())) / bag.total() for bag in bags)
+        return float(transport.emd2(*shares, costs, numItermax=max(100_000, 10 * costs.size)))
+
+    def word_vec(self, key: Key, norm: bool = False) -> np.ndarray:
+        """An older name of get_vector, which gensim 4 still takes."""
+        return self.get_vector(key, norm)
+
+    def words_closer_than(self, word1: Key, word2: Key) -> list[Key]:
+        """An older name of closer_than, which gensim 4 still takes."""
+        return self.closer_than(word1, word2)
+
+    def _first_rows(self, count: int | None) -> np.ndarray:
+        return self._table()[
+            : None if count is None else whole_number("restrict_vocab or clip_end", count, 0)
+        ]
+
+    def _as_vector(self, item: Any, norm: bool = False) -> np.ndarray:
+        """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
+        if isinstance(item, KEY_TYPES):
+            vector = self.get_vector(item, norm)
+            if not np.isfinite(vector).all():
+                raise StateError(f"The vector of {item!r} holds NaN or infinity, so it has no neighbours.")
+            return vector
+        if not isinstance(item, np.ndarray | list | tuple):
+            raise unknown_key(item, self.key_to_index)
+        vector, size = np.asarray(item), self._table().shape[1]
+        if vector.dtype.kind not in "biuf" or vector.shape != (size,):
+            raise InputError(
+                f"Expected a key or a vector of {size} numbers, not {vector.dtype} of shape {vector.shape}."
+            )
+        if not np.isfinite(vector).all():
+            raise InputError("The given vector holds NaN or infinity.")
+        return vector
+
+    def _known(self, keys: Iterable[Key], name: str) -> list[Key]:
+        keys = listed(keys, name)
+        known = [key for key in keys if key in self]
+        if len(known) < len(keys):
+            logger.info("Left out %d of %d words, which have no vector.", len(keys) - len(known), len(keys))
+        return known
+
+    def _best(
+        self, scores: np.ndarray, topn: int, asked: list[Any], start: int = 0
+    ) -> list[tuple[Key, float]]:
+        skipped = {self.get_index(item, -1) - start for item in asked if isinstance(item, KEY_TYPES)}
+        rows = [row for row in best_rows(scores, topn + len(skipped)).tolist() if row not in skipped][:topn]
+        return [(self.index_to_key[start + row], float(scores[row])) for row in rows]
+
+
+def _asks_for_nothing(topn: Any) -> bool:
+    return topn is not None and whole_number("topn", topn, -(2**63)) < 1
+
+
+def listed(keys: Any, name: str) -> list[Any]:
+    if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
+        raise WrongTypeError(f"{name} must be a list of keys, such as text.split(), not {keys!r:.60}.")
+    return list(keys)
+
+
+def _terms(terms: Any) -> list[Any]:
+    """A lone key or vector stands for a list of one."""
+    if terms is None:
+        return []
+    is_vector = isinstance(terms, np.ndarray) and terms.ndim == 1 and terms.dtype.kind == "f"
+    return [terms] if is_vector or isinstance(terms, KEY_TYPES) else listed(terms, "positive or negative")
+
+
+def _weighted(terms: Any, default: float) -> list[tuple[Any, float]]:
+    """A weight that is given stands as it is, even among the negative terms, as in gensim."""
+
+    def is_pair(term: Any) -> bool:
+        is_two = isinstance(term, tuple | list) and len(term) == 2
+        return is_two and isinstance(term[1], numbers.Real) and not isinstance(term[0], float)
+
+    return [(term[0], float(term[1])) if is_pair(term) else (term, default) for term in _terms(terms)]
