@@ -1,19 +1,52 @@
 """The door: whatever users hold becomes a 2-D array of finite numbers, or an error with the row."""
 
+import os
 import reprlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from embeddings.errors import InputError, WrongTypeError
+from embeddings.scoring.matrix_files import read_matrix, source_columns
+from embeddings.storage.table import loose_name
 
 _NUMERIC_KINDS = "biuf"
 
 
 def as_matrix(data: Any, name: str, width: int | None = None) -> np.ndarray:
     """A 2-D array of any numeric type. An array is not copied: `finite_rows` converts a batch at a time."""
-    matrix = _as_numbers(data, name, width)
+    return as_table(data, name, width)[0]
+
+
+def as_table(
+    data: Any, name: str, width: int | None = None, columns: Sequence[str] | None = None
+) -> tuple[np.ndarray, list[str] | None]:
+    """The matrix, and its columns' names if it has any. Named columns are picked and ordered by `columns`."""
+    names = None
+    if isinstance(data, str | os.PathLike):
+        data, names = read_matrix(data, columns)
+    elif hasattr(data, "to_pandas") and hasattr(data, "column_names"):  # Arrow, whose `columns` are the data
+        return as_table(data.to_pandas(), name, width, columns)
+    elif hasattr(data, "columns") and all(isinstance(column, str) for column in data.columns):
+        data = data if columns is None else data[_matching(columns, list(data.columns), name)]
+        names = list(data.columns)
+    matrix = _with_shape(_as_numbers(data, name, width), name, width)
+    return matrix, names if names and len(names) == matrix.shape[1] else None
+
+
+def _matching(wanted: Sequence[str], present: list[str], name: str) -> list[str]:
+    spellings = {loose_name(column): column for column in present}
+    exact, sources = set(present), source_columns(wanted, present)
+    if missing := [column for column in sources if loose_name(column) not in spellings]:
+        raise InputError(
+            f"{name} lacks the columns {reprlib.repr(missing)}, which the fit used. Add or rename them, "
+            "or pass a plain array to go by position."
+        )
+    return [column if column in exact else spellings[loose_name(column)] for column in sources]
+
+
+def _with_shape(matrix: np.ndarray, name: str, width: int | None) -> np.ndarray:
     if matrix.shape == (0,):
         matrix = np.empty((0, width or 0), np.float32)
     if matrix.ndim != 2:
@@ -32,7 +65,7 @@ def to_numpy(data: Any) -> Any:
     if hasattr(data, "toarray"):  # a SciPy sparse matrix
         return data.toarray()
     if isinstance(data, np.ma.MaskedArray):
-        return data.astype(np.float64).filled(np.nan)
+        return np.ma.filled(data.astype(np.float64), np.nan)
     return list(data) if isinstance(data, Iterator) else data
 
 
@@ -81,13 +114,17 @@ def _wrong_width(name: str, row: int, found: int, width: int) -> InputError:
     )
 
 
-def finite_rows(matrix: np.ndarray, span: slice, name: str, dtype: Any = np.float32) -> np.ndarray:
-    """These rows as `dtype`, which may be a view of the matrix."""
-    with np.errstate(over="ignore"):
-        rows = matrix[span].astype(dtype, copy=False)
-    if not np.isfinite(rows).all():
-        row = int(np.isfinite(rows).all(axis=1).argmin())
-        raise not_finite(name, (span.start or 0) + row, matrix[span][row], dtype)
+def finite_rows(
+    matrix: np.ndarray, which: slice | np.ndarray, name: str, dtype: Any = np.float32
+) -> np.ndarray:
+    """These rows, which may be a view, checked to fit `dtype` and converted to at least its precision."""
+    rows = matrix[which]
+    rows = rows.astype(np.promote_types(rows.dtype, dtype), copy=False)
+    most = np.finfo(dtype).max
+    if rows.size and not -most <= rows.min() <= rows.max() <= most:
+        row = int((np.abs(rows) <= most).all(axis=1).argmin())
+        numbers = range(len(matrix))[which] if isinstance(which, slice) else which
+        raise not_finite(name, int(numbers[row]), rows[row], dtype)
     return rows
 
 

@@ -75,6 +75,11 @@ class ResidentTable:
         search = _Search(self._device, self.shape[0], queries, topn, exclude, None)
         return search.run(lambda span: _Block(span, self._rows[span], None))
 
+    def rows(self, indices: Any) -> np.ndarray:
+        """These rows, as unit vectors on the host."""
+        numbers = _row_numbers(indices, "indices", 1, 0, self.shape[0])
+        return self._device.download(self._rows[self._device.upload(numbers)])
+
 
 def pair_similarities(
     table: Any, left_rows: Any, right_rows: Any, *, device: str | Device = "auto"
