@@ -20,6 +20,8 @@ _TABLE, _QUERIES = "the vectors", "the queries"
 _QUERIES_PER_PRODUCT = 256
 # Between these, the squares that make up a length neither overflow nor vanish in float32.
 _LEAST_LENGTH, _MOST_LENGTH = 1e-15, 1e18
+# Smaller searches would not repay loading the compiler, which the tiled search needs.
+_TILED_WORK, _TILED_QUERIES = 2e9, 64
 _LARGE_RESULT = 1 << 24  # entries; under this, asking the system for its free memory is the greater cost
 
 
@@ -123,10 +125,17 @@ class _Search:
             purpose = f"The {self.topn:,} nearest rows for each of {len(queries):,} queries"
             require_memory(24 * entries, purpose, "Lower topn, or search for fewer queries at a time.")
         self.queries = _unit_rows(queries, range(len(queries)), _QUERIES)
-        self.exclude = None if exclude is None else _row_numbers(exclude, "exclude", 2, -1, table_rows)
-        if self.exclude is not None and len(self.exclude) != len(queries):
+        exclude = np.empty((len(queries), 0)) if exclude is None else exclude
+        self.exclude = _row_numbers(exclude, "exclude", 2, -1, table_rows)
+        if len(self.exclude) != len(queries):
             raise InputError(f"exclude has {len(self.exclude):,} rows, for {len(queries):,} queries.")
         self.budget = memory_budget(device) // 2  # one half for a block, the other for its scores
+        self.is_tiled = (
+            device.name == "cpu"
+            and self.queries.size * table_rows >= _TILED_WORK
+            and len(queries) >= max(_TILED_QUERIES, queries.shape[1])
+            and self.budget >= device.ideal_batch_bytes
+        )
 
     def run(self, fetch: Callable[[slice], _Block]) -> Neighbours:
         shape = (len(self.queries), self.topn)
@@ -146,7 +155,8 @@ class _Search:
     def _block_rows(self) -> int:
         count, width = self.queries.shape
         # Blocks far longer than topn keep the merging of their results cheap.
-        ideal = self.device.ideal_batch_bytes // (4 * max(min(count, _QUERIES_PER_PRODUCT), width))
+        scores_per_row = 1 if self.is_tiled else min(count, _QUERIES_PER_PRODUCT)
+        ideal = self.device.ideal_batch_bytes // (4 * max(scores_per_row, width))
         most = max(1, min(max(ideal, 16 * self.topn), self.budget // (4 * width + 16)))
         blocks = -(-self.table_rows // most)
         return -(-self.table_rows // blocks)
@@ -156,19 +166,25 @@ class _Search:
         count = min(self.topn, length)
         rows = np.empty((len(self.queries), count), np.int64)
         scores = np.empty(rows.shape, np.float32)
-        query_bytes = 4 * (length + self.queries.shape[1]) + 64 * count
+        score = self._score_in_tiles if self.is_tiled else self._score
+        query_bytes = 4 * ((1024 if self.is_tiled else length) + self.queries.shape[1]) + 64 * count
         size = batch_rows(self.device, self.budget, query_bytes, self.batch_size)
-        for span, found in in_batches(self.device, len(rows), size, lambda s: self._score(block, s, count)):
+        for span, found in in_batches(self.device, len(rows), size, lambda s: score(block, s, count)):
             rows[span], scores[span] = found
         rows += block.span.start
         return rows, scores
+
+    def _score_in_tiles(self, block: _Block, span: slice, count: int) -> Neighbours:
+        from embeddings.scoring.tiled import best_rows
+
+        return best_rows(block.rows, self.queries[span], count, self.exclude[span] - block.span.start)
 
     def _score(self, block: _Block, span: slice, count: int) -> Neighbours:
         device = self.device
         scores = device.upload(self.queries[span]) @ block.rows.T
         if block.scales is not None:
             scores *= block.scales
-        if self.exclude is not None:
+        if self.exclude.size:
             skipped = self.exclude[span]
             inside = (skipped >= block.span.start) & (skipped < block.span.stop)
             queries, columns = inside.nonzero()[0].copy(), skipped[inside] - block.span.start

@@ -3,8 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info
 
 from embeddings.errors import InputError, NotEnoughMemoryError, SettingError
+from embeddings.scoring import neighbours, tiled
 from embeddings.scoring.devices import open_device
 from embeddings.scoring.neighbours import ResidentTable, nearest, pair_similarities
 
@@ -43,6 +45,38 @@ def test_excluded_rows_are_skipped_in_every_block(device, batch_size, table):
     assert_best(
         nearest(table, table[own], 5, device=device, exclude=exclude, batch_size=batch_size), expected, 5
     )
+
+
+@pytest.mark.parametrize("topn", [1, 10, 2500])
+def test_the_tiled_search_agrees_with_float64(batch_size, random, monkeypatch, topn):
+    monkeypatch.setattr(neighbours, "_TILED_WORK", 0)
+    table, own = random.normal(size=(2501, 12)), np.arange(0, 2501, 25)
+    expected = cosines(table, table[own])
+    assert_best(nearest(table, table[own], topn, device="cpu", batch_size=batch_size), expected, topn)
+    expected[np.arange(len(own)), own] = -np.inf
+    found = nearest(table, table[own], topn, device="cpu", exclude=own[:, None], batch_size=batch_size)
+    assert_best(found, expected, topn)
+
+
+def test_a_large_search_is_tiled_block_by_block(random, monkeypatch):
+    calls, best_rows = [], tiled.best_rows
+    monkeypatch.setattr(tiled, "best_rows", lambda *args: calls.append(len(args[0])) or best_rows(*args))
+    table, own = random.normal(size=(3000, 1000)), np.arange(0, 3000, 3)
+    device = open_device("cpu")
+    device.ideal_batch_bytes = 6_000_000
+    expected = cosines(table, table[own])
+    expected[np.arange(len(own)), own] = -np.inf
+    assert_best(nearest(table, table[own], 3, device=device, exclude=own[:, None]), expected, 3)
+    assert set(calls) == {1500}
+
+
+def test_tiled_searches_side_by_side_leave_blas_as_it_was(table, monkeypatch):
+    monkeypatch.setattr(neighbours, "_TILED_WORK", 0)
+    before, snapshot = threadpool_info(), ResidentTable(table, "cpu")
+    with ThreadPoolExecutor(4) as pool:
+        for rows, _ in pool.map(lambda _: snapshot.nearest(table, 2), range(8)):
+            assert rows[:, 0].tolist() == list(range(1009))
+    assert all(library in threadpool_info() for library in before)
 
 
 def test_every_row_finds_itself_wherever_it_lies(device, table):
