@@ -1,0 +1,160 @@
+"""Text to ids, with the pipeline run once for each distinct chunk rather than once for each token."""
+
+import collections
+import itertools
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from embeddings._system import format_bytes
+from embeddings.corpus.arrays import Growing, gather_ranges, with_room
+from embeddings.corpus.lexicon import Lexicon
+from embeddings.errors import InputError
+from embeddings.text import Pipeline, UnicodeWords
+from embeddings.text.pipeline import Refined
+
+CHUNK_LIMIT = 16_000_000  # bytes without whitespace
+SENTENCE_MARK = b"\xff"  # ends a sentence where line feeds do not. UTF-8 never holds it
+# Where nearly every chunk is new, as in Chinese, the cache would otherwise hold the whole corpus.
+_CACHED_CHUNKS = 1_500_000
+_CACHED_BYTES = 32_000_000
+
+
+class Expansion:
+    """The ids that each of some numbered words becomes: none, one or several."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._lexicon = lexicon
+        self._ids, self._starts = Growing(np.int32), Growing(np.int64, [0])
+        self._only_id = Growing(np.int32)  # -1 unless the word has exactly one
+        self._emptied: dict[str, Growing] = {}  # for each step and word, how many tokens it emptied
+
+    def add(self, count: int, refined: Refined) -> None:
+        ids = self._lexicon.number(refined.tokens, clean=True)
+        origins = np.arange(count) if refined.origins is None else np.array(refined.origins, np.int64)
+        lengths = np.bincount(origins, minlength=count)
+        only_id = np.full(count, -1, np.int32)
+        only_id[origins] = np.where(lengths[origins] == 1, ids, -1)
+        for step in refined.emptied.keys() - self._emptied.keys():
+            self._emptied[step] = Growing(np.int32, np.zeros(len(self._only_id.values)))
+        for step, emptied in self._emptied.items():
+            emptied.extend(np.bincount(np.array(refined.emptied.get(step, ()), np.int64), minlength=count))
+        self._only_id.extend(only_id)
+        self._starts.extend(len(self._ids.values) + np.cumsum(lengths))
+        self._ids.extend(ids)
+
+    def expand(
+        self, words: np.ndarray, ends: np.ndarray, emptied: collections.Counter[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The ids, and the sentence ends among them. Adds to the counts in `emptied`."""
+        for step, per_word in self._emptied.items():
+            emptied[step] += int(per_word.values.take(words).sum())
+        ids = self._only_id.values.take(words)
+        if ids.min(initial=0) >= 0:
+            return ids, ends
+        starts = self._starts.values
+        ids, offsets = gather_ranges(self._ids.values, starts.take(words), starts.take(words + 1))
+        return ids, offsets[ends]
+
+
+class ChunkCache:
+    """Encodes blocks of UTF-8 for a pipeline whose tokenizer splits at whitespace."""
+
+    def __init__(self, pipeline: Pipeline, lexicon: Lexicon) -> None:
+        # Imported here, so that token lists and short texts never load the compiler.
+        from embeddings.kernels.text import chunks
+
+        self._kernels, self._pipeline, self._lexicon = chunks, pipeline, lexicon
+        self._clear()
+
+    def encode(
+        self, block: bytes, sentence_end: bytes, emptied: collections.Counter[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        is_full = self._known > _CACHED_CHUNKS or self._table.starts[self._known] > _CACHED_BYTES
+        if is_full or self._generation != self._lexicon.generation:
+            self._clear()
+        data = np.frombuffer(block + b" ", np.uint8)
+        most = len(data) // 2 + 1
+        self._make_room(most, len(data))
+        numbers, ends, before = np.empty(most, np.int64), np.empty(len(data), np.int64), self._known
+        split_words = type(self._pipeline._tokenizer) is UnicodeWords
+        count, sentences, self._known = self._kernels.number_chunks(
+            data, sentence_end[0], split_words, self._table, before, numbers, ends
+        )
+        if self._known > before:
+            text = self._table.text[self._table.starts[before] : self._table.starts[self._known] - 1]
+            self._expansion.add(self._known - before, self._refine(text.tobytes()))
+        return self._expansion.expand(numbers[:count], ends[:sentences].copy(), emptied)
+
+    def _refine(self, text: bytes) -> Refined:
+        pipeline, chunks = self._pipeline, text.decode("utf-8", "surrogatepass").split("\n")
+        if text.isascii():  # the kernel has done all that the tokenizer would
+            return pipeline._refine(chunks)
+        words: list[str] = []
+        owners: list[int] = []
+        is_prepared = pipeline._needs_whole_text
+        for number, chunk in enumerate(chunks):
+            if chunk.isascii():
+                words.append(chunk)
+                owners.append(number)
+            else:
+                parts = pipeline._tokenizer(chunk if is_prepared else pipeline._prepare(chunk)[0])
+                words += parts
+                owners += [number] * len(parts)
+        tokens, origins, emptied = pipeline._refine(words)
+        return Refined(
+            tokens,
+            owners if origins is None else [owners[origin] for origin in origins],
+            {step: [owners[origin] for origin in places] for step, places in emptied.items()},
+        )
+
+    def _clear(self) -> None:
+        self._table = self._kernels.ChunkTable(
+            np.zeros(2, np.int64), np.zeros(1, np.int64), np.empty(0, np.uint8)
+        )
+        self._known, self._generation = 0, self._lexicon.generation
+        self._expansion = Expansion(self._lexicon)
+
+    def _make_room(self, chunks: int, size: int) -> None:
+        slots, starts, text = self._table
+        if (needed := self._known + chunks) > 0.7 * len(slots):
+            slots = np.zeros(1 << (2 * needed).bit_length(), np.int64)
+            self._kernels.move_slots(self._table.slots, slots)
+        used = int(starts[self._known])
+        self._table = self._kernels.ChunkTable(
+            slots, with_room(starts, self._known + 1, needed + 1), with_room(text, used, used + size)
+        )
+
+
+def encode_words(
+    words: list[Any], ends: np.ndarray, pipeline: Pipeline, lexicon: Lexicon, emptied: Any, given: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The same for words that Python has split, or that were `given` as lists."""
+    distinct: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+    numbers = np.fromiter(map(distinct.__getitem__, words), np.int64, len(words))
+    expansion = Expansion(lexicon)
+    expansion.add(len(distinct), pipeline._refine(list(distinct), given))
+    return expansion.expand(numbers, ends, emptied)
+
+
+def cut_at_whitespace(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, in blocks that split no chunk. The last byte must be whitespace."""
+    pending = bytearray()
+    for block in blocks:
+        cut = 0
+        for separator in b" \n\xff\t\r\x0b\x0c":
+            cut = max(cut, block.rfind(separator, cut) + 1)
+        if cut:
+            yield bytes(pending) + block[:cut]
+            pending.clear()
+        pending += block[cut:]
+        if len(pending) > CHUNK_LIMIT:
+            raise LongChunkError(
+                f"over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, which is the limit for a token. "
+                "Check that it is text, and break it into lines."
+            )
+
+
+class LongChunkError(InputError):
+    """The message lacks its place, which the caller knows."""

@@ -1,0 +1,219 @@
+"""Turning lines, texts, token lists and arrays into pieces of ids."""
+
+import collections
+import contextlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from embeddings.corpus.arrays import offsets_of
+from embeddings.corpus.chunks import (
+    SENTENCE_MARK,
+    ChunkCache,
+    LongChunkError,
+    cut_at_whitespace,
+    encode_words,
+)
+from embeddings.corpus.lexicon import Lexicon, Piece
+from embeddings.errors import InputError, WrongTypeError
+from embeddings.storage.decoding import line_batches
+from embeddings.text import Pipeline, Whitespace
+from embeddings.text.gate import GIVEN, admit, empty_token_error
+
+# Less text than this is split in Python, which is quicker than loading the kernels.
+KERNEL_FROM_BYTES = 1 << 17
+_BATCH_SIZE = 1 << 18  # characters of text
+_TOKEN_SIZE = 8  # the characters that a token of a list counts for
+
+Document = tuple[Any, Sequence[Any] | None, Any]  # a text or its tokens; its tags; what names its place
+
+
+@dataclass
+class _Batch:
+    """Documents that are all texts, or all token lists."""
+
+    is_text: bool
+    contents: list[Any] = field(default_factory=list)  # the texts, or the tokens end to end
+    ends: list[int] = field(default_factory=list)  # offsets into contents
+    tags: list[Any] = field(default_factory=list)
+    labels: list[Any] = field(default_factory=list)
+
+
+class Tokenizing:
+    """The state of one pass over a source."""
+
+    def __init__(self, pipeline: Pipeline | None, refine_lists: bool = False, on_empty: str = "drop") -> None:
+        self.pipeline = pipeline or Pipeline([Whitespace()])
+        self.lexicon = Lexicon()
+        self.emptied: collections.Counter[str] = collections.Counter()
+        self.saw_text = False
+        self._refine_lists, self._on_empty = refine_lists, on_empty
+        self._cache: ChunkCache | None = None
+        self._text_size = 0
+
+    def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[Piece]:
+        """Each line is a document."""
+        self.saw_text = True
+        if self.pipeline._needs_whole_text:
+            lines = itertools.chain.from_iterable(line_batches(blocks, name))
+            documents = zip(lines, itertools.repeat(None), itertools.count(1))
+            yield from self.documents(documents, lambda number: f"{name}, line {number:,}")
+            return
+        line = 1
+        try:
+            for block in cut_at_whitespace(_with_final_line_end(blocks)):
+                with self._locating(_numbered_lines(block, name, line)):
+                    ids, ends = self._encode_block(block, b"\n")
+                line += len(ends)
+                yield Piece(ids, ends, np.ones(len(ends), bool))
+        except LongChunkError as error:
+            raise InputError(f"{name}, line {line:,}: {error}") from None
+
+    def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[Piece]:
+        for batch in _batched(documents):
+            tags = None if batch.tags.count(None) == len(batch.tags) else [t or () for t in batch.tags]
+            with self._locating(_placed(batch, place)):
+                if batch.is_text:
+                    yield from self._texts(batch, tags, place)
+                else:
+                    yield self._token_lists(batch)._replace(tags=tags)
+
+    def array(self, array: np.ndarray) -> Iterator[Piece]:
+        """Each row of integers is a document. Masked entries are left out."""
+        rows = max(1, _BATCH_SIZE // max(1, array.shape[1]))
+        for start in range(0, len(array), rows):
+            block = array[start : start + rows]
+            lengths = block.shape[1] - np.ma.getmaskarray(block).sum(axis=1)
+            distinct, inverse = _distinct_in_order(np.asarray(np.ma.compressed(block)))
+            ids = self.lexicon.number(distinct.tolist(), clean=True)[inverse]
+            yield Piece(ids, np.cumsum(lengths, dtype=np.int64), np.ones(len(block), bool))
+
+    def _texts(self, batch: _Batch, tags: list[Any] | None, place: Callable[[Any], str]) -> Iterator[Piece]:
+        self.saw_text = True
+        sentences, closes = batch.contents, np.ones(len(batch.contents), bool)
+        if self.pipeline._needs_whole_text:
+            prepared = [self.pipeline._prepare(text) for text in batch.contents]
+            sentences = list(itertools.chain.from_iterable(prepared))
+            closes = np.zeros(len(sentences), bool)
+            closes[offsets_of([len(parts) for parts in prepared])[1:] - 1] = True
+        if not self.pipeline._splits_at_whitespace:
+            yield Piece(*self._encode_sentences(sentences), closes, tags)
+            return
+        data = SENTENCE_MARK.join([*(text.encode("utf-8", "surrogatepass") for text in sentences), b""])
+        size, closed = 2 * _BATCH_SIZE, 0
+        try:
+            for block in cut_at_whitespace(data[start : start + size] for start in range(0, len(data), size)):
+                ids, ends = self._encode_block(block, SENTENCE_MARK)
+                here, closes = closes[: len(ends)], closes[len(ends) :]
+                first, closed = closed, closed + int(np.count_nonzero(here))
+                yield Piece(ids, ends, here, None if tags is None else tags[first:closed])
+        except LongChunkError as error:
+            raise InputError(f"{place(batch.labels[closed])}: {error}") from None
+
+    def _encode_block(self, block: bytes, sentence_end: bytes) -> tuple[np.ndarray, np.ndarray]:
+        self._text_size += len(block)
+        if self._text_size >= KERNEL_FROM_BYTES:
+            self._cache = self._cache or ChunkCache(self.pipeline, self.lexicon)
+            return self._cache.encode(block, sentence_end, self.emptied)
+        sentences = [part.decode("utf-8", "surrogatepass") for part in block.split(sentence_end)]
+        if not self.pipeline._needs_whole_text:
+            sentences = [self.pipeline._prepare(sentence)[0] for sentence in sentences]
+        ids, ends = self._encode_sentences(sentences)
+        return ids, ends[:-1]  # the last one goes on in the next block
+
+    def _encode_sentences(self, sentences: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        words, ends = [], []
+        for sentence in sentences:
+            words += self.pipeline._tokenizer(sentence)
+            ends.append(len(words))
+        return encode_words(words, np.array(ends, np.int64), self.pipeline, self.lexicon, self.emptied, False)
+
+    def _token_lists(self, batch: _Batch) -> Piece:
+        ends, closes = np.array(batch.ends, np.int64), np.ones(len(batch.ends), bool)
+        if self._refine_lists:
+            encoded = encode_words(batch.contents, ends, self.pipeline, self.lexicon, self.emptied, True)
+            return Piece(*encoded, closes)
+        piece = Piece(self.lexicon.number(batch.contents), ends, closes)
+        if piece.ids.min(initial=0) >= 0:
+            return piece
+        if self._on_empty == "raise":
+            raise empty_token_error(GIVEN, "")
+        self.emptied[GIVEN] += int(np.count_nonzero(piece.ids < 0))
+        return piece.keeping(piece.ids >= 0)
+
+    @contextlib.contextmanager
+    def _locating(self, documents: Iterable[tuple[str, Any]]) -> Iterator[None]:
+        """Batches lose track of documents. When one fails, go through it slowly to name the place."""
+        try:
+            yield
+        except (InputError, TypeError):
+            for place, content in documents:
+                try:
+                    self._check(content)
+                except (InputError, WrongTypeError) as error:
+                    raise type(error)(f"{place}: {error}") from None
+                except Exception:  # from the user's own step, whose first exception goes up as itself
+                    break
+            raise
+
+    def _check(self, content: Any) -> None:
+        if isinstance(content, str):
+            self.pipeline(content)
+        elif self._refine_lists:
+            self.pipeline._refine(content, given=True)
+        elif None in [admit(token) for token in content] and self._on_empty == "raise":
+            raise empty_token_error(GIVEN, "")
+
+
+def _batched(documents: Iterable[Document]) -> Iterator[_Batch]:
+    batch, size = _Batch(False), 0
+    for content, tags, label in documents:
+        is_text = isinstance(content, str)
+        if size >= _BATCH_SIZE or is_text != batch.is_text:
+            if batch.ends:
+                yield batch
+            batch, size = _Batch(is_text), 0
+        if is_text:
+            batch.contents.append(content)
+            size += len(content) + _TOKEN_SIZE
+        else:
+            batch.contents += content  # copied at once, since a generator may fill one list again
+            size = _TOKEN_SIZE * (len(batch.contents) + len(batch.ends))
+        batch.ends.append(len(batch.contents))
+        batch.tags.append(tags)
+        batch.labels.append(label)
+    if batch.ends:
+        yield batch
+
+
+def _placed(batch: _Batch, place: Callable[[Any], str]) -> Iterator[tuple[str, Any]]:
+    for label, (start, stop) in zip(batch.labels, itertools.pairwise([0, *batch.ends]), strict=True):
+        yield place(label), batch.contents[start] if batch.is_text else batch.contents[start:stop]
+
+
+def _numbered_lines(block: bytes, name: str, first: int) -> Iterator[tuple[str, str]]:
+    for number, line in enumerate(block.decode().split("\n"), first):
+        yield f"{name}, line {number:,}", line
+
+
+def _with_final_line_end(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    block = b"\n"
+    for block in blocks:
+        yield block
+    if not block.endswith(b"\n"):
+        yield b"\n"
+
+
+def _distinct_in_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order of first appearance, and each value's place among them."""
+    if len(values) and values.min() >= 0 and values.max() < 16 * len(values):
+        codes, size = values.astype(np.int64), int(values.max()) + 1  # small ids need no sorting
+    else:
+        codes, size = np.unique_inverse(values).inverse_indices, len(values)
+    positions, first = np.arange(len(values), dtype=np.int32), np.full(size, len(values), np.int32)
+    np.minimum.at(first, codes, positions)
+    is_first = (first_positions := first[codes]) == positions
+    return values[is_first], (np.cumsum(is_first) - 1)[first_positions]
