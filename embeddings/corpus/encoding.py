@@ -36,7 +36,7 @@ _UNSPACED_LETTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\
 def encode(
     source: Any,
     *,
-    tagged: bool = False,
+    tagged: bool | None = False,
     pipeline: Pipeline | None = None,
     known: Sequence[Key] | None = None,
     max_vocab_size: int | None = None,
@@ -46,6 +46,7 @@ def encode(
 ) -> EncodedCorpus:
     """Read a source once, on the calling thread.
 
+    `tagged` is True to give every document tags, and None to keep those that the source has.
     `pipeline` is a model's, for a Corpus that names none. With `known`, those are the keys and any other
     token is -1. `max_vocab_size` keeps the most frequent keys, and those of `keep` and `trim_rule`.
     """

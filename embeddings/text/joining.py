@@ -1,9 +1,10 @@
 """Joining tokens into phrases, one sentence at a time. Whole corpora take the kernels instead."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
+LONGEST_PHRASE = 1000  # tokens; it bounds what a run of connector words can hold up
 Scorer = Callable[[Any, Any, list[Any]], tuple[str | None, float | None]]
 
 
@@ -14,6 +15,7 @@ class PhraseTable:
     scores: dict[str, float]
     connector_words: frozenset[str]
     delimiter: str
+    cache: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)  # for the kernels
 
     def __call__(self, tokens: Iterable[Any]) -> list[Any]:
         return [token for token, _ in join_phrases(tokens, self.connector_words, self.score)]
@@ -30,6 +32,9 @@ def join_phrases(
     """Each token with None, or each phrase with its score, taking phrases greedily from the left."""
     waiting: list[Any] = []  # a word that may open a phrase, and the connector words after it
     for token in tokens:
+        if len(waiting) == LONGEST_PHRASE:
+            yield from ((word, None) for word in waiting)
+            waiting = []
         if token in connector_words:
             if waiting:
                 waiting.append(token)

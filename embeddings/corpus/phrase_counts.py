@@ -1,0 +1,142 @@
+"""The counts of words and phrase candidates, in arrays rather than a dict of strings."""
+
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from embeddings.corpus.arrays import Growing, gather_ranges, offsets_of
+from embeddings.kernels.text import phrases as kernels
+
+_NOTHING = np.empty(0, np.int64)
+_BLOCK = 1 << 16  # entries
+
+
+def pack_texts(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
+    return np.frombuffer(bytearray().join(encoded), np.uint8), offsets_of(list(map(len, encoded)))
+
+
+def unpack_texts(text: np.ndarray, offsets: np.ndarray) -> list[str]:
+    data = text.tobytes()
+    return [data[a:b].decode("utf-8", "surrogatepass") for a, b in itertools.pairwise(offsets.tolist())]
+
+
+def hash_ranges(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    hashes, powers = np.empty(len(starts), np.int64), np.empty(len(starts), np.int64)
+    kernels.hash_texts(text, starts, stops, hashes, powers)
+    return hashes, powers
+
+
+def hash_strings(texts: Sequence[str]) -> np.ndarray:
+    text, offsets = pack_texts(texts)
+    return hash_ranges(text, offsets[:-1], offsets[1:])[0]
+
+
+class HashIndex:
+    """Numbers 64-bit hashes in order of first appearance."""
+
+    def __init__(self) -> None:
+        self._slots, self._hashes = np.zeros((2, 2), np.int64), Growing(np.int64)
+
+    def find(self, hashes: np.ndarray) -> np.ndarray:
+        """Each one's number, or -1."""
+        entries = np.empty(len(hashes), np.int64)
+        kernels.number_hashes(self._slots, hashes, 0, entries, _NOTHING)
+        return entries
+
+    def add(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each one's number, and the positions of those that are new."""
+        known = self._hashes.values
+        if (needed := len(known) + len(hashes)) > 0.7 * len(self._slots):
+            self._slots = np.zeros((1 << int(1.5 * needed).bit_length(), 2), np.int64)
+            for start in range(0, len(known), _BLOCK):
+                self._insert(known[start : start + _BLOCK], start)
+        entries, fresh = self._insert(hashes, len(known))
+        self._hashes.extend(hashes[fresh])
+        return entries, fresh
+
+    def _insert(self, hashes: np.ndarray, known: int) -> tuple[np.ndarray, np.ndarray]:
+        entries, fresh = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
+        return entries, fresh[: kernels.number_hashes(self._slots, hashes, known, entries, fresh)]
+
+
+class PhraseCounts(Mapping[str, int]):
+    """A read-only mapping from each word and candidate phrase to its count."""
+
+    def __init__(self) -> None:
+        self._index, self._counts = HashIndex(), Growing(np.int64)
+        self._text, self._offsets = Growing(np.uint8), Growing(np.int64, [0])
+
+    def __len__(self) -> int:
+        return len(self._counts.values)
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _BLOCK):
+            yield from self._spellings(np.arange(start, min(start + _BLOCK, len(self))))
+
+    def __getitem__(self, key: str) -> int:
+        if isinstance(key, str) and (count := self._counts_of(hash_strings([key]))[0]):
+            return int(count)
+        raise KeyError(key)
+
+    def _counts_of(self, hashes: np.ndarray) -> np.ndarray:
+        """0 for what was never counted."""
+        entries = self._index.find(hashes)
+        return np.where(entries >= 0, self._counts.values[entries], 0) if len(self) else entries + 1
+
+    def _add(self, hashes: np.ndarray, counts: Any, spell: Callable[[np.ndarray], Any]) -> None:
+        """`spell(positions)` gives the bytes and offsets of those that are new."""
+        entries, fresh = self._index.add(hashes)
+        text, offsets = spell(fresh)
+        self._offsets.extend(offsets[1:] + len(self._text.values))
+        self._text.extend(text)
+        self._counts.extend(np.zeros(len(fresh), np.int64))
+        np.add.at(self._counts.values, entries, counts)
+
+    def _bytes_of(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        offsets = self._offsets.values
+        return gather_ranges(self._text.values, offsets[entries], offsets[entries + 1])
+
+    def _spellings(self, entries: np.ndarray) -> list[str]:
+        return unpack_texts(*self._bytes_of(entries))
+
+    def _split(self, least: int, delimiter: str) -> tuple[np.ndarray, ...]:
+        """The entries that have a delimiter and a count of `least`; the counts of their first and last
+        parts; and their own."""
+        entries, text = np.flatnonzero(self._counts.values >= least), self._text.values
+        starts, stops = self._offsets.values[entries], self._offsets.values[entries + 1]
+        cuts = np.full((2, len(entries)), -1, np.int64)
+        kernels.find_outer_words(text, starts, stops, pack_texts([delimiter])[0], cuts)
+        has = cuts[0] >= 0
+        firsts, lasts = (
+            hash_ranges(text, starts[has], cuts[0, has]),
+            hash_ranges(text, cuts[1, has], stops[has]),
+        )
+        own = self._counts.values[entries[has]]
+        return entries[has], self._counts_of(firsts[0]), self._counts_of(lasts[0]), own
+
+    def _pruned(self, size: int) -> tuple["PhraseCounts", int]:
+        """At most `size` of the most frequent entries, and the smallest count that they may have."""
+        counts = self._counts.values
+        least = int(np.partition(counts, len(counts) - size - 1)[len(counts) - size - 1]) + 1
+        return self._from_tensors(self._to_tensors(), least), least
+
+    def _to_tensors(self) -> dict[str, np.ndarray]:
+        return {"text": self._text.values, "offsets": self._offsets.values, "counts": self._counts.values}
+
+    @classmethod
+    def _from_tensors(cls, tensors: Mapping[str, np.ndarray], least: int = 1) -> "PhraseCounts":
+        made, offsets, kept = cls(), tensors["offsets"], np.flatnonzero(tensors["counts"] >= least)
+        for start in range(0, len(kept), _BLOCK):
+            entries = kept[start : start + _BLOCK]
+            made._add_texts(
+                *gather_ranges(tensors["text"], offsets[entries], offsets[entries + 1]),
+                tensors["counts"][entries],
+            )
+        return made
+
+    def _add_texts(self, text: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
+        hashes, _ = hash_ranges(text, offsets[:-1], offsets[1:])
+        self._add(hashes, counts, lambda fresh: gather_ranges(text, offsets[fresh], offsets[fresh + 1]))
