@@ -1,6 +1,7 @@
 """The MODEL argument, the same on every command that takes a model or a vector file."""
 
 import argparse
+import re
 from typing import Any
 
 from embeddings.errors import InputError
@@ -9,8 +10,9 @@ from embeddings.errors import InputError
 def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **options: Any) -> None:
     """`name` may be a flag, and `options` go to argparse. The path lands in `arguments.model`."""
     described = "a model, or vectors in the word2vec, GloVe, fastText or Parquet format"
-    defaults = {"metavar": "MODEL", "help": described} | ({"dest": "model"} if name.startswith("-") else {})
-    parser.add_argument(name, **(defaults | options))
+    destination = {"dest": "model"} if name.startswith("-") else {}
+    options = {"metavar": "MODEL", "help": described, **destination, **options}
+    parser.add_argument(name, **options)
     group = parser.add_argument_group("other programs' model files")
     group.add_argument(
         "--trust-pickle",
@@ -61,3 +63,13 @@ def vectors_of(model: Any, arguments: argparse.Namespace, documents: bool = Fals
     if not hasattr(model, "wv"):
         raise InputError(f"{arguments.model} holds a {type(model).__name__}, which has no word vectors.")
     return model.dv if documents else model.wv
+
+
+def find_key(vectors: Any, typed: str, pipeline: Any = None) -> Any:
+    """The key that a typed word means: itself, the integer it spells, or what the pipeline makes of it."""
+    if typed in vectors.key_to_index:
+        return typed
+    if re.fullmatch(r"-?[0-9]{1,100}", typed) and int(typed) in vectors.key_to_index:
+        return int(typed)
+    tokens = pipeline(typed) if pipeline else []
+    return tokens[0] if len(tokens) == 1 and tokens[0] in vectors else typed

@@ -54,7 +54,7 @@ class Analogies:
         questions = [(fold(a), fold(b), fold(c), fold(d)) for _, part in self.sections for a, b, c, d in part]
         rows = np.array([[lookup.rows.get(word, -1) for word in words] for words in questions], np.int64)
         rows = rows.reshape(-1, 4)
-        is_known, is_right = (rows >= 0).all(axis=1), np.zeros(len(rows), bool)
+        is_known, is_right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
         if is_known.any():
             answers = _answers(lookup, vectors[: len(lookup.words)], rows[is_known, :3], multiply, device)
             is_right[is_known] = answers == rows[is_known, 3]

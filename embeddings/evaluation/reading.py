@@ -27,9 +27,8 @@ def read_benchmark(path: PathLike) -> Analogies | WordPairs:
     """Read a file of either kind."""
     lines = _read_lines(path, None)
     has_sections = any(_opens_section(line) for _, line in lines)
-    if not has_sections and 2 * len(_best_split(lines, _SEPARATORS, _as_pair)) >= len(lines) - 3:
-        return _word_pairs(path, lines, None)
-    return _analogies(path, lines)
+    pairs, questions = (len(_best_split(lines, _SEPARATORS, parse)) for parse in (_as_pair, _as_question))
+    return _analogies(path, lines) if has_sections or questions > pairs else _word_pairs(path, lines, None)
 
 
 def read_analogies(path: PathLike) -> Analogies:

@@ -21,7 +21,7 @@ _TITLE_LINES = 5
 
 
 class Layout(NamedTuple):
-    count: int | None  # as the header claims, if there is one
+    claimed: int | None  # the number of vectors, if there is a header
     size: int
     is_binary: bool
     first_line: int  # the number of the first line after the header
@@ -66,9 +66,7 @@ def _find_header(lines: list[re.Match[bytes]], widths: list[int]) -> tuple[int, 
     for place, line in enumerate(lines[:_TITLE_LINES]):
         if header := _HEADER.fullmatch(line[0]):
             count, size = int(header[1]), int(header[2])
-            # Among vectors of size 1, two integers are a key and its vector.
-            is_a_row = size != 1 and set(widths) == {1} and len(widths) > 1 and len(lines[-1][0].split()) == 2
-            if not is_a_row and (place == 0 or max(widths[:place]) < size):
+            if place == 0 or max(widths[:place]) < size:
                 return place, (count, size)
     return 0, None
 

@@ -32,27 +32,27 @@ def read_word2vec(
     limit = whole_number("limit", limit, 0) or None if limit is not None else None
     codec = file.as_plain_lines(codec)
     layout = find_layout(file, no_header)
-    wanted = min((count for count in (layout.count, limit) if count is not None), default=None)
-    can_check = layout.count is not None and file.size is not None
+    wanted = min((count for count in (layout.claimed, limit) if count is not None), default=None)
+    can_check = layout.claimed is not None and file.size is not None
     if wanted and can_check:
         least = wanted * (layout.size * (4 if layout.is_binary else 2) + 1) - 1
         if least > (file.size or 0):
             raise cut_short(
                 file.name,
-                f"its header claims {layout.count:,} vectors of size {layout.size:,}, "
+                f"its header claims {layout.claimed:,} vectors of size {layout.size:,}, "
                 f"more than its {file.size:,} bytes can hold",
             )
     rows = Rows(file.name, layout.size, dtype, wanted, is_plausible=can_check)
     read_rows = _read_binary_rows if layout.is_binary else read_text_rows
     has_more = read_rows(file, layout, codec, rows)
-    if layout.count is not None and not rows.is_full:
+    if layout.claimed is not None and not rows.is_full:
         raise cut_short(
-            file.name, f"it ends after {len(rows.keys):,} of the {layout.count:,} vectors it claims"
+            file.name, f"it ends after {len(rows.keys):,} of the {layout.claimed:,} vectors it claims"
         )
     if has_more and wanted != limit:
         raise FormatError(
-            f"{file.name} goes on after the {layout.count:,} vectors that its header claims. "
-            f"Correct its first line, or read only those with limit={layout.count}."
+            f"{file.name} goes on after the {layout.claimed:,} vectors that its header claims. "
+            f"Correct its first line, or read only those with limit={layout.claimed}."
         )
     return rows.finish()
 
@@ -102,7 +102,8 @@ def _read_binary_rows(file: VectorInput, layout: Layout, codec: KeyCodec, rows: 
     while not rows.is_full and (block := file.read(max(_BLOCK_BYTES, width))):
         data, at = data + block, 0
         while not rows.is_full:
-            room, names, values = rows.room(), [], []
+            names: list[bytes] = []
+            room, values = rows.room(), []
             while len(names) < len(room) and 0 <= (space := data.find(b" ", at)) < len(data) - width:
                 names.append(data[at:space].lstrip(b"\n"))  # word2vec ends each row with one; gensim does not
                 at = space + 1 + width

@@ -1,13 +1,16 @@
 """The arithmetic of single queries."""
 
-from concurrent.futures import ThreadPoolExecutor
+import functools
+import math
+import os
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
 from embeddings._system import usable_cores
 from embeddings.kernels.cosine import scan_cosines
 
-_BYTES_PER_THREAD = 1 << 25  # under this, starting a thread costs more than it saves
+_BYTES_PER_THREAD = 1 << 21  # under this, waking a thread costs more than it saves
 _BLOCK_ROWS = 4096
 
 
@@ -19,6 +22,8 @@ def lengths(vectors: np.ndarray) -> np.ndarray:
 
 def unit(vectors: np.ndarray) -> np.ndarray:
     """Scale a vector, or each row, to length 1. Zeros stay zeros."""
+    if vectors.ndim == 1 and vectors.dtype.char in "fd":  # the short way, as every query takes it
+        return vectors / (math.sqrt(vectors.dot(vectors)) or 1.0)
     norms = lengths(vectors)[..., None]
     return vectors / np.where(norms == 0, 1, norms)
 
@@ -34,23 +39,26 @@ def cosines(table: np.ndarray, query: np.ndarray) -> np.ndarray:
     """The cosine of every row with `query`, which has the table's width."""
     query = unit(query).astype(np.float32)
     scores = np.empty(len(table), np.float32)
-    if table.nbytes < 2 * _BYTES_PER_THREAD:
+    parts = min(table.nbytes // _BYTES_PER_THREAD, _cores(os.getpid()))
+    if parts < 2:
         _scan(table, query, scores)
         return scores
-    threads = min(usable_cores(), table.nbytes // _BYTES_PER_THREAD)
-    with ThreadPoolExecutor(threads) as pool:
-        list(
-            pool.map(
-                _scan, np.array_split(table, threads), [query] * threads, np.array_split(scores, threads)
-            )
-        )
+    step = -(-len(table) // parts)
+    first, *others = (slice(start, start + step) for start in range(0, len(table), step))
+    pending = [_submit(table[part], query, scores[part]) for part in others]
+    _scan(table[first], query, scores[first])
+    for part, future in zip(others, pending, strict=True):
+        if future.cancel():  # the pool is busy with other callers, and waiting for it would be slower
+            _scan(table[part], query, scores[part])
+        else:
+            future.result()
     return scores
 
 
 def best_rows(scores: np.ndarray, count: int) -> np.ndarray:
     """The places of the `count` highest scores, best first. Ties go to the earlier row, and NaN is last."""
     rows = np.arange(0)
-    if 0 < count * 64 < len(scores):
+    if 0 < count * 16 < len(scores):
         # The least of `count` blocks' maxima is a floor that rules out nearly every row in one pass.
         floor = scores[: len(scores) // count * count].reshape(count, -1).max(axis=1).min()
         rows = np.flatnonzero(scores >= floor)
@@ -69,3 +77,21 @@ def _scan(table: np.ndarray, query: np.ndarray, scores: np.ndarray) -> None:
         block = np.ascontiguousarray(table[start : start + step], np.float32)
         block.flags.writeable = False  # as a mapped table is, so that one compiled form serves both
         scan_cosines(block, query, scores[start : start + step])
+
+
+def _submit(*arrays: np.ndarray) -> Future[None]:
+    try:
+        return _pool(os.getpid()).submit(_scan, *arrays)
+    except RuntimeError:  # the interpreter is shutting down; a future that never starts falls to the caller
+        return Future()
+
+
+# Both are cached by process id: a forked child has none of its parent's threads.
+@functools.lru_cache(maxsize=1)
+def _cores(process: int) -> int:
+    return usable_cores()
+
+
+@functools.lru_cache(maxsize=1)
+def _pool(process: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(process), "embeddings-query")

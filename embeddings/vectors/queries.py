@@ -1,6 +1,7 @@
 """Questions about a few keys or vectors at a time, with gensim's names and results."""
 
 import logging
+import math
 import numbers
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -71,11 +72,14 @@ class VectorQueries(VectorStore):
             return []
         terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
         items = [item for item, _ in terms]
-        query = self.get_mean_vector(items, [weight for _, weight in terms], True, True, False)
+        if not terms:
+            raise InputError("Cannot compute similarity with no input. Give at least one key or vector.")
+        first, *others = (weight * self._as_vector(item, norm=True) for item, weight in terms)
+        query = sum(others, first)
         if indexer is not None and topn is not None:
-            return indexer.most_similar(query, topn)
+            return indexer.most_similar(unit(query), topn)
         start, stop = (0, restrict_vocab) if restrict_vocab else (clip_start, clip_end)
-        start = whole_number("clip_start", start, 0)
+        start = whole_number("clip_start", start, 0) if start else 0
         scores = cosines(self._first_rows(stop or None)[start:], query)
         return scores if topn is None else self._best(scores, int(topn), items, start)
 
@@ -201,7 +205,7 @@ class VectorQueries(VectorStore):
         """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
         if isinstance(item, KEY_TYPES):
             vector = self.get_vector(item, norm)
-            if not np.isfinite(vector).all():
+            if not (math.isfinite(vector.dot(vector)) or np.isfinite(vector).all()):
                 raise StateError(f"The vector of {item!r} holds NaN or infinity, so it has no neighbours.")
             return vector
         if not isinstance(item, np.ndarray | list | tuple):

@@ -43,6 +43,9 @@ _GENSIM_3_NAMES = {
 class VectorStore:
     """The part of KeyedVectors that holds data. It caches nothing that an edit could make stale."""
 
+    _reserves: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: an array, and the longer one that it views
+    _key_kinds: tuple[tuple[int, int] | None, bool]  # which keys were examined, and whether all were strings
+
     def __init__(self, vector_size: int, count: int = 0, dtype: Any = np.float32) -> None:
         self.vector_size = whole_number("vector_size", vector_size, 0)
         count = whole_number("count", count, 0)
@@ -314,8 +317,8 @@ class VectorStore:
         return self._key_kinds[1]
 
     def _forget(self) -> None:
-        self._reserves: dict[str, tuple[np.ndarray, np.ndarray]] = {}
-        self._key_kinds: tuple[tuple[int, int] | None, bool] = None, True
+        self._reserves = {}
+        self._key_kinds = None, True
 
 
 def _plain_key(key: Any) -> Key:

@@ -15,12 +15,12 @@ _LOWER_CASE = 0x20
 _ONE, _TEN = np.uint64(1), np.uint64(10)
 
 
-@helper
+@helper(_nrt=False)
 def _is_blank(byte: int) -> bool:
     return (byte == _SPACE) | (byte == _TAB) | (byte == _RETURN)
 
 
-@helper
+@helper(_nrt=False)
 def _read_digits(text: np.ndarray, at: Any, value: Any) -> tuple[Any, Any]:
     while _ZERO <= text[at] <= _ZERO + 9:
         value = value * _TEN + np.uint64(text[at] - _ZERO)
@@ -28,7 +28,7 @@ def _read_digits(text: np.ndarray, at: Any, value: Any) -> tuple[Any, Any]:
     return at, value
 
 
-@helper
+@helper(_nrt=False)
 def _read_number(text: np.ndarray, at: Any) -> tuple[Any, float]:
     """The position after the number, and its value: NaN for any spelling but the usual ones."""
     is_negative = text[at] == _MINUS
@@ -54,10 +54,11 @@ def _read_number(text: np.ndarray, at: Any) -> tuple[Any, float]:
     return at, value * (1 - 2 * is_negative)  # signs are random, so a branch here would be mispredicted
 
 
-@kernel
+# Nothing here allocates, and counting references to `text` would take most of the time.
+@kernel(_nrt=False)
 def parse_plain_rows(
     text: np.ndarray, start: int, rows: np.ndarray, keys: np.ndarray
-) -> tuple[int, int, int]:
+) -> tuple[int, Any, Any]:
     """Parse lines of one key and a row's worth of numbers, until `rows` is full or a line is anything else.
 
     `text` ends with a newline. `keys`, as long as `text`, receives each key followed by a newline.

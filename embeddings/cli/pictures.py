@@ -1,0 +1,152 @@
+"""Drawing for `embeddings plot`. Figures are made without pyplot, so they need no display."""
+
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from embeddings._extras import require
+from embeddings.cli.output import printable
+from embeddings.errors import EmbeddingsWarning
+from embeddings.storage.atomic import atomic_write
+from embeddings.vectors.cosines import unit
+
+logger = logging.getLogger(__name__)
+
+_PANELS = {
+    "loss": "loss",
+    "score": "validation score",
+    "alpha": "learning rate",
+    "words_per_second": "words a second",
+}
+_LABEL_POINTS, _LONGEST_LABEL = 9, 30
+# Where a label may stand, in order of preference: a direction from its point, at a distance in points.
+_DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
+_DISTANCES = (4, 12, 22, 34)
+
+
+def new_figure() -> Any:
+    return require("matplotlib.figure", "plot", "Plotting").Figure(dpi=130, layout="constrained")
+
+
+def draw_history(figure: Any, history: list[dict[str, Any]], title: str) -> None:
+    """A panel for each measure that the history holds."""
+    epochs = _epochs_so_far(history)
+    series = {
+        label: [
+            (epoch, record[name])
+            for epoch, record in zip(epochs, history, strict=True)
+            if record.get(name) is not None
+        ]
+        for name, label in _PANELS.items()
+    }
+    series = {label: points for label, points in series.items() if points}
+    figure.set_size_inches(8, 0.8 + 1.9 * len(series))
+    panels = figure.subplots(len(series), sharex=True, squeeze=False)[:, 0]
+    for axes, (label, points) in zip(panels, series.items(), strict=True):
+        axes.plot(*zip(*points, strict=True), marker="o" if len(points) <= 60 else None, markersize=4)
+        axes.set_ylabel(label)
+        axes.grid(alpha=0.3)
+        if label in (_PANELS["alpha"], _PANELS["words_per_second"]):
+            axes.set_ylim(0, 1.1 * max(value for _, value in points) or 1)
+        if label == _PANELS["words_per_second"]:
+            axes.yaxis.set_major_formatter("{x:,.0f}")
+    panels[-1].set_xlabel("epochs trained")
+    panels[-1].xaxis.get_major_locator().set_params(integer=epochs[-1] >= 2)
+    figure.align_ylabels()
+    figure.suptitle(f"Training of {printable(title)}", parse_math=False)
+
+
+def draw_map(figure: Any, groups: dict[Any, Any], vectors: np.ndarray, method: str, title: str) -> None:
+    """A point for each key of `groups`, coloured by its value. A key that is its own group is bold."""
+    points, axis_names = _flatten(unit(vectors).astype(np.float64), method)
+    shades = {group: f"C{number}" for number, group in enumerate(dict.fromkeys(groups.values()))}
+    figure.set_size_inches(11, 8.5)
+    axes = figure.subplots()
+    sizes = [45 if key == group else 14 for key, group in groups.items()]
+    axes.scatter(*points.T, s=sizes, c=[shades[group] for group in groups.values()], linewidths=0)
+    axes.set(xlabel=axis_names[0], ylabel=axis_names[1], xticks=[], yticks=[])
+    axes.margins(0.08)
+    axes.set_title(f"{len(points):,} vectors of {printable(title)}", parse_math=False)
+    with warnings.catch_warnings(action="ignore"):  # save_figure reports missing glyphs, once
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # the labels are placed for this layout
+        hidden = _place_labels(axes, points, groups)
+    if hidden:
+        axes.set_title(
+            f"{hidden:,} labels left out for room", loc="right", fontsize=_LABEL_POINTS, color="grey"
+        )
+        logger.info("Left out %d labels that would overlap. Map fewer keys, or try --method tsne.", hidden)
+
+
+def save_figure(figure: Any, path: str) -> None:
+    suffix = Path(path).suffix.lower()[1:]
+    # In an SVG the labels stay text, which the viewer draws with its own fonts.
+    settings = require("matplotlib", "plot", "Plotting").rc_context({"svg.fonttype": "none"})
+    with settings, warnings.catch_warnings(record=True, action="always") as caught, atomic_write(path) as out:
+        figure.savefig(out, format=suffix)
+    if suffix != "svg" and any("missing from" in str(warning.message) for warning in caught):
+        message = (
+            "The font lacks some of the labels' letters. Write an .svg, or set font.family in matplotlibrc."
+        )
+        warnings.warn(message, EmbeddingsWarning, stacklevel=2)
+
+
+def _epochs_so_far(history: list[dict[str, Any]]) -> list[float]:
+    return [record["epoch"] for record in history]
+
+
+def _flatten(vectors: np.ndarray, method: str) -> tuple[np.ndarray, list[str]]:
+    centred = np.pad(vectors - vectors.mean(axis=0), ((0, 0), (0, max(0, 2 - vectors.shape[1]))))
+    if method == "tsne":
+        manifold = require("sklearn.manifold", "fit", "t-SNE")
+        perplexity = min(30, max(1, (len(vectors) - 1) / 4))
+        return manifold.TSNE(perplexity=perplexity, random_state=0).fit_transform(centred), [
+            "t-SNE 1",
+            "t-SNE 2",
+        ]
+    left, strengths, _ = np.linalg.svd(centred, full_matrices=False)
+    shares = strengths**2 / (np.sum(strengths**2) or 1)
+    names = [f"principal component {n + 1} ({shares[n]:.0%} of the variance)" for n in range(2)]
+    return left[:, :2] * strengths[:2], names
+
+
+def _place_labels(axes: Any, points: np.ndarray, groups: dict[Any, Any]) -> int:
+    """Put each label where it covers no other, and if possible no point. Returns how many found no room."""
+    pixels, to_data = axes.transData.transform(points), axes.transData.inverted().transform
+    dots, frame, taken = np.hstack([pixels - 2, pixels + 2]), axes.bbox.extents, np.empty((0, 4))
+    rings, directions = (
+        np.repeat(range(len(_DISTANCES)), len(_DIRECTIONS)),
+        np.tile(_DIRECTIONS, (len(_DISTANCES), 1)),
+    )
+    offsets = unit(directions.astype(float)) * np.array(_DISTANCES)[rings, None] * axes.figure.dpi / 72
+    axes.set_autoscale_on(False)
+    for (key, group), point, pixel in zip(groups.items(), points, pixels, strict=True):
+        text = printable(key)
+        text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
+        weight = "bold" if key == group else "normal"
+        label = axes.text(*point, text, fontsize=_LABEL_POINTS, weight=weight, parse_math=False)
+        half = label.get_window_extent().size / 2 + (2, 0)
+        centres = pixel + offsets + directions * half
+        boxes = np.hstack([centres - half, centres + half])
+        is_inside = (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:]).all(axis=1)
+        costs = np.where(
+            is_inside & (_overlaps(boxes, taken) == 0), 2 * _overlaps(boxes, dots) + rings, np.inf
+        )
+        best = costs.argmin()
+        if np.isinf(costs[best]):
+            label.remove()
+            continue
+        label.set(position=to_data(centres[best]), ha="center", va="center")
+        if rings[best]:
+            axes.plot(*to_data([pixel, pixel + offsets[best]]).T, color="0.65", linewidth=0.6, zorder=0)
+        taken = np.vstack([taken, boxes[best]])
+    return len(points) - len(taken)
+
+
+def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each box (left, bottom, right, top), the number of others that it meets."""
+    meets = (boxes[:, None, :2] < others[:, 2:]) & (boxes[:, None, 2:] > others[:, :2])
+    return meets.all(axis=2).sum(axis=1)

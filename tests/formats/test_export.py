@@ -1,0 +1,92 @@
+import numpy as np
+import pytest
+
+from embeddings import load
+from embeddings.errors import EmbeddingsWarning, FormatError, InputError, SettingError, StateError
+from tests.vectors.samples import assert_same, random_vectors, royal_vectors, vectors_of
+
+
+@pytest.mark.parametrize(
+    ("name", "format"), [("v.txt", None), ("v.vec.xz", None), ("v.BIN", None), ("v", "glove")]
+)
+def test_exports_load_again(tmp_path, name, format):
+    random_vectors().export(tmp_path / name, format)
+    assert_same(load(tmp_path / name), random_vectors())
+
+
+def test_a_name_that_tells_no_format_is_refused(tmp_path):
+    with pytest.raises(SettingError, match="--format"):
+        royal_vectors().export(tmp_path / "v.dat")
+
+
+def test_vectors_that_could_not_be_read_back_are_not_written(tmp_path):
+    vectors = royal_vectors()
+    vectors.vectors[1, 1] = np.inf
+    with pytest.raises(StateError, match="queen"):
+        vectors.export(tmp_path / "v.txt")
+
+
+@pytest.mark.parametrize("keys", [["new york", "a\nb"], [7, -3]])
+def test_parquet_keeps_any_key_and_the_counts(tmp_path, keys):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    vectors = vectors_of(keys, [[1, 2], [3, 4]])
+    vectors.expandos["count"] = np.array([5, 8])
+    vectors.export(tmp_path / "v.parquet")
+    assert parquet.read_table(tmp_path / "v.parquet").to_pylist()[1] == {
+        "key": keys[1],
+        "count": 8,
+        "vector": [3, 4],
+    }
+    assert_same(load(tmp_path / "v.parquet"), vectors)
+
+
+def test_a_data_frames_parquet_file_loads_or_names_its_fault(tmp_path):
+    pandas, path = pytest.importorskip("pandas"), tmp_path / "v"
+    pytest.importorskip("pyarrow")
+    pandas.DataFrame({"word": ["a", "b"], "embedding": [[1.0, 2.0], [3.0, 4.0]]}).to_parquet(path)
+    assert_same(load(path), vectors_of(["a", "b"], [[1, 2], [3, 4]]))
+    path.write_bytes(path.read_bytes()[:-20])
+    with pytest.raises(FormatError, match="cut short"):
+        load(path)
+    pandas.DataFrame({"word": ["a", "b"], "embedding": [[1.0, 2.0], [3.0]]}).to_parquet(path)
+    with pytest.raises(FormatError, match="row 2"):
+        load(path)
+
+
+def test_the_projector_gets_a_header_only_over_two_columns(tmp_path):
+    vectors = vectors_of(["new york", "b"], [[1, 2], [3, 4.5]])
+    vectors.export(tmp_path, "projector")
+    assert (tmp_path / "vectors.tsv").read_text() == "1\t2\n3\t4.5\n"
+    assert (tmp_path / "metadata.tsv").read_text() == "new york\nb\n"
+    vectors.set_vecattr("b", "count", 3)
+    vectors.export(tmp_path, "projector")
+    assert (tmp_path / "metadata.tsv").read_text() == "key\tcount\nnew york\t0\nb\t3\n"
+
+
+def test_a_refused_folder_is_not_made(tmp_path):
+    with pytest.raises(InputError):
+        vectors_of(["a\tb"], [[1]]).export(tmp_path / "folder", "projector")
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("keys", "text", "found"),
+    [
+        (["don't", "king", "1,000", "日", "über"], "Don't, KING: 1,000 日本 (Über) zzz", [0, 1, 2, 3, 4]),
+        (["co-op", "King", "king"], "(co-op), King!", [0, 1]),
+        (["c++", "[UNK]", "c"], "c++ zzz [UNK]", [0, 1]),
+    ],
+)
+def test_model2vec_averages_the_known_words_of_raw_text(tmp_path, keys, text, found):
+    model2vec = pytest.importorskip("model2vec")
+    vectors = vectors_of(keys, random_vectors(len(keys)).vectors)
+    vectors.export(tmp_path, "model2vec")
+    encoded = model2vec.StaticModel.from_pretrained(tmp_path).encode([text])[0]
+    np.testing.assert_allclose(encoded, vectors.vectors[found].mean(axis=0), atol=1e-6)
+
+
+def test_model2vec_warns_of_keys_that_its_tokenizer_cannot_find(tmp_path):
+    safetensors = pytest.importorskip("safetensors.numpy")
+    with pytest.warns(EmbeddingsWarning, match="new york"):
+        vectors_of(["new york"], [[1, 2]]).export(tmp_path, "model2vec")
+    assert safetensors.load_file(tmp_path / "model.safetensors")["embeddings"].tolist() == [[1, 2], [0, 0]]
