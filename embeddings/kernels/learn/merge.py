@@ -1,0 +1,71 @@
+"""The rule that merges changes made to copies of one row.
+
+With changes d_i and their sum S, the row moves by S * min(1, c * sum(|d_i|^2) / |S|^2). Changes that
+disagree add up, as they would have on one table. Changes that agree are averaged, since each copy has
+already covered that distance and their sum would overshoot.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy import float32
+
+from embeddings.kernels.compiler import kernel
+
+AGREEMENT = 1.5  # the c above
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+def merge_replicas(
+    table: np.ndarray, replicas: np.ndarray, touched: np.ndarray, start: int, stop: int, total: np.ndarray,
+    agreement: Any,
+) -> None:  # fmt: skip
+    """Merge rows `start` to `stop` of the replicas into `table`, and hand the result back to each."""
+    width = len(total)
+    for row in range(start, stop):
+        users = 0
+        for replica in range(len(replicas)):
+            users += touched[replica, row]
+        if users == 0:
+            continue
+        squares = total_square = float32(0)
+        for column in range(width):
+            total[column] = 0
+        for replica in range(len(replicas)):
+            if touched[replica, row]:
+                touched[replica, row] = 0
+                for column in range(width):
+                    change = replicas[replica, row, column] - table[row, column]
+                    total[column] += change
+                    squares += change * change
+        for column in range(width):
+            total_square += total[column] * total[column]
+        scale = float32(1) if total_square <= agreement * squares else agreement * squares / total_square
+        for column in range(width):
+            table[row, column] += scale * total[column]
+        for replica in range(len(replicas)):
+            for column in range(width):
+                replicas[replica, row, column] = table[row, column]
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+def publish_rows(
+    table: np.ndarray, private: np.ndarray, taken: np.ndarray, pulls: np.ndarray, rate: Any
+) -> None:
+    """Add a worker's changes to its private rows to `table`, which others changed since the copy `taken`.
+
+    A job pulls a row some share of the way to where it belongs: `pulls * rate`, up to all of it. Had
+    the job seen the others' progress in its own direction, it would have moved less by that share of
+    it. Taking that off keeps any number of workers from overshooting together.
+    """
+    width = table.shape[1]
+    for row in range(len(private)):
+        square = overlap = float32(0)
+        for column in range(width):
+            ours = private[row, column] - taken[row, column]
+            square += ours * ours
+            overlap += ours * (table[row, column] - taken[row, column])
+        covered = max(float32(0), overlap) * min(float32(1), pulls[row] * rate)
+        scale = float32(0) if covered >= square else float32(1) - covered / square
+        for column in range(width):
+            table[row, column] += scale * (private[row, column] - taken[row, column])

@@ -1,0 +1,206 @@
+"""Paragraph vectors: DBOW and DM (Le and Mikolov, 2014)."""
+
+import inspect
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.errors import InputError, SettingError, WrongTypeError
+from embeddings.formats.files import open_output
+from embeddings.models.base import Model
+from embeddings.models.inferring import Inference
+from embeddings.models.settings import switch
+from embeddings.models.vocabulary import TrimRule
+from embeddings.models.word2vec import Word2Vec
+from embeddings.storage.atomic import PathLike
+from embeddings.storage.keys import Key
+from embeddings.training.recipe import CONCATENATION
+from embeddings.training.tables import DOCUMENTS, PADDING
+from embeddings.vectors.keyed import KeyedVectors
+
+_WORD_DEFAULTS = {
+    name: parameter.default
+    for name, parameter in inspect.signature(Word2Vec).parameters.items()
+    if name not in ("sentences", "sg", "options")
+}
+
+
+class Doc2Vec(Model):
+    """Document vectors, in `dv`, and word vectors, in `wv`. `kwargs` are Word2Vec's other arguments."""
+
+    _KIND = "Doc2Vec"
+    _TAGGED = True
+
+    dbow_words: int
+    dm_concat: int
+    dm_tag_count: int
+
+    def __init__(
+        self,
+        documents: Any = None,
+        corpus_file: Any = None,
+        vector_size: int = 100,
+        dm_mean: int | None = None,
+        dm: int = 1,
+        dbow_words: int = 0,
+        dm_concat: int = 0,
+        dm_tag_count: int = 1,
+        dv: KeyedVectors | None = None,
+        dv_mapfile: None = None,
+        comment: str | None = None,
+        trim_rule: TrimRule | None = None,
+        callbacks: Iterable[Any] = (),
+        window: int | None = 5,
+        epochs: int = 10,
+        shrink_windows: bool = True,
+        **kwargs: Any,
+    ) -> None:
+        given = {name: kwargs.pop(name) for name in list(kwargs) if name in _WORD_DEFAULTS}
+        settings = _WORD_DEFAULTS | locals() | given | {"sg": 1 - switch("dm", dm)}
+        if dm_mean is not None:
+            settings["cbow_mean"] = switch("dm_mean", dm_mean)
+        super().__init__(settings, kwargs)
+        if dv_mapfile is not None:
+            raise SettingError('dv_mapfile is not supported. Save the model, and load it with mmap="r".')
+        if dv is not None and (not isinstance(dv, KeyedVectors) or len(dv) or dv.vector_size != self.vector_size):
+            raise SettingError(f"dv must be empty KeyedVectors of size {self.vector_size}, or be left out.")
+        self.wv = KeyedVectors(self.vector_size)
+        self.dv = KeyedVectors(self.vector_size) if dv is None else dv
+        self._start(documents, corpus_file, trim_rule, callbacks)
+
+    @property
+    def dm(self) -> bool:
+        return not self.sg
+
+    @property
+    def dbow(self) -> bool:
+        return bool(self.sg)
+
+    def infer_vector(
+        self,
+        doc_words: Iterable[Key],
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+        *,
+        seed: int | None = None,
+    ) -> np.ndarray:
+        """The vector of one list of tokens: a pure function of the model, the tokens and `seed`."""
+        if isinstance(doc_words, str):
+            raise WrongTypeError(
+                "doc_words is a list of tokens, not a string: give model.pipeline(text) or text.split()."
+            )
+        return self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
+
+    def infer_vectors(
+        self,
+        documents: Any,
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+        *,
+        seed: int | None = None,
+    ) -> np.ndarray:
+        """A row for each token list, or for each document of a Corpus, which the model's pipeline splits.
+
+        The input is streamed, and all workers share it. A document with no known word gets zeros.
+        """
+        matrices = [vectors for _, vectors in self._infer_batches(documents, alpha, min_alpha, epochs, seed)]
+        return np.concatenate([np.zeros((0, self.vector_size), np.float32), *matrices])
+
+    def nearest_labels(self, documents: Any, topn: int = 1) -> list[list[tuple[Key, float]]]:
+        """For each new document, the nearest tags and their cosines; none if it has no known word."""
+        found: list[list[tuple[Key, float]]] = []
+        for _, vectors in self._infer_batches(documents):
+            rows, scores = self.dv.search(vectors, topn, self._options.device)
+            for known, best, cosines in zip(vectors.any(axis=1), rows.tolist(), scores.tolist(), strict=True):
+                pairs = zip(best, cosines, strict=True) if known else ()
+                found.append([(self.dv.index_to_key[row], cosine) for row, cosine in pairs])
+        return found
+
+    def similarity_unseen_docs(
+        self,
+        doc_words1: Iterable[Key],
+        doc_words2: Iterable[Key],
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+    ) -> float:
+        first, second = self.infer_vectors([doc_words1, doc_words2], alpha, min_alpha, epochs)
+        return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
+
+    def save_word2vec_format(
+        self,
+        fname: PathLike,
+        doctag_vec: bool = False,
+        word_vec: bool = True,
+        prefix: str = "*dt_",
+        fvocab: PathLike | None = None,
+        binary: bool = False,
+    ) -> None:
+        """Write the word vectors, the document vectors with `prefix` before their tags, or both."""
+        if not (word_vec or doctag_vec) or (fvocab is not None and not word_vec):
+            raise SettingError("Set word_vec or doctag_vec; fvocab needs word_vec.")
+        total = word_vec * len(self.wv) + doctag_vec * len(self.dv)
+        with open_output(fname) as file:
+            if word_vec:
+                self.wv.save_word2vec_format(file, fvocab, binary, total_vec=total)
+            if doctag_vec:
+                self.dv.save_word2vec_format(file, binary=binary, write_header=not word_vec, prefix=prefix)
+
+    def __getitem__(self, tag: Any) -> np.ndarray:
+        """The vector of a tag, or else of a word; for a list of them, a matrix."""
+        if isinstance(tag, str | int | np.integer):
+            return self.dv[tag] if tag in self.dv or tag not in self.wv.key_to_index else self.wv[tag]
+        return np.vstack([self[each] for each in tag])
+
+    def _infer_batches(
+        self,
+        source: Any,
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+        seed: int | None = None,
+    ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
+        inference = self._inference
+        if inference is None or not inference.suits(self):
+            inference = self._inference = Inference(self)
+        return inference.batches(self, source, alpha, min_alpha, epochs, seed)
+
+    def _architecture(self) -> dict[str, Any]:
+        if self.dm and self.dm_concat:
+            return {"combination": CONCATENATION, "window": self.window, "concatenated_tags": self.dm_tag_count}
+        return super()._architecture() | ({"window": 0} if self.dbow and not self.dbow_words else {})
+
+    def _places(self) -> dict[str, tuple[Any, str]]:
+        return super()._places() | {DOCUMENTS: (self.dv, "vectors"), PADDING: (self, "_padding")}
+
+    def _tag_count(self) -> int:
+        return len(self.dv)
+
+    def _tags_after(self, corpus: EncodedCorpus | None, update: bool) -> tuple[list[Key], np.ndarray]:
+        """New integer tags come in ascending order, before new strings; old tags keep their rows."""
+        rows = dict(self.dv.key_to_index) if update else {}
+        counts = np.zeros(len(rows), np.int64) + (self.dv.expandos.get("count", 0) if update else 0)
+        if corpus is None:
+            return list(rows), counts
+        new = [tag for tag in corpus.tag_keys if tag not in rows]
+        for tag in [*sorted(t for t in new if not isinstance(t, str)), *(t for t in new if isinstance(t, str))]:
+            rows[tag] = len(rows)
+        counts = np.pad(counts, (0, len(new)))
+        counts[[rows[tag] for tag in corpus.tag_keys]] += np.bincount(corpus.tag_ids, minlength=len(corpus.tag_keys))
+        return list(rows), counts
+
+    def _set_tags(self, tags: list[Key], counts: np.ndarray) -> None:
+        self.dv._set_keys(tags, counts)
+
+    def _tag_rows(self, corpus: EncodedCorpus) -> np.ndarray:
+        rows = self.dv.key_to_index
+        if unknown := [tag for tag in corpus.tag_keys if tag not in rows]:
+            raise InputError(
+                f"{len(unknown):,} of the corpus's tags, such as {unknown[0]!r}, are new to the model. "
+                "Add them first with build_vocab(documents, update=True)."
+            )
+        return np.array([rows[tag] for tag in corpus.tag_keys], np.int32)

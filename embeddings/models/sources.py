@@ -1,0 +1,50 @@
+"""Reading a model's input once, and remembering it between build_vocab and train."""
+
+import logging
+import os
+from typing import Any
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.encoding import encode, is_one_shot, source_stamp
+from embeddings.corpus.lines import LineSentence, TaggedLineDocument
+from embeddings.errors import WrongTypeError
+from embeddings.models.options import Options
+from embeddings.training.checkpoints import CheckpointFolder
+from embeddings.training.waiting import warn_if_blocked
+
+logger = logging.getLogger(__name__)
+
+
+def choose_source(iterable: Any, corpus_file: Any, tagged: bool) -> Any:
+    if (iterable is None) == (corpus_file is None):
+        raise WrongTypeError("Give the corpus either as an iterable or as corpus_file, and not both.")
+    if corpus_file is None:
+        return iterable
+    if not isinstance(corpus_file, str | os.PathLike):
+        raise WrongTypeError(f"corpus_file is the path of a file, not a {type(corpus_file).__name__}.")
+    return (TaggedLineDocument if tagged else LineSentence)(corpus_file)
+
+
+class Reader:
+    """Keeps the last encoding where reading again would give the same (a file) or nothing (a pipe)."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Any, Any, bool, EncodedCorpus] | None = None
+
+    def recall(self, source: Any, tagged: bool) -> EncodedCorpus | None:
+        if self._last is None:
+            return None
+        last_source, stamp, had_tags, corpus = self._last
+        same = source is last_source or (stamp is not None and stamp == source_stamp(source))
+        return corpus if same and (had_tags or not tagged) else None
+
+    def read(self, source: Any, options: Options, tagged: bool, **how: Any) -> EncodedCorpus:
+        stamp, one_shot = source_stamp(source), is_one_shot(source)
+        with warn_if_blocked("Reading the corpus", options.stall_timeout):
+            corpus = encode(source, tagged=tagged, **how)
+        if one_shot and not corpus.word_count and options.resume and options.checkpoint is not None:
+            if kept := CheckpointFolder(options.checkpoint).kept_corpus():
+                logger.info("Using the input that was kept with the checkpoint.")
+                corpus = kept
+        self._last = (source if one_shot else None, stamp, tagged, corpus) if one_shot or stamp else None
+        return corpus

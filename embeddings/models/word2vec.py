@@ -1,0 +1,53 @@
+"""Skip-gram and CBOW (Mikolov et al., 2013)."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from embeddings.models.base import Model
+from embeddings.models.vocabulary import TrimRule
+from embeddings.vectors.keyed import KeyedVectors
+
+
+class Word2Vec(Model):
+    """Word vectors, in `wv`. Given a corpus, the constructor builds the vocabulary and trains.
+
+    The arguments are gensim's, and `options` are described in docs/training.md. `hashfxn`, `batch_words`
+    and `compute_loss` have no effect.
+    """
+
+    _KIND = "Word2Vec"
+
+    def __init__(
+        self,
+        sentences: Any = None,
+        corpus_file: Any = None,
+        vector_size: int = 100,
+        alpha: float = 0.025,
+        window: int | None = 5,
+        min_count: int = 5,
+        max_vocab_size: int | None = None,
+        sample: float = 1e-3,
+        seed: int = 1,
+        workers: int | None = None,
+        min_alpha: float = 0.0001,
+        sg: int = 0,
+        hs: int = 0,
+        negative: int = 5,
+        ns_exponent: float = 0.75,
+        cbow_mean: int = 1,
+        hashfxn: Callable[[Any], int] = hash,
+        epochs: int = 5,
+        null_word: int = 0,
+        trim_rule: TrimRule | None = None,
+        sorted_vocab: int = 1,
+        batch_words: int = 10000,
+        compute_loss: bool = False,
+        callbacks: Iterable[Any] = (),
+        comment: str | None = None,
+        max_final_vocab: int | None = None,
+        shrink_windows: bool = True,
+        **options: Any,
+    ) -> None:
+        super().__init__(locals(), options)
+        self.wv = KeyedVectors(self.vector_size)
+        self._start(sentences, corpus_file, trim_rule, callbacks)

@@ -1,0 +1,86 @@
+"""The work of a run as a finite list, in which a job's rate and seed follow from its place."""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+_PIECE_WORDS = 128  # shuffling at about the size of a paragraph gives better vectors than long runs do
+_MOST_PIECES = 1 << 20
+_LEAST_JOBS = 64  # an epoch, where there are pieces enough: the rate falls smoothly and all workers help
+
+
+class Job(NamedTuple):
+    pieces: np.ndarray  # rows of the table of pieces
+    rate: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What the kernels counted as they went."""
+
+    words: int = 0
+    trained_words: int = 0  # those in the vocabulary that subsampling kept
+    documents: int = 0
+    left_out: int = 0  # documents that label_sample passed over
+    examples: int = 0
+    loss: float = 0.0
+    squared_scores: float = 0.0
+
+    def __add__(self, other: Self) -> "Tally":
+        return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
+
+    @property
+    def mean_loss(self) -> float | None:
+        return self.loss / self.examples if self.examples else None
+
+
+class Plan:
+    """A corpus cut into pieces, which each epoch shuffles and deals into jobs of about `job_words`."""
+
+    def __init__(
+        self, sentence_starts: np.ndarray, document_starts: np.ndarray, job_words: int, shuffled: bool = True
+    ) -> None:
+        self.words, self.documents = int(sentence_starts[-1]), len(document_starts) - 1
+        piece_words = max(min(_PIECE_WORDS, self.words // 1024), 8, self.words // _MOST_PIECES)
+        piece_words = min(piece_words if shuffled else max(1, self.words), job_words)
+        self.longest_piece = 2 * piece_words
+        self.pieces = _cut(sentence_starts, document_starts, piece_words)
+        count = len(self.pieces) - 1
+        self.pieces_per_job = max(1, min(count // _LEAST_JOBS, job_words * count // max(1, self.words)))
+        self.jobs = math.ceil(count / self.pieces_per_job)
+
+    def in_order(self, rate: float, seed: int) -> Iterator[Job]:
+        return (Job(np.array([piece]), rate, seed) for piece in range(len(self.pieces) - 1))
+
+    def epoch(self, seed: int, rate_at: Callable[[float], float]) -> Callable[[int], Job]:
+        """The jobs of an epoch, by number. `rate_at` takes the share of the epoch that has passed."""
+        # The rates are worked out here, so that a user's schedule never runs on a worker.
+        rates = [rate_at((number + 0.5) / self.jobs) for number in range(self.jobs)]
+        order = np.random.default_rng(seed).permutation(len(self.pieces) - 1)
+        size = self.pieces_per_job
+        return lambda number: Job(order[number * size : (number + 1) * size], rates[number], seed)
+
+
+def derive_seed(*parts: int) -> int:
+    return int(np.random.SeedSequence(parts).generate_state(1, np.uint64)[0])
+
+
+def _cut(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int) -> np.ndarray:
+    """Each piece's first token, sentence and document, with a last row for the end."""
+    words = int(sentence_starts[-1])
+    marks = np.arange(0, words, piece_words)
+    next_sentence = sentence_starts[np.searchsorted(sentence_starts, marks)]
+    starts = np.unique(np.where(next_sentence - marks < piece_words, next_sentence, marks))
+    tokens = np.concatenate([[0], starts[(starts > 0) & (starts < words)], [words]])
+    sentences = _first_at_or_around(sentence_starts, tokens)
+    return np.stack([tokens, sentences, _first_at_or_around(document_starts, sentences)], axis=1)
+
+
+def _first_at_or_around(starts: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """The first item that starts at each position, empty ones included, or else the one that holds it."""
+    found = np.searchsorted(starts, positions)
+    return found - (starts[found] > positions)

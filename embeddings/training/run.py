@@ -1,0 +1,229 @@
+"""The loop of a run, on the caller's thread: epochs, accounting, history, validation and checkpoints."""
+
+import contextlib
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from embeddings.errors import TrainingError
+from embeddings.training.divergence import check_tables
+from embeddings.training.engines import Engine
+from embeddings.training.interrupts import Interrupts
+from embeddings.training.jobs import Tally, derive_seed
+from embeddings.training.progress import Progress
+from embeddings.training.schedule import Schedule
+from embeddings.training.state import RunState
+from embeddings.training.stopping import Validation
+from embeddings.training.tables import Tables
+from embeddings.training.waiting import warn_if_blocked
+
+
+class Trainee(Protocol):
+    """The model's side of a run."""
+
+    tables: Tables
+    has_callbacks: bool
+
+    def engine(self, state: RunState) -> Engine:
+        """The engine for the state's epoch: the same each time, unless the corpus is read anew."""
+
+    def notify(self, event: str) -> None: ...
+
+    def record(self, entry: dict[str, Any]) -> None: ...
+
+    def write_checkpoint(self, state: RunState, best: Tables) -> None: ...
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    epochs: int
+    seed: int
+    schedule: Schedule
+    validation: Validation | None
+    checkpoint_every: float | None  # seconds; None for no checkpoints
+    stall_timeout: float | None
+    progress: bool | None
+    log_every: float
+
+
+class Run:
+    def __init__(
+        self, trainee: Trainee, settings: RunSettings, state: RunState, best: Tables, interrupts: Interrupts
+    ) -> None:
+        self._trainee, self._settings, self._state, self._best = trainee, settings, state, best
+        self._interrupts = interrupts
+        self._engine: Engine
+        self._progress: Progress
+        self._at_rest = True  # whether the tables and the state agree, so that they may be saved
+        self._saved_at = self._advance_began = time.monotonic()
+
+    def execute(self) -> None:
+        state, settings = self._state, self._settings
+        try:
+            self._open_engine()
+            with contextlib.closing(
+                Progress(settings.progress, settings.epochs, self._epochs_done(), settings.log_every)
+            ) as self._progress:
+                self._notify("on_train_begin")
+                while state.epoch < settings.epochs and not state.stopped_early:
+                    self._run_epoch()
+                self._restore_best()
+            check_tables(self._trainee.tables)
+            self._notify("on_train_end")
+        except (KeyboardInterrupt, SystemExit):
+            if self._at_rest:
+                self._save()
+            raise
+        state.finished = True
+        self._best.clear()
+        self._save()
+
+    def should_rest(self, unreported: Tally) -> bool:
+        self._show(unreported, time.monotonic() - self._advance_began)
+        return self.is_interrupted() or self._is_save_due()
+
+    def is_interrupted(self) -> bool:
+        return self._interrupts.pending is not None
+
+    def _open_engine(self) -> None:
+        began = time.monotonic()
+        self._engine = self._trainee.engine(self._state)
+        self._state.setup_seconds += time.monotonic() - began
+
+    def _run_epoch(self) -> None:
+        state = self._state
+        if state.step == 0:
+            self._notify("on_epoch_begin")
+        self._open_engine()
+        with self._interrupts.allowed():  # the schedule may be the user's
+            self._engine.begin_epoch(derive_seed(self._settings.seed, state.epoch), self._rate_at)
+        while True:
+            if self._next_validation() <= state.step:
+                self._validate()
+            if state.step == self._engine.steps:
+                break
+            if state.stopped_early:
+                return
+            if self._is_save_due():
+                self._save()
+            self._interrupts.raise_pending()
+            self._advance(min(self._engine.steps, self._next_validation()))
+        self._close_epoch()
+        self._notify("on_epoch_end")
+
+    def _advance(self, stop: int) -> None:
+        state = self._state
+        self._at_rest, self._advance_began = False, time.monotonic()
+        state.step, tally = self._engine.advance(state.step, stop, self)
+        seconds = time.monotonic() - self._advance_began
+        state.epoch_tally += tally
+        state.training_seconds += seconds
+        state.epoch_seconds += seconds
+        self._at_rest = True
+
+    def _close_epoch(self) -> None:
+        state, engine, tally = self._state, self._engine, self._state.epoch_tally
+        if (tally.documents, tally.words) != (engine.documents, engine.words):
+            raise TrainingError(
+                f"Epoch {state.epoch + 1} went through {tally.documents:,} documents and {tally.words:,} words, "
+                f"but the corpus has {engine.documents:,} and {engine.words:,}. The model is not to be trusted; "
+                "please report this."
+            )
+        self._record("epoch", state.epoch_score)
+        self._show(Tally(), 0.0, at_epoch_end=True)
+        state.epoch, state.earlier_tally, state.epoch_corpus = state.epoch + 1, state.tally, None
+        state.restart_epoch()
+
+    def _next_validation(self) -> int:
+        """The step of this epoch at which a score is next due; past its end if none is."""
+        state, steps, validation = self._state, self._engine.steps, self._settings.validation
+        if validation is None or state.stopped_early or state.epoch_score is not None:
+            return steps + 1
+        due = min((state.validations_passed + 1) * validation.every, self._settings.epochs)
+        return max(1, math.ceil((due - state.epoch) * steps - 1e-6))
+
+    def _validate(self) -> None:
+        state, validation = self._state, self._settings.validation
+        assert validation is not None
+        elapsed = state.setup_seconds + state.training_seconds + state.scoring_seconds
+        # The first score tells what one costs, and the last is what the user gets.
+        needed = not state.scores or self._epochs_done() == self._settings.epochs
+        if needed or validation.can_afford(state.scoring_seconds, state.last_scoring_seconds, elapsed):
+            began = time.monotonic()
+            with self._user_code("Validation"):
+                score = validation.score()
+            state.scores.append(score)
+            if validation.patience is not None and validation.is_best(state.scores):
+                self._best.clear()
+                self._best.update({name: table.copy() for name, table in self._trainee.tables.items()})
+            state.last_scoring_seconds = time.monotonic() - began
+            state.scoring_seconds += state.last_scoring_seconds
+            state.stopped_early = validation.has_run_out(state.scores)
+            self._progress.say(f"epoch {self._epochs_done():.2f}: validation score {score:.4f}")
+            if state.step == self._engine.steps:
+                state.epoch_score = score
+            else:
+                self._record("validation", score)
+        passed = math.floor(self._epochs_done() / validation.every + 1e-6)
+        state.validations_passed = max(state.validations_passed + 1, passed)
+
+    def _restore_best(self) -> None:
+        if self._state.stopped_early:
+            self._progress.say("Stopping early: the validation score no longer improves.")
+        for name, table in self._best.items():
+            self._trainee.tables[name][:] = table
+
+    def _notify(self, event: str) -> None:
+        if self._trainee.has_callbacks:
+            with self._user_code(f"The callback {event}"):
+                self._trainee.notify(event)
+
+    @contextlib.contextmanager
+    def _user_code(self, activity: str) -> Iterator[None]:
+        with warn_if_blocked(activity, self._settings.stall_timeout), self._interrupts.allowed():
+            yield
+        self._engine.reload()
+
+    def _is_save_due(self) -> bool:
+        every = self._settings.checkpoint_every
+        return every is not None and time.monotonic() - self._saved_at >= every
+
+    def _save(self) -> None:
+        if self._settings.checkpoint_every is not None:
+            check_tables(self._trainee.tables)  # a diverged run must not replace the last good checkpoint
+            self._trainee.write_checkpoint(self._state, self._best)
+            self._saved_at = time.monotonic()
+
+    def _epochs_done(self) -> float:
+        return self._state.epoch + self._state.step / self._engine.steps
+
+    def _rate_at(self, share_of_epoch: float) -> float:
+        progress = (self._state.epoch + share_of_epoch) / self._settings.epochs
+        return self._settings.schedule(min(1.0, progress)) * self._engine.rate_scale
+
+    def _show(self, unreported: Tally, seconds: float, at_epoch_end: bool = False) -> None:
+        state = self._state
+        tally = state.epoch_tally + unreported
+        share, speed = tally.words / self._engine.words, tally.words / max(state.epoch_seconds + seconds, 1e-9)
+        self._progress.show(state.epoch + share, speed, self._rate_at(share), tally.mean_loss, at_epoch_end)
+
+    def _record(self, event: str, score: float | None) -> None:
+        state, tally = self._state, self._state.epoch_tally
+        self._trainee.record(
+            {
+                "event": event,
+                "epoch": self._epochs_done(),
+                "words": tally.words,
+                "documents": tally.documents,
+                "documents_left_out": tally.left_out,
+                "rate": self._rate_at(state.step / self._engine.steps),
+                "loss": tally.mean_loss,
+                "words_per_second": tally.words / max(state.epoch_seconds, 1e-9),
+                "score": score,
+                "setup_seconds": state.setup_seconds,
+                "training_seconds": state.training_seconds,
+                "scoring_seconds": state.scoring_seconds,
+            }
+        )

@@ -1,0 +1,76 @@
+"""The Huffman tree of hierarchical softmax."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from embeddings.errors import InputError
+
+_LONGEST_PATH = 63  # a path's labels are the bits of one int64
+
+
+class Tree(NamedTuple):
+    """Each word's path from the root. Nodes are rows of the model's `syn1`, the most used first."""
+
+    starts: np.ndarray  # int64, by word, with a last entry for the end
+    nodes: np.ndarray  # int32
+    labels: np.ndarray  # int64, by word: bit i is set where the sigmoid at node i should give 1
+
+
+def build_tree(counts: np.ndarray) -> Tree:
+    words = len(counts)
+    parents, labels = _join_lightest(np.maximum(counts, 1))
+    root = 2 * words - 2
+    # Climb from all leaves at once: once to measure the paths, and once to write them from the end.
+    depths, places = np.zeros(words, np.int64), np.arange(words)
+    while (climbing := places != root).any():
+        depths += climbing
+        places = parents[places]
+    if depths.max(initial=0) > _LONGEST_PATH:
+        raise InputError("The word counts are too uneven for hs=1. Use negative sampling instead.")
+    starts = np.concatenate([[0], np.cumsum(depths)])
+    tree = Tree(starts, np.zeros(starts[-1], np.int32), np.zeros(words, np.int64))
+    places = np.arange(words)
+    while len(climbers := np.flatnonzero(depths)):
+        depths[climbers] -= 1
+        tree.labels[climbers] |= labels[places[climbers]] << depths[climbers]
+        places = parents[places]
+        tree.nodes[starts[climbers] + depths[climbers]] = root - places[climbers]
+    return tree
+
+
+def graft(tree: Tree, counts: np.ndarray) -> Tree:
+    """Give paths to the words of `counts` that come after those of `tree`, keeping every trained node.
+
+    One new node above the old root chooses between the old words and a tree of the new ones.
+    """
+    old = len(tree.labels)
+    if len(counts) == old:
+        return tree
+    branch = build_tree(counts[old:])
+    starts = np.concatenate([tree.starts[:-1], tree.starts[-1] + branch.starts])
+    if np.diff(starts).max() >= _LONGEST_PATH:
+        return build_tree(counts)
+    nodes = np.insert(np.concatenate([tree.nodes, branch.nodes + old]), starts[:-1], old - 1)
+    labels = np.concatenate([tree.labels << 1 | 1, branch.labels << 1])
+    return Tree(starts + np.arange(len(starts)), nodes.astype(np.int32), labels)
+
+
+def _join_lightest(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each leaf's and then each inner node's parent and label. The root is its own parent."""
+    words = len(counts)
+    leaves = np.argsort(counts, kind="stable").tolist()
+    weights = counts.tolist()
+    parents, labels = [2 * words - 2] * (2 * words - 1), [0] * (2 * words - 1)
+    leaf, inner = 0, words  # inner nodes are made in order of weight, so two queues do for a heap
+    for parent in range(words, 2 * words - 1):
+        weight = 0
+        for label in (1, 0):
+            if leaf < words and (inner == parent or weights[leaves[leaf]] <= weights[inner]):
+                child, leaf = leaves[leaf], leaf + 1
+            else:
+                child, inner = inner, inner + 1
+            parents[child], labels[child] = parent, label
+            weight += weights[child]
+        weights.append(weight)
+    return np.array(parents), np.array(labels, np.int64)
