@@ -10,7 +10,14 @@ import numpy as np
 
 from embeddings._checks import positive_number, real_number, whole_number
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.errors import DivergenceError, EmbeddingsWarning, RenamedError, SettingError, StateError, WrongTypeError
+from embeddings.errors import (
+    DivergenceError,
+    EmbeddingsWarning,
+    RenamedError,
+    SettingError,
+    StateError,
+    WrongTypeError,
+)
 from embeddings.models import saving
 from embeddings.models.options import Options
 from embeddings.models.session import Session
@@ -97,7 +104,9 @@ class Model(VocabularyOwner):
             if "freeze" in options:
                 self._freeze = parse_freeze(chosen.freeze)
             with session.claimed():
-                corpus = self._reader.recall(source, self._needs_tags(chosen)) or self._read_known(source, chosen)
+                corpus = self._reader.recall(source, self._needs_tags(chosen)) or self._read_known(
+                    source, chosen
+                )
                 _compare_totals(corpus, total_examples, total_words)
                 if options.get("pretrained") is not None:
                     self._start_from(open_pretrained(chosen.pretrained, self.vector_size), 0)
@@ -115,7 +124,9 @@ class Model(VocabularyOwner):
         table = self.wv._table()
         rows = [row for word in context_words_list if (row := self._row_or_none(word)) is not None]
         if not rows:
-            warnings.warn("None of the context's words is in the vocabulary.", EmbeddingsWarning, stacklevel=2)
+            warnings.warn(
+                "None of the context's words is in the vocabulary.", EmbeddingsWarning, stacklevel=2
+            )
             return None
         scores = self._weights()[OUTPUTS] @ (table[rows].mean(0) if self.cbow_mean else table[rows].sum(0))
         chances = np.exp(scores - scores.max())
@@ -133,7 +144,9 @@ class Model(VocabularyOwner):
     ) -> None:
         """Write one file, atomically. `separately`, `sep_limit` and `pickle_protocol` have no effect."""
         if unsaved := set(ignore or ()) & {"wv", "dv", "syn1neg", "syn1"}:
-            raise SettingError(f"The file would not load without {sorted(unsaved)}. To save less, use wv.save().")
+            raise SettingError(
+                f"The file would not load without {sorted(unsaved)}. To save less, use wv.save()."
+            )
         metadata, tensors = saving.to_tensors(self)
         if len(self.wv):
             check_tables({name: np.asarray(table) for name, table in self._weights().items()})
@@ -161,7 +174,11 @@ class Model(VocabularyOwner):
 
     def __getstate__(self) -> dict[str, Any]:
         """As with save(), what belongs to this process or to one run stays behind."""
-        state = {name: value for name, value in vars(self).items() if name not in ("_reader", "_lock", "_inference")}
+        state = {
+            name: value
+            for name, value in vars(self).items()
+            if name not in ("_reader", "_lock", "_inference")
+        }
         return state | {"_options": Options.from_data(self._options.to_data())}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -169,7 +186,9 @@ class Model(VocabularyOwner):
         self._reset_caches()
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
+        return (
+            f"{type(self).__name__}<vocab={len(self.wv)}, vector_size={self.vector_size}, alpha={self.alpha}>"
+        )
 
     def _start(self, iterable: Any, corpus_file: Any, trim_rule: TrimRule | None, callbacks: Any) -> None:
         """What a constructor does when it is given a corpus."""
@@ -187,14 +206,21 @@ class Model(VocabularyOwner):
                 session.train(source, self._build_from(source, False, False, trim_rule), _LOG_SECONDS, began)
 
     def _session(
-        self, options: Options, epochs: int | None, alpha: float | None, min_alpha: float | None, callbacks: Any
+        self,
+        options: Options,
+        epochs: int | None,
+        alpha: float | None,
+        min_alpha: float | None,
+        callbacks: Any,
     ) -> Session:
         """Check all that can be checked before any input is read."""
         vars(self).update(checked_settings(self))
         callbacks = list(callbacks or ())
         for callback in callbacks:
             if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
-                raise WrongTypeError(f"A callback is an instance of CallbackAny2Vec, and {callback!r} is not.")
+                raise WrongTypeError(
+                    f"A callback is an instance of CallbackAny2Vec, and {callback!r} is not."
+                )
         schedule = Schedule(
             self.alpha if alpha is None else positive_number("start_alpha", alpha),
             self.min_alpha if min_alpha is None else real_number("end_alpha", min_alpha, 0),

@@ -64,7 +64,9 @@ class Doc2Vec(Model):
         super().__init__(settings, kwargs)
         if dv_mapfile is not None:
             raise SettingError('dv_mapfile is not supported. Save the model, and load it with mmap="r".')
-        if dv is not None and (not isinstance(dv, KeyedVectors) or len(dv) or dv.vector_size != self.vector_size):
+        if dv is not None and (
+            not isinstance(dv, KeyedVectors) or len(dv) or dv.vector_size != self.vector_size
+        ):
             raise SettingError(f"dv must be empty KeyedVectors of size {self.vector_size}, or be left out.")
         self.wv = KeyedVectors(self.vector_size)
         self.dv = KeyedVectors(self.vector_size) if dv is None else dv
@@ -171,7 +173,11 @@ class Doc2Vec(Model):
 
     def _architecture(self) -> dict[str, Any]:
         if self.dm and self.dm_concat:
-            return {"combination": CONCATENATION, "window": self.window, "concatenated_tags": self.dm_tag_count}
+            return {
+                "combination": CONCATENATION,
+                "window": self.window,
+                "concatenated_tags": self.dm_tag_count,
+            }
         return super()._architecture() | ({"window": 0} if self.dbow and not self.dbow_words else {})
 
     def _places(self) -> dict[str, tuple[Any, str]]:
@@ -187,10 +193,15 @@ class Doc2Vec(Model):
         if corpus is None:
             return list(rows), counts
         new = [tag for tag in corpus.tag_keys if tag not in rows]
-        for tag in [*sorted(t for t in new if not isinstance(t, str)), *(t for t in new if isinstance(t, str))]:
+        for tag in [
+            *sorted(t for t in new if not isinstance(t, str)),
+            *(t for t in new if isinstance(t, str)),
+        ]:
             rows[tag] = len(rows)
         counts = np.pad(counts, (0, len(new)))
-        counts[[rows[tag] for tag in corpus.tag_keys]] += np.bincount(corpus.tag_ids, minlength=len(corpus.tag_keys))
+        counts[[rows[tag] for tag in corpus.tag_keys]] += np.bincount(
+            corpus.tag_ids, minlength=len(corpus.tag_keys)
+        )
         return list(rows), counts
 
     def _set_tags(self, tags: list[Key], counts: np.ndarray) -> None:

@@ -48,7 +48,8 @@ class Inference:
     ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
         given = {"alpha": alpha, "min_alpha": min_alpha, "epochs": epochs, "seed": seed, "workers": None}
         rate, last_rate, *rest = (
-            check_setting(name, getattr(model, name) if value is None else value) for name, value in given.items()
+            check_setting(name, getattr(model, name) if value is None else value)
+            for name, value in given.items()
         )
         arguments = (Schedule(rate, last_rate), *rest, model._options.stall_timeout)
         tables, blank, total = self._tables(model), 0, 0
@@ -62,7 +63,9 @@ class Inference:
             total += len(vectors)
             yield corpus, vectors
         if blank:
-            message = f"{blank:,} of {total:,} documents have no word that the model knows; their vectors are zero."
+            message = (
+                f"{blank:,} of {total:,} documents have no word that the model knows; their vectors are zero."
+            )
             warnings.warn(message, EmbeddingsWarning, stacklevel=4)
 
     def _tables(self, model: "Model") -> Tables:
@@ -72,7 +75,9 @@ class Inference:
         if not (model.train_count or model.history or tables.get(OUTPUTS, np.ones(1)).any()):
             raise StateError("The model has not been trained, so it can infer nothing. Call train() first.")
         return {
-            name: table if table.dtype == np.float32 and table.strides[1] == 4 else np.array(table, np.float32, order="C")
+            name: table
+            if table.dtype == np.float32 and table.strides[1] == 4
+            else np.array(table, np.float32, order="C")
             for name, table in tables.items()
         }
 

@@ -110,7 +110,9 @@ class Options:
 
         for name in names:
             if is_set(name) and not is_set(required):
-                raise SettingError(f"{name} has no use without {required}. Give {required}, or leave {name} out.")
+                raise SettingError(
+                    f"{name} has no use without {required}. Give {required}, or leave {name} out."
+                )
 
 
 def _flag(name: str, value: Any) -> bool:

@@ -76,4 +76,6 @@ def restore_learning(model: "Model", metadata: Mapping[str, Any], tensors: Mappi
     for name in _OWN_TABLES:
         if name.lstrip("_") in tensors:
             setattr(model, name, tensors[name.lstrip("_")])
-    model._tree = Tree(*(tensors[f"tree.{name}"] for name in Tree._fields)) if "tree.nodes" in tensors else None
+    model._tree = (
+        Tree(*(tensors[f"tree.{name}"] for name in Tree._fields)) if "tree.nodes" in tensors else None
+    )

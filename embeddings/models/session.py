@@ -49,7 +49,9 @@ class Session:
         self, model: "Model", options: Options, epochs: int, schedule: Schedule, callbacks: Sequence[Any]
     ) -> None:
         if options.schedule == UNSAVED_SCHEDULE:
-            raise SettingError("This model's schedule was a callable, which is not saved. Give schedule= again.")
+            raise SettingError(
+                "This model's schedule was a callable, which is not saved. Give schedule= again."
+            )
         self._model, self._options, self._epochs, self._schedule = model, options, epochs, schedule
         self._callbacks, self.has_callbacks = callbacks, bool(callbacks)
         self._folder = None if options.checkpoint is None else CheckpointFolder(options.checkpoint)
@@ -75,7 +77,9 @@ class Session:
     def train(self, source: Any, corpus: EncodedCorpus, log_every: float, began: float) -> Tally:
         model, options = self._model, self._options
         if options.reread and is_one_shot(source):
-            raise SettingError("reread=True needs a corpus that can be read again, not an iterator or a pipe.")
+            raise SettingError(
+                "reread=True needs a corpus that can be read again, not an iterator or a pipe."
+            )
         self._source, self._corpus = source, corpus
         self._recipe = self._frozen_recipe()
         best = {} if self._folder is None else self._start_or_resume(self._folder)
@@ -262,8 +266,12 @@ class Session:
                 "Give each sentence as a list of its tokens, or as a line with spaces between them."
             )
         if (replicas := self._replica_count() or 1) > 1:
-            return Replicas(workload, self.tables, model.workers, options.stall_timeout, replicas, options.rounds)
-        return SharedTables(workload, self.tables, 1 if options.reproducible else model.workers, options.stall_timeout)
+            return Replicas(
+                workload, self.tables, model.workers, options.stall_timeout, replicas, options.rounds
+            )
+        return SharedTables(
+            workload, self.tables, 1 if options.reproducible else model.workers, options.stall_timeout
+        )
 
     def _check_trainable(self, corpus: EncodedCorpus, rows: np.ndarray) -> None:
         if not corpus.word_count:

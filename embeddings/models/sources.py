@@ -2,6 +2,7 @@
 
 import logging
 import os
+import sys
 from typing import Any
 
 from embeddings.corpus.encoded import EncodedCorpus
@@ -22,7 +23,12 @@ def choose_source(iterable: Any, corpus_file: Any, tagged: bool) -> Any:
         return iterable
     if not isinstance(corpus_file, str | os.PathLike):
         raise WrongTypeError(f"corpus_file is the path of a file, not a {type(corpus_file).__name__}.")
-    return (TaggedLineDocument if tagged else LineSentence)(corpus_file)
+    return TaggedLineDocument(corpus_file) if tagged else token_lines(corpus_file)
+
+
+def token_lines(path: Any) -> LineSentence:
+    """A sentence a line, however long."""
+    return LineSentence(path, max_sentence_length=sys.maxsize)
 
 
 class Reader:

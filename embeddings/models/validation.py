@@ -11,10 +11,10 @@ import numpy as np
 
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoding import encode
-from embeddings.corpus.lines import LineSentence
 from embeddings.errors import InputError
 from embeddings.evaluation.reading import read_benchmark
 from embeddings.models.options import Options
+from embeddings.models.sources import token_lines
 from embeddings.storage.decoding import read_lines
 from embeddings.training.inference import FrozenModel
 from embeddings.training.schedule import Schedule
@@ -55,7 +55,9 @@ def make_validation(model: "Model", options: Options, clock_free: bool) -> Valid
         return float(value)
 
     duty = None if clock_free else 0.1 if options.validation_duty is None else options.validation_duty
-    return Validation(score, not is_loss, options.validate_every or 1, duty, options.patience, options.tolerance or 0)
+    return Validation(
+        score, not is_loss, options.validate_every or 1, duty, options.patience, options.tolerance or 0
+    )
 
 
 def _benchmark_score(model: "Model", benchmark: Any, device: str) -> Callable[[], float]:
@@ -74,7 +76,7 @@ def _benchmark_score(model: "Model", benchmark: Any, device: str) -> Callable[[]
 
 def _held_out_loss(model: "Model", source: Any, options: Options) -> Callable[[], float | None]:
     if isinstance(source, str | os.PathLike):
-        source = LineSentence(source) if model.pipeline is None else Corpus(source)
+        source = token_lines(source) if model.pipeline is None else Corpus(source)
     corpus = model._in_rows(encode(source, pipeline=model.pipeline, known=model.wv.index_to_key))
     if not corpus.word_count or corpus.ids.max() < 0:
         raise InputError("The held-out text has no word of the vocabulary. Tokenize it as the corpus was.")

@@ -161,7 +161,9 @@ class VocabularyOwner:
     # What they share.
 
     def _bare_recipe(self, counts: np.ndarray, tags: int | None, **more: Any) -> Recipe:
-        settings = {name: getattr(self, name) for name in ("shrink_windows", "negative", "ns_exponent", "sample")}
+        settings = {
+            name: getattr(self, name) for name in ("shrink_windows", "negative", "ns_exponent", "sample")
+        }
         size, architecture = self.vector_size, self._architecture()
         return Recipe(size, counts=counts, tags=tags, hs=bool(self.hs), **settings, **architecture, **more)
 
@@ -203,9 +205,13 @@ class VocabularyOwner:
     def _read_known(self, source: Any, options: Options) -> EncodedCorpus:
         # With a cap on the words counted, the vocabulary says which are worth an id.
         known = self.wv.index_to_key if self.max_vocab_size else None
-        return self._reader.read(source, options, self._needs_tags(options), pipeline=self.pipeline, known=known)
+        return self._reader.read(
+            source, options, self._needs_tags(options), pipeline=self.pipeline, known=known
+        )
 
-    def _build_from(self, source: Any, update: bool, keep_raw: bool, trim_rule: TrimRule | None) -> EncodedCorpus:
+    def _build_from(
+        self, source: Any, update: bool, keep_raw: bool, trim_rule: TrimRule | None
+    ) -> EncodedCorpus:
         pretrained, options = self._before_building(update), self._options
         corpus = self._reader.read(
             source,
@@ -309,7 +315,9 @@ class VocabularyOwner:
     @contextlib.contextmanager
     def _exclusively(self) -> Iterator[None]:
         if not self._lock.acquire(blocking=False):
-            raise StateError("This model is already being built or trained. Wait, or use a model for each thread.")
+            raise StateError(
+                "This model is already being built or trained. Wait, or use a model for each thread."
+            )
         try:
             yield
         finally:

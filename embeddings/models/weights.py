@@ -156,12 +156,16 @@ def frozen_rows(weights: Weights, freeze: Mapping[str, Any], pretrained_rows: np
         flags = np.zeros(len(weights[name]), np.uint8) | locked
         if isinstance(rows, str):
             if not len(pretrained_rows):
-                raise SettingError('freeze="pretrained" has no use without pretrained. Give it, or name words.')
+                raise SettingError(
+                    'freeze="pretrained" has no use without pretrained. Give it, or name words.'
+                )
             flags[pretrained_rows] = 1
         elif rows:
             flags[[owner.key_to_index[key] for key in rows if key in owner.key_to_index]] = 1
             if unknown := [key for key in rows if key not in owner.key_to_index]:
-                message = f"{len(unknown):,} of the keys in freeze, such as {unknown[0]!r}, are not in the model."
+                message = (
+                    f"{len(unknown):,} of the keys in freeze, such as {unknown[0]!r}, are not in the model."
+                )
                 warnings.warn(message, EmbeddingsWarning, stacklevel=2)
         if flags.any():
             frozen[name] = flags

@@ -119,7 +119,9 @@ class Replicas(_Local):
         trained = {name: table for name, table in tables.items() if frozen.get(name) is not True}
         self._merged = {name: with_padding(table) for name, table in trained.items()}
         self._copies = {name: zeros(self._count, *table.shape) for name, table in self._merged.items()}
-        self._touched = {name: np.zeros((self._count, len(table)), np.uint8) for name, table in trained.items()}
+        self._touched = {
+            name: np.zeros((self._count, len(table)), np.uint8) for name, table in trained.items()
+        }
         for replica in range(self._count):
             own = {name: rows[replica, :, : tables[name].shape[1]] for name, rows in self._copies.items()}
             touched = {name: flags[replica] for name, flags in self._touched.items()}
@@ -184,7 +186,15 @@ class Replicas(_Local):
     def _merge_rows(self, name: str, start: int, stop: int) -> None:
         table = self._merged[name]
         total = np.empty(padded_size(table.shape[1]), np.float32)
-        merge_replicas(table, self._copies[name], self._touched[name], start, stop, total, np.float32(float(os.environ.get("AGREE", AGREEMENT))))
+        merge_replicas(
+            table,
+            self._copies[name],
+            self._touched[name],
+            start,
+            stop,
+            total,
+            np.float32(float(os.environ.get("AGREE", AGREEMENT))),
+        )
 
 
 _MERGE_ROWS = 8192

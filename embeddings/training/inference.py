@@ -53,7 +53,11 @@ class FrozenModel:
         def prepare(group: slice) -> tuple[Workload, np.ndarray, Learner]:
             workload = self._workload(corpus, group)
             learned = padded_zeros(workload.recipe.tags or 0, self._recipe.size)
-            return workload, learned, Learner(workload, tables | {DOCUMENTS: learned}, None, False, seeds[group])
+            return (
+                workload,
+                learned,
+                Learner(workload, tables | {DOCUMENTS: learned}, None, False, seeds[group]),
+            )
 
         def infer(_: int, number: int) -> Iterator[str]:
             group = slice(cuts[number], cuts[number + 1])

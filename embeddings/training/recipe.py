@@ -117,7 +117,9 @@ class Workload:
     ) -> None:
         self.recipe, self.corpus, self.word_entries = recipe, corpus, word_entries
         self.tag_rows, self.document_chances = tag_rows, document_chances
-        longest = self.longest_sentence = _check_starts("The corpus", corpus.sentence_starts, corpus.word_count)
+        longest = self.longest_sentence = _check_starts(
+            "The corpus", corpus.sentence_starts, corpus.word_count
+        )
         _check_starts("The corpus", corpus.document_starts, len(corpus.sentence_starts) - 1)
         _check_range("The corpus", corpus.ids, -1, len(word_entries) - 1)
         self.most_tags = self._check_tags() if recipe.tags is not None else 0
@@ -142,7 +144,9 @@ class Workload:
 
     def _check_tags(self) -> int:
         corpus, recipe = self.corpus, self.recipe
-        most = _check_lists("The tags", corpus.tag_starts, corpus.tag_ids, corpus.document_count, len(self.tag_rows))
+        most = _check_lists(
+            "The tags", corpus.tag_starts, corpus.tag_ids, corpus.document_count, len(self.tag_rows)
+        )
         _check_range("The tags", self.tag_rows, 0, recipe.tags or 0)
         if recipe.combination == CONCATENATION:
             counts = np.diff(corpus.tag_starts)

@@ -206,7 +206,10 @@ class Run:
     def _show(self, unreported: Tally, seconds: float, at_epoch_end: bool = False) -> None:
         state = self._state
         tally = state.epoch_tally + unreported
-        share, speed = tally.words / self._engine.words, tally.words / max(state.epoch_seconds + seconds, 1e-9)
+        share, speed = (
+            tally.words / self._engine.words,
+            tally.words / max(state.epoch_seconds + seconds, 1e-9),
+        )
         self._progress.show(state.epoch + share, speed, self._rate_at(share), tally.mean_loss, at_epoch_end)
 
     def _record(self, event: str, score: float | None) -> None:

@@ -59,14 +59,14 @@ def graft(tree: Tree, counts: np.ndarray) -> Tree:
 def _join_lightest(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each leaf's and then each inner node's parent and label. The root is its own parent."""
     words = len(counts)
-    leaves = np.argsort(counts, kind="stable").tolist()
+    leaves = np.argsort(-counts, kind="stable")[::-1].tolist()  # ties as in word2vec and fastText
     weights = counts.tolist()
     parents, labels = [2 * words - 2] * (2 * words - 1), [0] * (2 * words - 1)
     leaf, inner = 0, words  # inner nodes are made in order of weight, so two queues do for a heap
     for parent in range(words, 2 * words - 1):
         weight = 0
         for label in (1, 0):
-            if leaf < words and (inner == parent or weights[leaves[leaf]] <= weights[inner]):
+            if leaf < words and (inner == parent or weights[leaves[leaf]] < weights[inner]):
                 child, leaf = leaves[leaf], leaf + 1
             else:
                 child, inner = inner, inner + 1

@@ -28,7 +28,9 @@ def warn_if_blocked(activity: str, timeout: float | None) -> Iterator[None]:
             if processor_time() - used > _IDLE_SHARE * timeout:
                 since, used = now, processor_time()
             elif now - since > timeout:
-                message = f"{activity} has been waiting for {timeout:g} s. Ctrl-C stops it. It waits here, in "
+                message = (
+                    f"{activity} has been waiting for {timeout:g} s. Ctrl-C stops it. It waits here, in "
+                )
                 warnings.warn(message + format_stack(caller), EmbeddingsWarning, stacklevel=1)
                 return
 

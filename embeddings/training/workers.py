@@ -54,7 +54,9 @@ class _Crew:
         self._tickets = itertools.count()  # next() on it is atomic and never blocks
         self._resting = self._aborting = self._dropped = False
         self._errors: list[BaseException] = []
-        self._jobs: list[tuple[str] | None] = [None] * size  # a new tuple for each job, so `is` tells them apart
+        self._jobs: list[tuple[str] | None] = [
+            None
+        ] * size  # a new tuple for each job, so `is` tells them apart
         self._done = [threading.Event() for _ in range(size)]
         self._threads: list[threading.Thread] = []
 

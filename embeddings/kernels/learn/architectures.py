@@ -76,7 +76,9 @@ def all_predict(
             set_scaled(hidden.gradient, zeros, one, wide)
             for tile in range(tiles):
                 targets, positive, active = open_tile(objective, tile, inputs.lent)
-                learn_one(hidden.row, hidden.gradient, targets, positive, active, rate, wide, objective.notepad)
+                learn_one(
+                    hidden.row, hidden.gradient, targets, positive, active, rate, wide, objective.notepad
+                )
             for place in range(count):
                 gradient = hidden.gradient
                 if hidden.combination == CONCATENATION:
