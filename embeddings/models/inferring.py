@@ -14,6 +14,7 @@ from embeddings.models.settings import check_setting, checked_settings
 from embeddings.training.inference import FrozenModel
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables
+from embeddings.training.waiting import watched
 
 if TYPE_CHECKING:
     from embeddings.models.base import Model
@@ -53,7 +54,9 @@ class Inference:
         )
         arguments = (Schedule(rate, last_rate), *rest, model._options.stall_timeout)
         tables, blank, total = self._tables(model), 0, 0
-        for corpus in self._encoder.batches(source):
+        # A list cannot block, and a watchdog's thread would cost more than one short document does.
+        patience = None if isinstance(source, list) else model._options.stall_timeout
+        for corpus in watched(self._encoder.batches(source), "Reading the documents", patience):
             vectors, _ = self._frozen.run(tables, corpus, *arguments)
             missed = np.flatnonzero(~vectors.any(axis=1))
             if len(missed):

@@ -1,12 +1,16 @@
 """The keywords that all three models take beyond gensim's. docs/training.md describes each."""
 
 import difflib
-from collections.abc import Callable, Collection, Mapping
+import numbers
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
 
 from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings.errors import SettingError, WrongTypeError
+from embeddings.evaluation.analogies import Analogies
+from embeddings.evaluation.pairs import WordPairs
 from embeddings.storage.atomic import PathLike
 from embeddings.storage.keys import Key
 from embeddings.training.schedule import SHAPES
@@ -57,7 +61,10 @@ class Options:
                 near = difflib.get_close_matches(name, names, 1)
                 hint = f"Did you mean {near[0]}?" if near else "Check its spelling, or leave it out."
                 raise WrongTypeError(f"There is no argument {name!r}. {hint}")
-        options = replace(self, **given)
+        # None asks for the default, except that it turns the watchdog off.
+        defaults = {name: getattr(Options, name) for name in given if given[name] is None}
+        defaults.pop("stall_timeout", None)
+        options = replace(self, **{**given, **defaults})
         return replace(options, **options._checked())
 
     def to_data(self) -> dict[str, Any]:
@@ -84,6 +91,8 @@ class Options:
             "validation_duty": lambda name, value: real_number(name, value, 0, 1),
             "patience": lambda name, value: whole_number(name, value, 1),
             "tolerance": lambda name, value: real_number(name, value, 0),
+            "validation": _validation,
+            "checkpoint": _folder,
             "checkpoint_every": positive_number,
             "replicas": lambda name, value: whole_number(name, value, 1, MOST_WORKERS),
             "rounds": lambda name, value: whole_number(name, value, 1),
@@ -101,6 +110,11 @@ class Options:
         self._needs("checkpoint", "checkpoint_every", "resume")
         if self.client is None:
             self._needs("reproducible", "replicas", "rounds")
+        if self.reproducible and self.validation_duty is not None:
+            raise SettingError(
+                "validation_duty goes by the clock, and with reproducible=True nothing may. "
+                "Space the scores with validate_every instead."
+            )
         values = vars(self)
         return {name: check(name, values[name]) for name, check in checks.items() if values[name] is not None}
 
@@ -119,9 +133,24 @@ def _flag(name: str, value: Any) -> bool:
     return bool(one_of(name, value, (False, True)))
 
 
+def _folder(name: str, value: Any) -> PathLike:
+    if not isinstance(value, str | os.PathLike) or value == "":
+        raise WrongTypeError(f'{name} is the path of a folder, as in {name}="run", not {value!r}.')
+    return value
+
+
+def _validation(name: str, value: Any) -> Any:
+    if not (callable(value) or isinstance(value, os.PathLike | Iterable | Analogies | WordPairs)):
+        raise WrongTypeError(
+            f"{name} is the path of an analogy or word-pair file, held-out text, or a function of the model, "
+            f"not {value!r:.60}."
+        )
+    return value
+
+
 def _chances(name: str, value: Any) -> dict[Key, float]:
-    if not isinstance(value, Mapping):
-        raise WrongTypeError(f'{name} maps labels to probabilities, as in {{"spam": 0.1}}, not {value!r}.')
+    if not isinstance(value, Mapping) or not all(isinstance(key, str | numbers.Integral) for key in value):
+        raise WrongTypeError(f'{name} maps tags to probabilities, as in {{"spam": 0.1}}, not {value!r:.60}.')
     return {
         label if isinstance(label, str) else int(label): real_number(f"{name}[{label!r}]", chance, 0, 1)
         for label, chance in value.items()
@@ -129,6 +158,6 @@ def _chances(name: str, value: Any) -> dict[Key, float]:
 
 
 def _words(name: str, value: Any) -> tuple[Key, ...]:
-    if isinstance(value, str):
+    if isinstance(value, str) or not isinstance(value, Iterable):
         raise WrongTypeError(f"{name} takes a list of words: write {name}=[{value!r}].")
     return tuple(value)

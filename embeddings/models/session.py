@@ -102,6 +102,7 @@ class Session:
         if not self._state.finished:
             with self._interrupts, self._padded_tables():
                 self._state.setup_seconds += time.monotonic() - began
+                model.running_training_loss = self._state.tally.loss
                 try:
                     Run(self, settings, self._state, best, self._interrupts).execute()
                 except DivergenceError as error:

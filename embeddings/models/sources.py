@@ -48,9 +48,9 @@ class Reader:
         stamp, one_shot = source_stamp(source), is_one_shot(source)
         with warn_if_blocked("Reading the corpus", options.stall_timeout):
             corpus = encode(source, tagged=tagged, **how)
-        if one_shot and not corpus.word_count and options.resume and options.checkpoint is not None:
-            if kept := CheckpointFolder(options.checkpoint).kept_corpus():
-                logger.info("Using the input that was kept with the checkpoint.")
-                corpus = kept
+        folder = options.checkpoint if one_shot and options.resume and not corpus.word_count else None
+        if folder is not None and (kept := CheckpointFolder(folder).kept_corpus()):
+            logger.info("Using the input that was kept with the checkpoint.")
+            corpus = kept
         self._last = (source if one_shot else None, stamp, tagged, corpus) if one_shot or stamp else None
         return corpus

@@ -4,6 +4,7 @@ import logging
 import math
 import numbers
 import os
+import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,10 @@ import numpy as np
 
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoding import encode
-from embeddings.errors import InputError
+from embeddings.corpus.files import is_read_once
+from embeddings.errors import EmbeddingsWarning, InputError, SettingError
+from embeddings.evaluation.analogies import Analogies
+from embeddings.evaluation.pairs import WordPairs
 from embeddings.evaluation.reading import read_benchmark
 from embeddings.models.options import Options
 from embeddings.models.sources import token_lines
@@ -30,6 +34,8 @@ def open_validation(source: Any) -> Any:
     """Read a benchmark file now, so that a mistake in it shows before the long work."""
     if not isinstance(source, str | os.PathLike):
         return source
+    if is_read_once(os.fspath(source)) and not os.path.isdir(source):
+        raise SettingError(f"validation cannot read the pipe {source}. Save its content to a file first.")
     if _is_running_text(source):
         logger.info("%s holds neither analogies nor word pairs, so it is scored as held-out text.", source)
         return source
@@ -40,7 +46,7 @@ def make_validation(model: "Model", options: Options, clock_free: bool) -> Valid
     source = open_validation(options.validation)
     if source is None:
         return None
-    is_loss = not callable(source) and not hasattr(source, "score")
+    is_loss = not callable(source) and not isinstance(source, Analogies | WordPairs)
     if is_loss:
         measure = _held_out_loss(model, source, options)
     elif callable(source):
@@ -54,6 +60,12 @@ def make_validation(model: "Model", options: Options, clock_free: bool) -> Valid
             raise InputError(f"validation gave {value!r}. It must give a finite number, higher for better.")
         return float(value)
 
+    if clock_free and options.validation_duty is not None:
+        message = (
+            "validation_duty has no effect with patience and one worker: such a run is reproducible, so no "
+            "score is skipped by the clock. Space the scores with validate_every instead."
+        )
+        warnings.warn(message, EmbeddingsWarning, stacklevel=1)
     duty = None if clock_free else 0.1 if options.validation_duty is None else options.validation_duty
     return Validation(
         score, not is_loss, options.validate_every or 1, duty, options.patience, options.tolerance or 0
@@ -92,7 +104,7 @@ def _held_out_loss(model: "Model", source: Any, options: Options) -> Callable[[]
 
 
 def _is_running_text(path: Any) -> bool:
-    """Benchmarks have rows of three or four cells under a few headings; most lines of text have more."""
+    """Benchmarks have rows of three or four words, or of short cells; most lines of text have more."""
     lines = [line for _, line in zip(range(200), read_lines(path), strict=False) if line.strip()]
-    widths = [len(line.split("\t") if "\t" in line else line.split()) for line in lines if line[0] != "#"]
+    widths = [max(len(cell.split()) for cell in line.split("\t")) for line in lines if line[0] != "#"]
     return 2 * sum(width > 4 for width in widths) > len(widths)

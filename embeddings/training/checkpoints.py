@@ -41,12 +41,14 @@ class CheckpointFolder:
             run = self.run_of(read_tensors(self.model_path, mmap="r").metadata)
             if not run["state"]["finished"]:
                 raise StateError(
-                    f"{self.folder} holds the checkpoint of an unfinished run. Go on with it with resume=True "
-                    "(--resume), or name another folder, or delete this one."
+                    f"{self.folder} holds the checkpoint of an unfinished run. Go on with it with "
+                    "resume=True (--resume), or name another folder, or delete this one."
                 )
 
     def close(self) -> None:
-        if self._lock is not None:
+        if sys.platform != "win32" and self._lock is not None:
+            with contextlib.suppress(OSError):  # closing is not enough if a callback has forked
+                fcntl.flock(self._lock, fcntl.LOCK_UN)
             os.close(self._lock)
             self._lock = None
 

@@ -27,6 +27,6 @@ def check_tables(tables: Tables) -> None:
             if not -_WEIGHT_LIMIT < table[block].min() <= table[block].max() < _WEIGHT_LIMIT:
                 row = block.start + np.argmin((np.abs(table[block]) < _WEIGHT_LIMIT).all(axis=1))
                 raise DivergenceError(
-                    f"Row {row} of the table of {name} is not finite, or beyond {_WEIGHT_LIMIT:g}. If training "
-                    "did this, train a new model with a lower alpha; otherwise mend the row."
+                    f"Row {row} of the table of {name} is not finite, or beyond {_WEIGHT_LIMIT:g}. If "
+                    "training did this, train a new model with a lower alpha; otherwise mend the row."
                 )

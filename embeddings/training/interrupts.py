@@ -3,12 +3,16 @@
 import contextlib
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from typing import Any, Self
 
+# One key press often arrives twice: from the terminal, and passed on by a launcher such as `timeout`.
+_ECHO_SECONDS = 1.0
+
 
 class Interrupts:
-    """Within its block a signal is only noted, except in `allowed` blocks, and a second one acts at once.
+    """Within its block a signal is only noted, except in `allowed` blocks, and a later Ctrl-C acts at once.
 
     Only Python's default handlers are replaced, and only on the main thread.
     """
@@ -19,6 +23,7 @@ class Interrupts:
             self._defaults[signal.SIGTERM] = signal.SIG_DFL
         self._replaced: list[int] = []
         self._allowed = False
+        self._first_at = 0.0
         self.pending: int | None = None
 
     def __enter__(self) -> Self:
@@ -38,18 +43,22 @@ class Interrupts:
     @contextlib.contextmanager
     def allowed(self) -> Iterator[None]:
         """For the user's code, which may block and so has to be interrupted where it stands."""
-        self._allowed = True
+        before = self._allowed
         try:
+            self._allowed = True
             self.raise_pending()
             yield
         finally:
-            self._allowed = False
+            self._allowed = before
 
     def raise_pending(self) -> None:
         if self.pending is not None:
             raise KeyboardInterrupt if self.pending == signal.SIGINT else SystemExit(128 + self.pending)
 
     def _receive(self, number: int, _: Any) -> None:
-        repeated, self.pending = self.pending == number == signal.SIGINT, number
-        if self._allowed or repeated:
+        if self.pending is None:
+            self.pending, self._first_at = number, time.monotonic()
+        insists = number == signal.SIGINT and time.monotonic() - self._first_at > _ECHO_SECONDS
+        if self._allowed or insists:
+            self._allowed = False  # an echo must not break into the saving that follows
             self.raise_pending()

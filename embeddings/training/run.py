@@ -3,11 +3,12 @@
 import contextlib
 import math
 import time
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Protocol
 
-from embeddings.errors import TrainingError
+from embeddings.errors import EmbeddingsWarning, FileError, TrainingError
 from embeddings.training.divergence import check_tables
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
@@ -56,29 +57,30 @@ class Run:
         self._interrupts = interrupts
         self._engine: Engine
         self._progress: Progress
-        self._at_rest = True  # whether the tables and the state agree, so that they may be saved
         self._saved_at = self._advance_began = time.monotonic()
 
     def execute(self) -> None:
         state, settings = self._state, self._settings
-        try:
-            self._open_engine()
-            with contextlib.closing(
-                Progress(settings.progress, settings.epochs, self._epochs_done(), settings.log_every)
-            ) as self._progress:
-                self._notify("on_train_begin")
-                while state.epoch < settings.epochs and not state.stopped_early:
-                    self._run_epoch()
-                self._restore_best()
-            check_tables(self._trainee.tables)
-            self._notify("on_train_end")
-        except (KeyboardInterrupt, SystemExit):
-            if self._at_rest:
-                self._save()
-            raise
+        self._open_engine()
+        self._progress = Progress(settings.progress, settings.epochs, self._epochs_done(), settings.log_every)
+        with contextlib.closing(self._progress):
+            self._notify(["on_train_begin"])
+            self._notify(state.owed_events)
+            while state.epoch < settings.epochs and not state.stopped_early:
+                self._run_epoch()
+                self._notify(state.owed_events)
+            self._restore_best()
+        check_tables(self._trainee.tables)
+        self._notify(["on_train_end"])
         state.finished = True
         self._best.clear()
-        self._save()
+        try:
+            self._save()
+        except FileError as error:  # raising would throw away the finished model
+            message = (
+                f"Training finished, but its last checkpoint was not written, so save the model. {error}"
+            )
+            warnings.warn(message, EmbeddingsWarning, stacklevel=1)
 
     def should_rest(self, unreported: Tally) -> bool:
         self._show(unreported, time.monotonic() - self._advance_began)
@@ -89,16 +91,13 @@ class Run:
 
     def _open_engine(self) -> None:
         began = time.monotonic()
-        self._engine = self._trainee.engine(self._state)
+        with self._interruptible():  # it may compile, or read the corpus anew
+            self._engine = self._trainee.engine(self._state)
         self._state.setup_seconds += time.monotonic() - began
 
     def _run_epoch(self) -> None:
         state = self._state
-        if state.step == 0:
-            self._notify("on_epoch_begin")
-        self._open_engine()
-        with self._interrupts.allowed():  # the schedule may be the user's
-            self._engine.begin_epoch(derive_seed(self._settings.seed, state.epoch), self._rate_at)
+        self._begin_epoch()
         while True:
             if self._next_validation() <= state.step:
                 self._validate()
@@ -106,35 +105,52 @@ class Run:
                 break
             if state.stopped_early:
                 return
+            if self.is_interrupted():
+                self._save()
+                self._interrupts.raise_pending()
             if self._is_save_due():
                 self._save()
-            self._interrupts.raise_pending()
             self._advance(min(self._engine.steps, self._next_validation()))
         self._close_epoch()
-        self._notify("on_epoch_end")
+
+    def _begin_epoch(self) -> None:
+        state, settings = self._state, self._settings
+        self._open_engine()
+        patience = settings.stall_timeout if callable(settings.schedule.shape) else None
+        with self._interruptible(), warn_if_blocked("The schedule", patience):
+            self._engine.begin_epoch(derive_seed(settings.seed, state.epoch), self._rate_at)
+        if state.step and state.steps != self._engine.steps:
+            message = (
+                f"The checkpoint divides an epoch into {state.steps:,} steps, and this run into "
+                f"{self._engine.steps:,}, so epoch {state.epoch + 1} starts over. Nothing learned is lost."
+            )
+            warnings.warn(message, EmbeddingsWarning, stacklevel=1)
+            state.restart_epoch()
+        state.steps = self._engine.steps
 
     def _advance(self, stop: int) -> None:
         state = self._state
-        self._at_rest, self._advance_began = False, time.monotonic()
+        self._advance_began = time.monotonic()
         state.step, tally = self._engine.advance(state.step, stop, self)
         seconds = time.monotonic() - self._advance_began
         state.epoch_tally += tally
         state.training_seconds += seconds
         state.epoch_seconds += seconds
-        self._at_rest = True
 
     def _close_epoch(self) -> None:
         state, engine, tally = self._state, self._engine, self._state.epoch_tally
         if (tally.documents, tally.words) != (engine.documents, engine.words):
             raise TrainingError(
-                f"Epoch {state.epoch + 1} went through {tally.documents:,} documents and {tally.words:,} words, "
-                f"but the corpus has {engine.documents:,} and {engine.words:,}. The model is not to be trusted; "
-                "please report this."
+                f"Epoch {state.epoch + 1} went through {tally.documents:,} documents and {tally.words:,} "
+                f"words, but the corpus has {engine.documents:,} and {engine.words:,}. The model is not to "
+                "be trusted; please report this."
             )
         self._record("epoch", state.epoch_score)
         self._show(Tally(), 0.0, at_epoch_end=True)
         state.epoch, state.earlier_tally, state.epoch_corpus = state.epoch + 1, state.tally, None
         state.restart_epoch()
+        goes_on = state.epoch < self._settings.epochs and not state.stopped_early
+        state.owed_events = ["on_epoch_end", "on_epoch_begin"] if goes_on else ["on_epoch_end"]
 
     def _next_validation(self) -> int:
         """The step of this epoch at which a score is next due; past its end if none is."""
@@ -152,6 +168,7 @@ class Run:
         needed = not state.scores or self._epochs_done() == self._settings.epochs
         if needed or validation.can_afford(state.scoring_seconds, state.last_scoring_seconds, elapsed):
             began = time.monotonic()
+            check_tables(self._trainee.tables)
             with self._user_code("Validation"):
                 score = validation.score()
             state.scores.append(score)
@@ -175,16 +192,28 @@ class Run:
         for name, table in self._best.items():
             self._trainee.tables[name][:] = table
 
-    def _notify(self, event: str) -> None:
-        if self._trainee.has_callbacks:
-            with self._user_code(f"The callback {event}"):
-                self._trainee.notify(event)
+    def _notify(self, events: list[str]) -> None:
+        """Empties `events`. One that a signal forestalls stays, and so reaches the resumed run."""
+        while events and self._trainee.has_callbacks:
+            with self._user_code(f"The callback {events[0]}"):
+                self._trainee.notify(events.pop(0))
+        events.clear()
 
     @contextlib.contextmanager
     def _user_code(self, activity: str) -> Iterator[None]:
-        with warn_if_blocked(activity, self._settings.stall_timeout), self._interrupts.allowed():
+        with warn_if_blocked(activity, self._settings.stall_timeout), self._interruptible():
             yield
         self._engine.reload()
+
+    @contextlib.contextmanager
+    def _interruptible(self) -> Iterator[None]:
+        """For work that may take long while the tables and the state agree, so that they can be saved."""
+        try:
+            with self._interrupts.allowed():
+                yield
+        except (KeyboardInterrupt, SystemExit):
+            self._save()
+            raise
 
     def _is_save_due(self) -> bool:
         every = self._settings.checkpoint_every
@@ -197,7 +226,7 @@ class Run:
             self._saved_at = time.monotonic()
 
     def _epochs_done(self) -> float:
-        return self._state.epoch + self._state.step / self._engine.steps
+        return self._state.epoch + self._state.step / self._state.steps
 
     def _rate_at(self, share_of_epoch: float) -> float:
         progress = (self._state.epoch + share_of_epoch) / self._settings.epochs

@@ -10,6 +10,8 @@ from embeddings.training.jobs import Tally
 class RunState:
     epoch: int = 0
     step: int = 0
+    steps: int = 1  # in this epoch; another release or another cluster may divide it otherwise
+    owed_events: list[str] = field(default_factory=lambda: ["on_epoch_begin"])  # for the callbacks
     epoch_tally: Tally = field(default_factory=Tally)
     earlier_tally: Tally = field(default_factory=Tally)  # of the epochs before
     epoch_corpus: str | None = None  # the fingerprint of what this epoch read, where each reads anew

@@ -18,6 +18,8 @@ _GRACE = 0.5  # seconds for the others to end their jobs, once the run has faile
 # A task is given its worker's number and its own. It yields a name before each short job that it does.
 Task = Callable[[int, int], Iterator[str]]
 
+_supervisors: set[threading.Thread] = set()
+
 
 class AwakeClock:
     """Counts the time between frequent looks, but not a gap in which the process was suspended."""
@@ -45,7 +47,16 @@ def run_tasks(
     `should_rest` is asked on this thread at every tick. Once it says yes, no task is begun, and those
     under way are finished or, with `abandon`, dropped between jobs (the result is then 0).
     """
-    return _Crew(count, task, min(workers, count)).run(stall_timeout, should_rest, abandon)
+    try:
+        _supervisors.add(threading.current_thread())
+        return _Crew(count, task, min(workers, count)).run(stall_timeout, should_rest, abandon)
+    finally:
+        _supervisors.discard(threading.current_thread())
+
+
+def is_supervising(thread: threading.Thread) -> bool:
+    """Whether the thread is idle only because it watches over workers."""
+    return thread in _supervisors
 
 
 class _Crew:
@@ -54,10 +65,10 @@ class _Crew:
         self._tickets = itertools.count()  # next() on it is atomic and never blocks
         self._resting = self._aborting = self._dropped = False
         self._errors: list[BaseException] = []
-        self._jobs: list[tuple[str] | None] = [
-            None
-        ] * size  # a new tuple for each job, so `is` tells them apart
-        self._done = [threading.Event() for _ in range(size)]
+        # A new tuple for each job, so that `is` tells two of one name apart.
+        self._jobs: list[tuple[str] | None] = [("its start",)] * size
+        # Each is held until its worker ends. Unlike setting an Event, releasing a lock never waits.
+        self._done = [threading.Lock() for _ in range(size)]
         self._threads: list[threading.Thread] = []
 
     def run(self, stall_timeout: float | None, should_rest: Callable[[], bool], abandon: bool) -> int:
@@ -78,6 +89,7 @@ class _Crew:
         for worker in range(len(self._done)):
             # A daemon, so that a stalled worker cannot keep the process from exiting.
             thread = threading.Thread(None, self._work, f"embeddings-worker-{worker}", (worker,), daemon=True)
+            self._done[worker].acquire()
             try:
                 thread.start()
             except RuntimeError as error:
@@ -86,7 +98,6 @@ class _Crew:
 
     def _work(self, worker: int) -> None:
         try:
-            self._jobs[worker] = ("its start",)
             while not (self._resting or self._aborting) and (number := next(self._tickets)) < self._count:
                 for name in self._task(worker, number):
                     if self._aborting:
@@ -98,16 +109,17 @@ class _Crew:
             self._aborting = True
         finally:
             self._jobs[worker] = None
-            self._done[worker].set()
+            self._done[worker].release()
 
     def _watch(self, stall_timeout: float | None, should_rest: Callable[[], bool], abandon: bool) -> None:
         clock = AwakeClock()
         seen = [(job, 0.0) for job in self._jobs]
         for done in self._done:
-            while not done.wait(TICK) and not self._errors:
+            while not done.acquire(timeout=TICK) and not self._errors:
                 if should_rest():
                     self._resting = True
-                    self._aborting = self._aborting or abandon
+                    if abandon:
+                        self._aborting = True
                 now = clock.read()
                 for worker, job in enumerate(self._jobs):
                     if job is not seen[worker][0]:
