@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import sys
@@ -34,6 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     level = logger.level
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a word that the terminal cannot spell is no failure
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         arguments = build_parser(words[:1]).parse_args(words)
         with warnings.catch_warnings():
@@ -50,6 +53,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (EmbeddingsError, OSError) as error:
         print(f"embeddings: error: {error}", file=sys.stderr)
         return 2 if isinstance(error, SettingError) else 1
+    except MemoryError:
+        print("embeddings: error: There is not enough memory for this job.", file=sys.stderr)
+        return 1
     finally:
         logger.removeHandler(handler)
         logger.setLevel(level)

@@ -3,12 +3,26 @@
 import argparse
 import json
 import math
+import os
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+from embeddings.errors import SettingError
+from embeddings.storage.atomic import check_writable
 
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def check_output(output: str, *inputs: Any) -> None:
+    """Fail before the long work if the file cannot be written, or is one of the inputs."""
+    if output in ("-", ""):
+        raise SettingError("This output cannot go to standard output. Give -o the name of a file.")
+    for path in inputs if os.path.isfile(output) else ():
+        if isinstance(path, str) and os.path.isfile(path) and os.path.samefile(path, output):
+            raise SettingError(f"The output would overwrite the input {path}. Choose another name.")
+    check_writable(output)
 
 
 def print_json(result: Any) -> None:

@@ -1,0 +1,130 @@
+"""embeddings train: from a corpus to a saved model."""
+
+import argparse
+import contextlib
+import logging
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import embeddings
+from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
+from embeddings.cli.output import add_json_argument, check_output, print_json
+from embeddings.cli.train_options import DOCUMENT_MODELS, WORD_MODELS, add_keyword_arguments, model_keywords
+from embeddings.errors import EmbeddingsWarning, InputError, SettingError
+
+logger = logging.getLogger(__name__)
+
+_FOREIGN_SUFFIXES = (".txt", ".vec", ".bin", ".npy", ".csv", ".tsv", ".parquet", ".gz", ".bz2", ".xz")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s CORPUS... -o MODEL [options]"
+    add = parser.add_argument
+    add("corpus", nargs="*", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
+    add("-o", "--output", metavar="MODEL", required=True, help="where to save the model")
+    add(
+        "--model",
+        choices=(*WORD_MODELS, *DOCUMENT_MODELS),
+        default="skipgram",
+        help="skipgram (the default) and cbow give word vectors, dbow and dm paragraph vectors",
+    )
+    add("--subwords", action="store_true", help="add character n-grams, as fastText does")
+    add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; local:N starts N processes here")
+    add_json_argument(parser)
+    add_keyword_arguments(parser)
+    add_corpus_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    keywords = model_keywords(arguments)
+    comment = keywords.pop("comment", None)  # FastText's constructor has none, as in gensim
+    name = (
+        "Doc2Vec" if arguments.model in DOCUMENT_MODELS else "FastText" if arguments.subwords else "Word2Vec"
+    )
+    source = _open_source(arguments, keywords)
+    _check_output(arguments, keywords, source)
+    kind = getattr(embeddings, name)
+    with contextlib.ExitStack() as stack:
+        if arguments.scheduler is not None:
+            from embeddings.distributed.cluster import connect
+
+            # A bad setting should not have to wait for a cluster to start.
+            kind(**{key: value for key, value in keywords.items() if key not in ("replicas", "rounds")})
+            keywords["client"] = stack.enter_context(connect(arguments.scheduler))
+        model = _train(kind, source, keywords)
+        if comment is not None:
+            model.comment = comment
+        model.save(arguments.output)  # before a cluster is closed, which can fail
+    sizes = {"words": len(model.wv), **({"tags": len(model.dv)} if hasattr(model, "dv") else {})}
+    counted = " and ".join(f"{count:,} {what}" for what, count in sizes.items())
+    logger.info("Saved %s by %d dimensions to %s.", counted, model.vector_size, arguments.output)
+    if arguments.json:
+        print_json({"kind": name, "vector_size": model.vector_size, **sizes, "history": model.history})
+
+
+def _train(kind: Any, source: Any, keywords: dict[str, Any]) -> Any:
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Nothing was learned")  # here that is the error below
+            model = kind(source, **keywords)
+    except (KeyboardInterrupt, SystemExit):
+        if "checkpoint" in keywords and _checkpoint_files(keywords)[0].exists():
+            logger.info("To go on from %s, run the same command with --resume.", keywords["checkpoint"])
+        raise
+    if all(entry["loss"] is None for entry in model.history):
+        raise InputError(
+            f"Nothing was learned: of the corpus's {model.corpus_total_words:,} words, too few were kept to "
+            "make one example, so no model was saved. On a tiny corpus give --sample 0 --min-count 1."
+        )
+    return model
+
+
+def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any:
+    if arguments.corpus:
+        corpus = corpus_from_arguments(arguments.corpus, arguments)
+        if keywords.get("reread") and corpus._is_one_shot:
+            raise SettingError("--reread needs files. A pipe can be read only once.")
+        return corpus
+    if not (keywords.get("resume") and "checkpoint" in keywords):
+        raise SettingError("Name the CORPUS to train on: files, folders, or - for standard input.")
+    if not _checkpoint_files(keywords)[1].exists():
+        raise SettingError(
+            f"{keywords['checkpoint']} holds no corpus: only piped input is kept. Name the CORPUS again."
+        )
+    reading = argparse.ArgumentParser()
+    add_corpus_arguments(reading)
+    if any(getattr(arguments, name) != default for name, default in vars(reading.parse_args([])).items()):
+        logger.info("The kept input is tokenized already, as the first run's flags said.")
+    return iter(())  # an empty pipe, in whose place a resumed run takes the kept input
+
+
+def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], source: Any) -> None:
+    output, checkpoint = Path(os.path.realpath(arguments.output)), keywords.get("checkpoint")
+    folder = None if checkpoint is None else Path(os.path.realpath(checkpoint))
+    if folder is not None and output in (
+        folder,
+        *(folder / path.name for path in _checkpoint_files(keywords)),
+    ):
+        raise SettingError(f"{arguments.output} is needed for the checkpoints. Choose another name for -o.")
+    # The run makes the checkpoint folder, and tests it, before it reads anything.
+    if output.parent != folder or output.parent.exists():
+        beside = ("validation", "keep_words", "freeze_words")
+        inputs = [file.source for file in getattr(source, "_files", ())]
+        check_output(arguments.output, *inputs, *(getattr(arguments, name, None) for name in beside))
+    if output.suffix.lower() in _FOREIGN_SUFFIXES:
+        warnings.warn(
+            f"{arguments.output} will be a model in this package's own format, whatever its name says. "
+            "`embeddings export` converts it.",
+            EmbeddingsWarning,
+            stacklevel=2,
+        )
+
+
+def _checkpoint_files(keywords: dict[str, Any]) -> tuple[Path, Path]:
+    """The checkpoint itself, and the corpus that is kept with it."""
+    from embeddings.training.checkpoints import CheckpointFolder
+
+    folder = CheckpointFolder(keywords["checkpoint"])
+    return folder.model_path, folder._corpus_path
