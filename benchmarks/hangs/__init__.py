@@ -1,0 +1,1 @@
+"""The hang harness: trainings with seeded faults, each in a process of its own under a deadline."""

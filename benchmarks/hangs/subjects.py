@@ -1,0 +1,201 @@
+"""What the faults are planted in: small trainings and inferences that can prove every document was seen."""
+
+import functools
+import hashlib
+import random as randomness
+
+import numpy as np
+
+import embeddings
+from benchmarks.hangs import faults
+from benchmarks.hangs.supervisor import WrongCount
+
+MODELS = ("Word2Vec", "Doc2Vec", "FastText")
+INFERENCE = "inference"
+SUBJECTS = (*MODELS, INFERENCE)
+_WITNESS = "only"  # begins each token that occurs just once
+_WORDS = [f"word{number}" for number in range(60)]
+_TABLES = ("wv.vectors", "wv.vectors_vocab", "wv.vectors_ngrams", "dv.vectors", "syn1neg", "syn1")
+
+
+def witnessed_text(random, count, longest=30):
+    """Token lists, each with a token of its own. Its row moves only if that document is trained on."""
+    texts = [random.choices(_WORDS, k=random.randint(2, longest)) for _ in range(count)]
+    for number, words in enumerate(texts):
+        words.insert(random.randrange(len(words)), f"{_WITNESS}{number}")
+    return texts
+
+
+def long_line(random, length):
+    return [f"{_WITNESS}-at{n}" if n % 100 == 50 else random.choice(_WORDS) for n in range(length)]
+
+
+def bits(model):
+    """A digest of every table."""
+    digest = hashlib.sha256()
+    for path in _TABLES:
+        table = functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), model)
+        digest.update(b"" if table is None else table.tobytes())
+    return digest.hexdigest()
+
+
+class Ledger(embeddings.CallbackAny2Vec):
+    """Checks from the outside, by the witnesses' rows, that each epoch trains on each document.
+
+    If none is lost and the totals are exact, none is doubled either.
+    """
+
+    def __init__(self):
+        self._before, self.checked = {}, set()
+
+    def on_epoch_begin(self, model):
+        self._before[self._epoch(model)] = self._witnesses(model)
+
+    def on_epoch_end(self, model):
+        epoch = self._epoch(model) - hasattr(model, "history")
+        moved = (self._witnesses(model) != self._before[epoch]).any(axis=1)
+        if not moved.all():
+            raise WrongCount(f"Epoch {epoch + 1} passed over {(~moved).sum()} of {len(moved)} witnesses.")
+        self.checked.add(epoch)
+
+    def _epoch(self, model):
+        """By the history where there is one, since a resumed run may repeat an epoch."""
+        return len(getattr(model, "history", self.checked))
+
+    def _witnesses(self, model):
+        rows = [row for row, word in enumerate(model.wv.index_to_key) if word.startswith(_WITNESS)]
+        if hasattr(model, "dv") and not model.dm:  # DBOW trains no word vectors
+            return model.dv.vectors[[row for row, tag in enumerate(model.dv.index_to_key) if tag != "blank"]]
+        return getattr(model.wv, "vectors_vocab", model.wv.vectors)[rows]
+
+
+class Training:
+    """A model with settings drawn by `random`. `texts` and `settings` may be edited before `run`."""
+
+    def __init__(self, kind, random, library=embeddings):
+        self.is_ours, self._class, self._tagged = (
+            library is embeddings,
+            getattr(library, kind),
+            kind == "Doc2Vec",
+        )
+        self.texts = witnessed_text(random, random.randint(100, 300))
+        self.settings = {
+            "dm" if self._tagged else "sg": random.randrange(2),
+            "hs": (hs := random.random() < 0.25),
+            "negative": random.choice((0, 3) if hs else (2, 5, 11)),
+            "vector_size": random.choice((8, 16, 20)),
+            "window": random.randint(1, 5),
+            "epochs": random.randint(2, 4),
+            "workers": random.choice((1, 2, 3, 4, 8, 16, 32)),
+            "seed": random.randrange(1000),
+            # Every token is trained on, at a rate that always moves its row and never saturates it.
+            **{"min_count": 1, "sample": 0, "alpha": 0.002, "min_alpha": 0.001},
+            **({"bucket": 500} if kind == "FastText" else {}),
+            **({"batch_words": 200} if not self.is_ours else {}),
+        }
+        # Ours alone: gensim runs without them.
+        self.options = {"reproducible": random.random() < 0.3, "progress": False}
+        self.ledger = Ledger()
+
+    @property
+    def documents(self):
+        if not self._tagged:
+            return self.texts
+        tags = (f"text{n}" if any(map(_is_word, words)) else "blank" for n, words in enumerate(self.texts))
+        return [embeddings.TaggedDocument(words, [tag]) for words, tag in zip(self.texts, tags, strict=True)]
+
+    def in_workers(self, hook):
+        return faults.in_workers(hook) if self.is_ours else faults.in_gensim_workers(self._class, hook)
+
+    def run(self, source=None, callbacks=(), piped=False, **options):
+        """Train on `source`, or on the documents. Where it is `piped`, it gives the vocabulary too."""
+        documents = self.documents
+        source = documents if source is None else source
+        model = self._class(**self.settings, **(self.options | options if self.is_ours else {}))
+        model.build_vocab(source if piped else documents)
+        for name in ("syn1neg", "syn1"):  # from zeros, the very first examples would move no witness
+            if hasattr(model, name):
+                table = getattr(model, name)
+                table[:] = np.random.default_rng(0).uniform(-0.5, 0.5, table.shape)
+        callbacks = [self.ledger, *callbacks] if self.ledger else callbacks
+        model.train(source, total_examples=len(documents), epochs=model.epochs, callbacks=callbacks)
+        self._check(model)
+        return model
+
+    def _check(self, model):
+        epochs, words = (
+            self.settings["epochs"],
+            [word for text in self.texts for word in text if _is_word(word)],
+        )
+        if set(model.wv.index_to_key) != set(words):
+            raise WrongCount(f"The vocabulary is off by {set(model.wv.index_to_key) ^ set(words)}.")
+        if self.ledger and self.ledger.checked != set(range(epochs)):
+            raise WrongCount(f"Of {epochs} epochs, callbacks saw the end of {sorted(self.ledger.checked)}.")
+        if self.is_ours:
+            counted = [(entry["epoch"], entry["documents"], entry["words"]) for entry in model.history]
+            if counted != [(epoch + 1, len(self.texts), len(words)) for epoch in range(epochs)]:
+                raise WrongCount(
+                    f"{len(self.texts)} documents of {len(words)} words, but history has {counted}."
+                )
+
+
+class Inference:
+    """New documents for a trained Doc2Vec. Each has to get the vector that one worker gives it."""
+
+    is_ours = True
+
+    def __init__(self, random):
+        self._model, texts, self._known = _trained(random.randrange(2))
+        self.texts = [list(words) for words in random.sample(texts, len(texts))]
+        self.settings = {"workers": random.choice((1, 2, 3, 4, 8, 16, 32))}
+
+    @property
+    def documents(self):
+        return self.texts
+
+    def in_workers(self, hook):
+        return faults.in_workers(hook)
+
+    def run(self, source=None, **options):
+        model = self._model
+        model.workers, model._options = self.settings["workers"], model._options.updated(options)
+        vectors = model.infer_vectors(self.texts if source is None else source)
+        if len(vectors) != len(self.texts):
+            raise WrongCount(f"{len(self.texts)} documents gave {len(vectors)} vectors.")
+        for number, (text, vector) in enumerate(zip(self.texts, vectors, strict=True)):
+            words = tuple(filter(_is_word, text))
+            expected = self._known[words] if words in self._known else model.infer_vector(words)
+            if not np.array_equal(vector, expected) or vector.any() != bool(words):
+                raise WrongCount(f"Document {number} did not get its own vector.")
+
+
+def make_subject(name, random, library=embeddings):
+    return Inference(random) if name == INFERENCE else Training(name, random, library)
+
+
+def warm_up(library=embeddings):
+    """Compile or load every kernel once, here, so that no trial has to."""
+    for name in SUBJECTS if library is embeddings else ():
+        for seed in range(8):
+            subject = make_subject(name, randomness.Random(seed))
+            subject.settings["workers"] = 2
+            if name != INFERENCE:
+                subject.texts, subject.options["reproducible"] = subject.texts[:20], seed % 2 == 0
+            elif seed:
+                break
+            subject.run()
+    for dm in (0, 1) if library is embeddings else ():
+        _trained(dm)
+
+
+@functools.cache
+def _trained(dm):
+    texts = witnessed_text(randomness.Random(dm), 400, longest=300)  # enough for several workers
+    documents = [embeddings.TaggedDocument(words, [number]) for number, words in enumerate(texts)]
+    settings = {"vector_size": 16, "window": 2, "min_count": 1, "epochs": 2, "workers": 1, "progress": False}
+    model = embeddings.Doc2Vec(documents, dm=dm, **settings)
+    return model, texts, dict(zip(map(tuple, texts), model.infer_vectors(texts), strict=True))
+
+
+def _is_word(token):
+    return bool(token and token.strip())
