@@ -13,7 +13,7 @@ from embeddings.errors import EmbeddingsWarning, StateError
 from embeddings.models.settings import check_setting, checked_settings
 from embeddings.training.inference import FrozenModel
 from embeddings.training.schedule import Schedule
-from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables
+from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables, has_rising_rows
 from embeddings.training.waiting import watched
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ class Inference:
             raise StateError("The model has not been trained, so it can infer nothing. Call train() first.")
         return {
             name: table
-            if table.dtype == np.float32 and table.strides[1] == 4
+            if table.dtype == np.float32 and has_rising_rows(table)
             else np.array(table, np.float32, order="C")
             for name, table in tables.items()
         }

@@ -9,6 +9,7 @@ import numpy as np
 
 _PIECE_WORDS = 128  # shuffling at about the size of a paragraph gives better vectors than long runs do
 _MOST_PIECES = 1 << 20
+_UNSHUFFLED_WORDS = 16_384  # fixed, so that where a sentence is cut depends on that sentence alone
 _LEAST_JOBS = 64  # an epoch, where there are pieces enough: the rate falls smoothly and all workers help
 
 
@@ -31,7 +32,10 @@ class Tally:
     squared_scores: float = 0.0
 
     def __add__(self, other: Self) -> "Tally":
-        return Tally(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
+        total = {name: value + getattr(other, name) for name, value in vars(self).items()}
+        # Whole multiples add up exactly, so the loss does not depend on where a run rested or was resumed.
+        total["loss"] = self.loss + (other.loss - other.loss % 2**-20)
+        return Tally(**total)
 
     @property
     def mean_loss(self) -> float | None:
@@ -46,8 +50,8 @@ class Plan:
     ) -> None:
         self.words, self.documents = int(sentence_starts[-1]), len(document_starts) - 1
         piece_words = max(min(_PIECE_WORDS, self.words // 1024), 8, self.words // _MOST_PIECES)
-        piece_words = min(piece_words if shuffled else max(1, self.words), job_words)
-        self.longest_piece = 2 * piece_words
+        piece_words = min(piece_words, job_words) if shuffled else _UNSHUFFLED_WORDS
+        self.longest_piece = min(2 * piece_words, self.words)
         self.pieces = _cut(sentence_starts, document_starts, piece_words)
         count = len(self.pieces) - 1
         self.pieces_per_job = max(1, min(count // _LEAST_JOBS, job_words * count // max(1, self.words)))
@@ -70,11 +74,15 @@ def derive_seed(*parts: int) -> int:
 
 
 def _cut(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int) -> np.ndarray:
-    """Each piece's first token, sentence and document, with a last row for the end."""
+    """Each piece's first token, sentence and document, with a last row for the end.
+
+    A piece begins with a sentence, or a multiple of `piece_words` into one.
+    """
     words = int(sentence_starts[-1])
     marks = np.arange(0, words, piece_words)
-    next_sentence = sentence_starts[np.searchsorted(sentence_starts, marks)]
-    starts = np.unique(np.where(next_sentence - marks < piece_words, next_sentence, marks))
+    following = np.searchsorted(sentence_starts, marks, "right")
+    next_cut = marks + (sentence_starts[following - 1] - marks) % piece_words
+    starts = np.unique(np.minimum(next_cut, sentence_starts[following]))
     tokens = np.concatenate([[0], starts[(starts > 0) & (starts < words)], [words]])
     sentences = _first_at_or_around(sentence_starts, tokens)
     return np.stack([tokens, sentences, _first_at_or_around(document_starts, sentences)], axis=1)

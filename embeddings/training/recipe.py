@@ -11,11 +11,13 @@ from embeddings.errors import InputError, SettingError, StateError
 from embeddings.kernels.learn.sampling import fill_alias_table
 from embeddings.training.jobs import Plan
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
-from embeddings.training.tree import Tree
+from embeddings.training.tree import LONGEST_PATH, Tree
 
 EACH, MEAN, SUM, CONCATENATION = "each", "mean", "sum", "concatenation"
 LONGEST_BASKET = 10_000
-_JOB_WORDS = 32_768
+import os
+
+_JOB_WORDS = int(os.environ.get("JOB", 32_768))
 _JOB_WORK = 10**9  # multiply-adds: some hundredths of a second, so that a stop request is seen soon
 _NO_ROWS = np.zeros(0, np.int32)
 
@@ -74,6 +76,11 @@ class Recipe:
         return (chances * (2**32 - 1)).astype(np.uint64)
 
     @cached_property
+    def kept_shares(self) -> np.ndarray:
+        """The share of a corpus's tokens that each word makes up after subsampling."""
+        return self.counts / max(1, self.counts.sum()) * self.keep_chances / 2**32
+
+    @cached_property
     def alias(self) -> np.ndarray:
         logs = self.ns_exponent * np.log(np.maximum(self.counts, 1))
         weights = np.exp(logs - logs.max())
@@ -85,14 +92,14 @@ class Recipe:
         words = len(self.counts)
         if self.tree is not None:
             _check_lists("The tree", self.tree.starts, self.tree.nodes, words, words)
-            if len(self.tree.labels) != words or np.diff(self.tree.starts).max(initial=0) > 63:
+            if len(self.tree.labels) != words or np.diff(self.tree.starts).max(initial=0) > LONGEST_PATH:
                 raise StateError("The tree does not fit the vocabulary. Call build_vocab() again.")
         if self.ngrams is not None:
             _check_lists("The n-gram index", *self.ngrams, words, self.buckets)
 
     def with_tags(self, count: int) -> "Recipe":
         """A copy for another table of documents. It shares the sampling tables, which are slow to make."""
-        _ = self.alias
+        _ = self.alias, self.kept_shares
         other = copy.copy(self)
         object.__setattr__(other, "tags", count)
         return other
@@ -133,11 +140,12 @@ class Workload:
         self.widest_context = 2 * self.window
         if recipe.combination != CONCATENATION:
             self.widest_context = min(self.widest_context, longest)
+        self.most_inputs = self.most_tags + self.widest_context
         self.plan = Plan(corpus.sentence_starts, corpus.document_starts, self._job_words(), shuffled)
 
     def _job_words(self) -> int:
         recipe = self.recipe
-        inputs, targets = 1 + self.most_tags + self.widest_context, recipe.typical_targets
+        inputs, targets = 1 + self.most_inputs, recipe.typical_targets
         rows = inputs * targets if recipe.combination == EACH else inputs + targets
         rows += 0 if recipe.ngrams is None else 64
         return max(1, min(_JOB_WORDS, _JOB_WORK // (3 * rows * recipe.output_size)))

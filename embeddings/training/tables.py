@@ -58,6 +58,21 @@ def is_padded(table: np.ndarray) -> bool:
     )
 
 
+def has_rising_rows(table: np.ndarray) -> bool:
+    """Whether each row is contiguous, and lies after the one before it."""
+    rows, size = table.shape
+    return (size == 1 or table.strides[1] == 4) and (rows == 0 or table.strides[0] >= 4 * size)
+
+
+def copy_of_last_rows(table: np.ndarray) -> np.ndarray:
+    """The rows from which reading whole cache lines could pass the table's end, with room after them."""
+    last = table[-math.ceil(_LINE_FLOATS / table.shape[1]) :]
+    room = np.zeros(len(last) * table.strides[0] // 4 + _LINE_FLOATS, np.float32)
+    copy = np.ndarray(last.shape, np.float32, room, strides=(table.strides[0], 4))
+    copy[:] = last
+    return copy
+
+
 def with_padding(table: np.ndarray) -> np.ndarray:
     """A padded table's whole rows, as one contiguous array."""
     rows, width = len(table), padded_size(table.shape[1])

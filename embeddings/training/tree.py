@@ -6,7 +6,7 @@ import numpy as np
 
 from embeddings.errors import InputError
 
-_LONGEST_PATH = 63  # a path's labels are the bits of one int64
+LONGEST_PATH = 63  # a path's labels are the bits of one int64
 
 
 class Tree(NamedTuple):
@@ -26,7 +26,7 @@ def build_tree(counts: np.ndarray) -> Tree:
     while (climbing := places != root).any():
         depths += climbing
         places = parents[places]
-    if depths.max(initial=0) > _LONGEST_PATH:
+    if depths.max(initial=0) > LONGEST_PATH:
         raise InputError("The word counts are too uneven for hs=1. Use negative sampling instead.")
     starts = np.concatenate([[0], np.cumsum(depths)])
     tree = Tree(starts, np.zeros(starts[-1], np.int32), np.zeros(words, np.int64))
@@ -49,7 +49,7 @@ def graft(tree: Tree, counts: np.ndarray) -> Tree:
         return tree
     branch = build_tree(counts[old:])
     starts = np.concatenate([tree.starts[:-1], tree.starts[-1] + branch.starts])
-    if np.diff(starts).max() >= _LONGEST_PATH:
+    if np.diff(starts).max() >= LONGEST_PATH:
         return build_tree(counts)
     nodes = np.insert(np.concatenate([tree.nodes, branch.nodes + old]), starts[:-1], old - 1)
     labels = np.concatenate([tree.labels << 1 | 1, branch.labels << 1])

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy import float32
 
-from embeddings.kernels.compiler import kernel
+from embeddings.kernels.compiler import helper, kernel
 
 AGREEMENT = 1.5  # the c above
 
@@ -49,23 +49,35 @@ def merge_replicas(
 
 
 @kernel(_nrt=False, fastmath={"reassoc", "contract"})
+def take_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray) -> None:
+    for row in range(len(private)):
+        for column in range(table.shape[1]):
+            private[row, column] = taken[row, column] = table[row, column]
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract"})
 def publish_rows(
     table: np.ndarray, private: np.ndarray, taken: np.ndarray, pulls: np.ndarray, rate: Any
 ) -> None:
-    """Add a worker's changes to its private rows to `table`, which others changed since the copy `taken`.
-
-    A job pulls a row some share of the way to where it belongs: `pulls * rate`, up to all of it. Had
-    the job seen the others' progress in its own direction, it would have moved less by that share of
-    it. Taking that off keeps any number of workers from overshooting together.
-    """
-    width = table.shape[1]
+    """Add a worker's changes to its private rows to `table`, which others changed since the copy `taken`."""
     for row in range(len(private)):
-        square = overlap = float32(0)
-        for column in range(width):
-            ours = private[row, column] - taken[row, column]
-            square += ours * ours
-            overlap += ours * (table[row, column] - taken[row, column])
-        covered = max(float32(0), overlap) * min(float32(1), pulls[row] * rate)
-        scale = float32(0) if covered >= square else float32(1) - covered / square
-        for column in range(width):
-            table[row, column] += scale * (private[row, column] - taken[row, column])
+        share = unpublished_share(table[row], private[row], taken[row], pulls[row] * rate)
+        for column in range(table.shape[1]):
+            table[row, column] += share * (private[row, column] - taken[row, column])
+
+
+@helper(_nrt=False, fastmath={"reassoc", "contract"})
+def unpublished_share(shared: np.ndarray, private: np.ndarray, taken: np.ndarray, pull: Any) -> Any:
+    """How much of the change to a private row is still to be made, given how the shared one has moved.
+
+    A job pulls a row some share of the way to where it belongs: `pull`, up to all of it. Had the job
+    seen the others' progress in its own direction, it would have moved less by that share of it.
+    Taking that off keeps any number of workers from overshooting together.
+    """
+    square = overlap = float32(0)
+    for column in range(len(shared)):
+        ours = private[column] - taken[column]
+        square += ours * ours
+        overlap += ours * (shared[column] - taken[column])
+    covered = max(float32(0), overlap) * min(float32(1), pull)
+    return float32(0) if covered >= square else float32(1) - covered / square

@@ -1,7 +1,8 @@
 """Rows of float32 by address, so that a row may live in a table, a private copy or scratch space.
 
 A row that is written to is padded with zeros to a whole number of cache lines, and the padding stays
-zero. A frozen row needs no padding: it is only ever read through `borrow`.
+zero. A frozen table needs no padding: reading past a row's end gives the start of the next, which
+`clear_padding` removes from whatever was computed from it.
 """
 
 from typing import Any, NamedTuple
@@ -10,9 +11,23 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
+from numpy import uint64
 
 from embeddings.kernels.compiler import helper
-from embeddings.kernels.learn.simd import INT32, INT64, LINE_BYTES, Vector, call, loop, pointer, slices
+from embeddings.kernels.learn.simd import (
+    FLOAT_BYTES,
+    INT32,
+    INT64,
+    LINE_BYTES,
+    Sum,
+    Vector,
+    call,
+    for_blocks,
+    integer_at,
+    loop,
+    pointer,
+    slices,
+)
 
 FROZEN = 1  # set in a row's address, whose low bits are otherwise zero
 _BYTE = ir.IntType(8)
@@ -21,8 +36,11 @@ _BYTE = ir.IntType(8)
 class Table(NamedTuple):
     address: int
     stride: int  # bytes from one row to the next
-    private_rows: int  # this many of the first, most frequent, rows are the worker's own copies
-    private_address: int
+    # These rows are the worker's own copies: the most frequent or, if frozen, the last, beyond
+    # which there is nothing to read.
+    first_private: int
+    private_rows: int
+    private_origin: int  # where row 0 would be, among those copies
     all_frozen: int  # FROZEN or 0
     frozen_flags: int  # the address of a byte for each row, or 0
     touched_flags: int  # likewise; set for each row that is used
@@ -30,13 +48,20 @@ class Table(NamedTuple):
 
 @helper(_nrt=False)
 def locate(table: Table, row: int) -> int:
-    start = table.private_address if row < table.private_rows else table.address
-    address = (start + row * table.stride) | table.all_frozen
+    is_private = uint64(row - table.first_private) < uint64(table.private_rows)
+    origin = table.address ^ ((table.address ^ table.private_origin) & -is_private)  # a branch would miss
+    address = (origin + row * table.stride) | table.all_frozen
     if table.frozen_flags:
         address |= _read_flag(table.frozen_flags + row)
     if table.touched_flags:
         _set_flag(table.touched_flags + row)
     return address
+
+
+@helper(_nrt=False)
+def scratch_stride(row_bytes: int) -> int:
+    """Scratch rows have a spare cache line each, for `clear_padding` to write into."""
+    return ((row_bytes + LINE_BYTES - 1) & -LINE_BYTES) + LINE_BYTES
 
 
 @helper(_nrt=False)
@@ -49,26 +74,71 @@ def borrow(address: int, spare: int, row_bytes: int) -> int:
 
 
 @intrinsic
-def add_scaled(typing: Any, target: Any, source: Any, scale: Any, row_bytes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target, source, scale, row_bytes = arguments
-        factor = Vector.filled(builder, scale)
-        with slices(builder, row_bytes) as offset:
-            part = Vector.load(builder, source, offset)
-            part.times_plus(factor, Vector.load(builder, target, offset)).store(target, offset)
+def sum_rows(
+    typing: Any, target: Any, rows: Any, count: Any, weights: Any, scale: Any, row_bytes: Any
+) -> Any:
+    """Set `target` to `scale` times a weighted sum. `rows` and `weights` are the addresses of lists."""
 
-    return types.void(types.int64, types.int64, types.float32, types.int64), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, rows, count, weights, scale, row_bytes = arguments
+
+        def block(offsets: list[Any]) -> None:
+            sums = [Sum(builder) for _ in offsets]
+            with loop(builder, count) as place:
+                row = builder.and_(integer_at(builder, rows, place), INT64(~FROZEN))
+                weight = Vector.broadcast(builder, weights, builder.mul(place, INT64(FLOAT_BYTES)))
+                for total, offset in zip(sums, offsets, strict=True):
+                    total.add_product(Vector.load(builder, row, offset), weight)
+            for total, offset in zip(sums, offsets, strict=True):
+                (total.total() * Vector.filled(builder, scale)).store(target, offset)
+
+        for_blocks(builder, row_bytes, block)
+
+    return types.void(*[types.int64] * 4, types.float32, types.int64), emit
 
 
 @intrinsic
-def set_scaled(typing: Any, target: Any, source: Any, scale: Any, row_bytes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        target, source, scale, row_bytes = arguments
-        factor = Vector.filled(builder, scale)
-        with slices(builder, row_bytes) as offset:
-            (Vector.load(builder, source, offset) * factor).store(target, offset)
+def add_to_rows(typing: Any, rows: Any, count: Any, source: Any, scale: Any, row_bytes: Any) -> Any:
+    """Add `scale` times `source` to each row in the list at `rows` that is not frozen."""
 
-    return types.void(types.int64, types.int64, types.float32, types.int64), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        rows, count, source, scale, row_bytes = arguments
+
+        def block(offsets: list[Any]) -> None:
+            steps = [
+                Vector.load(builder, source, offset) * Vector.filled(builder, scale) for offset in offsets
+            ]
+            with loop(builder, count) as place:
+                row = integer_at(builder, rows, place)
+                with builder.if_then(builder.not_(builder.trunc(row, ir.IntType(1))), likely=True):
+                    for step, offset in zip(steps, offsets, strict=True):
+                        (Vector.load(builder, row, offset) + step).store(row, offset)
+
+        for_blocks(builder, row_bytes, block)
+
+    return types.void(*[types.int64] * 3, types.float32, types.int64), emit
+
+
+@intrinsic
+def subtract(typing: Any, target: Any, source: Any, row_bytes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        target, source, row_bytes = arguments
+        with slices(builder, row_bytes) as offset:
+            (Vector.load(builder, target, offset) - Vector.load(builder, source, offset)).store(
+                target, offset
+            )
+
+    return types.void(*[types.int64] * 3), emit
+
+
+@intrinsic
+def clear_padding(typing: Any, row: Any, row_bytes: Any) -> Any:
+    """For scratch rows only."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        Vector.filled(builder, 0).store(*arguments)
+
+    return types.void(types.int64, types.int64), emit
 
 
 @intrinsic

@@ -7,9 +7,15 @@ the corpus was cut into pieces, and a sentence of any length can be shared among
 from typing import Any, NamedTuple
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 from numpy import int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
+from embeddings.kernels.learn.rows import Table, locate
+
+AHEAD = 3  # words between asking for a row and using it
 
 # Columns of Batch.spans: a span is a stretch of one sentence. Its centres have context on either side.
 FIRST, FIRST_CENTRE, CENTRES_END, END, DOCUMENT = range(5)
@@ -17,7 +23,7 @@ FIRST, FIRST_CENTRE, CENTRES_END, END, DOCUMENT = range(5)
 PIECE_TOKEN, PIECE_SENTENCE, PIECE_DOCUMENT = range(3)
 
 _HALF, _LOW_HALF = uint64(32), uint64(2**32 - 1)
-_GOLDEN = uint64(0x9E3779B97F4A7C15)
+_STRIDE = uint64(0xA0761D6478BD642F)  # wyrand's
 
 
 class Text(NamedTuple):
@@ -37,36 +43,87 @@ class Sampler(NamedTuple):
     shrink_windows: bool
     draws: int  # noise words drawn for each centre
     extra_draws: int  # and after the last one
+    inputs: Table
+    outputs: Table
+    words_are_inputs: bool  # as they stand, without subwords
 
 
 class Batch(NamedTuple):
     words: np.ndarray  # int32 rows of the tokens that subsampling kept
     states: np.ndarray  # uint64, each word's random state
     reaches: np.ndarray  # int32, each word's window
-    noise: np.ndarray  # int32 rows
+    input_rows: np.ndarray  # int64 addresses, by word
+    output_rows: np.ndarray
+    noise_rows: np.ndarray
     spans: np.ndarray
 
 
 @helper(_nrt=False)
 def mix(state: Any) -> Any:
-    """SplitMix64's output function."""
-    state = (state ^ (state >> uint64(30))) * uint64(0xBF58476D1CE4E5B9)
-    state = (state ^ (state >> uint64(27))) * uint64(0x94D049BB133111EB)
-    return state ^ (state >> uint64(31))
+    """The output function of Wang Yi's wyrand generator."""
+    return _fold_product(state, state ^ uint64(0xE7037ED1A0B428DB))
+
+
+@intrinsic
+def _fold_product(typing: Any, left: Any, right: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        wide, narrow = ir.IntType(128), ir.IntType(64)
+        product = builder.mul(*(builder.zext(argument, wide) for argument in arguments))
+        return builder.trunc(builder.xor(product, builder.lshr(product, wide(64))), narrow)
+
+    return types.uint64(types.uint64, types.uint64), emit
 
 
 @helper(_nrt=False)
 def _draw(state: Any, alias: np.ndarray) -> Any:
     slot = ((state >> _HALF) * uint64(len(alias))) >> _HALF
     entry = alias[slot]
-    return slot if state & _LOW_HALF < entry >> _HALF else entry & _LOW_HALF
+    other, stays = int64(entry & _LOW_HALF), state & _LOW_HALF < entry >> _HALF
+    return other ^ ((other ^ int64(slot)) & -stays)  # a branch would miss
 
 
 @helper(_nrt=False)
 def _token(ids: np.ndarray, words: np.ndarray, origin: Any, position: int) -> tuple[Any, Any, Any]:
     """A token's row, its random state, and whether subsampling keeps it."""
-    entry, state = words[uint64(ids[uint64(position)] + 1)], mix(origin + uint64(position) * _GOLDEN)
+    entry, state = words[uint64(ids[uint64(position)] + 1)], mix(origin + uint64(position) * _STRIDE)
     return entry & _LOW_HALF, state, int64(state >> _HALF < entry >> _HALF)
+
+
+@helper(_nrt=False)
+def _keep(
+    ids: np.ndarray, words: np.ndarray, origin: Any, start: int, stop: int, batch: Batch, filled: int
+) -> int:
+    for position in range(start, stop):
+        row, state, kept = _token(ids, words, origin, position)
+        batch.words[uint64(filled)], batch.states[uint64(filled)] = row, state
+        filled += kept
+    return filled
+
+
+@helper(_nrt=False)
+def _finish(sampler: Sampler, batch: Batch, filled: int, state: Any) -> None:
+    """Give each word its reach, its rows and its noise."""
+    for word in range(filled):
+        shrunk = 1 + int64(((batch.states[word] & _LOW_HALF) * uint64(sampler.window)) >> _HALF)
+        batch.reaches[word] = shrunk if sampler.shrink_windows else sampler.window
+    if sampler.words_are_inputs:
+        for word in range(filled):
+            batch.input_rows[word] = locate(sampler.inputs, batch.words[word])
+    if sampler.draws:
+        for word in range(filled):
+            batch.output_rows[word] = locate(sampler.outputs, batch.words[word])
+        # Short loops, so that many reads of the alias table, which mostly miss the cache, overlap.
+        noise, drawn = batch.noise_rows, filled * sampler.draws
+        for draw in range(sampler.draws):
+            step = uint64(draw + 1) * _STRIDE
+            for word in range(filled):
+                noise[uint64(word * sampler.draws + draw)] = mix(batch.states[word] + step)
+        for extra in range(sampler.extra_draws):
+            noise[drawn + extra] = mix(state + uint64(extra) * _STRIDE)
+        for place in range(drawn + sampler.extra_draws):
+            noise[place] = _draw(uint64(noise[place]), sampler.alias)
+        for place in range(drawn + sampler.extra_draws):
+            noise[place] = locate(sampler.outputs, noise[place])
 
 
 @kernel(_nrt=False)
@@ -86,8 +143,8 @@ def sample_batch(
                 break
             documents += opening >= start
             own_seed = text.document_seeds[document] if len(text.document_seeds) else uint64(document)
-            luck = mix(mix(own_seed + _GOLDEN) ^ seed)
-            origin = luck - uint64(opening) * _GOLDEN
+            luck = mix(mix(own_seed + _STRIDE) ^ seed)
+            origin = luck - uint64(opening) * _STRIDE
             chances = text.document_chances
             skipped = len(chances) > 0 and (luck >> _HALF) * 2.0**-32 >= chances[document]
             left_out += skipped and opening >= start
@@ -104,13 +161,12 @@ def sample_batch(
                 while position > begin and before < sampler.window:
                     position -= 1
                     before += _token(ids, sampler.words, origin, position)[2]
-                first, centres_end = filled, filled
-                while position < end and (position < high or filled - centres_end < sampler.window):
-                    row, state, kept = _token(ids, sampler.words, origin, position)
-                    batch.words[uint64(filled)], batch.states[uint64(filled)] = row, state
-                    filled += kept
+                first = filled
+                filled = _keep(ids, sampler.words, origin, position, high, batch, filled)
+                position, centres_end = high, filled
+                while position < end and filled - centres_end < sampler.window:
+                    filled = _keep(ids, sampler.words, origin, position, position + 1, batch, filled)
                     position += 1
-                    centres_end = filled if position <= high else centres_end
                 if centres_end > first + before:
                     batch.spans[spans, FIRST], batch.spans[spans, FIRST_CENTRE] = first, first + before
                     batch.spans[spans, CENTRES_END], batch.spans[spans, END] = centres_end, filled
@@ -121,19 +177,7 @@ def sample_batch(
                     filled = first
             document += 1
 
-    state, drawn = seed, uint64(0)
-    for word in range(filled):
-        state = batch.states[word]
-        shrunk = 1 + int64(((state & _LOW_HALF) * uint64(sampler.window)) >> _HALF)
-        batch.reaches[word] = shrunk if sampler.shrink_windows else sampler.window
-        for _ in range(sampler.draws):
-            state += _GOLDEN
-            batch.noise[drawn] = _draw(mix(state), sampler.alias)
-            drawn += uint64(1)
-    for _ in range(sampler.extra_draws):
-        state += _GOLDEN
-        batch.noise[drawn] = _draw(mix(state), sampler.alias)
-        drawn += uint64(1)
+    _finish(sampler, batch, filled, batch.states[0] ^ seed if filled else seed)
     return spans, tokens, centres, documents, left_out
 
 
@@ -143,7 +187,7 @@ def hash_documents(ids: np.ndarray, starts: np.ndarray, seeds: np.ndarray) -> No
     for document in range(len(seeds)):
         state = uint64(0)
         for position in range(starts[document], starts[document + 1]):
-            state = mix(state + uint64(ids[position] + 2) * _GOLDEN)
+            state = mix(state + uint64(ids[position] + 2) * _STRIDE)
         seeds[document] = state
 
 

@@ -5,7 +5,7 @@ instruction of one processor is named: LLVM splits a vector that is wider than t
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 from llvmlite import binding, ir
@@ -27,6 +27,7 @@ def _native_lanes() -> int:
 
 
 LANES = _native_lanes()
+_BLOCK = 8  # vectors that are held in registers at once
 
 
 class Vector:
@@ -47,6 +48,10 @@ class Vector:
     def load(cls, builder: Any, address: Any, offset: Any = 0, lanes: int = LANES) -> Self:
         place = pointer(builder, address, offset, ir.VectorType(FLOAT, lanes))
         return cls(builder, builder.load(place, align=FLOAT_BYTES))
+
+    @classmethod
+    def broadcast(cls, builder: Any, address: Any, offset: Any) -> Self:
+        return cls.filled(builder, builder.load(pointer(builder, address, offset, FLOAT)))
 
     def store(self, address: Any, offset: Any = 0) -> None:
         place = pointer(self.builder, address, offset, self.value.type)
@@ -157,13 +162,37 @@ def _fold(left: Vector, right: Vector, picks: list[int], distance: int) -> Vecto
 
 @contextlib.contextmanager
 def loop(builder: Any, stop: Any, step: int = 1) -> Iterator[Any]:
+    """These loops have a handful of turns, fewer than an unrolled one needs to get going."""
     with cgutils.for_range_slice(builder, INT64(0), stop, INT64(step)) as (index, _):
         yield index
+        last_block = builder.block
+    hints = builder.module.add_metadata([f"loop {len(builder.module.metadata)}"])
+    hints.operands = (hints, builder.module.add_metadata(["llvm.loop.unroll.disable"]))  # names itself first
+    last_block.terminator.set_metadata("llvm.loop", hints)
 
 
 def slices(builder: Any, row_bytes: Any) -> contextlib.AbstractContextManager[Any]:
     """Loop over the byte offsets of a row's vectors. The last may reach into the row's padding."""
     return loop(builder, row_bytes, LANES * FLOAT_BYTES)
+
+
+def for_blocks(builder: Any, row_bytes: Any, emit: Callable[[list[Any]], None]) -> None:
+    """Go through a row some vectors at a time. `emit` is given their offsets, for each possible number."""
+    vector_bytes = LANES * FLOAT_BYTES
+    with loop(builder, row_bytes, _BLOCK * vector_bytes) as start:
+        more = builder.udiv(builder.sub(builder.sub(row_bytes, start), INT64(1)), INT64(vector_bytes))
+        cases = [builder.append_basic_block() for _ in range(_BLOCK)]
+        switch, done = builder.switch(more, cases[-1]), builder.append_basic_block()
+        for last, case in enumerate(cases):
+            switch.add_case(INT64(last), case)
+            builder.position_at_end(case)
+            emit([builder.add(start, INT64(k * vector_bytes)) for k in range(last + 1)])
+            builder.branch(done)
+        builder.position_at_end(done)
+
+
+def integer_at(builder: Any, address: Any, index: Any) -> Any:
+    return builder.load(pointer(builder, address, builder.mul(index, INT64(8)), INT64))
 
 
 def pointer(builder: Any, address: Any, offset: Any, pointee: Any) -> Any:

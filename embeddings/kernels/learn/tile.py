@@ -1,25 +1,29 @@
-"""The one primitive behind every model: these input rows predict these six target rows.
+"""The one primitive behind every model: input rows predict a tile of six target rows.
 
-Sharing one set of targets among a window's inputs turns dot products into a small matrix product
-(Ji et al., "Parallelizing Word2Vec in Shared and Distributed Memory", 2016), which runs from registers.
-Every gradient in a tile is taken from the rows as they were before it.
+It has three phases, each kept to its own tight loop: score, turn scores into steps, and step the rows.
+Sharing one tile among a window's inputs turns dot products into a small matrix product (Ji et al.,
+"Parallelizing Word2Vec in Shared and Distributed Memory", 2016), which runs from registers.
+
+An input's scores against one tile take a slot on the worker's notepad. A tile's label has bit k set if
+target k counts, and bit POSITIVE + k if it is the right answer.
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
 
+from embeddings.kernels.learn.rows import FROZEN
 from embeddings.kernels.learn.simd import (
-    FLOAT,
     FLOAT_BYTES,
     INT64,
     Sum,
     Vector,
+    integer_at,
     loop,
-    pointer,
     slices,
     sum_each,
 )
@@ -27,136 +31,166 @@ from embeddings.kernels.learn.simd import (
 TARGETS = 6  # with two inputs that is twelve sums, which leaves AVX2 just enough registers for operands
 MOST_INPUTS = 16  # more would pile too many stale steps onto one target
 SCORE_LIMIT = 10.0  # the sigmoid is flat beyond, and clamping keeps the loss finite
-_SLOT = 8  # lanes for one input's scores
+POSITIVE = 16
+_SLOT = 8  # floats
 
-# A worker's notepad, in floats: running totals by lane, then the current tile's steps.
-_MANTISSAS, _EXPONENTS, _SQUARES, _STEPS = (2 * _SLOT * part for part in range(4))
-NOTEPAD_FLOATS = _STEPS + _SLOT * MOST_INPUTS
+# A notepad, in floats: running totals by lane, then the slots.
+_MANTISSAS, _EXPONENTS, _SQUARES, _SLOTS = (2 * _SLOT * part for part in range(4))
 
 
-def clear_totals(notepad: np.ndarray) -> None:
+def notepad_floats(slots: int) -> int:
+    return _SLOTS + _SLOT * (max(slots, MOST_INPUTS) + 1)
+
+
+def clear_notepad(notepad: np.ndarray) -> None:
     notepad[:_EXPONENTS] = 1
-    notepad[_EXPONENTS:_STEPS] = 0
+    notepad[_EXPONENTS:] = 0
 
 
 def read_totals(notepad: np.ndarray) -> tuple[float, float]:
     """The loss, and the sum of the squared scores, which shows divergence that the clamp would hide."""
-    mantissas, exponents, squares = notepad[:_STEPS].reshape(3, -1).tolist()
+    mantissas, exponents, squares = notepad[:_SLOTS].reshape(3, -1).tolist()
     return math.log(math.prod(mantissas)) + math.log(2) * sum(exponents), sum(squares)
 
 
-class _Tile:
-    def __init__(self, builder: Any, targets: Any, *scalars: Any) -> None:
-        self.builder = builder
-        self.positive, self.active, self.rate, self.row_bytes, self.notepad = scalars
-        self.targets = [self.address_at(targets, INT64(k)) for k in range(TARGETS)]
+class _Notepad:
+    def __init__(self, builder: Any, address: Any) -> None:
+        self.builder, self.address = builder, address
 
-    def address_at(self, addresses: Any, index: Any) -> Any:
-        offset = self.builder.mul(index, INT64(8))
-        return self.builder.load(pointer(self.builder, addresses, offset, INT64))
+    def slot(self, number: Any) -> Any:
+        offset = self.builder.mul(number, INT64(_SLOT * FLOAT_BYTES))
+        return self.builder.add(self.address, self.builder.add(offset, INT64(_SLOTS * FLOAT_BYTES)))
 
-    def score(self, inputs: list[Any], position: Any) -> None:
-        """Note the steps of one input, or of two, which share each load of a target."""
+    def score(self, inputs: list[Any], targets: list[Any], row_bytes: Any, slot: Any) -> None:
+        """Fill the slot of one input, or those of two, which share each load of a target."""
         builder = self.builder
-        sums = [[Sum(builder) for _ in self.targets] for _ in inputs]
-        with slices(builder, self.row_bytes) as offset:
+        sums = [[Sum(builder) for _ in targets] for _ in inputs]
+        with slices(builder, row_bytes) as offset:
             parts = [Vector.load(builder, row, offset) for row in inputs]
-            for k, target in enumerate(self.targets):
+            for k, target in enumerate(targets):
                 target_part = Vector.load(builder, target, offset)
                 for part, row_sums in zip(parts, sums, strict=True):
                     row_sums[k].add_product(part, target_part)
         spare = [Vector.filled(builder, 0)] * (_SLOT - TARGETS)
-        scores = sum_each([lanes for row in sums for lanes in [*(each.total() for each in row), *spare]])
-        self._steps(scores).store(self._steps_at(position))
+        totals = [lanes for row in sums for lanes in [*(each.total() for each in row), *spare]]
+        sum_each(totals).store(self.slot(slot))
 
-    def _steps(self, scores: Vector) -> Vector:
-        builder, lanes = self.builder, scores.lanes
-        for_both = INT64(1 | 1 << _SLOT)
-        positive, active = builder.mul(self.positive, for_both), builder.mul(self.active, for_both)
-        against = Vector.filled(builder, -1, lanes).where(positive, 1)
-        odds = (scores.clamped(SCORE_LIMIT) * against).exp().where(active, 0)  # of the wrong answer
+    def scores_to_steps(self, slot: Any, label: Any, next_label: Any, rate: Any) -> None:
+        """For two slots at once."""
+        builder, lanes = self.builder, 2 * _SLOT
+        labels = builder.or_(label, builder.shl(next_label, INT64(_SLOT)))
+        scores = Vector.load(builder, self.slot(slot), 0, lanes)
+        against = Vector.filled(builder, -1, lanes).where(builder.lshr(labels, INT64(POSITIVE)), 1)
+        odds = (scores.clamped(SCORE_LIMIT) * against).exp().where(labels, 0)  # of the wrong answer
         surprise = odds + 1
 
         # The loss is the sum of log(surprise). A running product needs just one logarithm a job.
         def total(part: int) -> Vector:
-            return Vector.load(builder, self.notepad, part * FLOAT_BYTES, lanes)
+            return Vector.load(builder, self.address, part * FLOAT_BYTES, lanes)
 
         mantissas, exponents = (total(_MANTISSAS) * surprise).frexp()
-        mantissas.store(self.notepad, _MANTISSAS * FLOAT_BYTES)
-        (total(_EXPONENTS) + exponents).store(self.notepad, _EXPONENTS * FLOAT_BYTES)
-        scores.times_plus(scores, total(_SQUARES)).store(self.notepad, _SQUARES * FLOAT_BYTES)
-        return odds * (against * Vector.filled(builder, builder.fneg(self.rate), lanes)) * (1 / surprise)
+        mantissas.store(self.address, _MANTISSAS * FLOAT_BYTES)
+        (total(_EXPONENTS) + exponents).store(self.address, _EXPONENTS * FLOAT_BYTES)
+        scores.times_plus(scores, total(_SQUARES)).store(self.address, _SQUARES * FLOAT_BYTES)
+        steps = odds * (against * Vector.filled(builder, builder.fneg(rate), lanes)) * (1 / surprise)
+        steps.store(self.slot(slot))
 
-    def _steps_at(self, position: Any) -> Any:
-        offset = self.builder.mul(position, INT64(_SLOT * FLOAT_BYTES))
-        return self.builder.add(self.notepad, self.builder.add(offset, INT64(_STEPS * FLOAT_BYTES)))
-
-    def steps_of(self, position: Any) -> list[Vector]:
-        builder, address = self.builder, self._steps_at(position)
-        places = [pointer(builder, address, k * FLOAT_BYTES, FLOAT) for k in range(TARGETS)]
-        return [Vector.filled(builder, builder.load(place)) for place in places]
-
-    def load_targets(self, offset: Any) -> list[Vector]:
-        return [Vector.load(self.builder, target, offset) for target in self.targets]
+    def steps(self, slot: Any) -> list[Vector]:
+        address = self.slot(slot)
+        return [Vector.broadcast(self.builder, address, k * FLOAT_BYTES) for k in range(TARGETS)]
 
 
-_TILE_ARGUMENTS = (types.int64, types.int64, types.int64, types.float32, types.int64, types.int64)
+def _tile_at(builder: Any, addresses: Any) -> list[Any]:
+    return [builder.and_(integer_at(builder, addresses, INT64(k)), INT64(~FROZEN)) for k in range(TARGETS)]
+
+
+def _weighted_sum(start: Vector, terms: Iterable[tuple[Vector, Vector]]) -> Vector:
+    """In two chains, since each multiply-add has to wait for the one before it."""
+    chains = [start]
+    for k, (weight, part) in enumerate(terms):
+        if k == 1:
+            chains.append(weight * part)
+        else:
+            chains[k % 2] = weight.times_plus(part, chains[k % 2])
+    return chains[0] + chains[1]
 
 
 @intrinsic
 def learn_many(
-    typing: Any, inputs: Any, count: Any, targets: Any, positive: Any, active: Any, rate: Any,
-    row_bytes: Any, notepad: Any,
-) -> Any:  # fmt: skip
-    """Step `count` input rows and the targets in place. `inputs` and `targets` point to row addresses.
-
-    Bit k of `positive` is target k's label, and only targets whose bit is set in `active` count.
-    """
+    typing: Any, inputs: Any, count: Any, tile: Any, label: Any, rate: Any, row_bytes: Any, notepad: Any
+) -> Any:
+    """All three phases for the `count` rows listed at `inputs`, with every step taken from the old rows."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        inputs, count, *rest = arguments
-        tile = _Tile(builder, *rest)
+        inputs, count, tile, label, rate, row_bytes, address = arguments
+        notepad, targets = _Notepad(builder, address), _tile_at(builder, tile)
         paired = builder.and_(count, INT64(-2))
         with loop(builder, paired, 2) as first:
-            tile.score([tile.address_at(inputs, builder.add(first, INT64(n))) for n in range(2)], first)
+            pair = [integer_at(builder, inputs, builder.add(first, INT64(n))) for n in range(2)]
+            notepad.score(pair, targets, row_bytes, first)
         with builder.if_then(builder.icmp_signed("<", paired, count)):
-            tile.score([tile.address_at(inputs, paired)], paired)
+            notepad.score([integer_at(builder, inputs, paired)], targets, row_bytes, paired)
+        with loop(builder, count, 2) as first:
+            next_label = builder.select(builder.icmp_signed("<", first, paired), label, INT64(0))
+            notepad.scores_to_steps(first, label, next_label, rate)
 
-        with slices(builder, tile.row_bytes) as offset:
-            before = tile.load_targets(offset)
+        with slices(builder, row_bytes) as offset:
+            before = [Vector.load(builder, target, offset) for target in targets]
             changes = [Sum(builder) for _ in before]
-            with loop(builder, count) as position:
-                row = tile.address_at(inputs, position)
-                stepped = part = Vector.load(builder, row, offset)
-                for step, target_part, change in zip(tile.steps_of(position), before, changes, strict=True):
-                    stepped = step.times_plus(target_part, stepped)
+            with loop(builder, count) as slot:
+                row = integer_at(builder, inputs, slot)
+                part, steps = Vector.load(builder, row, offset), notepad.steps(slot)
+                for step, change in zip(steps, changes, strict=True):
                     change.add_product(step, part)
-                stepped.store(row, offset)
+                _weighted_sum(part, zip(steps, before, strict=True)).store(row, offset)
             # Adding to a fresh load keeps both updates of a target that was drawn twice.
-            for target, change in zip(tile.targets, changes, strict=True):
+            for target, change in zip(targets, changes, strict=True):
                 (Vector.load(builder, target, offset) + change.total()).store(target, offset)
 
-    return types.void(types.int64, types.int64, *_TILE_ARGUMENTS), emit
+    return types.void(*[types.int64] * 4, types.float32, types.int64, types.int64), emit
 
 
 @intrinsic
-def learn_one(
-    typing: Any, row: Any, gradient: Any, targets: Any, positive: Any, active: Any, rate: Any,
-    row_bytes: Any, notepad: Any,
-) -> Any:  # fmt: skip
-    """As learn_many for a single row, whose step is added to the row at `gradient` instead."""
+def score_one(typing: Any, row: Any, tile: Any, slot: Any, row_bytes: Any, notepad: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        row, tile, slot, row_bytes, address = arguments
+        _Notepad(builder, address).score([row], _tile_at(builder, tile), row_bytes, slot)
+
+    return types.void(*[types.int64] * 5), emit
+
+
+@intrinsic
+def scores_to_steps(typing: Any, labels: Any, slots: Any, rate: Any, notepad: Any) -> Any:
+    """`labels` is the address of a list with a label for each slot, and a zero after them."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        row, gradient, *rest = arguments
-        tile = _Tile(builder, *rest)
-        tile.score([row], INT64(0))
-        steps = tile.steps_of(INT64(0))
-        with slices(builder, tile.row_bytes) as offset:
-            part, total = Vector.load(builder, row, offset), Vector.load(builder, gradient, offset)
-            for step, target_part in zip(steps, tile.load_targets(offset), strict=True):
-                total = step.times_plus(target_part, total)
-            total.store(gradient, offset)
-            for step, target in zip(steps, tile.targets, strict=True):
-                step.times_plus(part, Vector.load(builder, target, offset)).store(target, offset)
+        labels, slots, rate, address = arguments
+        with loop(builder, slots, 2) as slot:
+            pair = [integer_at(builder, labels, builder.add(slot, INT64(n))) for n in range(2)]
+            _Notepad(builder, address).scores_to_steps(slot, *pair, rate)
 
-    return types.void(types.int64, types.int64, *_TILE_ARGUMENTS), emit
+    return types.void(types.int64, types.int64, types.float32, types.int64), emit
+
+
+@intrinsic
+def step_one(
+    typing: Any, row: Any, carried: Any, gradient: Any, tile: Any, slot: Any, row_bytes: Any, notepad: Any
+) -> Any:
+    """Step the targets, unless they are frozen, and set `gradient` to `carried` plus the row's step."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        row, carried, gradient, tile, slot, row_bytes, address = arguments
+        steps, targets = _Notepad(builder, address).steps(slot), _tile_at(builder, tile)
+        frozen = builder.and_(integer_at(builder, tile, INT64(0)), INT64(FROZEN))
+        with builder.if_else(builder.icmp_signed("!=", frozen, INT64(0))) as branches:
+            for targets_learn, branch in enumerate(branches):
+                with branch, slices(builder, row_bytes) as offset:
+                    part, before = Vector.load(builder, row, offset), []
+                    for step, target in zip(steps, targets, strict=True):
+                        before.append(Vector.load(builder, target, offset))
+                        if targets_learn:
+                            step.times_plus(part, before[-1]).store(target, offset)
+                    terms = zip(steps, before, strict=True)
+                    _weighted_sum(Vector.load(builder, carried, offset), terms).store(gradient, offset)
+
+    return types.void(*[types.int64] * 7), emit

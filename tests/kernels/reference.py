@@ -1,0 +1,149 @@
+"""What a job should do to the tables, in plain float64 NumPy, given the random choices that it made."""
+
+import numpy as np
+
+from embeddings.kernels.learn.architectures import GROUP
+from embeddings.kernels.learn.tile import MOST_INPUTS, TARGETS
+from embeddings.training.recipe import CONCATENATION, EACH, SUM
+from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
+
+
+class Reference:
+    def __init__(self, workload, tables, rate):
+        self.workload, self.recipe, self.rate = workload, workload.recipe, rate
+        self.tables = {name: np.array(table, np.float64) for name, table in tables.items()}
+        self.loss, self.examples = 0.0, 0
+
+    def run(self, spans, words, reaches, negatives):
+        self.words, self.reaches, self.negatives = words, reaches, negatives
+        corpus = self.workload.corpus
+        together = self.recipe.combination != EACH or self.workload.most_inputs == 1
+        size = GROUP if together else 1
+        for self.first, first_centre, centres_end, self.end, document in spans:
+            self.tags, self.averages = [], {}
+            if self.recipe.tags is not None:
+                tags = corpus.tag_ids[corpus.tag_starts[document] : corpus.tag_starts[document + 1]]
+                self.tags = [self.row(DOCUMENTS, row) for row in self.workload.tag_rows[tags]]
+            for start in range(first_centre, centres_end, size):
+                centres = range(start, min(start + size, centres_end))
+                self.slide(start - self.workload.window, centres[-1] + self.workload.window + 1)
+                if together:
+                    self.all_predict(centres)
+                else:
+                    self.each_predicts(start)
+            self.slide(self.end, self.end)
+
+    def row(self, name, row):
+        """A view to step, or a copy if the row is frozen."""
+        frozen = self.recipe.frozen.get(name, False)
+        is_frozen = frozen if isinstance(frozen, bool) else frozen[row]
+        return Frozen(self.tables[name][row]) if is_frozen else self.tables[name][row]
+
+    def parts(self, word):
+        if self.recipe.ngrams is None:
+            return [self.row(WORDS, word)]
+        starts, rows = self.recipe.ngrams
+        return [
+            self.row(WORDS, word),
+            *(self.row(NGRAMS, row) for row in rows[starts[word] : starts[word + 1]]),
+        ]
+
+    def slide(self, first, end):
+        if self.recipe.ngrams is None:
+            return
+        for position in [position for position in self.averages if position < first]:
+            now, before = self.averages.pop(position)
+            for part in self.parts(self.words[position]):
+                part += now - before
+        for position in range(max(first, self.first), min(end, self.end)):
+            if position not in self.averages:
+                average = np.mean(self.parts(self.words[position]), axis=0)
+                self.averages[position] = average, average.copy()
+
+    def input_at(self, position):
+        if not self.first <= position < self.end:
+            return self.row(PADDING, 0)
+        return self.averages[position][0] if self.recipe.ngrams else self.row(WORDS, self.words[position])
+
+    def context(self, centre):
+        reach = self.reaches[centre] if self.workload.window else 0
+        positions = [position for position in range(centre - reach, centre + reach + 1) if position != centre]
+        is_padded = self.recipe.combination == CONCATENATION
+        return [position for position in positions if is_padded or self.first <= position < self.end]
+
+    def tiles(self, centre):
+        """Lists of (row, label). A noise word that happens to be the centre does not count."""
+        word, lists = self.words[centre], []
+        if self.recipe.negative:
+            noise = [(self.row(OUTPUTS, row), 0) if row != word else None for row in self.negatives(centre)]
+            lists.append([(self.row(OUTPUTS, word), 1), *noise])
+        if tree := self.recipe.tree:
+            path = tree.nodes[tree.starts[word] : tree.starts[word + 1]]
+            lists.append([(self.row(NODES, node), tree.labels[word] >> k & 1) for k, node in enumerate(path)])
+        tiles = [targets[k : k + TARGETS] for targets in lists for k in range(0, len(targets), TARGETS)]
+        return [[target for target in tile if target is not None] for tile in tiles]
+
+    def step_for(self, row, target, label):
+        chance = 1 / (1 + np.exp(-np.dot(row, target)))
+        self.loss -= np.log(chance if label else 1 - chance)
+        return self.rate * (label - chance)
+
+    def each_predicts(self, centre):
+        inputs = self.tags + [self.input_at(position) for position in self.context(centre)]
+        self.examples += len(inputs)
+        for start in range(0, len(inputs), MOST_INPUTS):
+            # Frozen rows are stepped in copies that last for one tile, or for a set of inputs.
+            rows = [row.view(np.ndarray) for row in map(thawed, inputs[start : start + MOST_INPUTS])]
+            for tile in self.tiles(centre):
+                steps = [[self.step_for(row, *target) for target in tile] for row in rows]
+                targets = [(target, target.copy(), np.zeros(len(target))) for target, _ in tile]
+                for row, own_steps in zip(rows, steps, strict=True):
+                    before = row.copy()
+                    for step, (_, old_target, change) in zip(own_steps, targets, strict=True):
+                        row += step * old_target
+                        change += step * before
+                for target, _, change in targets:
+                    target += change
+
+    def all_predict(self, centres):
+        scored, combination = [], self.recipe.combination
+        for centre in centres:
+            context = self.context(centre)
+            inputs = self.tags + [self.input_at(position) for position in context]
+            if not inputs:
+                continue
+            weights = (
+                [len(self.parts(self.words[p])) for p in context] if self.recipe.ngrams else [1] * len(inputs)
+            )
+            if combination == CONCATENATION:
+                hidden = np.concatenate(inputs)
+            else:
+                hidden = np.dot(weights, inputs) / (1 if combination == SUM else sum(weights))
+            targets = [target for tile in self.tiles(centre) for target in tile]
+            steps = [(target, self.step_for(hidden, target, label)) for target, label in targets]
+            scored.append((inputs, 1 / sum(weights) if combination == SUM else 1, hidden, steps))
+        self.examples += len(scored)
+        for inputs, share, hidden, steps in scored:
+            gradient = np.zeros(len(hidden))
+            for target, step in steps:
+                gradient += step * target
+                target += step * hidden
+            parts = (
+                np.split(gradient, len(inputs)) if combination == CONCATENATION else [gradient] * len(inputs)
+            )
+            for row, part in zip(inputs, parts, strict=True):
+                row += share * part
+
+
+class Frozen(np.ndarray):
+    """A row that ignores steps."""
+
+    def __new__(cls, row):
+        return row.view(cls)
+
+    def __iadd__(self, other):
+        return self
+
+
+def thawed(row):
+    return np.array(row) if isinstance(row, Frozen) else row

@@ -1,0 +1,71 @@
+"""Small workloads for the kernels, made without a model."""
+
+import numpy as np
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.training.jobs import Job
+from embeddings.training.recipe import EACH, Recipe, Workload
+from embeddings.training.tables import padded_zeros
+from embeddings.training.tree import build_tree
+
+WORD_COUNT = 150
+
+
+def make_corpus(lengths, tags_each=1, words=WORD_COUNT):
+    random, weights = np.random.default_rng(0), 1 / np.arange(1, words + 1)
+    return EncodedCorpus(
+        ids=random.choice(words, sum(lengths), p=weights / weights.sum()).astype(np.int32),
+        sentence_starts=np.cumsum([0, *lengths]),
+        document_starts=np.arange(len(lengths) + 1),
+        keys=range(words),
+        tag_keys=range(len(lengths) * tags_each),
+        tag_ids=np.arange(len(lengths) * tags_each, dtype=np.int32),
+        tag_starts=np.arange(len(lengths) + 1) * tags_each,
+        pipeline=None,
+    )
+
+
+def make_workload(corpus, tagged=False, subwords=False, **settings):
+    random, words = np.random.default_rng(1), len(corpus.keys)
+    counts = 100_000 // np.arange(1, words + 1)
+    defaults = {"size": 20, "combination": EACH, "window": 3, "shrink_windows": True, "negative": 5}
+    settings = defaults | {"ns_exponent": 0.75, "sample": 0.01} | settings
+    if settings.get("hs"):
+        settings["tree"] = build_tree(counts)
+    if subwords:
+        starts = np.cumsum([0, *random.integers(0, 9, words)])
+        settings |= {"ngrams": (starts, random.integers(0, 200, starts[-1], np.int32)), "buckets": 200}
+    recipe = Recipe(counts=counts, tags=len(corpus.tag_keys) if tagged else None, **settings)
+    tag_rows = np.arange(len(corpus.tag_keys), dtype=np.int32)[::-1].copy()
+    return Workload(recipe, corpus, recipe.word_entries(np.arange(words)), tag_rows)
+
+
+def make_tables(recipe):
+    """Frozen tables are compact, as they are in a saved model."""
+    random, tables = np.random.default_rng(2), {}
+    for name, (rows, size) in recipe.shapes.items():
+        compact = recipe.frozen.get(name) is True
+        tables[name] = np.zeros((rows, size), np.float32) if compact else padded_zeros(rows, size)
+        tables[name][:] = random.normal(0, 0.5 * size**-0.25, (rows, size))
+    return tables
+
+
+def whole_corpus_job(workload, rate=0.0, seed=7):
+    """Call it before making a learner, which sizes its batch by the plan."""
+    workload.plan.pieces_per_job = pieces = len(workload.plan.pieces) - 1
+    return Job(np.arange(pieces), rate, seed)
+
+
+def choices_made(learner):
+    """The spans, words and reaches of a learner's first job, and a function for a centre's negatives."""
+    batch, outputs, objective = learner._batch, learner._sampler.outputs, learner._objective
+
+    def negatives(centre):
+        places = centre * objective.draws + objective.noise_offsets[1 : 1 + objective.negative]
+        private = (batch.noise_rows[places] - outputs.private_origin) // outputs.stride
+        is_private = (private >= outputs.first_private) & (
+            private < outputs.first_private + outputs.private_rows
+        )
+        return np.where(is_private, private, (batch.noise_rows[places] - outputs.address) // outputs.stride)
+
+    return batch.spans[batch.spans.any(axis=1)].tolist(), batch.words, batch.reaches, negatives

@@ -1,0 +1,76 @@
+"""The random choices: subsampling, windows and noise."""
+
+import numpy as np
+import pytest
+
+from embeddings.training.jobs import Plan
+from embeddings.training.learner import Learner
+from tests.kernels.samples import choices_made, make_corpus, make_tables, make_workload, whole_corpus_job
+
+
+def sample(workload, seed=7):
+    job = whole_corpus_job(workload, seed=seed)
+    learner = Learner(workload, make_tables(workload.recipe))
+    learner(job)
+    return choices_made(learner)
+
+
+def examples(workload, seed=7):
+    spans, words, reaches, _ = sample(workload, seed)
+    return [
+        (
+            words[centre],
+            words[max(first, centre - reaches[centre]) : min(end, centre + reaches[centre] + 1)].tolist(),
+        )
+        for first, first_centre, centres_end, end, _ in spans
+        for centre in range(first_centre, centres_end)
+    ]
+
+
+def assert_drawn_from(counts, expected, variances):
+    squared_errors = (counts - expected)[variances > 1] ** 2 / variances[variances > 1]
+    assert squared_errors.mean() < 1 + 5 * np.sqrt(2 / len(squared_errors))
+
+
+def test_words_are_kept_by_word2vecs_formula():
+    corpus = make_corpus([100] * 500)
+    workload = make_workload(corpus, sample=1e-3, window=0)
+    ratios = workload.recipe.counts / workload.recipe.counts.sum() / 1e-3
+    chances = np.minimum(1, (np.sqrt(ratios) + 1) / ratios)
+    kept = np.bincount([word for word, _ in examples(workload)], minlength=len(chances))
+    assert_drawn_from(kept, corpus.counts * chances, corpus.counts * chances * (1 - chances))
+    np.testing.assert_array_equal(kept[chances == 1], corpus.counts[chances == 1])
+
+
+@pytest.mark.parametrize("exponent", [0.75, 0, 1, -0.5])
+def test_noise_follows_the_exponent(exponent):
+    workload = make_workload(make_corpus([100] * 300), ns_exponent=exponent, negative=1)
+    spans, _, _, negatives = sample(workload)
+    weights = workload.recipe.counts.astype(float) ** exponent
+    drawn = np.bincount(negatives(np.arange(spans[-1][3])[:, None]).ravel(), minlength=len(weights))
+    expected = drawn.sum() * weights / weights.sum()
+    assert_drawn_from(drawn, expected, expected)
+
+
+@pytest.mark.parametrize("negative", [2, 5, 15])
+def test_neighbours_share_no_noise(negative):
+    objective = Learner(
+        w := make_workload(make_corpus([9]), negative=negative), make_tables(w.recipe)
+    )._objective
+    places = np.arange(11)[:, None] * objective.draws + objective.noise_offsets[1 : 1 + negative]
+    assert len(np.unique(places)) == places.size
+
+
+def test_windows_shrink_evenly():
+    spans, _, reaches, _ = sample(make_workload(make_corpus([100] * 300), window=5))
+    counts = np.bincount(reaches[: spans[-1][3]], minlength=6)
+    assert counts[0] == 0
+    assert_drawn_from(counts[1:], counts.sum() / 5, np.full(5, counts.sum() / 5))
+
+
+def test_examples_depend_on_the_seed_and_not_on_where_the_corpus_is_cut():
+    corpus = make_corpus([3000, 0, 5, 700])
+    finely_cut, whole = make_workload(corpus), make_workload(corpus)
+    whole.plan = Plan(corpus.sentence_starts, corpus.document_starts, 1, shuffled=False)
+    assert len(finely_cut.plan.pieces) > 100 > len(whole.plan.pieces)
+    assert examples(finely_cut) == examples(whole) != examples(whole, seed=8)

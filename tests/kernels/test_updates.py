@@ -1,0 +1,123 @@
+"""Each kernel's update, loss and count of examples against the NumPy reference."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from embeddings.training.learner import Learner
+from embeddings.training.recipe import CONCATENATION, EACH, MEAN, SUM
+from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS, with_padding
+from tests.kernels.reference import Reference
+from tests.kernels.samples import (
+    WORD_COUNT,
+    choices_made,
+    make_corpus,
+    make_tables,
+    make_workload,
+    whole_corpus_job,
+)
+
+MODELS = {
+    "skip-gram": {"combination": EACH},
+    "cbow": {"combination": MEAN},
+    "cbow sum": {"combination": SUM},
+    "dbow": {"tagged": True, "window": 0},
+    "dbow, two tags": {"tagged": True, "window": 0, "tags_each": 2},
+    "dbow with words": {"tagged": True},
+    "dm": {"tagged": True, "combination": MEAN, "tags_each": 2},
+    "dm sum": {"tagged": True, "combination": SUM},
+    "dm concatenation": {"tagged": True, "combination": CONCATENATION, "concatenated_tags": 1, "window": 2},
+    "subword skip-gram": {"subwords": True},
+    "subword cbow": {"subwords": True, "combination": MEAN},
+}
+SOME_WORDS = (np.arange(WORD_COUNT) % 3 == 0).astype(np.uint8)
+
+
+def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), **settings):
+    workload = make_workload(make_corpus(lengths, tags_each), **settings)
+    tables, job = make_tables(workload.recipe), whole_corpus_job(workload, rate=0.03)
+    before = {name: table.copy() for name, table in tables.items()}
+    reference, learner = Reference(workload, tables, job.rate), Learner(workload, tables)
+    tally = learner(job)
+    reference.run(*choices_made(learner))
+
+    assert (tally.words, tally.documents) == (sum(lengths), len(lengths))
+    assert tally.examples == reference.examples > 20
+    assert tally.loss == pytest.approx(reference.loss, rel=2e-4)
+    assert max(np.abs(tables[name] - before[name]).max() for name in tables) > 5e-3
+    for name, table in tables.items():
+        np.testing.assert_allclose(table, reference.tables[name], atol=5e-5, err_msg=name)
+        if workload.recipe.frozen.get(name) is not True:
+            assert not with_padding(table)[:, table.shape[1] :].any()
+
+
+@pytest.mark.parametrize("negative", [1, 5, 15])
+@pytest.mark.parametrize("size", [1, 7, 100, 300])
+@pytest.mark.parametrize("model", MODELS)
+def test_negative_sampling(model, size, negative):
+    check_against_reference(size=size, negative=negative, **MODELS[model])
+
+
+@pytest.mark.parametrize("negative", [0, 3])
+@pytest.mark.parametrize("size", [7, 100])
+@pytest.mark.parametrize("model", MODELS)
+def test_hierarchical_softmax(model, size, negative):
+    check_against_reference(size=size, negative=negative, hs=True, **MODELS[model])
+
+
+@pytest.mark.parametrize("size", range(8, 145, 8))
+def test_every_length_of_block(size):
+    check_against_reference(size=size, combination=MEAN)
+
+
+@pytest.mark.parametrize("window", [1, 25, None])
+@pytest.mark.parametrize("model", ["skip-gram", "cbow", "subword skip-gram", "subword cbow"])
+def test_windows(model, window):
+    check_against_reference(window=window, shrink_windows=False, **MODELS[model])
+
+
+@pytest.mark.parametrize("size", [1, 7, 100])
+@pytest.mark.parametrize("model", [name for name, settings in MODELS.items() if settings.get("tagged")])
+def test_only_documents_learn_in_inference(model, size):
+    frozen = dict.fromkeys([WORDS, OUTPUTS, NODES, PADDING], True)
+    check_against_reference(size=size, hs=True, frozen=frozen, **MODELS[model])
+
+
+@pytest.mark.parametrize("frozen", [{WORDS: SOME_WORDS}, {WORDS: True}, {OUTPUTS: True}, {NGRAMS: True}])
+@pytest.mark.parametrize("model", ["skip-gram", "cbow", "subword skip-gram", "subword cbow"])
+def test_frozen_rows(model, frozen):
+    check_against_reference(size=7, frozen=frozen, **MODELS[model])
+
+
+@pytest.mark.parametrize("model", ["dbow", "dm"])
+def test_frozen_documents(model):
+    check_against_reference(size=7, frozen={DOCUMENTS: True}, **MODELS[model])
+
+
+@pytest.mark.parametrize("model", ["skip-gram", "cbow", "subword skip-gram", "subword cbow"])
+def test_holding_frequent_rows_apart_changes_little(model, monkeypatch):
+    """Alone, private rows change nothing. Held words see their shared n-grams late, so they differ a bit."""
+    workload = make_workload(make_corpus([50] * 200), **MODELS[model])
+    workload.plan.jobs, job, changes = 1, whole_corpus_job(workload, rate=1e-4), []
+    for most_hot_rows in (0, 1024):
+        monkeypatch.setattr("embeddings.training.layout._MOST_HOT_ROWS", most_hot_rows)
+        tables = make_tables(workload.recipe)
+        learner = Learner(workload, tables, private_rows=True)
+        assert bool(len(learner._layout.pulls)) == bool(most_hot_rows)
+        learner(job)
+        before = make_tables(workload.recipe)
+        changes.append(np.concatenate([tables[name] - before[name] for name in tables]))
+    error = np.linalg.norm(changes[1] - changes[0]) / np.linalg.norm(changes[0])
+    assert error < (0.1 if "subword" in model else 1e-3)
+
+
+def test_on_a_processor_without_vector_extensions():
+    tests = f"{__file__}::test_hierarchical_softmax", "-k", "not subword and 100", "-p", "no:cacheprovider"
+    environment = os.environ | {"NUMBA_CPU_NAME": "generic"}
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", *tests], env=environment, capture_output=True, text=True
+    )
+    assert run.returncode == 0, run.stdout
