@@ -1,6 +1,6 @@
 """Scoring on every device present, beside its peers, with the time split into transfer and compute.
 
-    python -m benchmarks.scoring VECTORS [--jobs search subsets predict] [--json FILE]
+    python -m benchmarks.scoring VECTORS [--jobs search subsets predict memory] [--json FILE]
 
 VECTORS is a binary word2vec file, which gensim, the peer, reads for all contenders.
 """
@@ -199,14 +199,14 @@ def main():
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("vectors")
-    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "memory"], default=[*JOBS, "memory"])
     parser.add_argument("--devices", nargs="+", help="default: every device present")
     parser.add_argument("--queries", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--json")
     options = parser.parse_args()
     devices = options.devices or [device["name"] for device in list_devices()]
-    results = [record for job in options.jobs for record in measure(job, options, devices)]
+    results = [record for job in JOBS if job in options.jobs for record in measure(job, options, devices)]
     rows = [["job", "contender", "seconds", "transfer", "compute", "speed, as a multiple of"]]
     for record in results:
         split = [
@@ -214,7 +214,7 @@ def main():
         ]
         speeds = "; ".join(f"{peer} {format_spread(x, 2)}" for peer, x in record.get("speed", {}).items())
         rows.append([record["job"], record["contender"], format_spread(record["seconds"], 3), *split, speeds])
-    memory = [isolated(subsets_memory, most) for most in (4, 5, 6) if "subsets" in options.jobs]
+    memory = [isolated(subsets_memory, most) for most in (4, 5, 6) if "memory" in options.jobs]
     report(rows, results + memory, options.json)
     for record in memory:
         print("{subsets:,} subsets allocate at most {allocated_mb:.1f} MB".format(**record))

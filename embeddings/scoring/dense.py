@@ -240,6 +240,12 @@ class DenseModel:
             return RegressionTally()
         return ClassTally(self.classes.tolist(), self._gives_probabilities)
 
+    def _work(self, rows: int) -> float:
+        return float(rows) * sum(np.size(layer.weights) for layer in self.layers)
+
+    def _outputs(self, X: Any, batch_size: int | None) -> np.ndarray:
+        return self._gather(X, -1, self._measured, "auto", batch_size)
+
     def _measured(self, network: Network, sums: DeviceArray) -> DeviceArray:
         """What a tally takes: a column for each class or output."""
         if self.classes is None:
@@ -273,7 +279,7 @@ class DenseModel:
             yield self._resident
             return
         layers = checked_layers(self.layers)  # they may have been edited
-        chosen = open_device(device, float(rows) * sum(layer.weights.size for layer in layers))
+        chosen = open_device(device, self._work(rows))
         with holding(chosen, "the model's weights"), contextlib.closing(Network(layers, chosen)) as network:
             yield network
 

@@ -20,7 +20,7 @@ from embeddings.storage.streams import is_plain_file, open_bytes
 from embeddings.storage.table import Row, Table, loose_name
 from embeddings.storage.tables import open_table
 
-_NPY = b"\x93NUMPY"
+NPY_OPENING = b"\x93NUMPY"
 _BATCH_CELLS = 1 << 18
 _ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # what pandas and R write unasked
 
@@ -90,7 +90,7 @@ class NumberReader:
 
     def select(self, names: Sequence[str] | None, apart: Collection[str] = ()) -> list[str]:
         """The columns that a model was fitted on, or all the numeric ones if either side has no names."""
-        if names is None or not self.has_names:
+        if names is None or not (self.has_names or all(map(str.isdigit, names))):
             return self.numeric_columns(apart)
         return [self.table.find(column) for column in source_columns(names, self.table.columns)]
 
@@ -167,7 +167,7 @@ class NumberReader:
         positions = [int(column) - 1 for column in columns]
         for start in range(0, len(array), size):
             block = array[start : start + size]
-            matrix = block[:, positions]
+            matrix = block.take(positions, axis=1)  # indexing would give Fortran order
             for row, column in np.argwhere(~np.isfinite(matrix))[:1].tolist():
                 self.number(matrix[row, column].item(), columns[column], start + row + 1)  # raises
             others = {name: block[:, int(name) - 1].tolist() for name in beside}
@@ -179,12 +179,10 @@ def open_numbers(source: PathLike, wanted: Collection[str] = (), **options: Any)
     """`wanted` are names that may be in the header. `options` go to open_table."""
     with open_bytes(source) as stream:
         head = stream.peek()
-        if head.startswith(_NPY):
+        if head.startswith(NPY_OPENING):
             yield NumberReader(ArrayTable(source, stream))
             return
-        options = _layout(head, stream.name) | {
-            name: value for name, value in options.items() if value is not None
-        }
+        options = _layout(head, stream.name) | options
         with open_table(source, wanted=wanted, stream=stream, **options) as table:
             if table.delimiter and options.get("header", True) and _is_a_row_of_data(table.columns):
                 raise InputError(

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._system import require_memory
+from embeddings.errors import InputError
 
 _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # keeps the loss of one confident mistake finite
 
@@ -21,6 +22,7 @@ class RegressionTally:
         self._squares += float(weights @ np.square(truth - outputs).mean(axis=1))
 
     def result(self) -> dict[str, Any]:
+        _require_rows(self._rows)
         return {"rows": self._rows, "rmse": math.sqrt(self._squares / self._weight)}
 
 
@@ -42,6 +44,7 @@ class ClassTally:
 
     def result(self) -> dict[str, Any]:
         truth, weights = (np.concatenate([batch[part] for batch in self._batches]) for part in (0, 2))
+        _require_rows(len(truth))
         present = np.unique(truth)
         # Of two classes, either one's curve has the same area.
         ranked = [] if len(present) < 2 else [1] if len(self._classes) == 2 else present
@@ -64,6 +67,11 @@ class ClassTally:
 def summed_log_loss(truth: np.ndarray, probabilities: np.ndarray, weights: np.ndarray) -> float:
     given_to_truth = probabilities[np.arange(len(truth)), truth].astype(np.float64)
     return -float(weights @ np.log(given_to_truth.clip(_LEAST_PROBABILITY)))
+
+
+def _require_rows(count: int) -> None:
+    if not count:
+        raise InputError("No row has both a label and a weight above 0, so there is nothing to measure.")
 
 
 def _area_under_curve(is_positive: np.ndarray, scores: np.ndarray, weights: np.ndarray) -> float:
