@@ -4,6 +4,7 @@ import argparse
 import contextlib
 import itertools
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -54,6 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.models.settings import check_setting
+    from embeddings.scoring.devices import open_device
 
     output = None if arguments.output == "-" else arguments.output
     is_array = Path(output or "").suffix.lower() == ".npy"
@@ -71,10 +73,12 @@ def run(arguments: argparse.Namespace) -> None:
         append = (
             stack.enter_context(_array_writer(output, model.vector_size)) if output and is_array else None
         )
-        count, due, has_tags = 0, time.monotonic() + _LOG_SECONDS, None
+        count, due, has_tags = 0, time.monotonic() + _LOG_SECONDS, False
         for batch, vectors in model._infer_batches(corpus, *settings):
-            if has_tags is None:
+            if not count:  # the first batch settles these for the whole stream
                 has_tags = bool(arguments.tags) or len(batch.tag_ids) > 0
+                if arguments.nearest:
+                    arguments.device = open_device(arguments.device, len(vectors) * known.vectors.size).name
             columns = [("tag", _tags(batch))] if has_tags else []
             columns += _nearest(known, vectors, arguments) if arguments.nearest else []
             if append is None:
@@ -119,13 +123,11 @@ def _tags(batch: "EncodedCorpus") -> list[Any]:
 def _nearest(known: Any, vectors: "np.ndarray", arguments: argparse.Namespace) -> Columns:
     """A document with no known word has a vector of zeros, which is near nothing."""
     rows, scores = known.search(vectors, arguments.nearest, arguments.device)
-    has_words, columns = vectors.any(axis=1).tolist(), []
-    for rank, (found, cosines) in enumerate(zip(rows.T.tolist(), scores.T.tolist(), strict=True), 1):
-        triples = list(zip(has_words, found, cosines, strict=True))
-        columns += [
-            (f"label_{rank}", [known.index_to_key[row] if has else None for has, row, _ in triples]),
-            (f"similarity_{rank}", [round(cosine, 6) if has else None for has, _, cosine in triples]),
-        ]
+    is_blank, columns = ~vectors.any(axis=1), []
+    rows[is_blank], scores[is_blank] = -1, math.nan
+    for rank, (found, cosines) in enumerate(zip(rows.T.tolist(), scores.T, strict=True), 1):
+        labels = [known.index_to_key[row] if row >= 0 else None for row in found]
+        columns += [(f"label_{rank}", labels), (f"similarity_{rank}", cosines)]
     return columns
 
 

@@ -10,6 +10,7 @@ from embeddings._system import format_bytes
 from embeddings.cli.metrics_report import print_metrics
 from embeddings.cli.model_option import add_model_argument, load_model
 from embeddings.cli.output import add_json_argument, print_json, print_table
+from embeddings.errors import InputError
 
 _KEYS_SHOWN = 10
 _HISTORY_COLUMNS = {
@@ -68,7 +69,9 @@ def _describe(arguments: argparse.Namespace) -> dict[str, Any]:
     if os.path.isdir(arguments.model):
         from embeddings.training.checkpoints import CheckpointFolder
 
-        arguments.model = str(CheckpointFolder(arguments.model).model_path)
+        if not (checkpoint := CheckpointFolder(arguments.model).model_path).exists():
+            raise InputError(f"{arguments.model} is a folder without a checkpoint. Name a model's file.")
+        arguments.model = str(checkpoint)
     path = arguments.model
     file = {"file_bytes": os.path.getsize(path)} if is_local_file(path) else {}
     if is_plain_file(path) and is_tensor_file(path):

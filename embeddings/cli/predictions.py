@@ -13,7 +13,8 @@ from embeddings._extras import require
 from embeddings.cli.output import printable
 from embeddings.errors import InputError, SettingError
 
-# A column's values are a list or an array. A matrix is one column of lists where the format has such.
+# A column's values are a list, or an array of floats with NaN for a gap. A matrix is one column of lists
+# where the format has such.
 Columns = list[tuple[str, Any]]
 
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz")
@@ -60,11 +61,14 @@ class _TextTable:
                 self._file.write(text.encode("utf-8", "backslashreplace"))
 
     def _delimited(self, columns: Columns, delimiter: str) -> str:
+        import numpy as np
+
         names, cells = [], []
         for name, values in columns:
             names += [f"{name}_{n}" for n in range(values.shape[1])] if _is_matrix(values) else [name]
-            if hasattr(values, "dtype"):  # NumPy prints float32's own digits, and no noise after them
-                cells += values.reshape(len(values), -1).T.astype(str).tolist()
+            if isinstance(values, np.ndarray):  # NumPy prints float32's own digits, and no noise after them
+                numbers = values.reshape(len(values), -1).T
+                cells += np.where(np.isnan(numbers), "", numbers.astype(str)).tolist()
             else:
                 cells.append(self._guarded(values))
         text = io.StringIO()
@@ -107,15 +111,22 @@ class _ParquetTable:
         if _is_matrix(values):
             return arrow.FixedSizeListArray.from_arrays(arrow.array(values.reshape(-1)), values.shape[1])
         with contextlib.suppress(arrow.ArrowException, OverflowError, UnicodeError):
-            if not arrow.types.is_null((array := arrow.array(values)).type):
+            if not arrow.types.is_null((array := arrow.array(values, from_pandas=True)).type):
                 return array
         texts = [None if cell is None else str(cell).encode("utf-8", "backslashreplace") for cell in values]
         return arrow.array(texts, arrow.string())
 
 
 def _json_lines(columns: Columns) -> str:
+    import numpy as np
+
     names = [name for name, _ in columns]
-    lists = (v.astype(str).astype(float).tolist() if hasattr(v, "dtype") else v for _, v in columns)
+    lists = (
+        np.where(np.isnan(v), np.array(None), v.astype(str).astype(float)).tolist()
+        if isinstance(v, np.ndarray)
+        else v
+        for _, v in columns
+    )
     rows = (dict(zip(names, row, strict=True)) for row in zip(*lists, strict=True))
     return "".join(json.dumps(row, default=str) + "\n" for row in rows)
 
