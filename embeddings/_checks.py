@@ -10,7 +10,7 @@ from embeddings.errors import SettingError
 
 def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
     if isinstance(value, numbers.Real) and least <= float(value) <= most and float(value).is_integer():
-        return math.trunc(value)
+        return int(value if isinstance(value, numbers.Integral) else float(value))
     raise SettingError(f"{name} must be a whole number {_span(least, most)}, not {value!r}.")
 
 

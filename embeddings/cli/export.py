@@ -6,6 +6,7 @@ import pickle
 from typing import Any
 
 from embeddings.cli.model_option import add_model_argument, load_model, vectors_of
+from embeddings.cli.output import check_output
 from embeddings.errors import InputError, SettingError
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.formats.export import FOLDER_FORMATS, choose_format
-    from embeddings.storage.atomic import check_writable
     from embeddings.storage.streams import is_remote, plain_suffix
 
     path, suffix = arguments.output, plain_suffix(arguments.output)
@@ -42,9 +42,10 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.escape and name in _MODEL_FORMATS:
         raise SettingError(f"--escape is for vector formats, and {name} holds a whole model.")
     if not (name in FOLDER_FORMATS or is_remote(path)):
-        check_writable(path)
+        check_output(path, arguments.model)
     model = load_model(arguments)
-    vectors = vectors_of(model, arguments, arguments.documents)
+    is_whole = name in _MODEL_FORMATS and not arguments.documents and hasattr(model, "wv")
+    vectors = model.wv if is_whole else vectors_of(model, arguments, arguments.documents)
     has_ngrams = bool(getattr(vectors, "bucket", 0))
     if has_ngrams and suffix == ".bin" and not arguments.format:
         raise SettingError(
@@ -52,7 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
             "or --format word2vec-binary for the vocabulary's vectors alone."
         )
     if name in _MODEL_FORMATS:
-        _write_whole(vectors if arguments.documents else model, path, name)
+        _write_whole(model if is_whole else vectors, path, name)
     else:
         vectors.export(path, name, arguments.escape)
         if has_ngrams:
@@ -70,7 +71,7 @@ def _write_whole(model: Any, path: str, name: str) -> None:
         )
     with open_output(path) as out:
         if name == "fasttext":
-            embeddings.save_facebook_model(model, out)
+            embeddings.save_facebook_model(model, out, model.wv._encoding)
         elif name == "gensim":
             pickle.dump(embeddings.to_gensim(model), out, protocol=4)  # one file, which gensim's load() opens
         else:

@@ -2,9 +2,10 @@
 
 import argparse
 import re
+import warnings
 from typing import Any
 
-from embeddings.errors import InputError
+from embeddings.errors import EmbeddingsWarning, InputError, StateError
 
 
 def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **options: Any) -> None:
@@ -62,6 +63,14 @@ def vectors_of(model: Any, arguments: argparse.Namespace, documents: bool = Fals
         return model
     if not hasattr(model, "wv"):
         raise InputError(f"{arguments.model} holds a {type(model).__name__}, which has no word vectors.")
+    leaves_words_alone = getattr(model, "dbow", False) and not model.dbow_words
+    if leaves_words_alone and not (documents or len(model._pretrained_rows)):
+        warnings.warn(
+            f"The word vectors of {arguments.model} are random: DBOW trains them only with --dbow-words. "
+            "For its documents, give --documents.",
+            EmbeddingsWarning,
+            stacklevel=2,
+        )
     return model.dv if documents else model.wv
 
 
@@ -71,5 +80,8 @@ def find_key(vectors: Any, typed: str, pipeline: Any = None) -> Any:
         return typed
     if re.fullmatch(r"-?[0-9]{1,100}", typed) and int(typed) in vectors.key_to_index:
         return int(typed)
-    tokens = pipeline(typed) if pipeline else []
+    try:
+        tokens = pipeline(typed) if pipeline else []
+    except StateError:  # it lacks a function of the user's, which is never saved
+        tokens = []
     return tokens[0] if len(tokens) == 1 and tokens[0] in vectors else typed

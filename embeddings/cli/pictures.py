@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 _PANELS = {
     "loss": "loss",
     "score": "validation score",
-    "alpha": "learning rate",
+    "rate": "learning rate",
     "words_per_second": "words a second",
 }
 _LABEL_POINTS, _LONGEST_LABEL = 9, 30
@@ -49,7 +49,7 @@ def draw_history(figure: Any, history: list[dict[str, Any]], title: str) -> None
         axes.plot(*zip(*points, strict=True), marker="o" if len(points) <= 60 else None, markersize=4)
         axes.set_ylabel(label)
         axes.grid(alpha=0.3)
-        if label in (_PANELS["alpha"], _PANELS["words_per_second"]):
+        if label in (_PANELS["rate"], _PANELS["words_per_second"]):
             axes.set_ylim(0, 1.1 * max(value for _, value in points) or 1)
         if label == _PANELS["words_per_second"]:
             axes.yaxis.set_major_formatter("{x:,.0f}")
@@ -95,7 +95,14 @@ def save_figure(figure: Any, path: str) -> None:
 
 
 def _epochs_so_far(history: list[dict[str, Any]]) -> list[float]:
-    return [record["epoch"] for record in history]
+    """Each call of train() counts its epochs from 0, and the picture lays the calls end to end."""
+    totals: list[float] = []
+    earlier, run = 0.0, None
+    for record in history:
+        if record["run"] != run:
+            earlier, run = totals[-1] if totals else 0.0, record["run"]
+        totals.append(earlier + record["epoch"])
+    return totals
 
 
 def _flatten(vectors: np.ndarray, method: str) -> tuple[np.ndarray, list[str]]:

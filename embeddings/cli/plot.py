@@ -7,6 +7,7 @@ from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.model_option import add_model_argument, find_key, load_model, vectors_of
+from embeddings.cli.output import check_output
 from embeddings.errors import InputError, SettingError
 
 logger = logging.getLogger(__name__)
@@ -34,7 +35,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.cli import pictures
-    from embeddings.storage.atomic import check_writable
 
     if Path(arguments.output).suffix.lower() not in _FORMATS:
         raise SettingError(
@@ -47,7 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError(
             "--neighbours needs the keys to start from: give --words, or tags after --documents."
         )
-    check_writable(arguments.output)
+    check_output(arguments.output, arguments.model)
     figure = pictures.new_figure()
     model, title = load_model(arguments), Path(arguments.model).name
     map_options = (arguments.words, arguments.documents, arguments.top, arguments.method)

@@ -7,6 +7,7 @@ from embeddings._checks import whole_number
 from embeddings.cli.device_option import add_device_argument
 from embeddings.cli.model_option import add_model_argument, find_key, load_model, vectors_of
 from embeddings.cli.output import add_json_argument, print_json, print_table, printable
+from embeddings.cli.supply_option import add_supply_argument, load_tokenizing_model
 from embeddings.errors import InputError, SettingError
 
 
@@ -28,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--text", action="append", default=[], help="list the documents or labels nearest to this new text"
     )
     parser.add_argument("--restrict-vocab", type=int, metavar="N", help="search only the first N keys")
+    add_supply_argument(parser)
     add_device_argument(parser)
     add_json_argument(parser)
 
@@ -44,7 +46,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.restrict_vocab is not None:
         whole_number("--restrict-vocab", arguments.restrict_vocab, 1)
     check_device(arguments.device)
-    model = load_model(arguments)
+    model = (load_tokenizing_model if arguments.text or arguments.supply else load_model)(arguments)
     vectors = vectors_of(model, arguments, documents=arguments.documents or bool(arguments.text))
     pipeline = None if vectors is getattr(model, "dv", None) else getattr(model, "pipeline", None)
 

@@ -47,6 +47,7 @@ class FastTextFile(NamedTuple):
     word_rows: np.ndarray
     ngram_rows: np.ndarray
     output_rows: np.ndarray | None  # None where they were not asked for
+    version: int = _VERSION  # 0 for the files that open with no magic number
 
 
 class _UnsupportedError(FormatError, NotImplementedError):
@@ -108,9 +109,8 @@ def read_fasttext(file: VectorInput, encoding: str, with_output: bool) -> FastTe
     output_rows = _read_rows(file, *shape) if with_output else None
     if not with_output and file.skip(4 * shape[0] * shape[1]):
         raise cut_short(file.name, "it ends within its output matrix")
-    return FastTextFile(
-        settings, words[:word_count], counts[:word_count], token_count, word_rows, ngram_rows, output_rows
-    )
+    words, counts = words[:word_count], counts[:word_count]
+    return FastTextFile(settings, words, counts, token_count, word_rows, ngram_rows, output_rows, version)
 
 
 def write_fasttext(out: BinaryIO, model: FastTextFile, encoding: str) -> None:

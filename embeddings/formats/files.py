@@ -10,16 +10,18 @@ import lzma
 import os
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from embeddings._extras import require
-from embeddings.errors import FileError, FormatError
+from embeddings.errors import FileError, FormatError, SettingError
 from embeddings.formats.table import KeyCodec
 from embeddings.storage.atomic import PathLike, atomic_write
 from embeddings.storage.decoding import read_blocks
 from embeddings.storage.streams import Source, is_plain_file, is_remote, open_bytes, source_name
+from embeddings.storage.tensorfile import TensorFile, read_tensors
 
 _BLOCK_BYTES = 1 << 20
 _LONGEST_LINE = 1 << 25  # holds a vector of the largest size
@@ -100,6 +102,37 @@ def open_vectors(source: Source) -> Iterator[VectorInput]:
     )
     with open_bytes(source) as stream:
         yield VectorInput(stream.read, source_name(source), size)
+
+
+def read_saved(source: PathLike, kinds: Collection[str], mmap: str | None, verify: bool | None) -> TensorFile:
+    """Read one of this package's own files, even a compressed or remote one."""
+    if is_plain_file(source):
+        return read_tensors(source, kinds, mmap, verify)
+    with open_vectors(source) as file:
+        refuse_mapping(file, mmap)
+        with unpacked(file) as plain:
+            return read_tensors(plain, kinds, None, verify)
+
+
+def refuse_mapping(file: VectorInput, mmap: str | None) -> None:
+    if mmap is not None:
+        raise SettingError(
+            f"{file.name} cannot be mapped: only this package's own uncompressed, local files can. "
+            "Load it without mmap, save() it, and map that file."
+        )
+
+
+@contextlib.contextmanager
+def unpacked(file: VectorInput) -> Iterator[Path]:
+    """A plain temporary copy, of which messages give the original's name."""
+    with tempfile.TemporaryDirectory() as folder:
+        plain = Path(folder, "unpacked")
+        with open(plain, "wb") as out:
+            out.writelines(iter(lambda: file.read(_BLOCK_BYTES), b""))
+        try:
+            yield plain
+        except FormatError as error:
+            raise FormatError(str(error).replace(str(plain), file.name)) from None
 
 
 @contextlib.contextmanager

@@ -1,12 +1,27 @@
 """fastText's own .bin files, as whole models or as vectors."""
 
-from typing import Any
+import warnings
+from typing import BinaryIO
 
+import numpy as np
+
+from embeddings._checks import whole_number
+from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
 from embeddings.formats import fasttext
 from embeddings.formats.fasttext import FastTextFile, Settings
-from embeddings.formats.files import open_vectors
+from embeddings.formats.files import open_output, open_vectors
+from embeddings.formats.table import KeyCodec, cut_short
+from embeddings.models.fasttext import FastText
+from embeddings.models.settings import checked_settings
+from embeddings.storage.atomic import PathLike
 from embeddings.storage.streams import Source
+from embeddings.training.divergence import check_tables
+from embeddings.training.recipe import LONGEST_BASKET
+from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS
+from embeddings.training.tree import build_tree
 from embeddings.vectors.subwords import FastTextKeyedVectors
+
+_LARGEST_SETTING = 2**31 - 1
 
 
 def load_facebook_vectors(path: Source, encoding: str = "utf-8") -> FastTextKeyedVectors:
@@ -15,12 +30,106 @@ def load_facebook_vectors(path: Source, encoding: str = "utf-8") -> FastTextKeye
         return as_vectors(fasttext.read_fasttext(file, encoding, with_output=False), encoding)
 
 
+def load_facebook_model(path: Source, encoding: str = "utf-8") -> FastText:
+    """The whole model of a .bin file, which can be trained further."""
+    with open_vectors(path) as file:
+        settings = fasttext.peek_settings(file)
+        if settings is not None and not is_trainable(settings):
+            raise fasttext.unsupported(
+                f"{file.name} is a supervised classifier, which cannot be trained as word vectors. "
+                "load_facebook_vectors() reads its vectors."
+            )
+        return as_model(fasttext.read_fasttext(file, encoding, with_output=True), encoding, file.name)
+
+
+def save_facebook_model(
+    model: FastText,
+    path: PathLike | BinaryIO,
+    encoding: str = "utf-8",
+    lr_update_rate: int = 100,
+    word_ngrams: int = 1,
+) -> None:
+    """Write a .bin file that fastText reads. The last two arguments are only recorded in it."""
+    if not isinstance(model, FastText):
+        raise WrongTypeError(
+            f"fastText's format holds a FastText model, not a {type(model).__name__}. "
+            "For other vectors, use wv.save_word2vec_format()."
+        )
+    vars(model).update(checked_settings(model))
+    vectors, counts, weights = model.wv, model._counts(), model._weights()
+    vectors._table()  # refuses if the model diverged
+    tables = {name: weights.conformed(name, shape) for name, shape in model._recipe().shapes.items()}
+    check_tables(tables)
+    check_spellings(vectors, KeyCodec(encoding).encoding, "fastText")
+    settings = Settings(
+        size=model.vector_size,
+        window=model.window or LONGEST_BASKET,
+        epochs=min(model.epochs, _LARGEST_SETTING),
+        min_count=min(model.min_count, _LARGEST_SETTING),
+        negative=model.negative,
+        word_ngrams=whole_number("word_ngrams", word_ngrams, 1, _LARGEST_SETTING),
+        loss=fasttext.HIERARCHICAL_SOFTMAX if model.hs else fasttext.NEGATIVE_SAMPLING,
+        model=fasttext.SKIPGRAM if model.sg else fasttext.CBOW,
+        bucket=vectors.bucket,
+        min_n=vectors.min_n,
+        max_n=vectors.max_n if vectors.bucket else 0,  # or fastText would divide by the number of buckets
+        lr_update_rate=whole_number("lr_update_rate", lr_update_rate, 1, _LARGEST_SETTING),
+        sample=model.sample,
+    )
+    ngram_rows = tables.get(NGRAMS, np.zeros((0, model.vector_size), np.float32))
+    outputs = _stored_nodes(model, tables[NODES]) if model.hs else tables[OUTPUTS]
+    stored = FastTextFile(
+        settings, vectors.index_to_key, counts, model.corpus_total_words, tables[WORDS], ngram_rows, outputs
+    )
+    with open_output(path) as out:
+        fasttext.write_fasttext(out, stored, encoding)
+
+
+def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) -> None:
+    """Another program finds a word's n-grams by hashing its bytes, which must be those that were trained."""
+    trained = vectors._encoding
+    is_recoded = vectors.bucket and encoding != trained
+    for word in vectors.key_to_index:
+        if not isinstance(word, str) or "\0" in word:
+            raise InputError(f"{program} cannot hold the word {word!r:.60}: it takes strings without NUL.")
+        if is_recoded and not word.isascii():
+            raise SettingError(
+                f"This model's n-grams were hashed in {trained}, so in {encoding} {program} would give "
+                f"{word!r:.60} another vector. Use save_facebook_model(..., encoding={trained!r})."
+            )
+
+
 def is_trainable(settings: Settings | None) -> bool:
-    return False
+    return settings is not None and settings.model != fasttext.SUPERVISED
 
 
-def as_model(stored: FastTextFile, encoding: str) -> Any:
-    raise NotImplementedError
+def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
+    """A full softmax has a row for each word, as negative sampling does, which then takes its place."""
+    settings, outputs = stored.settings, stored.output_rows
+    if outputs is None or len(outputs) != len(stored.words) or not stored.words:
+        raise cut_short(name, "its output matrix does not have a row for each word")
+    has_tree = settings.loss == fasttext.HIERARCHICAL_SOFTMAX
+    try:
+        model = FastText(
+            sg=int(settings.model == fasttext.SKIPGRAM),
+            hs=int(has_tree),
+            vector_size=settings.size,
+            window=max(1, settings.window),
+            min_count=max(0, settings.min_count),
+            sample=settings.sample,
+            negative=settings.negative if has_tree else settings.negative or 5,
+            epochs=max(1, settings.epochs),
+        )
+    except SettingError as error:
+        raise cut_short(name, f"its settings make no sense ({error})") from None
+    model.wv = as_vectors(stored, encoding)
+    if has_tree:
+        model.syn1, model._tree = _mirrored(outputs), build_tree(stored.counts)
+    if model.negative:
+        model.syn1neg = np.zeros_like(outputs) if has_tree else outputs
+    model.corpus_total_words, model.effective_min_count = stored.token_count, model.min_count
+    model.train_count = 1
+    return model
 
 
 def as_vectors(stored: FastTextFile, encoding: str) -> FastTextKeyedVectors:
@@ -29,6 +138,30 @@ def as_vectors(stored: FastTextFile, encoding: str) -> FastTextKeyedVectors:
         settings.size, settings.min_n, settings.max_n, settings.bucket, encoding
     )
     vectors._set_keys(stored.words, stored.counts)
-    vectors.vectors_vocab, vectors.vectors_ngrams = stored.word_rows, stored.ngram_rows
+    vectors.vectors_vocab = stored.word_rows
+    if vectors._has_ngrams():
+        vectors.vectors_ngrams = stored.ngram_rows
+    else:
+        vectors.bucket = 0  # a classifier's buckets hold word n-grams, which no word's vector uses
+    if not stored.version:
+        vectors._absorb_end_of_sentence_ngrams()
     vectors.adjust_vectors()
     return vectors
+
+
+def _mirrored(nodes: np.ndarray) -> np.ndarray:
+    """fastText builds the same tree, but numbers it from the leaves and gives the other child the label 1."""
+    return np.concatenate([-nodes[:-1][::-1], nodes[-1:]])  # a tree has one node fewer than it has words
+
+
+def _stored_nodes(model: FastText, nodes: np.ndarray) -> np.ndarray:
+    """The file holds one output table and no tree: a reader builds that from the counts."""
+    fits = all(map(np.array_equal, model._tree or (), build_tree(model._counts())))
+    lost = ["syn1neg"] * bool(model.negative and np.any(model.syn1neg)) + ["syn1"] * (not fits)
+    if lost:
+        message = (
+            f"fastText's format has no place for this model's {' and '.join(lost)}. The vectors are whole, "
+            "but training on from the file starts that table afresh. save() keeps everything."
+        )
+        warnings.warn(message, EmbeddingsWarning, stacklevel=3)
+    return _mirrored(nodes) if fits else np.zeros(nodes.shape, np.float32)

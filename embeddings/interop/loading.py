@@ -1,17 +1,12 @@
 """load(): open any model or vector file."""
 
-import contextlib
-import os
-import tempfile
-from collections.abc import Iterator
-from pathlib import Path
 from typing import Any
 
 import embeddings
-from embeddings.errors import FormatError, SettingError
+from embeddings.errors import FormatError
 from embeddings.formats.detection import detect_format, refuse_pickle
 from embeddings.formats.fasttext import peek_settings, read_fasttext
-from embeddings.formats.files import VectorInput, open_vectors
+from embeddings.formats.files import open_vectors, refuse_mapping, unpacked
 from embeddings.formats.parquet import read_parquet
 from embeddings.formats.table import KeyCodec
 from embeddings.formats.word2vec import read_word2vec
@@ -47,18 +42,14 @@ def load(
             raise refuse_pickle(file.name)
         if found == "embeddings" and is_plain_file(path):
             return _load_own(path, mmap, verify)
-        if mmap is not None:
-            raise SettingError(
-                f"{file.name} cannot be mapped: only this package's own uncompressed, local files can. "
-                "Load it without mmap, save() it, and map that file."
-            )
+        refuse_mapping(file, mmap)
         if found == "embeddings":
-            with _unpacked(file) as plain:
+            with unpacked(file) as plain:
                 return _load_own(plain, None, verify)
         if found == "fasttext":
             trainable = is_trainable(peek_settings(file))
             stored = read_fasttext(file, encoding, with_output=trainable)
-            return as_model(stored, encoding) if trainable else as_vectors(stored, encoding)
+            return as_model(stored, encoding, file.name) if trainable else as_vectors(stored, encoding)
         return KeyedVectors._from_table(
             read_parquet(file) if found == "parquet" else read_word2vec(file, codec)
         )
@@ -71,12 +62,3 @@ def _load_own(path: PathLike, mmap: str | None, verify: bool | None) -> Any:
     if kind not in _OTHER_KINDS:
         raise FormatError(f"{path} holds a {kind}, which is neither a model nor vectors.")
     return getattr(embeddings, kind).load(path)
-
-
-@contextlib.contextmanager
-def _unpacked(file: VectorInput) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory() as folder:
-        plain = Path(folder, os.path.basename(file.name))
-        with open(plain, "wb") as out:
-            out.writelines(iter(lambda: file.read(1 << 20), b""))
-        yield plain

@@ -18,17 +18,20 @@ from embeddings.errors import (
     StateError,
     WrongTypeError,
 )
+from embeddings.formats.files import open_output, read_saved
 from embeddings.models import saving
 from embeddings.models.options import Options
 from embeddings.models.session import Session
 from embeddings.models.settings import SETTINGS, check_setting, checked_settings
 from embeddings.models.sources import choose_source
+from embeddings.models.stages import VocabularyStages
 from embeddings.models.validation import open_validation
 from embeddings.models.vocabulary import TrimRule, VocabularyOwner
 from embeddings.models.weights import open_pretrained, parse_freeze
 from embeddings.storage.atomic import PathLike
 from embeddings.storage.keys import Key
-from embeddings.storage.tensorfile import read_tensors, write_tensors
+from embeddings.storage.saved import class_only
+from embeddings.storage.tensorfile import write_tensors
 from embeddings.training.divergence import check_tables
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import OUTPUTS
@@ -41,20 +44,29 @@ _GENSIM_3 = {
     "vocabulary": "wv.key_to_index",
     "trainables": "syn1neg",
     "syn0": "wv.vectors",
-    "docvecs": "dv",
     "most_similar": "wv.most_similar",
     "similarity": "wv.similarity",
 }
+_GENSIM_INTERNALS = (
+    "add_null_word",
+    "create_binary_tree",
+    "init_weights",
+    "make_cum_table",
+    "update_weights",
+)
 _LOG_SECONDS = 10.0
 
 
-class Model(VocabularyOwner):
+class Model(VocabularyStages):
     _KIND: ClassVar[str]
 
     alpha: float
     min_alpha: float
     epochs: int
     workers: int
+    null_word = 0
+    comment: str | None = None
+    compute_loss = False
 
     def __init__(self, arguments: Mapping[str, Any], options: Mapping[str, Any]) -> None:
         """`arguments` are the subclass constructor's, of which gensim's settings become attributes."""
@@ -119,8 +131,10 @@ class Model(VocabularyOwner):
 
     def predict_output_word(self, context_words_list: Iterable[Key], topn: int = 10) -> Any:
         """The likeliest centre words for a context, with probabilities; None if no word of it is known."""
-        if not self.negative or self.syn1neg.shape[1] != self.vector_size:
-            raise StateError("predict_output_word needs a model with negative sampling, and no dm_concat.")
+        if not (self.negative and hasattr(self, "syn1neg") and self.layer1_size == self.vector_size):
+            raise StateError(
+                "predict_output_word needs a whole model, with negative sampling and without dm_concat."
+            )
         table = self.wv._table()
         rows = [row for word in context_words_list if (row := self._row_or_none(word)) is not None]
         if not rows:
@@ -133,6 +147,10 @@ class Model(VocabularyOwner):
         chances /= chances.sum()
         best = np.argsort(-chances, kind="stable")[: whole_number("topn", topn, 0)]
         return [(self.wv.index_to_key[row], chances[row]) for row in best]
+
+    def init_sims(self, replace: bool = False) -> None:
+        """With `replace`, scale the vectors to length 1, which spoils them for further training."""
+        (self.dv if hasattr(self, "dv") else self.wv).init_sims(replace)
 
     def save(
         self,
@@ -150,12 +168,14 @@ class Model(VocabularyOwner):
         metadata, tensors = saving.to_tensors(self)
         if len(self.wv):
             check_tables({name: np.asarray(table) for name, table in self._weights().items()})
-        write_tensors(fname_or_handle, self._KIND, metadata, tensors)
+        with open_output(fname_or_handle) as out:
+            write_tensors(out, self._KIND, metadata, tensors)
 
+    @class_only
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> Self:
         """Open a saved model or a checkpoint. With `mmap="r"` processes share its tables."""
-        _, metadata, tensors = read_tensors(fname, (cls._KIND,), mmap, verify)
+        _, metadata, tensors = read_saved(fname, (cls._KIND,), mmap, verify)
         model = cls.__new__(cls)
         VocabularyOwner.__init__(model)
         saving.restore_settings(model, metadata, tensors)
@@ -170,6 +190,8 @@ class Model(VocabularyOwner):
     def __getattr__(self, name: str) -> Any:
         if name in _GENSIM_3:
             raise RenamedError(f"{name} is gensim 3's name. Today's is {_GENSIM_3[name]}.")
+        if name in _GENSIM_INTERNALS:
+            raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -177,7 +199,7 @@ class Model(VocabularyOwner):
         state = {
             name: value
             for name, value in vars(self).items()
-            if name not in ("_reader", "_lock", "_inference")
+            if name not in ("_reader", "_lock", "_inference", "_scanned")
         }
         return state | {"_options": Options.from_data(self._options.to_data())}
 

@@ -1,6 +1,7 @@
 """Paragraph vectors: DBOW and DM (Le and Mikolov, 2014)."""
 
 import inspect
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -80,6 +81,12 @@ class Doc2Vec(Model):
     def dbow(self) -> bool:
         return bool(self.sg)
 
+    @property
+    def docvecs(self) -> KeyedVectors:
+        """An older name of `dv`, which gensim 4 still takes."""
+        warnings.warn("docvecs is gensim 3's name. Today's is dv.", DeprecationWarning, stacklevel=2)
+        return self.dv
+
     def infer_vector(
         self,
         doc_words: Iterable[Key],
@@ -117,8 +124,8 @@ class Doc2Vec(Model):
         found: list[list[tuple[Key, float]]] = []
         for _, vectors in self._infer_batches(documents):
             rows, scores = self.dv.search(vectors, topn, self._options.device)
-            for known, best, cosines in zip(vectors.any(axis=1), rows.tolist(), scores.tolist(), strict=True):
-                pairs = zip(best, cosines, strict=True) if known else ()
+            for vector, best, cosines in zip(vectors, rows.tolist(), scores.tolist(), strict=True):
+                pairs = zip(best, cosines, strict=True) if vector.any() else ()
                 found.append([(self.dv.index_to_key[row], cosine) for row, cosine in pairs])
         return found
 
@@ -157,6 +164,14 @@ class Doc2Vec(Model):
         if isinstance(tag, str | int | np.integer):
             return self.dv[tag] if tag in self.dv or tag not in self.wv.key_to_index else self.wv[tag]
         return np.vstack([self[each] for each in tag])
+
+    def __repr__(self) -> str:
+        """Programs that compare several models use this as a name, so it tells their settings apart."""
+        mode = "dm/" + ("concat" if self.dm_concat else "mean" if self.cbow_mean else "sum")
+        mode = mode if self.dm else "dbow+words" if self.dbow_words else "dbow"
+        shown = ("vector_size", "window", "negative", "hs", "min_count", "sample", "alpha", "comment")
+        settings = (f"{name}={value!r}" for name in shown if (value := getattr(self, name)))
+        return f"Doc2Vec<{mode}, {', '.join(settings)}>"
 
     def _infer_batches(
         self,

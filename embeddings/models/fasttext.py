@@ -16,8 +16,10 @@ class FastText(Model):
     """As Word2Vec, with n-grams of `min_n` to `max_n` characters hashed into `bucket` rows."""
 
     _KIND = "FastText"
+    _REPORT_NAMES = Model._REPORT_NAMES | {WORDS: "syn0_vocab"}
 
     wv: FastTextKeyedVectors
+    word_ngrams = 1
 
     def __init__(
         self,

@@ -28,7 +28,7 @@ class Inference:
     def __init__(self, model: "Model") -> None:
         vars(model).update(checked_settings(model))
         # New text teaches the word vectors nothing, so DBOW has no use for them here.
-        recipe = replace(model._recipe(), **({"window": 0} if model.sg else {}))
+        recipe = replace(model._recipe(), window=0) if model.sg else model._recipe()
         self._shapes = {name: shape for name, shape in recipe.shapes.items() if name != DOCUMENTS}
         self._frozen = FrozenModel(recipe)
         self._unsampled = FrozenModel(replace(recipe, sample=0))
@@ -52,7 +52,7 @@ class Inference:
             check_setting(name, getattr(model, name) if value is None else value)
             for name, value in given.items()
         )
-        arguments = (Schedule(rate, last_rate), *rest, model._options.stall_timeout)
+        arguments: Any = (Schedule(rate, last_rate), *rest, model._options.stall_timeout)
         tables, blank, total = self._tables(model), 0, 0
         # A list cannot block, and a watchdog's thread would cost more than one short document does.
         patience = None if isinstance(source, list) else model._options.stall_timeout

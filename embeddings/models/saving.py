@@ -15,7 +15,7 @@ from embeddings.vectors.keyed import KeyedVectors
 if TYPE_CHECKING:
     from embeddings.models.base import Model
 
-_COUNTERS = (
+COUNTERS = (
     "corpus_count",
     "corpus_total_words",
     "effective_min_count",
@@ -31,9 +31,10 @@ def to_tensors(model: "Model") -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     metadata: dict[str, Any] = {
         "settings": checked_settings(model),
         "options": model._options.to_data(),
-        "counters": {name: np.asarray(getattr(model, name)).item() for name in _COUNTERS},
+        "counters": {name: np.asarray(getattr(model, name)).item() for name in COUNTERS},
         "vocabulary_report": model.vocabulary_report,
         "history": model.history,
+        "events": model._events_as_data(),
         "pipeline": model.pipeline and model.pipeline.to_data(),
         "freeze": {name: None if isinstance(rows, list) else rows for name, rows in model._freeze.items()},
     }
@@ -57,6 +58,7 @@ def to_tensors(model: "Model") -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def restore_settings(model: "Model", metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> None:
     vars(model).update(metadata["settings"])
+    model.lifecycle_events = metadata["events"]
     model._options = Options.from_data(metadata["options"])
     model.pipeline = metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
     model._freeze = {
@@ -67,7 +69,7 @@ def restore_settings(model: "Model", metadata: Mapping[str, Any], tensors: Mappi
 
 def restore_learning(model: "Model", metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> None:
     """What the model has learned and done: the part that resuming takes from a checkpoint."""
-    vars(model).update({name: metadata["counters"][name] for name in _COUNTERS})
+    vars(model).update({name: metadata["counters"][name] for name in COUNTERS})
     model.history, model.vocabulary_report = metadata["history"], metadata["vocabulary_report"]
     model._pretrained_rows = tensors["pretrained_rows"]
     for name in ("wv", "dv"):

@@ -20,6 +20,7 @@ from embeddings.models.settings import check_setting, checked_settings
 from embeddings.models.sources import Reader, choose_source
 from embeddings.models.weights import Weights, open_pretrained, warm_start
 from embeddings.storage.keys import Key
+from embeddings.storage.saved import Annotated
 from embeddings.text import Pipeline
 from embeddings.training.recipe import EACH, MEAN, SUM, Recipe
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
@@ -29,23 +30,25 @@ from embeddings.vectors.keyed import KeyedVectors
 logger = logging.getLogger(__name__)
 
 TrimRule = Callable[[Any, int, int], Any]
+Tags = tuple[list[Key], np.ndarray]  # and their counts
 _BYTES_PER_KEY = 200  # the string, its places in a list and a dict, and the sampler's tables
-_REPORT_NAMES = {
-    WORDS: "vectors",
-    OUTPUTS: "syn1neg",
-    NODES: "syn1",
-    NGRAMS: "syn0_ngrams",
-    DOCUMENTS: "doctag_syn0",
-    PADDING: "padding",
-}
 
 
-class VocabularyOwner:
+class VocabularyOwner(Annotated):
     _TAGGED: ClassVar[bool] = False
+    _REPORT_NAMES: ClassVar[dict[str, str]] = {
+        WORDS: "vectors",
+        OUTPUTS: "syn1neg",
+        NODES: "syn1",
+        NGRAMS: "syn0_ngrams",
+        DOCUMENTS: "doctag_syn0",
+        PADDING: "padding",
+    }
 
     wv: KeyedVectors
     syn1neg: np.ndarray
     syn1: np.ndarray
+    _padding: np.ndarray
     vector_size: int
     window: int | None
     shrink_windows: bool
@@ -61,11 +64,15 @@ class VocabularyOwner:
     max_final_vocab: int | None
     sorted_vocab: int
     _options: Options
+    _tree: Tree | None
+    _pretrained_rows: np.ndarray
+    _inference: Any  # Doc2Vec's, made on first use
 
     def __init__(self) -> None:
         self.pipeline: Pipeline | None = None
         self.vocabulary_report: dict[str, Any] = {}
         self.raw_vocab: dict[Key, int] = {}
+        self.lifecycle_events = []
         self.corpus_count = self.corpus_total_words = self.effective_min_count = 0
         self._forget_learning()
         self._reset_caches()
@@ -123,7 +130,11 @@ class VocabularyOwner:
         report = {} if report is None else report
         report["vocab"] = words * _BYTES_PER_KEY
         for name, (rows, size) in self._shapes(words, self._tag_count()).items():
-            report[_REPORT_NAMES[name]] = 4 * rows * size
+            report[self._REPORT_NAMES[name]] = 4 * rows * size
+        if self._TAGGED:
+            report["doctag_lookup"] = (self._tag_count() or 0) * _BYTES_PER_KEY
+        if (ngrams := self._ngram_index()) is not None:
+            report["buckets_word"] = sum(array.nbytes for array in ngrams)
         report["total"] = sum(size for name, size in report.items() if name != "total")
         return report
 
@@ -148,7 +159,7 @@ class VocabularyOwner:
     def _tag_count(self) -> int | None:
         return None
 
-    def _tags_after(self, corpus: EncodedCorpus | None, update: bool) -> tuple[list[Key], np.ndarray] | None:
+    def _tags_after(self, corpus: EncodedCorpus | None, update: bool) -> Tags | None:
         """The document tags and their counts once `corpus` is added, if the model has such."""
         return None
 
@@ -209,19 +220,23 @@ class VocabularyOwner:
             source, options, self._needs_tags(options), pipeline=self.pipeline, known=known
         )
 
-    def _build_from(
-        self, source: Any, update: bool, keep_raw: bool, trim_rule: TrimRule | None
-    ) -> EncodedCorpus:
-        pretrained, options = self._before_building(update), self._options
-        corpus = self._reader.read(
+    def _count(self, source: Any, pipeline: Pipeline | None, trim_rule: TrimRule | None) -> EncodedCorpus:
+        options = self._options
+        return self._reader.read(
             source,
             options,
             self._needs_tags(options),
-            pipeline=self.pipeline if update else None,
+            pipeline=pipeline,
             max_vocab_size=self.max_vocab_size,
             keep=options.keep_words,
             trim_rule=trim_rule,
         )
+
+    def _build_from(
+        self, source: Any, update: bool, keep_raw: bool, trim_rule: TrimRule | None
+    ) -> EncodedCorpus:
+        pretrained = self._before_building(update)
+        corpus = self._count(source, self.pipeline if update else None, trim_rule)
         self._grow(corpus.keys, corpus.counts, corpus.word_count, corpus, update, trim_rule, pretrained)
         self.pipeline = (self.pipeline or corpus.pipeline) if update else corpus.pipeline
         self.corpus_count, self.corpus_total_words = corpus.document_count, corpus.word_count
@@ -264,27 +279,41 @@ class VocabularyOwner:
             rows = np.fromiter((old.get(key, -1) for key in keys), np.int64, len(keys))
             word_counts[rows[rows >= 0]] += counts[rows >= 0]
         tags = self._tags_after(corpus, update)
-        shapes = self._shapes(len(words), tags and len(tags[0]))
-        projected = len(words) * _BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
-        logger.info("The model will take %s of memory.", format_bytes(projected))
-        mend = "Lower vector_size, or keep fewer words with min_count or max_final_vocab."
-        require_memory(projected, f"A model of {len(words):,} words by {self.vector_size:,} dimensions", mend)
-
+        projected = self._require_room(len(words), tags)
         if not update:
             if self.train_count:
                 message = "build_vocab() starts this trained model afresh. To add words, give update=True."
                 warnings.warn(message, EmbeddingsWarning, stacklevel=4)
             self._forget_learning()
-        first_new = len(old)
-        self._weights().grow(shapes, self.seed, keep=update)
+        self.effective_min_count = chosen.effective_min_count
+        self.vocabulary_report = chosen.report | {"projected_bytes": projected}
+        self._allocate(words, word_counts, tags, update, pretrained)
+
+    def _require_room(self, words: int, tags: Tags | None) -> int:
+        """Returns the model's size in bytes."""
+        shapes = self._shapes(words, tags and len(tags[0]))
+        projected = words * _BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
+        logger.info("The model will take %s of memory.", format_bytes(projected))
+        mend = "Lower vector_size, or keep fewer words with min_count or max_final_vocab."
+        require_memory(projected, f"A model of {words:,} words by {self.vector_size:,} dimensions", mend)
+        return projected
+
+    def _allocate(
+        self,
+        words: list[Key],
+        word_counts: np.ndarray,
+        tags: Tags | None,
+        update: bool,
+        pretrained: KeyedVectors | None,
+    ) -> None:
+        first_new = len(self.wv) if update else 0
+        self._weights().grow(self._shapes(len(words), tags and len(tags[0])), self.seed, keep=update)
         self.wv._set_keys(words, word_counts)
         self.wv.vector_size = self.vector_size
         if tags is not None:
             self._set_tags(*tags)
         if self.hs:
             self._tree = build_tree(word_counts) if self._tree is None else graft(self._tree, word_counts)
-        self.effective_min_count = chosen.effective_min_count
-        self.vocabulary_report = chosen.report | {"projected_bytes": projected}
         self._inference = None
         self._compose()
         if pretrained is not None:
@@ -298,7 +327,7 @@ class VocabularyOwner:
         self.history: list[dict[str, Any]] = []
         self.train_count = 0
         self.total_train_time = self.running_training_loss = 0.0
-        self._tree: Tree | None = None
+        self._tree = None
         self._pretrained_rows = np.zeros(0, np.int64)
         self._refuse(None)
 
@@ -310,7 +339,8 @@ class VocabularyOwner:
 
     def _reset_caches(self) -> None:
         self._reader, self._lock = Reader(), threading.Lock()
-        self._inference: Any = None
+        self._inference = None
+        self._scanned: EncodedCorpus | None = None
 
     @contextlib.contextmanager
     def _exclusively(self) -> Iterator[None]:

@@ -33,8 +33,8 @@ class Weights(MutableMapping[str, np.ndarray]):
         owner, attribute = self.places[name]
         if not hasattr(owner, attribute):
             raise SettingError(
-                f"The model has no {attribute}, since hs or negative was changed after its vocabulary was "
-                "built. Change it back, or call build_vocab(..., update=True)."
+                f"The model has no {attribute}: hs or negative was changed after its vocabulary was built, "
+                "or wv was replaced. Undo that, or call build_vocab(..., update=True); see also pretrained=."
             )
         return getattr(owner, attribute)
 
@@ -55,8 +55,8 @@ class Weights(MutableMapping[str, np.ndarray]):
         table = np.asarray(self[name])
         if table.shape != shape or table.dtype.kind not in "fiu":
             raise InputError(
-                f"{self.places[name][1]} (the table of {name}) is {table.dtype} of shape {table.shape}, but the "
-                f"model needs numbers of shape {shape}. To add words, call build_vocab(..., update=True)."
+                f"{self.places[name][1]} (the table of {name}) is {table.dtype} of shape {table.shape}, but "
+                f"the model needs numbers of shape {shape}. To add words, call build_vocab(..., update=True)."
             )
         return table
 
@@ -73,6 +73,9 @@ class Weights(MutableMapping[str, np.ndarray]):
             if name in _STREAMS:
                 memory.randomize(table[len(old) :], derive_seed(seed, _STREAMS[name], len(old)))
             self[name] = table
+            owner, attribute = self.places[name]
+            if len(locks := getattr(owner, f"{attribute}_lockf", ())) == len(old) > 1:  # new rows may learn
+                setattr(owner, f"{attribute}_lockf", np.pad(locks, (0, rows - len(old)), constant_values=1))
 
     def locked_rows(self, name: str) -> bool | np.ndarray:
         """The rows that gensim's `vectors_lockf` and its like freeze."""
@@ -128,7 +131,7 @@ def parse_freeze(freeze: Any) -> dict[str, Any]:
     if isinstance(freeze, str):
         one_of("freeze, unless it is a list of words,", freeze, (*tables, PRETRAINED))
         return {WORDS: PRETRAINED} if freeze == PRETRAINED else {freeze: True}
-    parsed = {}
+    parsed: dict[str, Any] = {}
     for name, rows in (freeze if isinstance(freeze, Mapping) else {WORDS: freeze}).items():
         one_of("A table in freeze", name, tables)
         if isinstance(rows, bool) or (name == WORDS and isinstance(rows, str) and rows == PRETRAINED):

@@ -3,8 +3,14 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
+import numpy as np
+
+from embeddings.corpus.encoding import Encoder
+from embeddings.errors import StateError
 from embeddings.models.base import Model
+from embeddings.models.likelihood import log_likelihoods
 from embeddings.models.vocabulary import TrimRule
+from embeddings.training.tables import NODES
 from embeddings.vectors.keyed import KeyedVectors
 
 
@@ -51,3 +57,20 @@ class Word2Vec(Model):
         super().__init__(locals(), options)
         self.wv = KeyedVectors(self.vector_size)
         self._start(sentences, corpus_file, trim_rule, callbacks)
+
+    def score(
+        self,
+        sentences: Any,
+        total_sentences: int = 1000000,
+        chunksize: int = 100,
+        queue_factor: int = 2,
+        report_delay: float = 1,
+    ) -> np.ndarray:
+        """Each sentence's log-likelihood, for a model with hs=1. The other arguments have no effect."""
+        if not self.hs:
+            raise StateError("score() needs the probabilities of hierarchical softmax. Train with hs=1.")
+        recipe = self._recipe()
+        tables = self.wv._table(), self._weights().conformed(NODES, recipe.shapes[NODES])
+        batches = Encoder(self.wv.index_to_key, self.pipeline).batches(sentences)
+        scores = (log_likelihoods(recipe, *tables, corpus) for corpus in batches)
+        return np.concatenate([np.zeros(0, np.float32), *scores])

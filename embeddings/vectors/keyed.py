@@ -15,7 +15,7 @@ from embeddings.evaluation.lookup import WordRows
 from embeddings.evaluation.reading import read_analogies, read_word_pairs
 from embeddings.formats.detection import refuse_other_formats
 from embeddings.formats.export import choose_format, write_format
-from embeddings.formats.files import open_output, open_vectors
+from embeddings.formats.files import open_output, open_vectors, read_saved
 from embeddings.formats.keys import ONE_FIELD, writable_keys
 from embeddings.formats.table import KeyCodec, VectorTable, first_bad_row
 from embeddings.formats.word2vec import read_counts, read_word2vec, write_word2vec
@@ -23,7 +23,7 @@ from embeddings.scoring.neighbours import Neighbours, nearest, pair_similarities
 from embeddings.storage.atomic import PathLike
 from embeddings.storage.keys import Key, pack_keys, unpack_keys
 from embeddings.storage.streams import Source
-from embeddings.storage.tensorfile import read_tensors, write_tensors
+from embeddings.storage.tensorfile import write_tensors
 from embeddings.vectors.packing import pack_array, unpack_array
 from embeddings.vectors.queries import VectorQueries, listed
 from embeddings.vectors.search import ResidentVectors, as_rows, keys_among, without_self
@@ -73,7 +73,7 @@ class KeyedVectors(VectorQueries):
         """New KeyedVectors for those of `keys` that have a vector, or can be given one from their n-grams."""
         known = self if allow_inference else self.key_to_index
         kept = [key for key in dict.fromkeys(listed(keys, "keys")) if key in known]
-        subset = KeyedVectors._of(kept, self._vectors_of(kept))
+        subset = KeyedVectors._from_table(VectorTable(kept, self._vectors_of(kept)))
         if copy_vecattrs:
             rows = [self.get_index(key, -1) for key in kept]
             for name, values in self.expandos.items():
@@ -145,12 +145,13 @@ class KeyedVectors(VectorQueries):
                 f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
             )
         metadata, tensors = self._to_tensors("wv")
-        write_tensors(fname_or_handle, "KeyedVectors", {"wv": metadata}, tensors)
+        with open_output(fname_or_handle) as out:
+            write_tensors(out, "KeyedVectors", {"wv": metadata}, tensors)
 
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> "KeyedVectors":
         """Open saved vectors, or a saved model's word vectors. `mmap="r"` shares them between processes."""
-        _, metadata, tensors = read_tensors(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
+        _, metadata, tensors = read_saved(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
         return KeyedVectors._from_tensors("wv", metadata["wv"], tensors)
 
     @classmethod
@@ -280,7 +281,8 @@ class KeyedVectors(VectorQueries):
         tensors, types = pack_keys(f"{prefix}.keys", self.index_to_key[: len(table)]), {}
         for name, array in arrays.items():
             types[name], tensors[f"{prefix}.{name}"] = pack_array(name, array)
-        return {"vector_size": table.shape[1], "subwords": self._subword_settings(), "arrays": types}, tensors
+        metadata = {"vector_size": table.shape[1], "subwords": self._subword_settings(), "arrays": types}
+        return metadata | {"events": self._events_as_data()}, tensors
 
     @staticmethod
     def _from_tensors(
@@ -297,5 +299,6 @@ class KeyedVectors(VectorQueries):
                 loaded.expandos[name.removeprefix("expandos.")] = array
             elif name in loaded._ARRAYS:
                 setattr(loaded, name, array)
+        loaded.lifecycle_events = metadata.get("events", [])
         loaded.index_to_key += [None] * (len(loaded.vectors) - len(loaded))
         return loaded

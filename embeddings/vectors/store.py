@@ -16,6 +16,7 @@ from embeddings.errors import (
     WrongTypeError,
 )
 from embeddings.storage.keys import Key
+from embeddings.storage.saved import Annotated
 from embeddings.vectors.cosines import lengths, unit
 from embeddings.vectors.spelling import unknown_key
 
@@ -40,7 +41,7 @@ _GENSIM_3_NAMES = {
 }
 
 
-class VectorStore:
+class VectorStore(Annotated):
     """The part of KeyedVectors that holds data. It caches nothing that an edit could make stale."""
 
     _reserves: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: an array, and the longer one that it views
@@ -56,6 +57,7 @@ class VectorStore:
         self.vectors: np.ndarray = np.zeros((count, self.vector_size), dtype)
         self.vectors_lockf: np.ndarray = np.ones(1, np.float32)
         self.expandos: dict[str, np.ndarray] = {}
+        self.lifecycle_events = []
         self._refusal: str | None = None
         self._forget()
 

@@ -13,7 +13,7 @@ from embeddings.kernels.text.ngrams import add_ngram_vectors, hash_ngrams
 from embeddings.vectors.cosines import unit
 from embeddings.vectors.keyed import KeyedVectors
 
-_END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
+END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
 
 
 class FastTextKeyedVectors(KeyedVectors):
@@ -22,6 +22,7 @@ class FastTextKeyedVectors(KeyedVectors):
     `vectors` holds that mean for the vocabulary. An unseen word gets the mean of its n-grams alone.
     """
 
+    compatible_hash = True  # gensim's mark that n-grams are hashed as fastText hashes them
     _ARRAYS = (
         *KeyedVectors._ARRAYS,
         "vectors_vocab",
@@ -84,6 +85,13 @@ class FastTextKeyedVectors(KeyedVectors):
         vectors = FastTextKeyedVectors(size, min_n, max_n, bucket)
         vectors._encoding = codecs.lookup(encoding).name
         return vectors
+
+    def _absorb_end_of_sentence_ngrams(self) -> None:
+        """gensim and early fastText give </s> n-grams. Its own row becomes the mean that they compute."""
+        if (row := self.key_to_index.get(END_OF_SENTENCE)) is not None and len(self.vectors_ngrams):
+            total = np.array(self.vectors_vocab[row : row + 1], np.float32)
+            count = self._add_ngrams([END_OF_SENTENCE.encode()], total)
+            self.vectors_vocab[row] = total[0] / (count[0] + 1)
 
     def _can_compose(self, key: Any) -> bool:
         return isinstance(key, str) and self._has_ngrams()
@@ -156,7 +164,9 @@ class FastTextKeyedVectors(KeyedVectors):
 
 
 def _bracketed(word: Any, encoding: str) -> bytes:
-    if not isinstance(word, str) or word == _END_OF_SENTENCE:
+    if isinstance(word, bytes):
+        return b"<%b>" % word
+    if not isinstance(word, str) or word == END_OF_SENTENCE:
         return b""
     try:
         return b"<%b>" % word.encode(encoding, "surrogateescape")

@@ -1,0 +1,23 @@
+"""What conversion to and from gensim's objects shares."""
+
+from typing import Any
+
+from embeddings._checks import whole_number
+from embeddings.models.settings import SETTINGS
+
+# Subclasses first: gensim's Doc2Vec and FastText are kinds of its Word2Vec.
+KINDS = ("Doc2Vec", "FastText", "Word2Vec", "KeyedVectors", "Phrases")
+SCORERS = {"default": "original_scorer", "npmi": "npmi_scorer"}
+NULL_WORD = "\0"  # gensim keeps dm_concat's padding among the words
+
+
+def model_settings(kind: str, model: Any) -> dict[str, Any]:
+    """The constructor's arguments for a model of either package."""
+    settings = {name: value for name, value in vars(model).items() if name in SETTINGS and value is not None}
+    settings["seed"] = whole_number("seed", settings.get("seed", 1), 0) % 2**32
+    if kind == "Doc2Vec":
+        settings["dm"] = 1 - int(settings.pop("sg"))
+    if kind == "FastText":
+        settings = {name: settings[name] for name in settings.keys() - {"comment", "compute_loss"}}
+        settings |= {name: getattr(model.wv, name) for name in ("min_n", "max_n", "bucket")}
+    return settings
