@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments, read_word_list
-from embeddings.cli.output import add_json_argument, print_json, print_table
+from embeddings.cli.output import add_json_argument, check_output, print_json, print_table
 
 if TYPE_CHECKING:
     from embeddings.corpus.encoded import EncodedCorpus
@@ -36,14 +36,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.encoding import encode
     from embeddings.corpus.vocabulary import select_vocabulary
-    from embeddings.storage.atomic import check_writable
 
     top = whole_number("--top", arguments.top, 0) or None
     whole_number("--min-count", arguments.min_count, 0)
     if arguments.max_final_vocab is not None:
         whole_number("--max-final-vocab", arguments.max_final_vocab, 1)
     if arguments.save:
-        check_writable(arguments.save)
+        check_output(arguments.save, *arguments.corpus, arguments.keep_words)
     keep = read_word_list(arguments.keep_words) if arguments.keep_words else []
     source = corpus_from_arguments(arguments.corpus, arguments)
     corpus = encode(source, tagged=None, max_vocab_size=arguments.max_vocab_size, keep=keep)

@@ -2,7 +2,7 @@
 
 import collections
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -11,7 +11,7 @@ from embeddings._system import format_bytes
 from embeddings.corpus.arrays import Growing, gather_ranges, with_room
 from embeddings.corpus.lexicon import Lexicon
 from embeddings.errors import InputError
-from embeddings.text import Pipeline, UnicodeWords
+from embeddings.text import Pipeline, Whitespace
 from embeddings.text.pipeline import Refined
 
 CHUNK_LIMIT = 16_000_000  # bytes without whitespace
@@ -59,72 +59,87 @@ class Expansion:
 
 
 class ChunkCache:
-    """Encodes blocks of UTF-8 for a pipeline whose tokenizer splits at whitespace."""
+    """Encodes blocks of UTF-8. `refine` makes tokens of the new chunks, which it gets a line each."""
 
-    def __init__(self, pipeline: Pipeline, lexicon: Lexicon) -> None:
-        # Imported here, so that token lists and short texts never load the compiler.
-        from embeddings.kernels.text import chunks
+    def __init__(self, lexicon: Lexicon, refine: Callable[[str], Refined]) -> None:
+        # Imported here, so that short input never loads the compiler.
+        from embeddings.kernels.text import chunks, slots
 
-        self._kernels, self._pipeline, self._lexicon = chunks, pipeline, lexicon
+        self._kernels, self._with_free_slots = chunks, slots.with_free_slots
+        self._lexicon, self._refine = lexicon, refine
         self._clear()
 
-    def encode(
-        self, block: bytes, sentence_end: bytes, emptied: collections.Counter[str]
+    def encode_text(
+        self, block: bytes, sentence_end: bytes, split_words: bool, emptied: collections.Counter[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
+        bounds, ends = np.empty(len(data) + 1, np.int64), np.empty(len(data), np.int64)
+        find = self._kernels.find_words if split_words else self._kernels.find_runs
+        count, sentences = find(data, sentence_end[0], bounds, ends)
+        return self._encode(data, bounds, count, ends[:sentences].copy(), emptied)
+
+    def encode_lines(
+        self, block: bytes, ends: np.ndarray, emptied: collections.Counter[str]
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each line is a chunk, and there are as many as the last of `ends` says."""
+        data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
+        bounds = np.empty(2 * ends[-1] + 2, np.int64)
+        self._kernels.find_lines(data, bounds)
+        return self._encode(data, bounds, int(ends[-1]), ends, emptied)
+
+    def _encode(
+        self, data: np.ndarray, bounds: np.ndarray, count: int, ends: np.ndarray, emptied: Any
     ) -> tuple[np.ndarray, np.ndarray]:
         is_full = self._known > _CACHED_CHUNKS or self._table.starts[self._known] > _CACHED_BYTES
         if is_full or self._generation != self._lexicon.generation:
             self._clear()
-        data = np.frombuffer(block + b" ", np.uint8)
-        most = len(data) // 2 + 1
-        self._make_room(most, len(data))
-        numbers, ends, before = np.empty(most, np.int64), np.empty(len(data), np.int64), self._known
-        split_words = type(self._pipeline._tokenizer) is UnicodeWords
-        count, sentences, self._known = self._kernels.number_chunks(
-            data, sentence_end[0], split_words, self._table, before, numbers, ends
-        )
+        self._make_room(count, len(data))
+        numbers, before = np.empty(count, np.int64), self._known
+        self._known = self._kernels.number_chunks(data, bounds, self._table, before, numbers)
         if self._known > before:
             text = self._table.text[self._table.starts[before] : self._table.starts[self._known] - 1]
-            self._expansion.add(self._known - before, self._refine(text.tobytes()))
-        return self._expansion.expand(numbers[:count], ends[:sentences].copy(), emptied)
-
-    def _refine(self, text: bytes) -> Refined:
-        pipeline, chunks = self._pipeline, text.decode("utf-8", "surrogatepass").split("\n")
-        if text.isascii():  # the kernel has done all that the tokenizer would
-            return pipeline._refine(chunks)
-        words: list[str] = []
-        owners: list[int] = []
-        is_prepared = pipeline._needs_whole_text
-        for number, chunk in enumerate(chunks):
-            if chunk.isascii():
-                words.append(chunk)
-                owners.append(number)
-            else:
-                parts = pipeline._tokenizer(chunk if is_prepared else pipeline._prepare(chunk)[0])
-                words += parts
-                owners += [number] * len(parts)
-        tokens, origins, emptied = pipeline._refine(words)
-        return Refined(
-            tokens,
-            owners if origins is None else [owners[origin] for origin in origins],
-            {step: [owners[origin] for origin in places] for step, places in emptied.items()},
-        )
+            self._expansion.add(self._known - before, self._refine(str(text.data, "utf-8", "surrogatepass")))
+        return self._expansion.expand(numbers, ends, emptied)
 
     def _clear(self) -> None:
         self._table = self._kernels.ChunkTable(
-            np.zeros(2, np.int64), np.zeros(1, np.int64), np.empty(0, np.uint8)
+            np.zeros((2, 2), np.int64), np.zeros(1, np.int64), np.empty(0, np.uint8)
         )
         self._known, self._generation = 0, self._lexicon.generation
         self._expansion = Expansion(self._lexicon)
 
     def _make_room(self, chunks: int, size: int) -> None:
         slots, starts, text = self._table
-        if (needed := self._known + chunks) > 0.7 * len(slots):
-            slots = np.zeros(1 << (2 * needed).bit_length(), np.int64)
-            self._kernels.move_slots(self._table.slots, slots)
-        used = int(starts[self._known])
+        needed, used = self._known + chunks, int(starts[self._known])
         self._table = self._kernels.ChunkTable(
-            slots, with_room(starts, self._known + 1, needed + 1), with_room(text, used, used + size)
+            self._with_free_slots(slots, needed),
+            with_room(starts, self._known + 1, needed + 1),
+            with_room(text, used, used + size),
         )
+
+
+def refine_chunks(pipeline: Pipeline, text: str) -> Refined:
+    """The tokens of chunks of raw text, given a line each."""
+    chunks, is_prepared = text.split("\n"), pipeline._needs_whole_text or not pipeline._text_steps
+    only_splits = is_prepared and type(pipeline._tokenizer) is Whitespace
+    if text.isascii() or (only_splits and text.split() == chunks):  # the kernel has left nothing to do
+        return pipeline._refine(chunks)
+    words: list[str] = []
+    owners: list[int] = []
+    for number, chunk in enumerate(chunks):
+        if chunk.isascii():
+            words.append(chunk)
+            owners.append(number)
+        else:
+            parts = pipeline._tokenizer(chunk if is_prepared else pipeline._prepare(chunk)[0])
+            words += parts
+            owners += [number] * len(parts)
+    tokens, origins, emptied = pipeline._refine(words)
+    return Refined(
+        tokens,
+        owners if origins is None else [owners[origin] for origin in origins],
+        {step: [owners[origin] for origin in places] for step, places in emptied.items()},
+    )
 
 
 def encode_words(
@@ -151,7 +166,7 @@ def cut_at_whitespace(blocks: Iterable[bytes]) -> Iterator[bytes]:
         pending += block[cut:]
         if len(pending) > CHUNK_LIMIT:
             raise LongChunkError(
-                f"over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, which is the limit for a token. "
+                f"over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, the limit for a token. "
                 "Check that it is text, and break it into lines."
             )
 

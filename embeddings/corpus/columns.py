@@ -5,13 +5,14 @@ import decimal
 import logging
 import numbers
 import uuid
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
 from embeddings.corpus.tokenizing import Document
-from embeddings.errors import InputError
+from embeddings.errors import EmbeddingsWarning, InputError
 from embeddings.storage.keys import Key
 from embeddings.storage.table import Table, loose_name
 
@@ -25,7 +26,7 @@ class _BadCellError(Exception):
 
 
 def choose_text_column(table: Table, tags: Sequence[str]) -> str:
-    """The one column with a usual name for text, or else the one that holds nearly all the words."""
+    """The one column with a usual name for text, or else the one that is far longer than any other."""
     taken = [table.find(name) for name in tags]
     lengths = {
         column: np.mean([_word_count(row.get(column)) for row in table.sample] or [0])
@@ -35,15 +36,24 @@ def choose_text_column(table: Table, tags: Sequence[str]) -> str:
     named = [column for column in lengths if loose_name(column) in TEXT_NAMES]
     # A usual name does not settle it where another column is far longer: "review" may be a rating.
     named = [column for column in named if max(lengths.values()) <= max(3, 3 * lengths[column])]
-    wordy = [column for column, length in lengths.items() if length > max(1, 0.8 * sum(lengths.values()))]
+    runner_up = sorted([0, 0, *lengths.values()])[-2]
+    wordy = [column for column, length in lengths.items() if length > max(1, 4 * runner_up)]
     for choices in ([c for c in named if loose_name(c) == "text"], named, wordy, list(lengths)):
         if len(choices) == 1:
             _logger.info("Reading the column %r of %s as the text.", choices[0], table.name)
+            if not named and table.may_have_second_header:
+                warnings.warn(
+                    f"The first row of {table.name} looks like a second header, and is read as a document. "
+                    f"If it is one, name the column: text={table.sample[0].get(choices[0])!r} (--text).",
+                    EmbeddingsWarning,
+                    stacklevel=2,
+                )
             return choices[0]
         if choices:
             break
     raise InputError(
-        f"Which column of {table.name} holds the text? Name it with text= (--text). {table.describe_columns()}"
+        f"Which column of {table.name} holds the text? Name it with text= (--text). "
+        + table.describe_columns()
     )
 
 

@@ -20,7 +20,7 @@ from embeddings.corpus.reading import Readable, Reading, Recipe
 from embeddings.corpus.sources import FORMATS, ReadSettings, read_files, read_frame, read_texts
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.storage.atomic import PathLike, check_writable
-from embeddings.storage.decoding import check_decoding, evident_encoding
+from embeddings.storage.decoding import check_decoding, evident_encoding, read_blocks
 from embeddings.storage.records import ParquetTable
 from embeddings.storage.streams import is_local_file, is_plain_file, open_bytes
 from embeddings.storage.tables import ROW_POLICIES, check_delimiter
@@ -109,6 +109,8 @@ class Corpus(Readable):
     ) -> "Corpus":
         """Raw strings, or token lists, from any iterable. `tags` has a tag or a list of tags for each."""
         for name, values in (("texts", texts), ("tags", () if tags is None else tags)):
+            if hasattr(values, "columns"):  # iterating over it would give the names of its columns
+                raise WrongTypeError(f"{name} is a table. Pass one column of it, or use Corpus(frame).")
             if isinstance(values, str | bytes) or not isinstance(values, Iterable):
                 raise WrongTypeError(f"{name} has an item for each document: write {name}=[{values!r:.60}].")
         corpus = cls(
@@ -119,10 +121,8 @@ class Corpus(Readable):
             on_empty=on_empty,
             temp_dir=temp_dir,
         )
-        corpus._texts, corpus._is_one_shot = (
-            (texts, tags),
-            any(isinstance(x, Iterator) for x in (texts, tags)),
-        )
+        corpus._texts = texts, tags
+        corpus._is_one_shot = isinstance(texts, Iterator) or isinstance(tags, Iterator)
         return corpus
 
     def save(self, path: PathLike) -> None:
@@ -216,8 +216,9 @@ def _split_file(
         format, rows = settings.format_of(file, head), []
         if format not in ("lines", "npy"):
             with settings.open_table(file, stream) as table:
-                if table.columns and not settings.text:
-                    settings = dataclasses.replace(settings, text=(choose_text_column(table, settings.tags),))
+                if table.columns and not (settings.text or settings.chosen_text):
+                    chosen = (choose_text_column(table, settings.tags),)
+                    settings = dataclasses.replace(settings, chosen_text=chosen)
                 rows = table.group_rows if isinstance(table, ParquetTable) else []
                 if table.unit == "item":  # one JSON array
                     return settings, whole
@@ -231,6 +232,7 @@ def _split_file(
     encoding = settings.encoding or evident_encoding(head) or "utf-8"
     ends_lines_plainly = "\n".encode(encoding).removeprefix(b"\xef\xbb\xbf") == b"\n"
     if format in ("lines", "jsonl") and ends_lines_plainly and head.count(b"\r") <= head.count(b"\n") + 1:
+        next(read_blocks(file.source, settings.encoding, settings.errors), None)  # refuses binary data
         spans = line_spans(file.source, count)
         return settings, [(file._replace(span=span, format=format), span[1] - span[0]) for span in spans]
     return settings, whole
@@ -260,7 +262,7 @@ def _pipeline(pipeline: Any, pretokenized: bool) -> Pipeline | None:
 
 
 def _stages(phrases: Any) -> tuple[Any, ...]:
-    """A table for phrases that are learned already, and a Phrases for those to be learned from the corpus."""
+    """A table for phrases that are known already, and a Phrases for those to be found in the corpus."""
     if phrases is None or phrases is False:
         return ()
     if isinstance(phrases, list | tuple):
@@ -271,4 +273,4 @@ def _stages(phrases: Any) -> tuple[Any, ...]:
     if not isinstance(phrases, Phrases | FrozenPhrases):
         raise WrongTypeError(f"phrases must be True, a Phrases or a FrozenPhrases, not {phrases!r:.60}.")
     is_blank = isinstance(phrases, Phrases) and not phrases.corpus_word_count
-    return (phrases if is_blank else phrases._phrase_table(),)
+    return (phrases if is_blank else phrases._as_stage(),)

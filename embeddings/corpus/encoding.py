@@ -12,7 +12,6 @@ import numpy as np
 import regex
 
 from embeddings._checks import whole_number
-from embeddings.corpus import lexicon as lexicons
 from embeddings.corpus.arrays import remap_in_place
 from embeddings.corpus.collecting import Collector
 from embeddings.corpus.encoded import EncodedCorpus
@@ -27,6 +26,8 @@ from embeddings.storage.keys import Key
 from embeddings.text import Pipeline, UnicodeWords
 from embeddings.text.gate import are_clean
 from embeddings.text.joining import PhraseTable
+
+_Protection = Callable[[Key, int], bool] | None  # whether a key with this count escapes pruning
 
 _logger = logging.getLogger(__name__)
 _LOG_SECONDS = 10
@@ -54,7 +55,8 @@ def encode(
         max_vocab_size = whole_number("max_vocab_size", max_vocab_size, 1)
     plan = plan_reading(source, tagged, pipeline)
     plan.temp_dir = plan.temp_dir or temp_dir
-    plan = learn_phrases(plan, max_vocab_size)
+    is_protected = _protection(frozenset(keep), trim_rule)
+    plan = learn_phrases(plan, max_vocab_size, is_protected)
     if known is not None:
         collector = Collector(plan.temp_dir, tagged)
         for piece in Encoder(known)._known_pieces(plan):
@@ -64,7 +66,7 @@ def encode(
         has_tags = len(saved.tag_keys) > 0 or not tagged
         if has_tags and len(saved.keys) <= (max_vocab_size or len(saved.keys)):
             return saved
-    return collect(plan, max_vocab_size, _protection(frozenset(keep), trim_rule))
+    return collect(plan, max_vocab_size, is_protected)
 
 
 class Encoder:
@@ -127,26 +129,24 @@ def is_one_shot(source: Any) -> bool:
     return source._is_one_shot if isinstance(source, Readable) else isinstance(source, Iterator)
 
 
-def learn_phrases(plan: Plan, max_vocab_size: int | None = None) -> Plan:
+def learn_phrases(plan: Plan, max_vocab_size: int | None = None, is_protected: _Protection = None) -> Plan:
     """A plan with nothing left to learn. Learning encodes the corpus, and the new plan reads that."""
     while plan.learners:
-        corpus, (stage, *later) = collect(plan, max_vocab_size), plan.learners
+        corpus, (stage, *later) = collect(plan, max_vocab_size, is_protected), plan.learners
         table = stage if isinstance(stage, PhraseTable) else stage._table_learned_from(corpus)
         reading = Reading(None, plan.reading.tagged)
         plan = Plan(corpus, reading, corpus.pipeline, (table,), tuple(later), plan.temp_dir)
     return plan
 
 
-def collect(
-    plan: Plan, max_vocab_size: int | None = None, is_protected: Callable[[Key, int], bool] | None = None
-) -> EncodedCorpus:
+def collect(plan: Plan, max_vocab_size: int | None = None, is_protected: _Protection = None) -> EncodedCorpus:
     lexicon, collector = plan.reading.lexicon, Collector(plan.temp_dir, plan.reading.tagged)
     pruner = Pruner(max_vocab_size, is_protected, plan.temp_dir) if max_vocab_size else None
     for piece in _with_progress(plan.pieces()):
         collector.add(piece)
         if pruner:
             pruner.count(piece.ids, len(lexicon.keys))
-            if len(lexicon.keys) > lexicons.LEXICON_LIMIT:
+            if lexicon.is_full:
                 pruner.spill(lexicon.keys)
                 lexicon.clear()
     corpus = collector.finish(lexicon.keys, plan.pipeline, _report(plan))
@@ -156,10 +156,13 @@ def collect(
         keys, cut = pruner.finish(corpus.ids)
         corpus = dataclasses.replace(corpus, keys=keys)
         if cut["words"]:
+            if earlier := corpus.report.get("pruned"):  # before phrases were joined, or the corpus was saved
+                cut["words"] += earlier["words"]
+                cut["largest_count"] = max(cut["largest_count"], earlier["largest_count"])
             corpus.report["pruned"] = cut
             _logger.info(
-                "max_vocab_size={max_vocab_size:,} cut {words:,} words and {tokens:,} tokens. No word that was "
-                "cut occurs over {largest_count:,} times; the other counts are exact.".format(**cut)
+                "max_vocab_size={max_vocab_size:,} cut {words:,} words and {tokens:,} tokens. No word that "
+                "was cut occurs over {largest_count:,} times; the other counts are exact.".format(**cut)
             )
     elif not corpus.counts.all():  # words that occur only inside phrases
         is_used = corpus.counts > 0
@@ -177,7 +180,7 @@ def _sentences_to_fill(piece: Piece, collector: Collector, words: int) -> int | 
     return int(full[0]) + 1 if len(full) else None
 
 
-def _protection(keep: frozenset[Key], trim_rule: TrimRule | None) -> Callable[[Key, int], bool] | None:
+def _protection(keep: frozenset[Key], trim_rule: TrimRule | None) -> _Protection:
     def is_protected(key: Key, count: int) -> bool:
         return key in keep or (trim_rule is not None and trim_rule(key, count, count + 1) == RULE_KEEP)
 

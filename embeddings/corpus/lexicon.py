@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings.corpus.arrays import Growing, offsets_of
+from embeddings.corpus.arrays import Growing
 from embeddings.storage.keys import Key
 from embeddings.text.gate import admit, are_clean
 
@@ -23,7 +23,8 @@ class Piece(NamedTuple):
     tags: list[Sequence[Any]] | None = None  # for each document that ends here
 
     def keeping(self, kept: np.ndarray) -> "Piece":
-        return self._replace(ids=self.ids[kept], ends=offsets_of(kept)[self.ends])
+        places = np.flatnonzero(kept)
+        return self._replace(ids=self.ids.take(places), ends=np.searchsorted(places, self.ends))
 
     def split(self, sentences: int) -> tuple["Piece", "Piece"]:
         """Two pieces, of which the first has this many sentences, one or more."""
@@ -47,8 +48,12 @@ class Lexicon:
         self.keys: list[Key] = []
         self._ids: collections.defaultdict[Any, int] = collections.defaultdict(itertools.count().__next__)
 
+    @property
+    def is_full(self) -> bool:
+        return len(self.keys) > LEXICON_LIMIT
+
     def clear_if_full(self) -> None:
-        if len(self.keys) > LEXICON_LIMIT:
+        if self.is_full:
             self.clear()
 
     def number(self, tokens: Sequence[Any], clean: bool = False) -> np.ndarray:

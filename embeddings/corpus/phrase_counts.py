@@ -8,14 +8,18 @@ import numpy as np
 
 from embeddings.corpus.arrays import Growing, gather_ranges, offsets_of
 from embeddings.kernels.text import phrases as kernels
+from embeddings.kernels.text.slots import with_free_slots
 
 _NOTHING = np.empty(0, np.int64)
 _BLOCK = 1 << 16  # entries
 
 
 def pack_texts(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    encoded = [text.encode("utf-8", "surrogatepass") for text in texts]
-    return np.frombuffer(bytearray().join(encoded), np.uint8), offsets_of(list(map(len, encoded)))
+    data = np.frombuffer(bytearray("".join(texts), "utf-8", "surrogatepass"), np.uint8)
+    offsets = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
+    if offsets[-1] != len(data):  # from characters to bytes: those of the form 10xxxxxx start none
+        offsets = np.append(np.flatnonzero(data >> 6 != 2), len(data))[offsets]
+    return data, offsets
 
 
 def unpack_texts(text: np.ndarray, offsets: np.ndarray) -> list[str]:
@@ -38,7 +42,7 @@ class HashIndex:
     """Numbers 64-bit hashes in order of first appearance."""
 
     def __init__(self) -> None:
-        self._slots, self._hashes = np.zeros((2, 2), np.int64), Growing(np.int64)
+        self._slots, self._known = np.zeros((2, 2), np.int64), 0
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
         """Each one's number, or -1."""
@@ -48,18 +52,11 @@ class HashIndex:
 
     def add(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each one's number, and the positions of those that are new."""
-        known = self._hashes.values
-        if (needed := len(known) + len(hashes)) > 0.7 * len(self._slots):
-            self._slots = np.zeros((1 << int(1.5 * needed).bit_length(), 2), np.int64)
-            for start in range(0, len(known), _BLOCK):
-                self._insert(known[start : start + _BLOCK], start)
-        entries, fresh = self._insert(hashes, len(known))
-        self._hashes.extend(hashes[fresh])
-        return entries, fresh
-
-    def _insert(self, hashes: np.ndarray, known: int) -> tuple[np.ndarray, np.ndarray]:
+        self._slots = with_free_slots(self._slots, self._known + len(hashes))
         entries, fresh = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
-        return entries, fresh[: kernels.number_hashes(self._slots, hashes, known, entries, fresh)]
+        added = kernels.number_hashes(self._slots, hashes, self._known, entries, fresh)
+        self._known += added
+        return entries, fresh[:added]
 
 
 class PhraseCounts(Mapping[str, int]):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 
 import numpy as np
 
-from embeddings.corpus.arrays import Growing
+from embeddings.corpus.arrays import Growing, gather_ranges
 from embeddings.corpus.lexicon import Lexicon, Piece
 from embeddings.corpus.phrase_counts import (
     HashIndex,
@@ -31,17 +31,31 @@ class PhraseStage:
         self._gap, offsets = pack_texts([delimiter])
         self._gap_hash = [int(values[0]) for values in hash_ranges(self._gap, offsets[:1], offsets[1:])]
         self._generation = 0
+        self.saw_delimiter = False  # inside a word
         self._carried: list[Key] = []  # as keys, since the lexicon may be cleared between pieces
 
     def count(self, piece: Piece, counts: PhraseCounts) -> None:
-        piece, found, waiting = self._candidates(piece, singles_from=len(self._carried))
-        counts._add(found.hashes, 1, lambda fresh: self._spell(piece.ids, _select(found, fresh)))
-        self._carry(piece.ids, waiting)
+        """Single words are only tallied, until `add_words`, which must come before the lexicon is cleared."""
+        joined, found, waiting = self._candidates(piece)
+        counts._add(found.hashes, 1, lambda fresh: self._spell(joined.ids, _select(found, fresh)))
+        np.add.at(
+            self._tally.values, piece.ids if piece.ids.min(initial=0) >= 0 else piece.ids[piece.ids >= 0], 1
+        )
+        self._carry(joined.ids, waiting)
+
+    def add_words(self, counts: PhraseCounts) -> None:
+        self._describe_new_words()
+        tally, starts = self._tally.values, self._starts.values
+        ids = np.flatnonzero(tally * (self._traits.values[1::2] & 1))
+        first, last = starts[ids], starts[ids + 1] - len(self._gap)
+        hashes = self._traits.values[2 * ids]
+        counts._add(hashes, tally[ids], lambda new: gather_ranges(self._text.values, first[new], last[new]))
+        tally[:] = 0
 
     def join(self, pieces: Iterable[Piece], judge: Judge) -> Iterator[Piece]:
         for given in pieces:
-            piece, found, waiting = self._candidates(given, singles_from=1 << 62)
-            ids, hashes = piece.ids, self._hashes.values
+            piece, found, waiting = self._candidates(given)
+            ids, hashes = piece.ids, self._traits.values[::2]
             found = _select(found, np.flatnonzero(judge(found, ids, hashes)))
             is_taken, is_kept = np.empty(len(found.hashes), bool), np.ones(len(ids), bool)
             kernels.take_from_left(found, is_taken, is_kept)
@@ -52,33 +66,29 @@ class PhraseStage:
             ids[found.firsts] = self._ids_of(ids, found)
             yield piece.keeping(is_kept)
 
-    def _candidates(self, piece: Piece, singles_from: int) -> tuple[Piece, Candidates, int]:
+    def _candidates(self, piece: Piece) -> tuple[Piece, Candidates, int]:
         ids = np.concatenate([self._lexicon.number(self._carried, clean=True), piece.ids], dtype=np.int32)
         piece = piece._replace(ids=ids, ends=piece.ends + np.int64(len(self._carried)))
         self._describe_new_words()
-        words = kernels.Words(
-            self._hashes.values, self._powers.values, self._is_connector.values, *self._gap_hash
-        )
-        found = Candidates(*(np.empty(2 * len(ids), np.int64) for _ in Candidates._fields))
-        count, waiting = kernels.find_candidates(ids, piece.ends, words, LONGEST_PHRASE, singles_from, found)
+        words = kernels.Words(self._traits.values, *self._gap_hash)
+        found = Candidates(*(np.empty(len(ids) + 1, np.int64) for _ in Candidates._fields))
+        count, waiting = kernels.find_candidates(ids, piece.ends, words, LONGEST_PHRASE, found)
         return piece, _select(found, slice(count)), waiting
 
     def _describe_new_words(self) -> None:
         if self._generation != self._lexicon.generation:
             self._generation = self._lexicon.generation
-            self._hashes, self._powers, self._is_connector = (
-                Growing(np.int64),
-                Growing(np.int64),
-                Growing(bool),
-            )
+            self._traits, self._tally = Growing(np.int64), Growing(np.int64)
             self._text, self._starts = Growing(np.uint8), Growing(np.int64, [0])
             self._phrases, self._phrase_ids = HashIndex(), Growing(np.int32)
-        if new := self._lexicon.keys[len(self._hashes.values) :]:
-            text, offsets = pack_texts([f"{key}{self._delimiter}" for key in new])
+        if new := self._lexicon.keys[len(self._tally.values) :]:
+            spelled = [f"{key}{self._delimiter}" for key in new]
+            self.saw_delimiter |= "".join(spelled).count(self._delimiter) > len(new)
+            text, offsets = pack_texts(spelled)
             hashes, powers = hash_ranges(text, offsets[:-1], offsets[1:] - len(self._gap))
-            self._hashes.extend(hashes)
-            self._powers.extend(powers)
-            self._is_connector.extend([key in self._connector_words for key in new])
+            is_connector = np.fromiter(map(self._connector_words.__contains__, new), bool, len(new))
+            self._traits.extend(np.column_stack([hashes, powers - is_connector]).ravel())
+            self._tally.extend(np.zeros(len(new), np.int64))
             self._starts.extend(offsets[1:] + len(self._text.values))
             self._text.extend(text)
 

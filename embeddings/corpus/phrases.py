@@ -54,7 +54,7 @@ class _Joiner:
         """
         if is_readable(sentence) and sentence._recipe.is_raw:
             joined = copy.copy(sentence)
-            joined._recipe = joined._recipe._replace(phrases=(*joined._recipe.phrases, self._phrase_table()))
+            joined._recipe = joined._recipe._replace(phrases=(*joined._recipe.phrases, self._as_stage()))
             return joined
         if isinstance(sentence, Readable | EncodedCorpus):
             return _JoinedCorpus(sentence, self)
@@ -93,6 +93,9 @@ class _Joiner:
     def _phrase_table(self) -> PhraseTable:
         raise NotImplementedError
 
+    def _as_stage(self) -> Any:
+        return self._phrase_table()
+
     def _saved_settings(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in ("min_count", "threshold", "delimiter")}
         return settings | {"connector_words": sorted(self.connector_words)}
@@ -101,7 +104,7 @@ class _Joiner:
 class Phrases(_Joiner):
     """Counts words and neighbouring pairs, and joins the pairs that score above `threshold`.
 
-    `scoring` is "default", "npmi" or a function; see docs/phrases.md. `connector_words` may stand
+    `scoring` is "default", "npmi" or a function; see docs/pipeline.md. `connector_words` may stand
     inside a phrase but not at its ends. Past `max_vocab_size` entries, the rarest are forgotten.
     `progress_per` has no effect.
     """
@@ -133,22 +136,26 @@ class Phrases(_Joiner):
             raise WrongTypeError("connector_words must be a collection of strings, such as {'of', 'the'}.")
         self.delimiter, self.progress_per = delimiter, progress_per
         self.vocab, self.min_reduce, self.corpus_word_count = PhraseCounts(), 1, 0
+        self._saw_delimiter = False
         if sentences is not None:
             self.add_vocab(sentences)
 
     def add_vocab(self, sentences: Any) -> None:
         """Add the counts of a corpus: token lists, a Corpus, a LineSentence."""
         plan = learn_phrases(plan_reading(sentences, False, None))
-        stage = PhraseStage(plan.reading.lexicon, self.connector_words, self.delimiter)
-        for piece in plan.pieces():
-            stage.count(piece, self.vocab)
-            self.corpus_word_count += len(piece.ids)
-            if len(self.vocab) > self.max_vocab_size:
-                # Cutting well below the limit keeps the next piece from forcing another cut.
-                self.vocab, least = self.vocab._pruned(self.max_vocab_size * 3 // 4)
-                self.min_reduce = max(self.min_reduce, least)
-                _logger.info("max_vocab_size made Phrases forget all that was seen under %d times.", least)
-            plan.reading.lexicon.clear_if_full()
+        lexicon = plan.reading.lexicon
+        stage = PhraseStage(lexicon, self.connector_words, self.delimiter)
+        try:
+            for piece in plan.pieces():
+                stage.count(piece, self.vocab)
+                self.corpus_word_count += len(piece.ids)
+                if lexicon.is_full or len(self.vocab) + len(lexicon.keys) > self.max_vocab_size:
+                    stage.add_words(self.vocab)
+                    self._prune()
+                    lexicon.clear_if_full()
+        finally:  # so that the counts agree with each other, even if the corpus fails midway
+            stage.add_words(self.vocab)
+            self._saw_delimiter |= stage.saw_delimiter
         _logger.info(f"Counted {len(self.vocab):,} words and pairs in {self.corpus_word_count:,} tokens.")
 
     def export_phrases(self) -> dict[str, float]:
@@ -174,6 +181,7 @@ class Phrases(_Joiner):
             "settings": settings,
             "scoring": scoring_name(self.scoring),
             "min_reduce": self.min_reduce,
+            "saw_delimiter": self._saw_delimiter,
             "corpus_word_count": self.corpus_word_count,
         }
         write_tensors(fname, "Phrases", metadata, self.vocab._to_tensors())
@@ -194,6 +202,7 @@ class Phrases(_Joiner):
         phrases = cls(scoring=scoring, **metadata["settings"])
         phrases.vocab = PhraseCounts._from_tensors(tensors)
         phrases.min_reduce, phrases.corpus_word_count = metadata["min_reduce"], metadata["corpus_word_count"]
+        phrases._saw_delimiter = metadata["saw_delimiter"]
         return phrases
 
     def __str__(self) -> str:
@@ -201,6 +210,13 @@ class Phrases(_Joiner):
             f"Phrases<{len(self.vocab)} vocab, min_count={self.min_count}, threshold={self.threshold}, "
             f"max_vocab_size={self.max_vocab_size}>"
         )
+
+    def _prune(self) -> None:
+        if len(self.vocab) > self.max_vocab_size:
+            # Cutting well below the limit keeps the next piece from forcing another cut.
+            self.vocab, least = self.vocab._pruned(self.max_vocab_size * 3 // 4)
+            self.min_reduce = max(self.min_reduce, least)
+            _logger.info("max_vocab_size made Phrases forget all that was seen under %d times.", least)
 
     def _scores(self, first: np.ndarray, last: np.ndarray, both: np.ndarray) -> np.ndarray:
         return score_all(
@@ -214,11 +230,31 @@ class Phrases(_Joiner):
         return float(self._scores(*counts[:, None])[0])
 
     def _join(self, pieces: Iterable[Piece], lexicon: Lexicon) -> Iterator[Piece]:
-        def judge(found: Candidates, ids: np.ndarray, word_hashes: np.ndarray) -> np.ndarray:
-            hashes = word_hashes[ids[found.firsts]], word_hashes[ids[found.lasts]], found.hashes
-            return self._scores(*map(self.vocab._counts_of, hashes)) > self.threshold
+        stage = PhraseStage(lexicon, self.connector_words, self.delimiter)
+        return stage.join(pieces, lambda *candidates: self._scores_of(*candidates) > self.threshold)
 
-        return PhraseStage(lexicon, self.connector_words, self.delimiter).join(pieces, judge)
+    def _scores_of(self, found: Candidates, ids: np.ndarray, word_hashes: np.ndarray) -> np.ndarray:
+        hashes = word_hashes[ids[found.firsts]], word_hashes[ids[found.lasts]], found.hashes
+        return self._scores(*map(self.vocab._counts_of, hashes))
+
+    def _as_stage(self) -> Any:
+        """Exporting cannot tell where the words of new_york_times meet. Only a corpus shows that."""
+        return self if self._saw_delimiter else self._phrase_table()
+
+    def _phrases_in(self, corpus: EncodedCorpus) -> dict[str, float]:
+        best, reading = np.full(len(self.vocab), -np.inf), Reading(None, False)
+
+        def record(found: Candidates, ids: np.ndarray, word_hashes: np.ndarray) -> np.ndarray:
+            scores = self._scores_of(found, ids, word_hashes)
+            passed = scores > self.threshold
+            np.maximum.at(best, self.vocab._index.find(found.hashes[passed]), scores[passed])
+            return passed
+
+        stage = PhraseStage(reading.lexicon, self.connector_words, self.delimiter)
+        for _ in stage.join(reading.read(corpus), record):
+            reading.lexicon.clear_if_full()
+        entries = np.flatnonzero(best > self.threshold)
+        return dict(zip(self.vocab._spellings(entries), best[entries].tolist(), strict=True))
 
     def _phrase_table(self) -> PhraseTable:
         if not self.corpus_word_count:
@@ -228,16 +264,23 @@ class Phrases(_Joiner):
         return PhraseTable(self.export_phrases(), self.connector_words, self.delimiter)
 
     def _table_learned_from(self, corpus: EncodedCorpus) -> PhraseTable:
-        """These settings applied to a corpus. This object stays as it is."""
+        """The phrases of a corpus, by its counts unless there are some already. This object is unchanged."""
         learner = copy.copy(self)
-        learner.vocab, learner.corpus_word_count = PhraseCounts(), 0
-        learner.add_vocab(corpus)
-        scores = learner.export_phrases()
+        if not learner.corpus_word_count:
+            learner.vocab = PhraseCounts()
+            learner.add_vocab(corpus)
+        scores = learner._phrases_in(corpus) if learner._saw_delimiter else learner.export_phrases()
         _logger.info(f"Found {len(scores):,} phrases.")
         return PhraseTable(scores, self.connector_words, self.delimiter)
 
     def _settings(self) -> Hashable:
-        return repr(self._saved_settings()), self.max_vocab_size, self.scoring
+        return (
+            repr(self._saved_settings()),
+            self.max_vocab_size,
+            self.scoring,
+            self.corpus_word_count,
+            len(self.vocab),
+        )
 
 
 class FrozenPhrases(_Joiner):
@@ -277,7 +320,8 @@ class FrozenPhrases(_Joiner):
         return frozen
 
     def __str__(self) -> str:
-        return f"FrozenPhrases<{len(self.phrasegrams)} phrases, min_count={self.min_count}, threshold={self.threshold}>"
+        settings = f"min_count={self.min_count}, threshold={self.threshold}"
+        return f"FrozenPhrases<{len(self.phrasegrams)} phrases, {settings}>"
 
     def _score(self, first: str, last: str, phrase: str) -> float:
         return self.phrasegrams.get(phrase, -np.inf)

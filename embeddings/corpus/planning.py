@@ -87,8 +87,8 @@ def _tokenize_alike(first: Pipeline, second: Pipeline) -> bool:
 
 def _warn_of_difference(own: Pipeline, stored: Pipeline) -> None:
     warnings.warn(
-        f"The corpus is tokenized differently from the model: by {own!r} and its own phrases, where the model "
-        f"has {stored!r}. Name no pipeline or phrases in the corpus to use the model's.",
+        f"The corpus is tokenized differently from the model: by {own!r} and its own phrases, where the "
+        f"model has {stored!r}. Name no pipeline or phrases in the corpus to use the model's.",
         EmbeddingsWarning,
         stacklevel=2,
     )

@@ -89,19 +89,21 @@ class Reading(Tokenizing):
         for piece in pieces:
             if piece.ids.min(initial=0) < 0:
                 piece = piece.keeping(piece.ids >= 0)
-            tokens, ends = keys.current()[piece.ids].tolist(), [0, *piece.ends[piece.closes].tolist()]
-            documents = [tokens[start:stop] for start, stop in itertools.pairwise(ends)]
-            if documents:
-                documents[0], begun = begun + documents[0], []
-            begun += tokens[ends[-1] :]
-            yield from documents if piece.tags is None else map(TaggedDocument, documents, piece.tags)
+            tokens, ends = keys.current().take(piece.ids), [0, *piece.ends[piece.closes].tolist()]
+            for number, (start, stop) in enumerate(itertools.pairwise(ends)):
+                words = tokens[start:stop].tolist()
+                if begun:
+                    words, begun = begun + words, []
+                yield words if piece.tags is None else TaggedDocument(words, piece.tags[number])
+            begun += tokens[ends[-1] :].tolist()
             self.lexicon.clear_if_full()
 
     def _token_documents(self, source: Any) -> Iterator[Document]:
         _check_corpus(source)
+        is_stored = type(source) is list  # a generator may fill one list again and again
         for number, item in enumerate(source):
             if type(item) is list and not self.tagged:
-                yield item, None, number
+                yield item if is_stored else item.copy(), None, number
                 continue
             words, tags = item, None
             if hasattr(item, "words") and hasattr(item, "tags"):
@@ -153,8 +155,8 @@ def checked_array(array: np.ndarray, name: str) -> np.ndarray:
 def checked_tokens(words: Any, number: int) -> Iterable[Any]:
     if isinstance(words, str | bytes):
         raise WrongTypeError(
-            f"Document {number:,} is a string, {words[:40]!r}, where a list of tokens should be. Pass raw texts "
-            "as Corpus.from_texts(texts), or split them yourself: [text.split() for text in texts]."
+            f"Document {number:,} is a string, {words[:40]!r}, where a list of tokens should be. "
+            "Pass raw texts as Corpus.from_texts(texts), or split them: [text.split() for text in texts]."
         )
     if isinstance(words, np.ndarray) and words.ndim:
         return words.tolist()  # type: ignore[no-any-return]
@@ -164,13 +166,14 @@ def checked_tokens(words: Any, number: int) -> Iterable[Any]:
         raise WrongTypeError(f"Document {number:,} must be a list of tokens, and is {words!r:.60}.")
     if isinstance(words, np.generic):
         return checked_tokens(words.item(), number)
-    return words if isinstance(words, list | tuple) else list(words)
+    return list(words)  # a copy, since the caller's may be filled again before this is read
 
 
 def checked_tags(tags: Any, number: int) -> list[Any]:
     if isinstance(tags, str | bytes) or not isinstance(tags, Iterable):
         raise WrongTypeError(
-            f"The tags of document {number:,} must be a list: write TaggedDocument(words, tags=[{tags!r:.60}])."
+            f"The tags of document {number:,} must be a list: "
+            f"write TaggedDocument(words, tags=[{tags!r:.60}])."
         )
     given = list(tags)
     try:

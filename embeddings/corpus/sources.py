@@ -40,6 +40,7 @@ class ReadSettings:
     header: bool = True
     on_error: str = "raise"
     temp_dir: PathLike | None = None
+    chosen_text: tuple[str, ...] = ()  # for a part of a corpus, the column that the whole would choose
 
     def format_of(self, file: File, head: bytes) -> str:
         if format := self.format or file.format:
@@ -70,7 +71,7 @@ def read_files(files: Sequence[File], settings: ReadSettings, reading: Reading) 
     if settings.format == "files":
         yield from reading.documents(_whole_files(files, settings, reading), str)
         return
-    text = settings.text
+    text = settings.text or settings.chosen_text
     for file in files:
         with open_bytes(rewound(file.source), file.span) as stream:
             format = settings.format_of(file, stream.peek())

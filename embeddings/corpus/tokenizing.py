@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -16,11 +17,12 @@ from embeddings.corpus.chunks import (
     LongChunkError,
     cut_at_whitespace,
     encode_words,
+    refine_chunks,
 )
 from embeddings.corpus.lexicon import Lexicon, Piece
 from embeddings.errors import InputError, WrongTypeError
-from embeddings.storage.decoding import line_batches
-from embeddings.text import Pipeline, Whitespace
+from embeddings.storage.decoding import count_lines, line_batches
+from embeddings.text import Pipeline, UnicodeWords, Whitespace
 from embeddings.text.gate import GIVEN, admit, empty_token_error
 
 # Less text than this is split in Python, which is quicker than loading the kernels.
@@ -36,8 +38,7 @@ class _Batch:
     """Documents that are all texts, or all token lists."""
 
     is_text: bool
-    contents: list[Any] = field(default_factory=list)  # the texts, or the tokens end to end
-    ends: list[int] = field(default_factory=list)  # offsets into contents
+    contents: list[Any] = field(default_factory=list)
     tags: list[Any] = field(default_factory=list)
     labels: list[Any] = field(default_factory=list)
 
@@ -50,8 +51,8 @@ class Tokenizing:
         self.lexicon = Lexicon()
         self.emptied: collections.Counter[str] = collections.Counter()
         self.saw_text = False
-        self._refine_lists, self._on_empty = refine_lists, on_empty
-        self._cache: ChunkCache | None = None
+        self._refine_lists = refine_lists
+        self._list_steps = self.pipeline if refine_lists else Pipeline([Whitespace()], on_empty=on_empty)
         self._text_size = 0
 
     def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[Piece]:
@@ -75,7 +76,7 @@ class Tokenizing:
     def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[Piece]:
         for batch in _batched(documents):
             tags = None if batch.tags.count(None) == len(batch.tags) else [t or () for t in batch.tags]
-            with self._locating(_placed(batch, place)):
+            with self._locating(zip(map(place, batch.labels), batch.contents, strict=True)):
                 if batch.is_text:
                     yield from self._texts(batch, tags, place)
                 else:
@@ -90,6 +91,15 @@ class Tokenizing:
             distinct, inverse = _distinct_in_order(np.asarray(np.ma.compressed(block)))
             ids = self.lexicon.number(distinct.tolist(), clean=True)[inverse]
             yield Piece(ids, np.cumsum(lengths, dtype=np.int64), np.ones(len(block), bool))
+
+    @functools.cached_property
+    def _text_cache(self) -> ChunkCache:
+        return ChunkCache(self.lexicon, functools.partial(refine_chunks, self.pipeline))
+
+    @functools.cached_property
+    def _token_cache(self) -> ChunkCache:
+        steps = self._list_steps
+        return ChunkCache(self.lexicon, lambda text: steps._refine(text.split("\n"), given=True))
 
     def _texts(self, batch: _Batch, tags: list[Any] | None, place: Callable[[Any], str]) -> Iterator[Piece]:
         self.saw_text = True
@@ -116,8 +126,8 @@ class Tokenizing:
     def _encode_block(self, block: bytes, sentence_end: bytes) -> tuple[np.ndarray, np.ndarray]:
         self._text_size += len(block)
         if self._text_size >= KERNEL_FROM_BYTES:
-            self._cache = self._cache or ChunkCache(self.pipeline, self.lexicon)
-            return self._cache.encode(block, sentence_end, self.emptied)
+            split_words = type(self.pipeline._tokenizer) is UnicodeWords
+            return self._text_cache.encode_text(block, sentence_end, split_words, self.emptied)
         sentences = [part.decode("utf-8", "surrogatepass") for part in block.split(sentence_end)]
         if not self.pipeline._needs_whole_text:
             sentences = [self.pipeline._prepare(sentence)[0] for sentence in sentences]
@@ -132,14 +142,23 @@ class Tokenizing:
         return encode_words(words, np.array(ends, np.int64), self.pipeline, self.lexicon, self.emptied, False)
 
     def _token_lists(self, batch: _Batch) -> Piece:
-        ends, closes = np.array(batch.ends, np.int64), np.ones(len(batch.ends), bool)
+        ends = offsets_of(list(map(len, batch.contents)))[1:]
+        closes = np.ones(len(ends), bool)
+        self._text_size += _TOKEN_SIZE * int(ends[-1])
+        if self._text_size >= KERNEL_FROM_BYTES and (block := _token_lines(batch.contents, ends[-1])):
+            return Piece(*self._token_cache.encode_lines(block, ends, self.emptied), closes)
+        tokens = list(itertools.chain.from_iterable(batch.contents))
+        kinds = set(map(type, tokens)) - {str, int}
+        if not all(
+            issubclass(kind, np.integer) for kind in kinds
+        ):  # in a dict, 1.0 and True would pass for 1
+            tokens = list(map(admit, tokens))
         if self._refine_lists:
-            encoded = encode_words(batch.contents, ends, self.pipeline, self.lexicon, self.emptied, True)
-            return Piece(*encoded, closes)
-        piece = Piece(self.lexicon.number(batch.contents), ends, closes)
+            return Piece(*encode_words(tokens, ends, self.pipeline, self.lexicon, self.emptied, True), closes)
+        piece = Piece(self.lexicon.number(tokens), ends, closes)
         if piece.ids.min(initial=0) >= 0:
             return piece
-        if self._on_empty == "raise":
+        if self._list_steps.on_empty == "raise":
             raise empty_token_error(GIVEN, "")
         self.emptied[GIVEN] += int(np.count_nonzero(piece.ids < 0))
         return piece.keeping(piece.ids >= 0)
@@ -162,10 +181,8 @@ class Tokenizing:
     def _check(self, content: Any) -> None:
         if isinstance(content, str):
             self.pipeline(content)
-        elif self._refine_lists:
-            self.pipeline._refine(content, given=True)
-        elif None in [admit(token) for token in content] and self._on_empty == "raise":
-            raise empty_token_error(GIVEN, "")
+        else:
+            self._list_steps._refine(list(content), given=True)
 
 
 def _batched(documents: Iterable[Document]) -> Iterator[_Batch]:
@@ -173,25 +190,25 @@ def _batched(documents: Iterable[Document]) -> Iterator[_Batch]:
     for content, tags, label in documents:
         is_text = isinstance(content, str)
         if size >= _BATCH_SIZE or is_text != batch.is_text:
-            if batch.ends:
+            if batch.contents:
                 yield batch
             batch, size = _Batch(is_text), 0
-        if is_text:
-            batch.contents.append(content)
-            size += len(content) + _TOKEN_SIZE
-        else:
-            batch.contents += content  # copied at once, since a generator may fill one list again
-            size = _TOKEN_SIZE * (len(batch.contents) + len(batch.ends))
-        batch.ends.append(len(batch.contents))
+        batch.contents.append(content)
+        size += _TOKEN_SIZE + len(content) * (1 if is_text else _TOKEN_SIZE)
         batch.tags.append(tags)
         batch.labels.append(label)
-    if batch.ends:
+    if batch.contents:
         yield batch
 
 
-def _placed(batch: _Batch, place: Callable[[Any], str]) -> Iterator[tuple[str, Any]]:
-    for label, (start, stop) in zip(batch.labels, itertools.pairwise([0, *batch.ends]), strict=True):
-        yield place(label), batch.contents[start] if batch.is_text else batch.contents[start:stop]
+def _token_lines(documents: list[Sequence[Any]], count: int) -> bytes | None:
+    """A token a line, which is far quicker to number than each string. None if they are not all lines."""
+    try:
+        parts = ["\n".join(tokens).encode("utf-8", "surrogatepass") for tokens in documents if tokens]
+    except TypeError:
+        return None
+    block = b"\n".join([*parts, b""])
+    return block if count_lines(block) == count else None
 
 
 def _numbered_lines(block: bytes, name: str, first: int) -> Iterator[tuple[str, str]]:

@@ -73,7 +73,9 @@ def select_vocabulary(
     if not len(rows) and not allow_empty:
         raise EmptyVocabularyError(_why_empty(counts, total, cuts))
     if sort:
-        rows = np.array(sorted(rows.tolist(), key=lambda row: (isinstance(keys[row], str), keys[row])), int)
+        integers = [row for row in rows.tolist() if not isinstance(keys[row], str)]
+        strings = [row for row in rows.tolist() if isinstance(keys[row], str)]
+        rows = np.array(sorted(integers, key=keys.__getitem__) + sorted(strings, key=keys.__getitem__), int)
         rows = rows[np.argsort(-counts[rows], kind="stable")]
     report = {
         "words": len(counts),
@@ -112,7 +114,7 @@ def _is_listed(keys: Sequence[Key], keep: Collection[Key]) -> np.ndarray:
     wanted = set(keep)
     if absent := sorted(map(repr, wanted.difference(keys))):
         warnings.warn(
-            f"{len(absent):,} of the words to keep do not occur in the corpus, so they get no vector from it: "
+            f"{len(absent):,} of the words to keep do not occur in the corpus, and get no vector from it: "
             f"{', '.join(absent[:5])}. Give them as the pipeline writes them, such as in lower case.",
             EmbeddingsWarning,
             stacklevel=2,
@@ -122,7 +124,7 @@ def _is_listed(keys: Sequence[Key], keep: Collection[Key]) -> np.ndarray:
 
 def _why_empty(counts: np.ndarray, total: int, cuts: list[dict[str, Any]]) -> str:
     if not total:
-        return "The corpus is empty: it has 0 words, so there is no vocabulary. Check the input and the pipeline."
+        return "The corpus is empty: it has 0 words. Check the input and the pipeline."
     cut = next(cut["cut"] for cut in cuts if not cut["words"])
     mend = {"min_count": "Lower min_count", "max_final_vocab": "Raise max_final_vocab"}
     return (

@@ -5,10 +5,12 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 
+import numpy as np
+
 from embeddings._checks import one_of
 from embeddings._system import format_bytes
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
-from embeddings.storage.streams import Source, open_bytes
+from embeddings.storage.streams import Source, is_span, open_bytes
 
 DOCUMENT_LIMIT = 256_000_000  # bytes in a cell, or in a line or file that must be held whole
 ERROR_POLICIES = ("strict", "replace", "ignore")
@@ -40,7 +42,7 @@ def read_blocks(source: Source, encoding: str | None = None, errors: str = "stri
     """Valid UTF-8 with "\\n" line ends and no byte-order marks, in blocks of whole characters."""
     check_decoding(encoding, errors)
     with open_bytes(source) as stream:
-        decoder = _Decoder(stream.name, stream.peek(), encoding, errors)
+        decoder = _Decoder(stream.name, None if is_span(stream) else stream.peek(), encoding, errors)
         while data := stream.read(_BLOCK_BYTES):
             if block := decoder.convert(data, final=not stream.peek(1)):
                 yield block
@@ -66,6 +68,11 @@ def line_batches(blocks: Iterable[bytes], name: str) -> Iterator[list[str]]:
         check_size(len(pending), f"{name}, line {number:,}")
     if pending:
         yield [pending.decode()]
+
+
+def count_lines(block: bytes) -> int:
+    """Several times as fast as bytes.count."""
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
 
 
 def check_size(size: int, place: str) -> None:
@@ -99,18 +106,19 @@ def evident_encoding(head: bytes) -> str | None:
 
 
 class _Decoder:
-    def __init__(self, name: str, head: bytes, encoding: str | None, errors: str) -> None:
+    def __init__(self, name: str, head: bytes | None, encoding: str | None, errors: str) -> None:
+        """`head` is None for a part of a file that is known to be text with line feeds."""
         self._name, self._errors = name, errors
         for magic, kind in _BINARY_KINDS.items():
-            if re.match(magic, head):
+            if head and re.match(magic, head):
                 raise InputError(f"{name} is binary data, not text: it is {kind}.")
-        encoding = encoding or evident_encoding(head)
+        encoding = encoding or evident_encoding(head or b"")
         self._may_guess = encoding is None and errors == "strict"
         self._guessed = False
         self._use(encoding or "utf-8")
         self._line = 1
         self._held_return = b""
-        self._returns_end_lines: bool | None = None
+        self._returns_end_lines = False if head is None else None
 
     def convert(self, data: bytes, final: bool) -> bytes:
         block = self._unify_line_ends(self._to_utf8(data, final), final)
@@ -118,7 +126,7 @@ class _Decoder:
             if self._errors == "strict":
                 raise self._binary(block[: block.index(b"\0")].count(b"\n"))
             block = block.replace(b"\0", b" ")
-        self._line += block.count(b"\n")
+        self._line += count_lines(block)
         return block
 
     def _use(self, encoding: str) -> None:
@@ -140,6 +148,8 @@ class _Decoder:
         except UnicodeError as error:
             raise InputError(f"{self._name} is not {self._encoding}: {error}.") from None
         self._may_guess &= text.isascii()
+        if self._encoding == "utf-8" and self._errors == "strict" and "\ufeff" not in text:
+            return (held + data)[: len(held) + len(data) - len(self._codec.getstate()[0])]
         return text.replace("\ufeff", "").encode()
 
     def _fall_back_on_western(self, data: bytes, position: int) -> str:

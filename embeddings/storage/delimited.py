@@ -57,26 +57,34 @@ class DelimitedTable(Table):
         self.columns = [cell.strip() for cell in self._header]
         self.sample = [
             dict(zip(self.columns, cells, strict=False))
-            for _, cells in itertools.islice(self._body(opening), SAMPLE_ROWS)
+            for _, cells in itertools.islice(self._body(opening, False), SAMPLE_ROWS)
             if isinstance(cells, list)
         ]
         self._lines = itertools.chain(opening, lines)
 
     def rows(self, columns: Sequence[str]) -> Iterator[Row]:
         width, positions = len(self.columns), [self.columns.index(column) for column in columns]
-        for number, cells in self._body(self._lines):
+        for number, cells in self._body(self._lines, self._on_error == "skip"):
             if isinstance(cells, csv.Error):
                 self.reject(number, f"a quoted cell is not closed properly, or is too long ({cells})")
             elif len(cells) < width or any(map(str.strip, cells[width:])):
-                self.reject(
-                    number, f"the row has {len(cells)} cells split at {self.delimiter!r}, and not {width}"
-                )
+                shown = f"{self.delimiter.join(cells)[:40]!r} has {len(cells)} cells"
+                self.reject(number, f"the row {shown} split at {self.delimiter!r}, and not {width}")
             else:
                 yield number, [cells[position] for position in positions]
 
-    def _body(self, lines: Iterable[str]) -> Iterator[_Record]:
+    @property
+    def may_have_second_header(self) -> bool:
+        """Whether the first row has only short names, with one above a column of numbers."""
+        if not self._header_line or len(self.sample) < 3:
+            return False
+        first, *rest = self.sample
+        are_names = all(0 < len(cell.split()) <= 2 and not _is_number(cell) for cell in first.values())
+        return are_names and any(all(_is_number(row.get(name, "")) for row in rest) for name in first)
+
+    def _body(self, lines: Iterable[str], recover: bool) -> Iterator[_Record]:
         width = len(self.columns)
-        for number, cells in _records(lines, self.delimiter, width):
+        for number, cells in _records(lines, self.delimiter, width, recover):
             # Files that were joined end to end repeat their header.
             if number <= self._header_line or (cells == self._header and self._header_line and width > 1):
                 continue
@@ -86,22 +94,34 @@ class DelimitedTable(Table):
 
 
 def _take_opening(lines: Iterator[str]) -> list[str]:
-    opening, size = [], 0
+    """Enough lines to judge the layout by. Those inside a quoted cell do not count."""
+    opening, size, rows, quotes = [], 0, 0, 0
     for line in lines:
         opening.append(line)
-        size += len(line)
-        if len(opening) == _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
+        size += len(line) + 1
+        quotes += line.count('"')
+        rows += quotes % 2 == 0
+        if rows == _SAMPLE_LINES or size > _SAMPLE_CHARACTERS:
             break
     return opening
 
 
-def _records(lines: Iterable[str], delimiter: str, width: int | None) -> Iterator[_Record]:
-    """Each row's first line number, and its cells or what is wrong with it."""
+def _records(
+    lines: Iterable[str], delimiter: str, width: int | None, recover: bool = False
+) -> Iterator[_Record]:
+    """Each row's first line number, and its cells or what is wrong with it.
+
+    A quote that is never closed swallows the rows below it. With `recover` those are read again.
+    """
     numbered = enumerate(lines, 1)
     ahead: list[tuple[int, str]] = []
 
+    swallowed: list[tuple[int, str]] = []
+    reread_until = 0
+
     def following() -> Iterator[str]:
         while taken := ahead.pop() if ahead else next(numbered, None):
+            swallowed.append(taken)
             yield taken[1]
 
     def parse(lines: Iterable[str]) -> list[str] | csv.Error:
@@ -117,19 +137,28 @@ def _records(lines: Iterable[str], delimiter: str, width: int | None) -> Iterato
         tabs = line.count("\t")
         if delimiter != "\t" or tabs + 1 != (width or max(2, tabs + 1)) or isinstance(parse([line]), list):
             return False
-        ahead.extend(itertools.islice(numbered, 1))
-        return not ahead or (tabs > 0 and ahead[0][1].count("\t") == tabs) or line.count('"') % 2 == 0
+        ahead.extend(itertools.islice(numbered, 0 if ahead else 1))
+        return not ahead or (tabs > 0 and ahead[-1][1].count("\t") == tabs) or line.count('"') % 2 == 0
 
     while taken := ahead.pop() if ahead else next(numbered, None):
         number, line = taken
         if '"' not in line or quotes_are_text(line):
             yield number, line.split(delimiter) if line.strip() else []
-        else:
-            yield number, parse(itertools.chain([line], following()))
+            continue
+        swallowed.clear()
+        yield number, (cells := parse(itertools.chain([line], following())))
+        if recover and swallowed and isinstance(cells, csv.Error):
+            if number >= reread_until:
+                ahead += reversed(swallowed)
+                reread_until = swallowed[-1][0]
+            else:  # a second try for each would take quadratic time, so these are counted as lost
+                yield from ((later, cells) for later, _ in swallowed)
 
 
 def _layout(opening: list[str], delimiter: str, known: set[str], has_header: bool) -> _Layout:
     records = list(itertools.islice(_records(opening, delimiter, None), SAMPLE_ROWS))
+    if records and isinstance(records[-1][1], csv.Error):  # the sample may end inside a cell
+        records.pop()
     rows = [(n, cells) for n, cells in records if isinstance(cells, list) and any(map(str.strip, cells))]
     if not rows:
         return _Layout((0,), delimiter, 0, [])
@@ -141,11 +170,21 @@ def _layout(opening: list[str], delimiter: str, known: set[str], has_header: boo
         line, header = 0, [str(position + 1) for position in range(width)]
     body = [cells for number, cells in rows if number >= line]
     broken = sum(isinstance(cells, csv.Error) for _, cells in records)
-    regular = sum(len(cells) == len(header) for cells in body) / (len(body) + broken)
+    regular = [cells for cells in body if len(cells) == len(header)]
     named = len(known.intersection(map(loose_name, header))) if has_header else 0
     # Text with a comma in most rows is still one column, unless the first row has one too.
-    split = len(header) > 1 and regular > 0.5
-    return _Layout((1, named, split, regular, len(header)), delimiter, line, header)
+    split = len(header) > 1 and len(regular) > 0.5 * (len(body) + broken)
+    # Decimal commas split rows evenly too, but leave the header out as a title, and cut numbers apart.
+    explained = len(regular) / (len(rows) + broken)
+    tabbed = split and delimiter == "\t"
+    numeric = sum(_is_number(cell) for cells in regular for cell in cells) / max(
+        1, len(regular) * len(header)
+    )
+    # One name, directly above rows of words with a space after each comma, is a header and no title.
+    is_prose = not (named or numeric) and all(cell.startswith(" ") for cell in header[1:])
+    split &= not (is_prose and line == rows[0][0] + 1 and len(rows[0][1]) == 1)
+    fit = (1, named, split, explained, tabbed, split and numeric, len(header))
+    return _Layout(fit, delimiter, line, header)
 
 
 def _find_header(rows: list[tuple[int, list[str]]], width: int, known: set[str]) -> tuple[int, list[str]]:
@@ -175,6 +214,10 @@ def _names_any(rows: list[tuple[int, list[str]]], known: set[str]) -> bool:
     return any(len(cells) > 1 and known.intersection(map(loose_name, cells)) for _, cells in rows[:3])
 
 
+def _is_number(cell: str) -> bool:
+    return _NUMBER.fullmatch(cell.strip()) is not None
+
+
 def _filled(cells: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in cells)
 
@@ -183,4 +226,4 @@ def _looks_like_data(cells: list[str], known: set[str]) -> bool:
     if known.intersection(map(loose_name, cells)):
         return False
     has_prose = any(len(cell.split()) > 6 and not cell.rstrip().endswith("?") for cell in cells)
-    return has_prose or (0 < len(cells) <= 3 and any(_NUMBER.fullmatch(cell.strip()) for cell in cells))
+    return has_prose or (0 < len(cells) <= 3 and any(map(_is_number, cells)))

@@ -56,7 +56,8 @@ class JsonTable(Table):
             try:
                 value = json.loads(line, strict=False)
             except (ValueError, RecursionError) as error:
-                self.reject(number, f"the line is not one whole JSON value ({getattr(error, 'msg', error)})")
+                reason = getattr(error, "msg", error)
+                self.reject(number, f"the line {line[:40]!r} is not one whole JSON value ({reason})")
             else:
                 yield number, value
 

@@ -32,7 +32,7 @@ _ZIP = b"PK\x03\x04"
 def open_bytes(source: Source, span: tuple[int, int] | None = None) -> Iterator[io.BufferedReader]:
     """Yield the decompressed bytes. Before any read, `peek()` gives the first 64 kB.
 
-    `span` is a range of bytes in a plain file. A stream that this function made is yielded as it is.
+    `span` is a range of whole lines in a plain file. A stream that this function made is yielded as it is.
     """
     if isinstance(source, io.BufferedReader) and isinstance(source.raw, _Replay):
         yield source
@@ -46,10 +46,10 @@ def open_bytes(source: Source, span: tuple[int, int] | None = None) -> Iterator[
         else:
             file = stack.enter_context(open_file(source))
             raw = _Replay(file.read, name) if span is None else _span_of(file, name, *span)
-            if raw.head.startswith(_ZIP):
+            if not span and raw.head.startswith(_ZIP):
                 with _explained(name):
                     raw = _Replay(stack.enter_context(_only_member(file, name)).read, name)
-        if decompressor := _decompressor(raw.head):
+        if not span and (decompressor := _decompressor(raw.head)):
             raw = _Replay(stack.enter_context(decompressor(io.BufferedReader(raw))).read, name)
         yield io.BufferedReader(raw, HEAD_BYTES)
 
@@ -124,10 +124,19 @@ class _Replay(io.RawIOBase):
         return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
 
 
+class _Span(_Replay):
+    pass
+
+
+def is_span(stream: io.BufferedReader) -> bool:
+    """Whether this is only some lines of a file, whose first bytes say nothing of its kind."""
+    return isinstance(stream.raw, _Span)
+
+
 def _span_of(file: IO[bytes], name: str, start: int, stop: int) -> _Replay:
     file.seek(start)
     name = f"{name} (from byte {start:,})" if start else name
-    return _Replay(lambda size: file.read(min(size, stop - file.tell())), name)
+    return _Span(lambda size: file.read(min(size, stop - file.tell())), name)
 
 
 def _decompressor(head: bytes) -> Callable[[Any], Any] | None:

@@ -25,6 +25,10 @@ class Table:
         """The cells of the given columns, in each row that is not empty. A table is read once."""
         raise NotImplementedError
 
+    @property
+    def may_have_second_header(self) -> bool:
+        return False
+
     def find(self, name: str) -> str:
         """The column of this name, or else the only one that differs from it in case or spacing."""
         matches = [c for c in self.columns if c == name]

@@ -15,6 +15,7 @@ _INLINE_TAGS = frozenset(["a", "b", "em", "font", "i", "mark", "small", "strong"
 _BLOCK_TAGS = frozenset(["blockquote", "div", "li", "p", "title", "tr", *(f"h{n}" for n in range(1, 7))])
 _MARKDOWN_LINK = re.compile(r"!?\[([^\[\]\n]*+)\]\([^()\[\]\n]*+\)")
 _WIKI_LINK = re.compile(r"\[\[(?:[^\[\]|\n]*+\|)*+([^\[\]\n]*+)\]\]")
+_COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*+[A-Za-z]")
 
 _SENTENCE_END = regex.compile(
     r"""(?<![.!?…])[.!?…]++["'’”»)\]]*+(?=\s++[^\p{Ll}]) | [。！？।॥؟۔]++["”’」』）]*+ | \n[^\S\n]*+\n""",
@@ -27,13 +28,15 @@ _ABBREVIATION = regex.compile(r"(?r)\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Sr|Jr|Gen|Gov
 class StripMarkup(Step):
     """Removes HTML and XML tags, comments, scripts and styles, and the targets of Markdown and wiki links.
 
-    Character references such as &amp; become their characters.
+    Character references such as &amp; become their characters, and terminal colour codes go.
     """
 
     _takes_text = True
     _takes_tokens = False
 
     def __call__(self, text: str) -> str:
+        if "\x1b" in text:
+            text = _COLOUR_CODE.sub("", text)
         if "<" in text:
             text = _TAG.sub(_gap_for_tag, _without_hidden_parts(text))
         if "[" in text:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embeddings.kernels.compiler import helper, kernel
+from embeddings.kernels.text.slots import AHEAD, NUMBER_BITS, at, eight_bytes, fetch_row, home, mix
 
 # The ASCII characters at which str.split() splits, and a byte that UTF-8 never holds.
 SEPARATORS = b" \n\t\r\x0b\x0c\x1c\x1d\x1e\x1f\xff"
@@ -23,100 +24,145 @@ _KINDS[list(string.digits.encode())] = _DIGIT
 _KINDS[ord("_")] = _UNDERSCORE
 _KINDS[list(b".':")] |= _LETTER << _JOINS
 _KINDS[list(b".',;")] |= _DIGIT << _JOINS
-_MULTIPLIER = 0x2545F4914F6CDD1D
-_LOW_BITS = 0xFFFFFFFF
+_INLINE_BYTES = 11  # a chunk up to this long is its own key, with its length in the twelfth byte
+_HASHED = 0x7F << 24
+_FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1], np.int64)
+PADDING = b" " * 16  # ends the data, since keys are read eight bytes at a time
 
 
 class ChunkTable(NamedTuple):
-    slots: np.ndarray  # int64, a power of two long: 31 bits of hash, then the chunk's number plus one
+    slots: np.ndarray
     starts: np.ndarray  # int64 offsets into text
     text: np.ndarray  # uint8: each chunk, followed by a line feed
 
 
 @kernel
-def number_chunks(
-    data: np.ndarray,
-    sentence_end: int,
-    split_words: bool,
-    table: ChunkTable,
-    known: int,
-    numbers: np.ndarray,
-    ends: np.ndarray,
-) -> tuple[int, int, int]:
-    """Fill `numbers` with each chunk's number, and `ends` with their count at each `sentence_end` byte.
+def find_runs(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
+    """Fill `bounds` with each chunk's start and stop, and `ends` with their count at each `sentence_end`.
 
-    `data` must end with a separator, and the table must have room for every chunk to be new.
-    Returns how many numbers and ends were written, and how many chunks the table now knows.
+    `bounds` needs room for one more than the data. Returns the numbers of chunks and of ends.
     """
-    slots, starts, text = table
-    mask = len(slots) - 1
+    edges = sentences = 0
+    was_space = True
+    for position in range(len(data)):
+        # Word lengths defeat the branch predictor, so every position is written and few are kept.
+        is_space = _kind(data, position) == _SPACE
+        bounds[np.uint64(edges)] = position
+        edges += is_space != was_space
+        was_space = is_space
+        if at(data, position) == sentence_end:
+            ends[sentences] = edges // 2
+            sentences += 1
+    return edges // 2, sentences
+
+
+@kernel
+def find_words(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
+    """As `find_runs`, with the runs that are all ASCII cut into their words."""
     position = ascii_until = count = sentences = 0
     while position < len(data):
         start = position
         if _kind(data, start) == _SPACE:
-            if _at(data, start) == sentence_end:
+            if at(data, start) == sentence_end:
                 ends[sentences] = count
                 sentences += 1
             position += 1
             continue
-        code = bits = 0
         if start >= ascii_until:
+            bits = 0
             while _kind(data, position) != _SPACE:
-                bits |= _at(data, position)
-                code = (code + _at(data, position) + 1) * _MULTIPLIER
+                bits |= at(data, position)
                 position += 1
-            if split_words and bits < 128:
+            if bits < 128:
                 ascii_until = position
         if start < ascii_until:
-            position, code, kinds = _scan_word(data, start)
+            position, kinds = _scan_word(data, start)
             if not kinds & (_LETTER | _DIGIT):
                 position = max(position, start + 1)
                 continue
+        bounds[2 * count], bounds[2 * count + 1] = start, position
+        count += 1
+    return count, sentences
 
-        code = (((code ^ (code >> 29)) * _MULTIPLIER) >> 32) & 0x7FFFFFFF
-        slot, length, number = code & mask, position - start, known
-        while _at(slots, slot):
-            entry = _at(slots, slot)
-            number = (entry & _LOW_BITS) - 1
-            stored = _at(starts, number)
-            if entry >> 32 == code and _is_stored(text, stored, data, start, length):
+
+@kernel
+def find_lines(data: np.ndarray, bounds: np.ndarray) -> None:
+    """Each line is a chunk, even an empty one. `bounds` needs two entries for each, and two to spare."""
+    edges = bounds[0] = 0
+    for position in range(len(data)):
+        bounds[np.uint64(edges + 1)] = position
+        edges += 2 * (at(data, position) == 10)
+    for edge in range(2, edges, 2):
+        bounds[edge] = bounds[edge - 1] + 1
+
+
+@kernel
+def number_chunks(
+    data: np.ndarray, bounds: np.ndarray, table: ChunkTable, known: int, numbers: np.ndarray
+) -> int:
+    """Fill `numbers` with each chunk's number, and return how many chunks the table now knows.
+
+    The table must have room for every chunk to be new.
+    """
+    slots, starts, text = table
+    rows, mask = slots.reshape(-1), len(slots) - 1
+    waiting = np.empty((AHEAD, 3), np.int64)
+    for later in range(len(numbers) + AHEAD):
+        place, chunk = np.uint64(later % AHEAD), later - AHEAD
+        head, tail, slot = waiting[place, 0], waiting[place, 1], waiting[place, 2]
+        if later < len(numbers):
+            key = _key(data, at(bounds, 2 * later), at(bounds, 2 * later + 1))
+            waiting[place, 0], waiting[place, 1], waiting[place, 2] = (
+                key[0],
+                key[1],
+                home(slots, key[0], key[1]),
+            )
+            fetch_row(slots, waiting[place, 2])
+        if chunk < 0:
+            continue
+        start, stop = at(bounds, 2 * chunk), at(bounds, 2 * chunk + 1)
+        while at(rows, 2 * slot + 1):
+            entry = at(rows, 2 * slot + 1)
+            number = (entry & NUMBER_BITS) - 1
+            if (at(rows, 2 * slot) == head and entry >> 32 == tail) and (
+                tail != _HASHED or _is_stored(text, at(starts, number), data, start, stop - start)
+            ):
                 break
             slot = (slot + 1) & mask
         else:
             number, stored = known, starts[known]
-            for offset in range(length):
+            for offset in range(stop - start):
                 text[stored + offset] = data[start + offset]
-            text[stored + length] = 10
+            text[stored + stop - start] = 10
             known += 1
-            starts[known] = stored + length + 1
-            slots[slot] = (code << 32) | known
-        numbers[count] = number
-        count += 1
-    return count, sentences, known
-
-
-@kernel
-def move_slots(old: np.ndarray, new: np.ndarray) -> None:
-    mask = len(new) - 1
-    for entry in old:
-        if entry:
-            slot = (entry >> 32) & mask
-            while new[slot]:
-                slot = (slot + 1) & mask
-            new[slot] = entry
+            starts[known] = stored + stop - start + 1
+            rows[2 * slot], rows[2 * slot + 1] = head, (tail << 32) | known
+        numbers[np.uint64(chunk)] = number
+    return known
 
 
 @helper
-def _scan_word(data: np.ndarray, position: int) -> tuple[int, int, int]:
-    """Where the word ends, its hash, and the kinds of character in it."""
-    code = kinds = previous = 0
+def _key(data: np.ndarray, start: int, stop: int) -> tuple[int, int]:
+    length = stop - start
+    if length <= _INLINE_BYTES:
+        head = eight_bytes(data, start) & at(_FIRST_BYTES, min(length, 8))
+        return head, eight_bytes(data, start + 8) & at(_FIRST_BYTES, max(length - 8, 0)) | length << 24
+    code = eight_bytes(data, stop - 8) + length
+    for position in range(start, stop - 8, 8):
+        code = mix(code) + eight_bytes(data, position)
+    return code, _HASHED
+
+
+@helper
+def _scan_word(data: np.ndarray, position: int) -> tuple[int, int]:
+    """Where the word ends, and the kinds of character in it."""
+    kinds = previous = 0
     while True:
         kind = _kind(data, position)
         if not kind & (_LETTER | _DIGIT | _UNDERSCORE):
             joinable = (kind >> _JOINS) & previous
             if not joinable or not joinable & _kind(data, position + 1):
-                return position, code, kinds
-        code = (code + _at(data, position) + 1) * _MULTIPLIER
+                return position, kinds
         kinds |= kind
         previous = kind
         position += 1
@@ -126,15 +172,9 @@ def _scan_word(data: np.ndarray, position: int) -> tuple[int, int, int]:
 def _is_stored(text: np.ndarray, stored: int, data: np.ndarray, start: int, length: int) -> bool:
     """No chunk holds a line feed, so the comparison cannot run past the end of the stored one."""
     offset = 0
-    while offset < length and _at(text, stored + offset) == _at(data, start + offset):
+    while offset < length and at(text, stored + offset) == at(data, start + offset):
         offset += 1
-    return offset == length and _at(text, stored + length) == 10
-
-
-@helper
-def _at(array: np.ndarray, index: int) -> int:
-    """An unsigned index spares numba's test for a negative one."""
-    return np.int64(array[np.uint64(index)])  # type: ignore[return-value]
+    return offset == length and at(text, stored + length) == 10
 
 
 @helper

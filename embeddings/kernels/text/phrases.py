@@ -9,16 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.kernels.compiler import helper, kernel
-
-_BASE = 0x2545F4914F6CDD1D
-_STRIDE = 64  # look-ups whose cache misses overlap
+from embeddings.kernels.compiler import kernel
+from embeddings.kernels.text.slots import AHEAD, MULTIPLIER, at, fetch_row, home, mix
 
 
 class Words(NamedTuple):
-    hashes: np.ndarray  # int64, for each id
-    powers: np.ndarray  # int64: the base to the power of the length in bytes
-    is_connector: np.ndarray
+    # int64, two for each id, to share a cache line: the hash, and the multiplier to the power of the length
+    # in bytes. That is odd, so its last bit is free, and is cleared for a connector word.
+    traits: np.ndarray
     gap_hash: int  # of the delimiter
     gap_power: int
 
@@ -36,46 +34,41 @@ def hash_texts(
     for number in range(len(starts)):
         code, power = 0, 1
         for position in range(starts[number], stops[number]):
-            code = code * _BASE + _mix(text[position] + 1)
-            power *= _BASE
+            code = code * MULTIPLIER + mix(text[position] + 1)
+            power *= MULTIPLIER
         hashes[number], powers[number] = code, power
 
 
 @kernel
 def find_candidates(
-    ids: np.ndarray, ends: np.ndarray, words: Words, longest: int, singles_from: int, found: Candidates
+    ids: np.ndarray, ends: np.ndarray, words: Words, longest: int, found: Candidates
 ) -> tuple[int, int]:
     """Each two neighbouring words with the connector words between them, up to `longest` in all.
 
-    Words from position `singles_from` on are candidates by themselves too. `found` needs room for twice
-    the ids. Returns their number, and the position of the word that waits for the sentence to go on, or -1.
+    `found` needs room for one more than the ids. Returns their number, and the position of the word that
+    waits for the sentence to go on, or -1.
     """
-    hashes, powers, is_connector, gap_hash, gap_power = words
+    traits, gap_hash, gap_power = words
+    hashes, firsts, lasts = found
     count = start = opening = 0
     first = -1
     for sentence in range(len(ends) + 1):
         stop = ends[sentence] if sentence < len(ends) else len(ids)
         first = -1
         for position in range(start, stop):
-            id = ids[position]
+            id = at(ids, position)
             if id < 0 or position - first >= longest:
                 first = -1
             if id < 0:
                 continue
-            code = opening * powers[id] + hashes[id]
-            if not is_connector[id]:
-                if position >= singles_from:
-                    found.hashes[count], found.firsts[count], found.lasts[count] = (
-                        hashes[id],
-                        position,
-                        position,
-                    )
-                    count += 1
-                if first >= 0:
-                    found.hashes[count], found.firsts[count], found.lasts[count] = code, first, position
-                    count += 1
-                first, code = position, hashes[id]
-            opening = code * gap_power + gap_hash
+            own, power = at(traits, 2 * id), at(traits, 2 * id + 1)
+            code, is_word = opening * (power | 1) + own, power & 1
+            # Every candidate is written and only a word's is kept, which spares an unpredictable branch.
+            place = np.uint64(count)
+            hashes[place], firsts[place], lasts[place] = code, first, position
+            count += is_word & (first >= 0)
+            first += is_word * (position - first)
+            opening = (code + is_word * (own - code)) * gap_power + gap_hash
         start = stop
     return count, first
 
@@ -84,26 +77,23 @@ def find_candidates(
 def number_hashes(
     slots: np.ndarray, hashes: np.ndarray, known: int, entries: np.ndarray, fresh: np.ndarray
 ) -> int:
-    """Fill `entries` with each hash's number. `slots` has a hash and its number plus one in each row.
+    """Fill `entries` with each hash's number.
 
     If `fresh` is empty, an unknown hash gets -1. Otherwise it is added, for which the table needs room,
     and its position goes to `fresh`. Returns how many were added.
     """
-    mask, added = len(slots) - 1, 0
-    for start in range(0, len(hashes), _STRIDE):
-        stop = min(start + _STRIDE, len(hashes))
-        for position in range(start, stop):  # no branch depends on these loads, so they run side by side
-            entries[position] = slots[_mix(hashes[position]) & mask, 1]
-        for position in range(start, stop):
-            code = hashes[position]
-            slot = _mix(code) & mask
-            while slots[slot, 1] and slots[slot, 0] != code:
-                slot = (slot + 1) & mask
-            if not slots[slot, 1] and len(fresh):
-                fresh[added] = position
-                added += 1
-                slots[slot, 0], slots[slot, 1] = code, known + added
-            entries[position] = slots[slot, 1] - 1
+    rows, mask, added = slots.reshape(-1), len(slots) - 1, 0
+    for position in range(len(hashes)):
+        fetch_row(slots, home(slots, at(hashes, min(position + 2 * AHEAD, len(hashes) - 1)), 0))
+        code = at(hashes, position)
+        slot = home(slots, code, 0)
+        while at(rows, 2 * slot) != code and at(rows, 2 * slot + 1):
+            slot = (slot + 1) & mask
+        if not at(rows, 2 * slot + 1) and len(fresh):
+            fresh[added] = position
+            added += 1
+            rows[2 * slot], rows[2 * slot + 1] = code, known + added
+        entries[position] = at(rows, 2 * slot + 1) - 1
     return added
 
 
@@ -125,10 +115,10 @@ def spell(
     for number in range(len(ends)):
         last = found.lasts[number]
         for position in range(found.firsts[number], last + 1):
-            start = starts[ids[position]]
-            length = starts[ids[position] + 1] - start - (gap if position == last else 0)
+            start = at(starts, at(ids, position))
+            length = at(starts, at(ids, position) + 1) - start - (gap if position == last else 0)
             for offset in range(length if len(out) else 0):
-                out[size + offset] = text[start + offset]
+                out[np.uint64(size + offset)] = at(text, start + offset)
             size += length
         ends[number] = size
 
@@ -137,7 +127,7 @@ def spell(
 def find_outer_words(
     text: np.ndarray, starts: np.ndarray, stops: np.ndarray, delimiter: np.ndarray, cuts: np.ndarray
 ) -> None:
-    """In each text, where the first delimiter starts and the last one ends. Left as it is if there is none."""
+    """In each text that has a delimiter, where the first one starts and the last one ends."""
     for number in range(len(starts)):
         position = starts[number]
         while position + len(delimiter) <= stops[number]:
@@ -163,9 +153,3 @@ def take_from_left(found: Candidates, is_taken: np.ndarray, is_kept: np.ndarray)
             last = found.lasts[number]
             for position in range(found.firsts[number] + 1, last + 1):
                 is_kept[position] = False
-
-
-@helper
-def _mix(code: int) -> int:
-    code = (code ^ (code >> 32)) * _BASE
-    return code ^ (code >> 29)

@@ -1,0 +1,56 @@
+"""What the tests of this package share."""
+
+import contextlib
+import itertools
+from unittest import mock
+
+import numpy as np
+from hypothesis import settings
+
+from embeddings.corpus import arrays, chunks, lexicon, pruning, reading, tokenizing
+from embeddings.storage import decoding
+
+SEEDED = settings(derandomize=True, deadline=None, database=None)
+
+
+@contextlib.contextmanager
+def tiny_limits():
+    """Make a few words take the ways of a huge corpus: kernels, many pieces, full caches and files."""
+    limits = [
+        (tokenizing, "KERNEL_FROM_BYTES", 0),
+        (tokenizing, "_BATCH_SIZE", 64),
+        (decoding, "_BLOCK_BYTES", 50),
+        (chunks, "_CACHED_CHUNKS", 20),
+        (lexicon, "LEXICON_LIMIT", 30),
+        (arrays, "_SPILL_BYTES", 400),
+        (pruning, "BLOCK", 100),
+        (reading, "BLOCK", 100),
+    ]
+    with contextlib.ExitStack() as stack:
+        for limit in limits:
+            stack.enter_context(mock.patch.object(*limit))
+        yield
+
+
+def sentences_of(encoded):
+    """For each document, the tokens of each sentence. A token that was not kept is None."""
+    tokens = [encoded.keys[id] if id >= 0 else None for id in encoded.ids.tolist()]
+    return _cut(_cut(tokens, encoded.sentence_starts), encoded.document_starts)
+
+
+def documents_of(encoded):
+    return [list(itertools.chain.from_iterable(document)) for document in sentences_of(encoded)]
+
+
+def tags_of(encoded):
+    return _cut([encoded.tag_keys[id] for id in encoded.tag_ids], encoded.tag_starts)
+
+
+def zipf_sentences(count=200, distinct=300, seed=0):
+    generator = np.random.default_rng(seed)
+    ranks = (distinct ** generator.random(generator.integers(0, 20)) for _ in range(count))
+    return [[f"w{int(rank)}" for rank in sentence] for sentence in ranks]
+
+
+def _cut(items, starts):
+    return [items[start:stop] for start, stop in itertools.pairwise(starts)]

@@ -1,0 +1,125 @@
+import pickle
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from embeddings import Corpus, FrozenPhrases, Phrases, TaggedDocument
+from embeddings.corpus.encoding import encode
+from embeddings.errors import SettingError, StateError, WrongTypeError
+from tests.corpus.samples import SEEDED, documents_of, tiny_limits, zipf_sentences
+
+FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
+CITY = [["the", "bank", "of", "new", "york", f"w{number}"] for number in range(30)]
+WORDS = st.sampled_from(["a", "b", "é", "of", "the", "a_b", "b_of", "_", "漢字"])
+SCORINGS = [{"threshold": 0.1}, {"scoring": "npmi", "threshold": 0.1}]
+
+
+def by_count(worda_count, wordb_count, bigram_count, len_vocab, min_count, corpus_word_count):
+    return bigram_count
+
+
+def assert_same_as_gensim(sentences, **options):
+    theirs = pytest.importorskip("gensim.models.phrases").Phrases(sentences, **options)
+    with tiny_limits():
+        ours = Phrases(sentences, **options)
+        assert dict(ours.vocab) == theirs.vocab and ours.corpus_word_count == theirs.corpus_word_count
+        assert ours.export_phrases() == pytest.approx(theirs.export_phrases())
+        assert ours.find_phrases(sentences) == pytest.approx(theirs.find_phrases(sentences))
+        for own, peer in ((ours, theirs), (ours.freeze(), theirs.freeze())):
+            assert list(own[sentences]) == [own[s] for s in sentences] == [peer[s] for s in sentences]
+
+
+@settings(SEEDED, max_examples=150)
+@given(
+    st.lists(st.lists(WORDS, max_size=25), max_size=8), st.sets(WORDS, max_size=2), st.sampled_from(SCORINGS)
+)
+def test_small_corpora_give_gensims_phrases(sentences, connectors, scoring):
+    assert_same_as_gensim([["a", "b"], *sentences], min_count=1, connector_words=connectors, **scoring)
+
+
+@pytest.mark.parametrize("scoring", [*SCORINGS, {"scoring": by_count, "threshold": 3, "delimiter": "++"}])
+def test_a_larger_corpus_gives_gensims_phrases(scoring):
+    assert_same_as_gensim(zipf_sentences(), min_count=2, connector_words={"w1", "w3"}, **scoring)
+
+
+def test_a_phrase_may_span_the_pieces_of_one_long_line():
+    tokens = [token for sentence in zipf_sentences() for token in sentence]
+    options = {"min_count": 1, "threshold": 0.5, "connector_words": {"w1", "w2"}}
+    whole = Phrases([tokens], **options)
+    with tiny_limits():
+        assert dict(Phrases(Corpus.from_texts([" ".join(tokens)]), **options).vocab) == dict(whole.vocab)
+        joined = documents_of(encode(Corpus.from_texts([" ".join(tokens)], phrases=Phrases(**options))))
+    assert joined == [whole.freeze()[tokens]] != [tokens]
+
+
+def test_counts_add_up():
+    sentences = zipf_sentences()
+    phrases = Phrases(iter(sentences[:90]))
+    phrases.add_vocab(sentences[90:])
+    assert dict(phrases.vocab) == dict(Phrases(sentences).vocab)
+
+
+def test_max_vocab_size_forgets_the_rarest():
+    with tiny_limits():
+        phrases = Phrases(CITY + zipf_sentences(), max_vocab_size=100)
+    assert len(phrases.vocab) <= 100 and phrases.min_reduce > 1 and phrases.vocab["new_york"] == 30
+
+
+def test_a_second_stage_makes_longer_phrases():
+    stage = Phrases(threshold=1, connector_words={"of", "the"})
+    assert next(iter(Corpus.from_texts(CITY, phrases=stage))) == ["the", "bank_of_new", "york", "w0"]
+    assert next(iter(Corpus.from_texts(CITY, phrases=[stage] * 2))) == ["the", "bank_of_new_york", "w0"]
+
+
+def test_stacked_phrases_join_a_corpus_as_they_join_lists():
+    sentences = CITY + zipf_sentences()
+    corpus = Corpus.from_texts(list(map(" ".join, sentences)))
+    pairs = Phrases(corpus, threshold=1)
+    triples = Phrases(pairs[corpus], threshold=1)
+    assert list(triples[pairs[corpus]]) == [triples[pairs[tokens]] for tokens in sentences]
+    assert triples[pairs[CITY[0]]][0] == "the_bank_of_new"
+
+
+def test_tags_pass_through():
+    joined = Phrases(CITY, threshold=1)[[TaggedDocument(["new", "york"], ["d"])]]
+    assert list(joined) == list(joined) == [TaggedDocument(["new_york"], ["d"])]
+
+
+def test_saving_and_pickling(tmp_path):
+    phrases = Phrases(CITY, threshold=1, connector_words={"of"})
+    for original in (phrases, phrases.freeze()):
+        original.save(tmp_path / "saved")
+        for copy in (type(original).load(tmp_path / "saved"), pickle.loads(pickle.dumps(original))):
+            assert copy.find_phrases(CITY) == original.find_phrases(CITY) != {}
+
+
+def test_a_scoring_function_is_asked_for_again(tmp_path):
+    Phrases(CITY, scoring=lambda **counts: 0).save(tmp_path / "saved")
+    with pytest.raises(StateError, match="Give it again"):
+        Phrases.load(tmp_path / "saved")
+    assert Phrases.load(tmp_path / "saved", scoring=by_count)[["new", "york"]] == ["new_york"]
+
+
+def test_files_of_format_1_open():
+    phrases = Phrases.load(FORMAT_1 / "phrases.emb")
+    assert (phrases.vocab["bank_of_new"], phrases.corpus_word_count) == (30, 180)
+    for loaded in (phrases, FrozenPhrases.load(FORMAT_1 / "frozen-phrases.emb")):
+        assert loaded[["bank", "of", "new", "new", "york"]] == ["bank_of_new", "new_york"]
+
+
+def test_mistakes_are_named():
+    for options in (
+        {"min_count": 0},
+        {"threshold": 0},
+        {"scoring": "npmi"},
+        {"scoring": "pmi"},
+        {"scoring": len},
+    ):
+        with pytest.raises(SettingError):
+            Phrases(**options)
+    with pytest.raises(WrongTypeError, match="split"):
+        Phrases(CITY)["new york"]
+    with pytest.raises(WrongTypeError, match="Document 0 is a string"):
+        Phrases(["new york"])

@@ -1,0 +1,252 @@
+import csv
+import gzip
+import io
+import json
+import logging
+import os
+import sys
+
+import numpy as np
+import pytest
+
+from embeddings import (
+    Corpus,
+    LineSentence,
+    PathLineSentences,
+    Pipeline,
+    TaggedDocument,
+    TaggedLineDocument,
+)
+from embeddings.corpus import chunks
+from embeddings.corpus.encoding import encode, source_stamp
+from embeddings.errors import (
+    EmbeddingsWarning,
+    FileError,
+    InputError,
+    MissingFileError,
+    SettingError,
+    WrongTypeError,
+)
+from embeddings.text import Integers, Whitespace
+from tests.corpus.samples import documents_of, tags_of, tiny_limits, zipf_sentences
+
+ROWS = [
+    ("a", "The café opened, at last"),
+    ("b", 'She said "no;\nnever" and left'),
+    ("c", "Rain again on Monday"),
+]
+TOKENS = [Pipeline()(story) for _, story in ROWS]
+TAGGED = [TaggedDocument(tokens, [key]) for tokens, (key, _) in zip(TOKENS, ROWS, strict=True)]
+
+
+def table(delimiter=",", header=("id", "body")):
+    csv.writer(file := io.StringIO(), delimiter=delimiter, lineterminator="\n").writerows([header, *ROWS])
+    return file.getvalue()
+
+
+TABLES = {
+    "plain.csv": table(),
+    "semicolons.csv": table(";"),
+    "tabs.tsv": table("\t"),
+    "tabs.txt": table("\t"),
+    "capitals.csv": table(header=("ID", " Body ")),
+    "title.csv": "Posts of May\n\n" + table(),
+    "padded-title.csv": "Posts of May;\n;\n" + table(";"),
+    "empty-rows.csv": table().replace("\nb,", "\n\n,\nb,") + ",\n\n",
+    "rows.jsonl": "".join(json.dumps({"id": key, "body": story}) + "\n\n" for key, story in ROWS),
+}
+
+
+@pytest.fixture
+def write(tmp_path):
+    def write(name, content):
+        (path := tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return path
+
+    return write
+
+
+@pytest.mark.filterwarnings("ignore:.*Windows-1252")
+@pytest.mark.parametrize("name", TABLES)
+def test_tables_as_people_save_them(write, name):
+    for encoding in ("utf-8", "utf-8-sig", "utf-16", "cp1252"):
+        data = TABLES[name].replace("\n", "\r\n").encode(encoding)
+        for path in (write(name, data), write(f"{name}.GZ", gzip.compress(data))):
+            assert list(Corpus(path)) == TOKENS
+            assert list(Corpus(path, text="body", tags="id")) == TAGGED
+
+
+def test_the_obvious_column_is_announced(write, caplog):
+    with caplog.at_level(logging.INFO, "embeddings"):
+        assert list(Corpus(write("a.csv", table(header=("id", "story"))))) == TOKENS
+    assert "column 'story'" in caplog.text
+
+
+def test_an_unclear_choice_lists_the_columns(write):
+    path = write("a.csv", "question,answer\nwho is it,it is me\n")
+    with pytest.raises(InputError, match="--text.*'question', 'answer'"):
+        list(Corpus(path))
+    assert list(Corpus(path, text=["answer", "question"])) == [["it", "is", "me", "who", "is", "it"]]
+
+
+def test_a_second_header_is_pointed_out(write):
+    path = write("a.csv", "Details,Values\nRemark,Stars\n" + "it was all very good indeed I think,5\n" * 3)
+    with pytest.warns(EmbeddingsWarning, match="second header.*text='Remark'"):
+        list(Corpus(path))
+    assert len(list(Corpus(path, text="Remark"))) == 3
+
+
+def test_columns_without_a_header_go_by_number(write):
+    assert list(Corpus(write("a.csv", table().partition("\n")[2]), header=False, text=2, tags=1)) == TAGGED
+
+
+def test_bad_rows_are_skipped_and_counted_on_request(write):
+    path = write("a.jsonl", '{"text": "a", "id": 1}\n{"text": {}, "id": 2}\n{"text": "c", "id": null}\n')
+    with pytest.raises(InputError, match="a.jsonl, line 2"):
+        list(Corpus(path, tags="id", text="text"))
+    with pytest.warns(EmbeddingsWarning, match="Skipped 2 malformed rows"):
+        encoded = encode(Corpus(path, tags="id", text="text", on_error="skip"), tagged=True)
+    assert (tags_of(encoded), encoded.report["skipped_rows"]) == ([[1]], 2)
+
+
+def test_parquet_and_pandas(tmp_path, write):
+    pandas = pytest.importorskip("pandas")
+    pytest.importorskip("pyarrow")
+    frame = pandas.DataFrame(
+        {
+            "text": ["One two", None],
+            "kept": [["New York", "b"], []],
+            "walk": [[1.0, 2.0], [3.0]],
+            "id": [7.0, 9.0],
+            "labels": [["x", "y"], ["x"]],
+        }
+    )
+    frame.to_parquet(path := tmp_path / "a.parquet")
+    for source in (frame, path, write("b.parquet.gz", gzip.compress(path.read_bytes()))):
+        expected = [(["one", "two"], [7, "x", "y"]), ([], [9, "x"])]
+        assert list(Corpus(source, text="text", tags=["id", "labels"])) == expected
+        assert list(Corpus(source, text="kept")) == [["New York", "b"], []]
+        assert repr(list(Corpus(source, text="walk"))) == "[[1, 2], [3]]"
+    assert list(Corpus(frame["text"])) == list(Corpus.from_texts(frame["text"])) == [["one", "two"], []]
+    with pytest.raises(WrongTypeError, match="one column"):
+        Corpus.from_texts(frame)
+    with pytest.raises(InputError, match="damaged"):
+        list(Corpus(write("cut.parquet", path.read_bytes()[:-20])))
+
+
+def test_folders_and_globs(tmp_path, write):
+    write("b.txt", "three\nfour")
+    write("a/one.txt.gz", gzip.compress(b"one two\n"))
+    write(".DS_Store", b"\0\1")
+    assert (
+        list(Corpus(tmp_path)) == list(PathLineSentences(tmp_path)) == [["one", "two"], ["three"], ["four"]]
+    )
+    assert list(Corpus(f"{tmp_path}/**/*.gz")) == [["one", "two"]]
+    by_file = [(["one", "two"], ["a/one.txt.gz"]), (["three", "four"], ["b.txt"])]
+    assert list(Corpus(tmp_path, format="files")) == by_file
+    write("c.png", b"\x89PNG\r\n")
+    with pytest.raises(InputError, match="c.png is binary"):
+        list(Corpus(tmp_path))
+    with pytest.warns(EmbeddingsWarning, match="Skipped 1 files"):
+        assert list(Corpus(tmp_path, format="files", on_error="skip")) == by_file
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr(
+        sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(TABLES["rows.jsonl"].encode())))
+    )
+    assert list(Corpus("-")) == TOKENS
+
+
+def test_integer_sequences(tmp_path, write):
+    walks = np.array([[5, 2**40, 5], [0, 1, 2]])
+    np.save(tmp_path / "walks.npy", walks)
+    ids = Corpus(write("ids.txt", f"5 {2**40} 5\n0 1 2\n"), pipeline=Pipeline([Whitespace(), Integers()]))
+    for source in (
+        walks,
+        list(walks),
+        list(map(list, walks)),
+        walks.tolist(),
+        Corpus(tmp_path / "walks.npy"),
+        ids,
+    ):
+        assert repr(documents_of(encode(source))) == repr(walks.tolist())
+    padded = np.array([[1, 2, -1], [3, -1, -1]], np.int8)
+    assert documents_of(encode(np.ma.masked_equal(padded, -1))) == [[1, 2], [3]]
+    with pytest.warns(EmbeddingsWarning, match="padding"):
+        encode(padded)
+    with pytest.raises(WrongTypeError, match="of integers"):
+        encode(walks.astype(float))
+
+
+def test_a_generator_may_fill_one_list_again():
+    def refilled(tokens):
+        for word in "abc":
+            tokens[:] = [word]
+            yield tokens
+
+    for source in (refilled([]), Corpus.from_texts(refilled([]))):
+        assert documents_of(encode(source)) == [["a"], ["b"], ["c"]]
+
+
+def test_gensims_readers(write):
+    word2vec, doc2vec = (pytest.importorskip(f"gensim.models.{name}") for name in ("word2vec", "doc2vec"))
+    path = str(write("a.txt", "".join(" ".join(tokens) + "\n" for tokens in zipf_sentences())))
+    with tiny_limits():
+        for arguments in ((), (3,), (5, 17)):
+            assert list(LineSentence(path, *arguments)) == list(word2vec.LineSentence(path, *arguments))
+        assert list(TaggedLineDocument(path)) == list(doc2vec.TaggedLineDocument(path))
+
+
+def test_a_token_past_the_limit_is_refused_with_its_line(write, monkeypatch):
+    monkeypatch.setattr(chunks, "CHUNK_LIMIT", 1000)
+    with pytest.raises(InputError, match="line 2: over .* no whitespace"):
+        list(Corpus(write("a.txt", "fine\n" + "x" * 1_000_000)))
+
+
+def test_unspaced_scripts_are_pointed_out():
+    for unspaced in ("我们喜欢读书", "ฉันชอบอ่านหนังสือ"):
+        with pytest.warns(EmbeddingsWarning, match="segmenter"):
+            encode(Corpus.from_texts([unspaced]))
+
+
+def test_temporary_files_go_to_the_chosen_folder_and_have_no_name(tmp_path):
+    sentences, names = zipf_sentences(), []
+
+    def watched():
+        yield from sentences
+        names.extend(os.listdir(folder))
+
+    (folder := tmp_path / "scratch").mkdir()
+    with tiny_limits():
+        encoded = encode(corpus := Corpus.from_texts(watched(), temp_dir=folder))
+        assert isinstance(encoded.ids.base, np.memmap) and documents_of(encoded) == sentences
+        assert not names
+        corpus = Corpus.from_texts(sentences, temp_dir=folder)
+        folder.rmdir()
+        with pytest.raises(FileError, match="temporary files in .*scratch"):
+            encode(corpus)
+    with pytest.raises(FileError, match="--temp-dir"):
+        Corpus.from_texts([], temp_dir=folder)
+
+
+def test_the_stamp_follows_the_file_and_the_settings(write):
+    path = write("a.txt", "one")
+    stamp = source_stamp(Corpus(path))
+    assert stamp == source_stamp(Corpus(path)) != source_stamp(Corpus(path, pretokenized=True))
+    assert source_stamp(Corpus(path, pipeline=Pipeline([str.upper]))) is None
+    assert source_stamp(Corpus(write("a.txt", "two"))) != stamp
+
+
+def test_mistakes_are_named_before_any_reading(tmp_path, write):
+    for source in (tmp_path / "absent.txt", f"{tmp_path}/*.csv", tmp_path):
+        with pytest.raises(MissingFileError):
+            Corpus(source)
+    with pytest.raises(MissingFileError, match="from_texts"):
+        Corpus(["some raw text"])
+    for options in ({"format": "lines", "text": "a"}, {"delimiter": "ab"}, {"on_error": "ignore"}):
+        with pytest.raises(SettingError):
+            Corpus(write("a.txt", "a"), **options)
+    with pytest.raises(InputError, match="a tag for each text"):
+        list(Corpus.from_texts(["a", "b"], [1]))
