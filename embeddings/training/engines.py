@@ -33,6 +33,7 @@ class Engine(Protocol):
     words: int
     documents: int
     rate_scale: float  # applied to the schedule
+    layout: str  # after begin_epoch: equal for two engines only if their steps hold the same documents
 
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None: ...
 
@@ -56,6 +57,7 @@ class _Local:
 
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None:
         self._job = self._workload.plan.epoch(seed, rate_at)
+        self.layout = self._workload.plan.layout(self._job)
 
     def reload(self) -> None:
         """Nothing is copied from the tables, unless a subclass does so."""

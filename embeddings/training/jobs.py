@@ -1,6 +1,7 @@
 """The work of a run as a finite list, in which a job's rate and seed follow from its place."""
 
 import math
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -67,6 +68,11 @@ class Plan:
         order = np.random.default_rng(seed).permutation(len(self.pieces) - 1)
         size = self.pieces_per_job
         return lambda number: Job(order[number * size : (number + 1) * size], rates[number], seed)
+
+    def layout(self, job: Callable[[int], Job]) -> str:
+        """A digest of an epoch's cuts and order, which another release, or NumPy's, may change."""
+        first_and_last = np.concatenate([job(0).pieces, job(self.jobs - 1).pieces])
+        return f"{zlib.crc32(first_and_last, zlib.crc32(self.pieces.tobytes())):08x}"
 
 
 def derive_seed(*parts: int) -> int:

@@ -119,14 +119,14 @@ class Run:
         patience = settings.stall_timeout if callable(settings.schedule.shape) else None
         with self._interruptible(), warn_if_blocked("The schedule", patience):
             self._engine.begin_epoch(derive_seed(settings.seed, state.epoch), self._rate_at)
-        if state.step and state.steps != self._engine.steps:
+        if state.step and (state.steps, state.layout) != (self._engine.steps, self._engine.layout):
             message = (
-                f"The checkpoint divides an epoch into {state.steps:,} steps, and this run into "
-                f"{self._engine.steps:,}, so epoch {state.epoch + 1} starts over. Nothing learned is lost."
+                "The checkpoint comes from a release or a cluster that divides an epoch otherwise, so "
+                f"epoch {state.epoch + 1} starts over. Nothing learned is lost."
             )
             warnings.warn(message, EmbeddingsWarning, stacklevel=1)
             state.restart_epoch()
-        state.steps = self._engine.steps
+        state.steps, state.layout = self._engine.steps, self._engine.layout
 
     def _advance(self, stop: int) -> None:
         state = self._state

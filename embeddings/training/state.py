@@ -10,7 +10,8 @@ from embeddings.training.jobs import Tally
 class RunState:
     epoch: int = 0
     step: int = 0
-    steps: int = 1  # in this epoch; another release or another cluster may divide it otherwise
+    steps: int = 1  # in this epoch
+    layout: str = ""  # of those steps; another release or another cluster may divide an epoch otherwise
     owed_events: list[str] = field(default_factory=lambda: ["on_epoch_begin"])  # for the callbacks
     epoch_tally: Tally = field(default_factory=Tally)
     earlier_tally: Tally = field(default_factory=Tally)  # of the epochs before

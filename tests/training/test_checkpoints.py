@@ -10,7 +10,7 @@ import pytest
 from benchmarks.hangs.faults import JobHook, in_workers, quick_watchdog
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, TaggedDocument, Word2Vec, load
-from embeddings.errors import FileError, FormatError, SettingError, StateError
+from embeddings.errors import EmbeddingsWarning, FileError, FormatError, SettingError, StateError
 from tests.training.samples import (
     DOCUMENTS,
     TEXTS,
@@ -162,6 +162,22 @@ def test_fresh_walks_resume_with_the_epoch_begun_anew(tmp_path):
     interrupted(Word2Vec, tmp_path, reread=True)
     model = train(Word2Vec, DOCUMENTS[:150], checkpoint=tmp_path, resume=True, reread=True)
     assert column(model, "documents")[::2] == [200, 150] and len(model.wv) == len(train(Word2Vec).wv)
+
+
+def test_an_epoch_that_a_later_release_shuffles_otherwise_starts_over(monkeypatch, tmp_path):
+    scored = {"validation": lambda model: 0, "validate_every": 0.25, "reproducible": True}
+
+    def stop(model):
+        if model.history:
+            raise KeyboardInterrupt
+        return 0
+
+    with pytest.raises(KeyboardInterrupt):
+        train(Word2Vec, checkpoint=tmp_path, **scored | {"validation": stop})
+    monkeypatch.setattr("embeddings.training.run.derive_seed", lambda seed, epoch: epoch)
+    with pytest.warns(EmbeddingsWarning, match="epoch 1 starts over"):
+        model = train(Word2Vec, checkpoint=tmp_path, resume=True, **scored)
+    assert column(model, "words", "epoch") == [WORDS] * 3
 
 
 def test_an_unfinished_run_is_not_overwritten(tmp_path):

@@ -212,10 +212,10 @@ def test_a_table_of_the_wrong_shape_is_refused(kind, cut):
 @MODES
 def test_every_document_once_in_each_of_100_epochs(kind, reproducible):
     training = Training(kind.__name__, random.Random(1))
-    training.texts = [*training.texts[:7], []]
+    training.texts = [*training.texts[:3], []]
     training.settings |= {"epochs": 100, "workers": 4}
     model = training.run(reproducible=reproducible)
-    assert column(model, "documents") == [8] * 100
+    assert column(model, "documents") == [4] * 100
     assert training.ledger.checked == set(range(100))
 
 

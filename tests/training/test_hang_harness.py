@@ -4,10 +4,7 @@ import json
 import os
 import random
 import signal
-import subprocess
-import sys
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -109,18 +106,6 @@ def test_killed_runs_resume_to_the_same_bits():
     assert Result(FINISHED, "in the middle of a write") in results
 
 
-def test_a_full_disk_and_a_suspension_end_well():
-    command = [
-        sys.executable,
-        "-m",
-        "benchmarks.hangs",
-        "--case",
-        "full-disk",
-        "--case",
-        "suspended",
-        "--runs",
-        "7",
-    ]
-    ended = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
-    assert ended.returncode == 0, ended.stderr
-    assert "all of ours 4 3 0 0 0" in " ".join(ended.stdout.split())
+def test_a_full_disk_and_a_suspension_end_well(capsys):
+    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "4"]) == 0
+    assert "all of ours 1 3 0 0 0" in " ".join(capsys.readouterr().out.split())

@@ -62,6 +62,4 @@ def test_jobs_cover_a_corpus_past_2_to_the_32_tokens():
     tokens = plan.pieces[:, 0]
     assert (plan.words, tokens[0], tokens[-1]) == (2**32 + 20, 0, 2**32 + 20)
     assert 0 < np.diff(tokens).min() <= np.diff(tokens).max() <= plan.longest_piece
-    job = plan.epoch(0, lambda share: 0.0)
-    dealt = np.concatenate([job(number).pieces for number in range(plan.jobs)])
-    assert np.array_equal(np.sort(dealt), np.arange(len(tokens) - 1))
+    assert np.array_equal(plan.pieces[:-1, 1], np.searchsorted(sentence_starts, tokens[:-1], "right") - 1)

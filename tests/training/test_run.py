@@ -31,7 +31,7 @@ EVENTS = ["on_epoch_begin", "on_epoch_end"] * 2 + ["on_train_end"]
 class Counter:
     """Trainee and engine in one. Its one weight is the number of steps done; `at` has actions by step."""
 
-    has_callbacks, rate_scale, words, documents = True, 1.0, 400, 40
+    has_callbacks, rate_scale, words, documents, layout = True, 1.0, 400, 40, "even"
 
     def __init__(self, at=None, steps=4):
         self.at, self.steps = at or {}, steps
@@ -136,14 +136,15 @@ def test_the_programs_own_handler_stays_in_charge():
     assert heard == [signal.SIGINT]
 
 
-def test_an_epoch_divided_otherwise_starts_over():
+@pytest.mark.parametrize("change", [{"steps": 5}, {"layout": "uneven"}])
+def test_an_epoch_divided_otherwise_starts_over(change):
     counter = Counter({6: ctrl_c})
     with pytest.raises(KeyboardInterrupt):
         counter.run()
-    counter.steps = 5
+    vars(counter).update(change)
     with pytest.warns(EmbeddingsWarning, match="epoch 2 starts over"):
         counter.resume()
-    assert counter.done == 6 + 5
+    assert counter.done == 6 + counter.steps
     assert [(entry["epoch"], entry["documents"]) for entry in counter.history] == [(1, 40), (2, 40)]
 
 
