@@ -6,6 +6,7 @@ import importlib.util
 import math
 import os
 import re
+import unicodedata
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -28,7 +29,9 @@ def read_benchmark(path: PathLike) -> Analogies | WordPairs:
     lines = _read_lines(path, None)
     has_sections = any(_opens_section(line) for _, line in lines)
     pairs, questions = (len(_best_split(lines, _SEPARATORS, parse)) for parse in (_as_pair, _as_question))
-    return _analogies(path, lines) if has_sections or questions > pairs else _word_pairs(path, lines, None)
+    return (
+        _analogies(path, lines) if has_sections or questions > 2 * pairs else _word_pairs(path, lines, None)
+    )
 
 
 def read_analogies(path: PathLike) -> Analogies:
@@ -78,10 +81,11 @@ def _analogies(path: PathLike, lines: _Lines) -> Analogies:
 
 def _word_pairs(path: PathLike, lines: _Lines, delimiter: str | None) -> WordPairs:
     pairs = _best_split(lines, [delimiter, *_SEPARATORS] if delimiter else _SEPARATORS, _as_pair)
-    # Whatever stands above the first pair is a title or the columns' names.
-    _check_understood(
-        path, lines, pairs, "two words and a score, such as: tiger cat 7.35", min(pairs, default=0)
-    )
+    # A title and the columns' names may stand above the first pair. A row after those names is a faulty pair.
+    above = [(number, line) for number, line in lines if number < min(pairs, default=0)]
+    wide = [number for number, line in above if max(len(_cells(line, s)) for s in _SEPARATORS[:-1]) > 2]
+    top = wide[0] if wide else min(pairs, default=0)
+    _check_understood(path, lines, pairs, "two words and a score, such as: tiger cat 7.35", top)
     return WordPairs(_name(path), list(pairs.values()))
 
 
@@ -111,7 +115,10 @@ def _as_question(cells: list[str]) -> tuple[str, ...] | None:
 
 
 def _as_pair(cells: list[str]) -> tuple[str, str, float] | None:
-    if len(cells) != 3 or not _NUMBER.fullmatch(text := cells[2].replace("\N{MINUS SIGN}", "-")):
+    """Columns after the score are passed over, unless the next could be its decimals: a,b,7,35."""
+    if len(cells) < 3 or (len(cells) > 3 and cells[2].lstrip("-").isdigit() and cells[3].isdigit()):
+        return None
+    if not _NUMBER.fullmatch(text := unicodedata.normalize("NFKC", cells[2]).replace("\N{MINUS SIGN}", "-")):
         return None
     score = float(text.replace(",", "."))
     return (cells[0], cells[1], score) if math.isfinite(score) else None
@@ -125,7 +132,10 @@ def _check_understood(path: PathLike, lines: _Lines, parsed: dict[int, Any], sha
     if not parsed:
         found = f"Line {lines[-1][0]} is {lines[-1][1]!r:.80}" if lines else "It is empty"
         raise InputError(f"{path} has no line of {shape}. {found}.")
-    if skipped := [number for number, _ in lines if number > top and number not in parsed]:
+    skipped = [number for number, _ in lines if number > top and number not in parsed]
+    if len(skipped) > 2 * len(parsed):
+        raise InputError(f"Most lines of {path} do not hold {shape}. The first is line {skipped[0]}.")
+    if skipped:
         _warn_of_skipped(path, skipped, f"do not hold {shape}")
 
 

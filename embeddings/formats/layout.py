@@ -16,6 +16,7 @@ LARGEST_SIZE = 1_000_000
 _HEADER = re.compile(rb"\s*(\d{1,30})[ \t]+(\d{1,30})\s*")
 _LINE = re.compile(rb"\S[^\n]*(?:\n|$)")
 _CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1f]")
+_FRACTION = re.compile(rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?\s", re.IGNORECASE)
 _SAMPLE_LINES = 50
 _TITLE_LINES = 5
 
@@ -47,6 +48,11 @@ def find_layout(file: VectorInput, no_header: bool) -> Layout:
             raise FormatError(
                 f"{file.name} is not a model or vector file of a known format. It starts with "
                 f"{lines[0][0][:40]!r}, where a text file has a key and numbers, split by spaces or tabs."
+            )
+        if len(lines) > 1 and all(_FRACTION.match(line[0]) for line in lines):
+            raise FormatError(
+                f"{file.name} has numbers but no keys. Put each vector's key first on its line. If these "
+                "numbers are the keys, put the count and size of the vectors on a line above them."
             )
         titles = next((n for n, width in enumerate(widths[:_TITLE_LINES]) if 2 * width >= size), 0)
         start = lines[titles].start() if titles else 0

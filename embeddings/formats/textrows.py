@@ -79,6 +79,8 @@ class _Reader:
                 f"{place} has more than the {size:,} numbers that a vector needs. "
                 f"If {key!r:.60} is meant as its key, put a tab after it."
             )
+        if b"\t" in key:
+            raise FormatError(f"{place} has more than one column before its numbers: {key!r:.60}. Keep one.")
         with np.errstate(over="ignore"):
             row[:] = [float(number) for number in numbers]
         if not np.isfinite(row).all():

@@ -58,7 +58,7 @@ def to_tensors(model: "Model") -> tuple[dict[str, Any], dict[str, np.ndarray]]:
 
 def restore_settings(model: "Model", metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> None:
     vars(model).update(metadata["settings"])
-    model.lifecycle_events = metadata["events"]
+    model.lifecycle_events = metadata.get("events", [])
     model._options = Options.from_data(metadata["options"])
     model.pipeline = metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
     model._freeze = {

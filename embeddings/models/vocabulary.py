@@ -286,7 +286,8 @@ class VocabularyOwner(Annotated):
                 warnings.warn(message, EmbeddingsWarning, stacklevel=4)
             self._forget_learning()
         self.effective_min_count = chosen.effective_min_count
-        self.vocabulary_report = chosen.report | {"projected_bytes": projected}
+        read = corpus.report if corpus else {}
+        self.vocabulary_report = read | chosen.report | {"projected_bytes": projected}
         self._allocate(words, word_counts, tags, update, pretrained)
 
     def _require_room(self, words: int, tags: Tags | None) -> int:

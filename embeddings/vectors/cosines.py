@@ -9,9 +9,11 @@ import numpy as np
 
 from embeddings._system import usable_cores
 from embeddings.kernels.cosine import scan_cosines
+from embeddings.kernels.score.leaders import find_leaders
 
 _BYTES_PER_THREAD = 1 << 21  # under this, waking a thread costs more than it saves
 _BLOCK_ROWS = 4096
+_MOST_LEADERS = 128  # the kernel sorts by insertion
 
 
 def lengths(vectors: np.ndarray) -> np.ndarray:
@@ -57,17 +59,13 @@ def cosines(table: np.ndarray, query: np.ndarray) -> np.ndarray:
 
 def best_rows(scores: np.ndarray, count: int) -> np.ndarray:
     """The places of the `count` highest scores, best first. Ties go to the earlier row, and NaN is last."""
-    rows = np.arange(0)
-    if 0 < count * 16 < len(scores):
-        # The least of `count` blocks' maxima is a floor that rules out nearly every row in one pass.
-        floor = scores[: len(scores) // count * count].reshape(count, -1).max(axis=1).min()
-        rows = np.flatnonzero(scores >= floor)
-    if len(rows) < count:
-        rows = np.arange(len(scores))
+    is_few = 0 < count <= _MOST_LEADERS and scores.dtype == np.float32
+    if is_few and find_leaders(scores, rows := np.empty(count, np.int64)) == count:
+        return rows
+    losses, rows = -scores, np.arange(len(scores))
     if len(rows) > count * 8 > 0:
-        losses = -scores[rows]
-        rows = rows[~(losses > np.partition(losses, count - 1)[count - 1])]
-    return rows[np.argsort(-scores[rows], kind="stable")[:count]]
+        rows = np.flatnonzero(~(losses > np.partition(losses, count - 1)[count - 1]))
+    return rows[np.argsort(losses[rows], kind="stable")[:count]]
 
 
 def _scan(table: np.ndarray, query: np.ndarray, scores: np.ndarray) -> None:

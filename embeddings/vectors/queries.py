@@ -230,12 +230,13 @@ class VectorQueries(VectorStore):
         self, scores: np.ndarray, topn: int, asked: list[Any], start: int = 0
     ) -> list[tuple[Key, float]]:
         skipped = {self.get_index(item, -1) - start for item in asked if isinstance(item, KEY_TYPES)}
-        rows = [row for row in best_rows(scores, topn + len(skipped)).tolist() if row not in skipped][:topn]
-        return [(self.index_to_key[start + row], float(scores[row])) for row in rows]
+        rows, keys = best_rows(scores, topn + len(skipped)), self.index_to_key
+        found = zip(rows.tolist(), scores[rows].tolist(), strict=True)
+        return [(keys[start + row], score) for row, score in found if row not in skipped][:topn]
 
 
 def _asks_for_nothing(topn: Any) -> bool:
-    return topn is not None and whole_number("topn", topn, -(2**63)) < 1
+    return topn is not None and (topn if type(topn) is int else whole_number("topn", topn, -(2**63))) < 1
 
 
 def listed(keys: Any, name: str) -> list[Any]:

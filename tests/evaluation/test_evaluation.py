@@ -110,3 +110,19 @@ def test_lines_that_are_not_understood_are_announced(saved):
         read_benchmark(saved(""))
     with pytest.raises(InputError, match="unknown word"):
         random_vectors().evaluate_word_pairs(saved(PAIRS))
+
+
+def test_columns_after_the_score_are_passed_over(saved):
+    found = read_benchmark(saved("A,B,Score,Note\nking,queen,8.5,royal\nman,pear,1,none\n"))
+    assert found.pairs == [("king", "queen", 8.5), ("man", "pear", 1)]
+
+
+def test_a_faulty_first_pair_is_not_taken_for_the_header(saved):
+    with pytest.warns(EmbeddingsWarning, match="line 2"):
+        read_word_pairs(saved("A\tB\tScore\nking\tqueen\tn/a\nman\tpear\t1\n"))
+
+
+@pytest.mark.parametrize("text", ["Score,Word 2,Word 1\n" + "8.5,king,queen\n" * 3, "king,queen,8,5\n"])
+def test_columns_that_cannot_be_told_are_refused(saved, text):
+    with pytest.raises(InputError, match="two words and a score"):
+        read_word_pairs(saved(text))

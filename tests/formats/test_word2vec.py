@@ -83,6 +83,8 @@ def test_of_a_repeated_key_the_first_is_kept(binary):
         (b"2 2\na 1.0 2.0\nb 1e99 2.0\n", "too large"),
         (b"2 2\na 1.0 2.0\nb 1.0", "middle of line 3"),
         (b"".join(b"w%d 0.12345 0.12345\n" % n for n in range(30))[:-3], "last number"),
+        (b"0.5 1.0 2.0\n-1.5e-01 1.0 2.0\n", "numbers but no keys"),
+        (b"a\tnoun\t1.0\t2.0\n", "more than one column"),
         (b"1 99999999999\na 1.0\n", "limit"),
         (b"2 2\na 1.0 2.0\nb\xe9 1.0 2.0\n", "line 3: the key .* encoding"),
     ],
