@@ -11,8 +11,12 @@ import pytest
 from benchmarks.hangs.faults import in_workers
 from benchmarks.hangs.subjects import Training, long_line
 from embeddings import Doc2Vec, Word2Vec
-from embeddings.training.jobs import Plan
-from tests.training.samples import TEXTS, column, train
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.training.jobs import Job, Plan
+from embeddings.training.learner import Learner
+from embeddings.training.recipe import Workload
+from embeddings.training.tables import padded_zeros
+from tests.training.samples import TEXTS, column, train, with_vocabulary
 
 
 def test_a_line_of_50000_tokens_is_trained_whole_by_all_workers(kind):
@@ -63,3 +67,20 @@ def test_jobs_cover_a_corpus_past_2_to_the_32_tokens():
     assert (plan.words, tokens[0], tokens[-1]) == (2**32 + 20, 0, 2**32 + 20)
     assert 0 < np.diff(tokens).min() <= np.diff(tokens).max() <= plan.longest_piece
     assert np.array_equal(plan.pieces[:-1, 1], np.searchsorted(sentence_starts, tokens[:-1], "right") - 1)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs sparse files")
+def test_kernels_reach_tokens_past_2_to_the_31(monkeypatch, tmp_path):
+    """Only the last piece is run, since reading all 8 GB would take a minute."""
+    ids = np.memmap(tmp_path / "sparse", np.int32, "w+", shape=2**31 + 10)
+    (tmp_path / "sparse").unlink()
+    ids[-10:] = [1, 2] * 5
+    starts, no_tags = np.array([0, 2**31, 2**31 + 10]), (np.zeros(0, np.int32), np.zeros(3, np.int64))
+    corpus = EncodedCorpus(ids, starts, np.arange(3), ["unknown", "word1", "word2"], [], *no_tags, None)
+    model = with_vocabulary(Word2Vec)
+    recipe = model._recipe()
+    tables = {name: padded_zeros(*shape) for name, shape in recipe.shapes.items()}
+    monkeypatch.setattr("embeddings.training.recipe._check_range", lambda *arguments: None)
+    workload = Workload(recipe, corpus, recipe.word_entries(model._word_rows(corpus)))
+    tally = Learner(workload, tables)(Job(np.array([len(workload.plan.pieces) - 2]), 0.025, 0))
+    assert (tally.documents, tally.trained_words, tally.examples) == (1, 10, 10)
