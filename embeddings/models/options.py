@@ -76,7 +76,8 @@ class Options:
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        return cls(**data | {"label_sample": data["label_sample"] and dict(data["label_sample"])})
+        chances: dict[str, Any] = {"label_sample": data["label_sample"] and dict(data["label_sample"])}
+        return cls(**data | chances)
 
     def _checked(self) -> dict[str, Any]:
         """Refuse what cannot be used, and return the values as plain Python types."""
@@ -93,6 +94,7 @@ class Options:
             "tolerance": lambda name, value: real_number(name, value, 0),
             "validation": _validation,
             "checkpoint": _folder,
+            "client": _client,
             "checkpoint_every": positive_number,
             "replicas": lambda name, value: whole_number(name, value, 1, MOST_WORKERS),
             "rounds": lambda name, value: whole_number(name, value, 1),
@@ -131,6 +133,15 @@ class Options:
 
 def _flag(name: str, value: Any) -> bool:
     return bool(one_of(name, value, (False, True)))
+
+
+def _client(name: str, value: Any) -> Any:
+    if not (hasattr(value, "submit") and hasattr(value, "nthreads")) or value.asynchronous:
+        raise WrongTypeError(
+            f'{name} is a dask.distributed.Client that is not asynchronous, as in Client("tcp://host:8786"), '
+            f"not {value!r:.60}."
+        )
+    return value
 
 
 def _folder(name: str, value: Any) -> PathLike:

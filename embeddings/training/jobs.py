@@ -71,7 +71,7 @@ class Plan:
 
     def layout(self, job: Callable[[int], Job]) -> str:
         """A digest of an epoch's cuts and order, which another release, or NumPy's, may change."""
-        first_and_last = np.concatenate([job(0).pieces, job(self.jobs - 1).pieces])
+        first_and_last = np.concatenate([job(0).pieces, job(self.jobs - 1).pieces]).tobytes()
         return f"{zlib.crc32(first_and_last, zlib.crc32(self.pieces.tobytes())):08x}"
 
 
