@@ -26,7 +26,7 @@ NETWORK = (512, 256, 20)  # the widths of the layers that score every vector
 def on_device(name, job, warm_up):
     """Time a job, and within it the uploads and downloads."""
     device = open_device(name)
-    warm_up(device)  # a GPU's first call also starts its runtime
+    warm_up(device)  # a first call also starts a GPU's runtime, or loads a kernel
     transfer = 0.0
 
     def wait():
@@ -71,7 +71,7 @@ def search_ours(options, name):
     return on_device(
         name,
         lambda device: nearest(table, table[rows], TOPN, device=device, exclude=rows[:, None])[1],
-        lambda device: nearest(table[:500], table[:500], TOPN, device=device),
+        lambda device: nearest(table, table[:1000], TOPN, device=device),
     )
 
 

@@ -4,6 +4,7 @@ import argparse
 import logging
 import os
 import re
+import unicodedata
 import warnings
 from typing import TYPE_CHECKING, Any
 
@@ -156,4 +157,16 @@ def _targets(rows: "Rows", batch: "Batch", label: str, weights: Any, task: str) 
         task = "regress" if is_quantity else "classify"
     if task == "regress":
         return rows.numbers(batch, label, weights > 0), task
+    _warn_of_near_twins(used)
     return [int(t) if are_integers and w else t for t, w in zip(texts, weights, strict=True)], task
+
+
+def _warn_of_near_twins(labels: list[str]) -> None:
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(labels):
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
+            message = (
+                f"The labels {other!r} and {label!r} are two classes. If they are one, spell them alike."
+            )
+            warnings.warn(message, EmbeddingsWarning, stacklevel=2)
+            return

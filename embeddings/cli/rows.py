@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import itertools
+import logging
 import re
 import reprlib
 import warnings
@@ -16,8 +17,10 @@ from embeddings.errors import EmbeddingsWarning, InputError
 from embeddings.scoring.matrix_files import NPY_OPENING, ArrayTable, Batch, NumberReader, open_numbers
 from embeddings.storage.decoding import evident_encoding, read_lines
 from embeddings.storage.streams import is_local_file, open_bytes
-from embeddings.storage.table import SAMPLE_ROWS, Row, Table
+from embeddings.storage.table import SAMPLE_ROWS, Row, Table, loose_name
 from embeddings.storage.tables import open_table, table_format
+
+logger = logging.getLogger(__name__)
 
 _BATCH_TEXTS, _BATCH_CHARACTERS = 8192, 8_000_000
 _LABEL_MARK = "__label__"
@@ -113,8 +116,13 @@ def number_rows(
     """The columns of `names`, or else every numeric one that is not read `beside`."""
     given = [name for name in beside if name]
     with open_numbers(path, [*given, *(names or ())], **table_settings(arguments)) as reader:
+        if not reader.table.columns:
+            raise InputError(f"{reader.table.name} has no rows.")
         others = list(dict.fromkeys(map(reader.table.find, given)))
-        yield Rows(reader, reader.select(names, others), others)
+        sources = reader.select(names, others)
+        if names is None and reader.has_names:  # a column of ids among them would otherwise go unnoticed
+            logger.info("Taking the numbers from the columns %s.", reprlib.repr(sources))
+        yield Rows(reader, sources, others)
 
 
 @contextlib.contextmanager
@@ -169,11 +177,23 @@ def line_rows(path: str, arguments: argparse.Namespace) -> Iterator[Rows]:
         yield Rows(NumberReader(table), [], table.columns)
 
 
-def holds_array(path: str) -> bool:
+def inferred_columns(
+    path: str, arguments: argparse.Namespace, text_columns: Sequence[str]
+) -> list[str] | None:
+    """Where a file that `embeddings infer` wrote has its vectors: [] for an array, None for another file."""
     if not is_local_file(path):  # a pipe can be read only once
-        return False
+        return None
     with open_bytes(path) as stream:
-        return stream.peek().startswith(NPY_OPENING)
+        head = stream.peek()
+    if head.startswith(NPY_OPENING):
+        return []
+    if not (b"vector" in head or head.startswith(b"PAR1")) or not table_format(path, head, ["vector_0"]):
+        return None
+    with open_table(path, hints=["vector_0"], **table_settings(arguments)) as table:
+        # Vectors that stand beside their texts may have come from any model.
+        if any(loose_name(column) in map(loose_name, text_columns) for column in table.columns):
+            return None
+        return [column for column in table.columns if re.fullmatch(r"vector(_[0-9]+)?", column)] or None
 
 
 def label_text(cell: Any) -> str:

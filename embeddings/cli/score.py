@@ -105,13 +105,15 @@ def _check_usage(arguments: argparse.Namespace, model: "DenseModel") -> None:
 
 @contextlib.contextmanager
 def _open_rows(arguments: argparse.Namespace, model: "DenseModel") -> Iterator["Rows"]:
-    from embeddings.cli.rows import holds_array, number_rows, text_rows
+    from embeddings.cli.rows import inferred_columns, number_rows, text_rows
 
     origin, beside = model._origin, [arguments.label, arguments.weight, *arguments.tags]
-    # A model that was fitted on texts also scores their vectors, as `embeddings infer` saves them.
-    names_text = arguments.model or arguments.text or arguments.supply
-    if not (names_text or ("signature" in origin and not holds_array(arguments.data))):
-        with number_rows(arguments.data, arguments, model._preparation.columns, beside) as rows:
+    columns, reads_text = model._preparation.columns, arguments.model or arguments.text or arguments.supply
+    if "signature" in origin and not reads_text:  # a model that was fitted on texts also scores their vectors
+        columns = inferred_columns(arguments.data, arguments, ["text", *origin["text"]])
+        reads_text = columns is None
+    if not reads_text:
+        with number_rows(arguments.data, arguments, columns or None, beside) as rows:
             if not rows.reader.has_names and len(rows.table.columns) == origin.get("table_width"):
                 rows.sources = origin["positions"]
             yield rows

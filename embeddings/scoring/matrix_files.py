@@ -212,6 +212,7 @@ def source_columns(names: Sequence[str], present: Sequence[str]) -> list[str]:
 def _layout(head: bytes, name: str) -> dict[str, Any]:
     """Matrices are often saved without a header, or under the column numbers 0, 1, ... as pandas does."""
     text = head.decode(evident_encoding(head) or "utf-8", "ignore").lstrip("\ufeff")
+    text = re.sub(r'\A"?sep=."?\s', "", text, flags=re.IGNORECASE)  # Excel's way to name the separator
     lines = (line.strip() for line in text.splitlines() if line.strip(" \t,;|"))
     first, second = next(lines, ""), next(lines, "")
     cells = [cell for cell in re.split(r'[\s,;|"]+', first) if cell]

@@ -147,6 +147,28 @@ def test_rows_without_a_label_or_a_weight_are_skipped(run):
     assert "t.csv, line 5: the label 'other'" in run("score f.emb t.csv --label label", 1)
 
 
+def test_labels_that_differ_only_in_case_and_the_columns_taken_are_told(run, capsys):
+    write_csv("t.csv", ["id", "x", "label"], [[n, n % 3, ["no", "yes", "Yes"][n % 3]] for n in range(30)])
+    assert main(["fit", "t.csv", "-o", "f.emb"]) == 0
+    err = capsys.readouterr().err
+    assert "'yes' and 'Yes' are two classes" in err and "['id', 'x']" in err
+
+
+def test_inferred_tables_are_fitted_on_and_predictions_go_to_parquet(run, posts):
+    parquet = pytest.importorskip("pyarrow.parquet")
+    run("train posts.csv -o docs.emb --model dbow --vector-size 8 --sample 0 --epochs 30 --workers 1")
+    run("fit posts.csv --embeddings docs.emb -o texts.emb")
+    for name in ("x.csv", "x.jsonl", "x.parquet"):
+        run(f"infer docs.emb posts.csv --tags label -o {name}")
+        run(f"fit {name} --label tag -o numbers.emb")
+        for fitted in ("numbers.emb", "texts.emb"):
+            run(f"score {fitted} {name} --tags tag -o out.parquet")
+            found = parquet.read_table("out.parquet").to_pydict()
+            assert found["prediction"] == found["tag"] == posts[1]
+    write_csv("both.csv", ["body", "vector_0"], [["saw axe drill", 1]])
+    assert column(run("score texts.emb both.csv"), "prediction") == ["tools"]
+
+
 def test_a_stray_word_among_measurements_is_reported(run):
     write_csv("t.csv", ["x", "label"], [[n, "n/a" if n == 7 else n / 4] for n in range(50)])
     assert "line 9, column 'label': 'n/a'" in run("fit t.csv -o f.emb", 1)
@@ -183,9 +205,11 @@ def test_regress(run, table, device):
         ("regress table.csv --target y --max-predictors 4 --max-subsets 9", 2, "15 subsets"),
         ("regress table.csv --target y --max-predictors 1 --columns a y", 2, "both"),
         ("regress absent.csv --target y --max-predictors 1 --device cuda:999", 1, "cuda:999"),
+        ("regress empty.csv --target y --max-predictors 1", 1, "has no rows"),
         ("fit table.csv --text a -o f.emb", 2, "--embeddings"),
         ("fit absent.csv --kind ridge --hidden 4 -o f.emb", 2, "mlp"),
     ],
 )
 def test_mistakes_give_one_message(run, table, line, status, message):
+    open("empty.csv", "w").close()
     assert message in run(line, status)
