@@ -2,10 +2,11 @@
 
 import copy
 import dataclasses
+import functools
 import json
 import math
 import os
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 from embeddings._checks import one_of
@@ -21,8 +22,9 @@ from embeddings.corpus.sources import FORMATS, ReadSettings, read_files, read_fr
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.storage.atomic import PathLike, check_writable
 from embeddings.storage.decoding import check_decoding, evident_encoding, read_blocks
-from embeddings.storage.records import ParquetTable
+from embeddings.storage.records import FrameTable, ParquetTable
 from embeddings.storage.streams import is_local_file, is_plain_file, open_bytes
+from embeddings.storage.table import SAMPLE_ROWS
 from embeddings.storage.tables import ROW_POLICIES, check_delimiter
 from embeddings.storage.tensorfile import is_tensor_file
 from embeddings.text import Pipeline, Whitespace
@@ -75,10 +77,14 @@ class Corpus(Readable):
         self._recipe = Recipe(True, _pipeline(pipeline, pretokenized), _stages(phrases), on_empty, temp_dir)
         self._texts: tuple[Iterable[Any], Iterable[Any] | None] | None = None
         self._frame, self._files = None, []
-        if hasattr(source, "iloc"):
+        if hasattr(source, "iloc") or hasattr(source, "to_frame"):
             self._frame = source if hasattr(source, "columns") else source.to_frame(source.name or "text")
             if not hasattr(source, "columns") and text is None:
                 self._settings = dataclasses.replace(self._settings, text=(str(self._frame.columns[0]),))
+            if hasattr(source, "to_delayed") and not self._settings.text:  # one choice for all partitions
+                table = FrameTable(self._frame.to_delayed()[0].iloc[:SAMPLE_ROWS].compute(), on_error)
+                chosen = (choose_text_column(table, self._settings.tags),)
+                self._settings = dataclasses.replace(self._settings, text=chosen)
             self._refuse("a pandas table", "format", "encoding", "errors", "delimiter", "header")
         else:
             self._files = find_files(source)
@@ -140,6 +146,9 @@ class Corpus(Readable):
     def _read(self, reading: Reading) -> Iterator[Piece]:
         if self._texts:
             return read_texts(*self._texts, reading)
+        if hasattr(self._frame, "to_delayed"):
+            frames = (partition.compute() for partition in self._frame.to_delayed())
+            return (piece for frame in frames for piece in read_frame(frame, self._settings, reading))
         if self._frame is not None:
             return read_frame(self._frame, self._settings, reading)
         return read_files(self._files, self._settings, reading)
@@ -197,11 +206,43 @@ class Corpus(Readable):
             part._settings, part._files = settings, [file for file, _ in files[start:stop]]
         return parts
 
+    def _is_reachable_elsewhere(self) -> bool:
+        are_paths = bool(self._files) and all(isinstance(file.source, str) for file in self._files)
+        return self._collection() is not None or (are_paths and not self._is_one_shot)
+
+    def _parts_for_others(self, count: int) -> list["Corpus"]:
+        """Another process has another working folder."""
+        whole = copy.copy(self)
+        whole._files = [
+            file._replace(source=os.path.abspath(file.source)) if is_local_file(file.source) else file
+            for file in self._files
+        ]
+        return whole._parts(count)
+
+    def _collection(self) -> Any:
+        source = self._texts[0] if self._texts and self._texts[1] is None else self._frame
+        must_learn = not all(isinstance(stage, PhraseTable) for stage in self._recipe.phrases)
+        if hasattr(source, "to_delayed") and must_learn:
+            return source.repartition(npartitions=1)
+        return source if hasattr(source, "to_delayed") else None
+
+    def _partition_reader(self) -> Callable[[Any], "Corpus"]:
+        """From a partition of the collection to a corpus with these settings."""
+        blank = copy.copy(self)
+        blank._texts = blank._frame = None
+        return functools.partial(_holding, blank, is_frame=self._frame is not None)
+
     def _refuse(self, what: str, *names: str) -> None:
         for name in names:
             given = self._recipe.pipeline if name == "pipeline" else getattr(self._settings, name)
             if given != getattr(ReadSettings(), name, None):
                 raise SettingError(f"The {name} setting does not apply to {what}. Leave it out.")
+
+
+def _holding(blank: Corpus, partition: Any, is_frame: bool) -> Corpus:
+    corpus = copy.copy(blank)
+    corpus._texts, corpus._frame = (None, partition) if is_frame else ((partition, None), None)
+    return corpus
 
 
 def _split_file(

@@ -58,6 +58,10 @@ class EncodedCorpus:
         """int64, one for each key."""
         return count_ids(self.ids, len(self.keys))
 
+    @property
+    def tag_counts(self) -> np.ndarray:
+        return count_ids(self.tag_ids, len(self.tag_keys))
+
     @functools.cached_property
     def fingerprint(self) -> str:
         """Of the keys, ids, boundaries and tags: the same in any process."""

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import whole_number
+from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.files import File, find_files, is_read_once, rewound, stamp_files
 from embeddings.corpus.lexicon import Piece
 from embeddings.corpus.reading import Readable, Reading, TaggedDocument
@@ -41,6 +42,12 @@ class LineSentence(Readable):
             lines = _lines(source, reading)
             lines = lines if self.limit is None else _first(lines, self.limit)
             yield from _as_sentences(lines, min(self.max_sentence_length, 1 << 60))
+
+    def _is_reachable_elsewhere(self) -> bool:
+        return self.limit is None and not self._is_one_shot and all(map(_is_path, self._sources()))
+
+    def _parts_for_others(self, count: int) -> list[Readable]:
+        return [_Stretch(files, self.max_sentence_length) for files in _divided(self._sources(), count)]
 
     def _stamp(self) -> Hashable | None:
         files = stamp_files([File(source, "") for source in self._sources()])
@@ -80,10 +87,35 @@ class TaggedLineDocument(Readable):
     def _stamp(self) -> Hashable | None:
         return stamp_files([File(self.source, "")])
 
+    def _is_reachable_elsewhere(self) -> bool:
+        return not self._is_one_shot and _is_path(self.source)
 
-def _lines(source: Any, reading: Reading) -> Iterator[Piece]:
-    is_path = isinstance(source, str | os.PathLike)
-    with open_bytes(os.path.expanduser(source) if is_path else rewound(source)) as stream:
+    def _parts_for_others(self, count: int) -> list[Readable]:
+        return [_Stretch(files, None) for files in _divided([self.source], count)]
+
+
+class _Stretch(Readable):
+    """Some of the lines of a LineSentence or, with no `longest`, of a TaggedLineDocument."""
+
+    def __init__(self, files: list[File], longest: int | None) -> None:
+        self._files, self._longest = files, longest
+
+    def _read(self, reading: Reading) -> Iterator[Piece]:
+        for file in self._files:
+            lines = _lines(file.source, reading, file.span)
+            yield from lines if self._longest is None else _as_sentences(lines, min(self._longest, 1 << 60))
+
+
+def _divided(paths: list[Any], count: int) -> list[list[File]]:
+    return [part._files for part in Corpus(paths, format="lines")._parts_for_others(count)]
+
+
+def _is_path(source: Any) -> bool:
+    return isinstance(source, str | os.PathLike)
+
+
+def _lines(source: Any, reading: Reading, span: tuple[int, int] | None = None) -> Iterator[Piece]:
+    with open_bytes(os.path.expanduser(source) if _is_path(source) else rewound(source), span) as stream:
         yield from reading.lines(read_blocks(stream), stream.name)
 
 

@@ -50,6 +50,14 @@ class Readable:
     def _stamp(self) -> Hashable | None:
         return None
 
+    def _is_reachable_elsewhere(self) -> bool:
+        """Whether another process could read it: by `_collection` if it has one, else by `_parts_for_others`."""
+        return False
+
+    def _collection(self) -> Any:
+        """The Dask collection that it reads, if any."""
+        return None
+
     def _saved(self) -> EncodedCorpus | None:
         """The encoded corpus that this source stands for, if it is a saved one."""
         return None

@@ -9,7 +9,6 @@ from typing import Any, BinaryIO, ClassVar, Self
 import numpy as np
 
 from embeddings._checks import positive_number, real_number, whole_number
-from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import (
     DivergenceError,
     EmbeddingsWarning,
@@ -23,7 +22,7 @@ from embeddings.models import saving
 from embeddings.models.options import Options
 from embeddings.models.session import Session
 from embeddings.models.settings import SETTINGS, check_setting, checked_settings
-from embeddings.models.sources import choose_source
+from embeddings.models.sources import AnyCorpus, choose_source
 from embeddings.models.stages import VocabularyStages
 from embeddings.models.validation import open_validation
 from embeddings.models.vocabulary import TrimRule, VocabularyOwner
@@ -116,7 +115,7 @@ class Model(VocabularyStages):
             if "freeze" in options:
                 self._freeze = parse_freeze(chosen.freeze)
             with session.claimed():
-                corpus = self._reader.recall(source, self._needs_tags(chosen)) or self._read_known(
+                corpus = self._reader.recall(source, chosen, self._needs_tags(chosen)) or self._read_known(
                     source, chosen
                 )
                 _compare_totals(corpus, total_examples, total_words)
@@ -257,7 +256,7 @@ class Model(VocabularyStages):
         return self.wv.get_index(word) if self.wv.has_index_for(word) else None
 
 
-def _compare_totals(corpus: EncodedCorpus, documents: int | None, words: int | None) -> None:
+def _compare_totals(corpus: AnyCorpus, documents: int | None, words: int | None) -> None:
     stated = (("total_examples", documents, corpus.document_count), ("total_words", words, corpus.word_count))
     for name, given, true in stated:
         if given and given != true:

@@ -13,6 +13,7 @@ from embeddings.formats.files import open_output
 from embeddings.models.base import Model
 from embeddings.models.inferring import Inference
 from embeddings.models.settings import switch
+from embeddings.models.sources import AnyCorpus
 from embeddings.models.vocabulary import TrimRule
 from embeddings.models.word2vec import Word2Vec
 from embeddings.storage.atomic import PathLike
@@ -201,7 +202,7 @@ class Doc2Vec(Model):
     def _tag_count(self) -> int:
         return len(self.dv)
 
-    def _tags_after(self, corpus: EncodedCorpus | None, update: bool) -> tuple[list[Key], np.ndarray]:
+    def _tags_after(self, corpus: AnyCorpus | None, update: bool) -> tuple[list[Key], np.ndarray]:
         """New integer tags come in ascending order, before new strings; old tags keep their rows."""
         rows = dict(self.dv.key_to_index) if update else {}
         counts = np.zeros(len(rows), np.int64) + (self.dv.expandos.get("count", 0) if update else 0)
@@ -214,15 +215,13 @@ class Doc2Vec(Model):
         ]:
             rows[tag] = len(rows)
         counts = np.pad(counts, (0, len(new)))
-        counts[[rows[tag] for tag in corpus.tag_keys]] += np.bincount(
-            corpus.tag_ids, minlength=len(corpus.tag_keys)
-        )
+        counts[[rows[tag] for tag in corpus.tag_keys]] += corpus.tag_counts
         return list(rows), counts
 
     def _set_tags(self, tags: list[Key], counts: np.ndarray) -> None:
         self.dv._set_keys(tags, counts)
 
-    def _tag_rows(self, corpus: EncodedCorpus) -> np.ndarray:
+    def _tag_rows(self, corpus: AnyCorpus) -> np.ndarray:
         rows = self.dv.key_to_index
         if unknown := [tag for tag in corpus.tag_keys if tag not in rows]:
             raise InputError(

@@ -64,12 +64,16 @@ class Options:
         # None asks for the default, except that it turns the watchdog off.
         defaults = {name: getattr(Options, name) for name in given if given[name] is None}
         defaults.pop("stall_timeout", None)
+        if "client" in defaults and not self.reproducible:  # these go with it
+            given = {"replicas": None, "rounds": None, **given}
         options = replace(self, **{**given, **defaults})
         return replace(options, **options._checked())
 
     def to_data(self) -> dict[str, Any]:
         """Those that describe how the model learns. The rest belong to one process or one run."""
         data = {name: getattr(self, name) for name in _SAVED}
+        if not self.reproducible:  # they were a cluster's
+            data |= {"replicas": None, "rounds": None}
         data["schedule"] = UNSAVED_SCHEDULE if callable(self.schedule) else self.schedule
         data["label_sample"] = self.label_sample and [list(pair) for pair in self.label_sample.items()]
         return data

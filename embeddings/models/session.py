@@ -14,20 +14,22 @@ import numpy as np
 from embeddings._system import require_memory
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoding import is_one_shot
-from embeddings.errors import DivergenceError, EmbeddingsWarning, InputError, SettingError
+from embeddings.errors import DivergenceError, EmbeddingsWarning, SettingError
 from embeddings.models import saving
+from embeddings.models.engines import open_engine, replica_count
 from embeddings.models.options import UNSAVED_SCHEDULE, Options
 from embeddings.models.settings import checked_settings
+from embeddings.models.sources import AnyCorpus
 from embeddings.models.validation import make_validation
 from embeddings.models.weights import frozen_rows
 from embeddings.storage.keys import pack_keys
 from embeddings.storage.tensorfile import read_tensors, write_tensors
 from embeddings.training import tables as memory
 from embeddings.training.checkpoints import CheckpointFolder
-from embeddings.training.engines import Engine, Replicas, SharedTables
+from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
 from embeddings.training.jobs import Tally, derive_seed
-from embeddings.training.recipe import Recipe, Workload
+from embeddings.training.recipe import Recipe
 from embeddings.training.run import Run, RunSettings
 from embeddings.training.schedule import Schedule
 from embeddings.training.state import RunState
@@ -71,10 +73,11 @@ class Session:
                 self._folder.open(self._options.resume)
             yield
         finally:
+            self._model._reader.forget_cluster()
             if self._folder is not None:
                 self._folder.close()
 
-    def train(self, source: Any, corpus: EncodedCorpus, log_every: float, began: float) -> Tally:
+    def train(self, source: Any, corpus: AnyCorpus, log_every: float, began: float) -> Tally:
         model, options = self._model, self._options
         if options.reread and is_one_shot(source):
             raise SettingError(
@@ -115,7 +118,9 @@ class Session:
         if self._options.reread and self._corpus_epoch != state.epoch and state.epoch < self._epochs:
             self._read_anew(state)
         if self._engine is None:
-            self._engine = self._new_engine()
+            self._engine = open_engine(
+                self._model, self._options, self._recipe, self.tables, self._corpus, state
+            )
         return self._engine
 
     def notify(self, event: str) -> None:
@@ -166,7 +171,7 @@ class Session:
                 return {name.removeprefix(_BEST): tensors[name] for name in tensors if name.startswith(_BEST)}
         elif self._options.resume:
             logger.info("%s has no checkpoint yet, so the run starts from the beginning.", folder.folder)
-        if is_one_shot(self._source):
+        if is_one_shot(self._source) and isinstance(self._corpus, EncodedCorpus):
             folder.keep_corpus(self._corpus)
         else:
             folder.drop_corpus()
@@ -180,7 +185,9 @@ class Session:
             "epochs": self._epochs,
             "alpha": self._schedule.alpha,
             "min_alpha": self._schedule.min_alpha,
-            "replicas": self._replica_count(),
+            "replicas": options.replicas if options.client else replica_count(model, options),
+            "rounds": options.rounds,
+            "training on a cluster": options.client is not None,
             "validation": options.validation is not None,
             "validate_every": options.validate_every,
             "patience": options.patience,
@@ -193,11 +200,8 @@ class Session:
             identity["set of frozen rows"] = _digest(self._recipe.frozen)
         return {name: value for name, value in identity.items() if name not in _FREE_SETTINGS}
 
-    def _replica_count(self) -> int | None:
-        return (self._options.replicas or self._model.workers) if self._options.reproducible else None
-
     def _require_memory(self) -> None:
-        recipe, replicas = self._recipe, self._replica_count() or 1
+        recipe, replicas = self._recipe, replica_count(self._model, self._options) or 1
         trained = [shape for name, shape in recipe.shapes.items() if recipe.frozen.get(name) is not True]
         size = sum(4 * rows * memory.padded_size(width) for rows, width in trained)
         copies = (replicas if replicas > 1 else 0) + (self._options.patience is not None)
@@ -250,42 +254,6 @@ class Session:
             state.restart_epoch()  # resumed within an epoch whose documents are gone
         state.epoch_corpus = self._corpus.fingerprint
 
-    def _new_engine(self) -> Engine:
-        model, options, corpus = self._model, self._options, self._corpus
-        rows = model._word_rows(corpus)
-        self._check_trainable(corpus, rows)
-        workload = Workload(
-            self._recipe,
-            corpus,
-            self._recipe.word_entries(rows),
-            model._tag_rows(corpus),
-            _document_chances(corpus, options),
-        )
-        if workload.longest_sentence == 1 and not model._TAGGED and not model.train_count:
-            raise InputError(
-                "Every sentence of the corpus is a single token, so no word has a context to learn from. "
-                "Give each sentence as a list of its tokens, or as a line with spaces between them."
-            )
-        if (replicas := self._replica_count() or 1) > 1:
-            return Replicas(
-                workload, self.tables, model.workers, options.stall_timeout, replicas, options.rounds
-            )
-        return SharedTables(
-            workload, self.tables, 1 if options.reproducible else model.workers, options.stall_timeout
-        )
-
-    def _check_trainable(self, corpus: EncodedCorpus, rows: np.ndarray) -> None:
-        if not corpus.word_count:
-            raise InputError(
-                f"The corpus has no words ({corpus.document_count:,} documents). If it is an iterator, it "
-                "may have been used up: give a fresh one."
-            )
-        if not corpus.counts[rows >= 0].any() and not self._model.train_count:
-            raise InputError(
-                f"None of the corpus's {corpus.word_count:,} words is in the vocabulary, so nothing would be "
-                "learned. Build the vocabulary from this corpus."
-            )
-
     def _close_engine(self) -> None:
         if self._engine is not None:
             self._engine.close()
@@ -307,22 +275,6 @@ class Session:
                 "to make an example. On a tiny corpus set sample=0; for new words call build_vocab(update=True)."
             )
             warnings.warn(message, EmbeddingsWarning, stacklevel=5)
-
-
-def _document_chances(corpus: EncodedCorpus, options: Options) -> np.ndarray | None:
-    """A document with several labels is kept with the least of their probabilities."""
-    if not options.label_sample:
-        return None
-    for label in options.label_sample.keys() - set(corpus.tag_keys):
-        raise SettingError(
-            f"label_sample names {label!r}, which no document has as a tag. "
-            f"The tags begin {list(corpus.tag_keys[:5])}."
-        )
-    by_tag = np.array([options.label_sample.get(key, 1) for key in corpus.tag_keys], np.float32)
-    chances = np.ones(corpus.document_count, np.float32)
-    documents = np.repeat(np.arange(corpus.document_count), np.diff(corpus.tag_starts))
-    np.minimum.at(chances, documents, by_tag[corpus.tag_ids])
-    return chances
 
 
 def _digest(arrays: dict[str, Any]) -> str:

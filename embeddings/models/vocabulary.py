@@ -17,7 +17,7 @@ from embeddings.corpus.vocabulary import select_vocabulary
 from embeddings.errors import EmbeddingsWarning, InputError, StateError, WrongTypeError
 from embeddings.models.options import Options
 from embeddings.models.settings import check_setting, checked_settings
-from embeddings.models.sources import Reader, choose_source
+from embeddings.models.sources import AnyCorpus, Reader, choose_source
 from embeddings.models.weights import Weights, open_pretrained, warm_start
 from embeddings.storage.keys import Key
 from embeddings.storage.saved import Annotated
@@ -159,14 +159,14 @@ class VocabularyOwner(Annotated):
     def _tag_count(self) -> int | None:
         return None
 
-    def _tags_after(self, corpus: EncodedCorpus | None, update: bool) -> Tags | None:
+    def _tags_after(self, corpus: AnyCorpus | None, update: bool) -> Tags | None:
         """The document tags and their counts once `corpus` is added, if the model has such."""
         return None
 
     def _set_tags(self, tags: list[Key], counts: np.ndarray) -> None:
         raise WrongTypeError("Only Doc2Vec has document tags.")
 
-    def _tag_rows(self, corpus: EncodedCorpus) -> np.ndarray:
+    def _tag_rows(self, corpus: AnyCorpus) -> np.ndarray:
         return np.zeros(0, np.int32)
 
     # What they share.
@@ -200,7 +200,7 @@ class VocabularyOwner(Annotated):
             raise StateError("The words in wv have no counts. Add words with build_vocab(..., update=True).")
         return np.asarray(counts, np.int64)
 
-    def _word_rows(self, corpus: EncodedCorpus) -> np.ndarray:
+    def _word_rows(self, corpus: AnyCorpus) -> np.ndarray:
         """The row of each of a corpus's keys, or -1."""
         rows = self.wv.key_to_index
         return np.fromiter((rows.get(key, -1) for key in corpus.keys), np.int64, len(corpus.keys))
@@ -213,14 +213,14 @@ class VocabularyOwner(Annotated):
     def _needs_tags(self, options: Options) -> bool:
         return self._TAGGED or bool(options.label_sample)
 
-    def _read_known(self, source: Any, options: Options) -> EncodedCorpus:
+    def _read_known(self, source: Any, options: Options) -> AnyCorpus:
         # With a cap on the words counted, the vocabulary says which are worth an id.
         known = self.wv.index_to_key if self.max_vocab_size else None
         return self._reader.read(
             source, options, self._needs_tags(options), pipeline=self.pipeline, known=known
         )
 
-    def _count(self, source: Any, pipeline: Pipeline | None, trim_rule: TrimRule | None) -> EncodedCorpus:
+    def _count(self, source: Any, pipeline: Pipeline | None, trim_rule: TrimRule | None) -> AnyCorpus:
         options = self._options
         return self._reader.read(
             source,
@@ -232,9 +232,7 @@ class VocabularyOwner(Annotated):
             trim_rule=trim_rule,
         )
 
-    def _build_from(
-        self, source: Any, update: bool, keep_raw: bool, trim_rule: TrimRule | None
-    ) -> EncodedCorpus:
+    def _build_from(self, source: Any, update: bool, keep_raw: bool, trim_rule: TrimRule | None) -> AnyCorpus:
         pretrained = self._before_building(update)
         corpus = self._count(source, self.pipeline if update else None, trim_rule)
         self._grow(corpus.keys, corpus.counts, corpus.word_count, corpus, update, trim_rule, pretrained)
@@ -255,7 +253,7 @@ class VocabularyOwner(Annotated):
         keys: Sequence[Key],
         counts: np.ndarray,
         total_words: int,
-        corpus: EncodedCorpus | None,
+        corpus: AnyCorpus | None,
         update: bool,
         trim_rule: TrimRule | None,
         pretrained: KeyedVectors | None,
@@ -341,7 +339,7 @@ class VocabularyOwner(Annotated):
     def _reset_caches(self) -> None:
         self._reader, self._lock = Reader(), threading.Lock()
         self._inference = None
-        self._scanned: EncodedCorpus | None = None
+        self._scanned: AnyCorpus | None = None
 
     @contextlib.contextmanager
     def _exclusively(self) -> Iterator[None]:

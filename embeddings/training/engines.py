@@ -1,18 +1,13 @@
-"""The ways of getting through an epoch on one machine."""
+"""What gets a run through an epoch, and the usual way of doing so: threads on shared tables."""
 
-import math
-import os
 from collections.abc import Callable, Iterator
 from typing import Protocol
 
-import numpy as np
-
-from embeddings.kernels.learn.merge import AGREEMENT, merge_replicas
 from embeddings.training.divergence import check_job
 from embeddings.training.jobs import Job, Tally
 from embeddings.training.learner import Learner
 from embeddings.training.recipe import Workload
-from embeddings.training.tables import Tables, padded_size, with_padding, zeros
+from embeddings.training.tables import Tables
 from embeddings.training.workers import run_tasks
 
 
@@ -46,7 +41,7 @@ class Engine(Protocol):
     def close(self) -> None: ...
 
 
-class _Local:
+class LocalEngine:
     rate_scale = 1.0
 
     def __init__(self, workload: Workload, workers: int, stall_timeout: float | None) -> None:
@@ -71,7 +66,7 @@ class _Local:
         tallies[learner] += check_job(self._learners[learner](job), job, self._workload.recipe)
 
 
-class SharedTables(_Local):
+class SharedTables(LocalEngine):
     """All workers update the same tables without locks, and a step is a job.
 
     This is a deliberate data race (Niu et al., "Hogwild!", 2011). Two workers seldom write one row at
@@ -79,10 +74,17 @@ class SharedTables(_Local):
     is ever shared. The rows for which "seldom" fails, the most frequent, are private during a job.
     """
 
-    def __init__(self, workload: Workload, tables: Tables, workers: int, stall_timeout: float | None) -> None:
+    def __init__(
+        self,
+        workload: Workload,
+        tables: Tables,
+        workers: int,
+        stall_timeout: float | None,
+        touched: Tables | None = None,
+    ) -> None:
         super().__init__(workload, min(workers, workload.plan.jobs), stall_timeout)
         self.steps = workload.plan.jobs
-        self._learners = [Learner(workload, tables, private_rows=workers > 1) for _ in range(self._workers)]
+        self._learners = [Learner(workload, tables, touched, workers > 1) for _ in range(self._workers)]
         self._learners[0].compile()
 
     def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
@@ -95,118 +97,3 @@ class SharedTables(_Local):
             lambda: monitor.should_rest(sum(tallies, Tally())),
         )
         return start + done, sum(tallies, Tally())
-
-
-class Replicas(_Local):
-    """Each replica trains a copy of the tables on its share of a round, and a step is a merged round.
-
-    Nothing depends on which thread runs a replica, or when, so the result is the same bit for bit.
-    """
-
-    def __init__(
-        self,
-        workload: Workload,
-        tables: Tables,
-        workers: int,
-        stall_timeout: float | None,
-        replicas: int,
-        rounds: int | None,
-    ) -> None:
-        super().__init__(workload, workers, stall_timeout)
-        plan, frozen = workload.plan, workload.recipe.frozen
-        self._count = min(replicas, plan.jobs)
-        self._turns = math.ceil(plan.jobs / self._count)  # in a turn, each replica does one job
-        self.steps = min(self._turns, rounds or default_rounds(plan.words, self._count))
-        self.rate_scale = rate_scale(self._count)
-        trained = {name: table for name, table in tables.items() if frozen.get(name) is not True}
-        self._merged = {name: with_padding(table) for name, table in trained.items()}
-        self._copies = {name: zeros(self._count, *table.shape) for name, table in self._merged.items()}
-        self._touched = {
-            name: np.zeros((self._count, len(table)), np.uint8) for name, table in trained.items()
-        }
-        for replica in range(self._count):
-            own = {name: rows[replica, :, : tables[name].shape[1]] for name, rows in self._copies.items()}
-            touched = {name: flags[replica] for name, flags in self._touched.items()}
-            self._learners.append(Learner(workload, tables | own, touched))
-        self._learners[0].compile()
-        for name in self._merged:
-            self._merge_rows(name, 0, 0)  # compiles
-        self._stale = True
-
-    def reload(self) -> None:
-        self._stale = True
-
-    def close(self) -> None:
-        super().close()
-        self._merged, self._copies = {}, {}
-
-    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
-        if self._stale:
-            for name, table in self._merged.items():
-                self._copies[name][:] = table
-            self._stale = False
-        total = Tally()
-        for step in range(start, stop):
-            tally = self._train_round(step, total, monitor)
-            if tally is None:
-                self._stale = True
-                return step, total
-            self._merge()
-            total += tally
-            if monitor.should_rest(total):
-                return step + 1, total
-        return stop, total
-
-    def _train_round(self, step: int, so_far: Tally, monitor: Monitor) -> Tally | None:
-        first, end = (self._count * (self._turns * each // self.steps) for each in (step, step + 1))
-        tallies = [Tally()] * self._count
-
-        def train(_: int, replica: int) -> Iterator[str]:
-            for number in range(first + replica, min(end, self._workload.plan.jobs), self._count):
-                yield from self._learn(replica, number, tallies)
-
-        def should_abandon() -> bool:
-            monitor.should_rest(sum(tallies, so_far))  # for the progress bar; the round has to end first
-            return monitor.is_interrupted()
-
-        done = run_tasks(self._count, train, self._workers, self._stall_timeout, should_abandon, abandon=True)
-        return sum(tallies, Tally()) if done == self._count else None
-
-    def _merge(self) -> None:
-        parts = [
-            (name, start, min(len(table), start + _MERGE_ROWS))
-            for name, table in self._merged.items()
-            for start in range(0, len(table), _MERGE_ROWS)
-        ]
-
-        def merge(_: int, number: int) -> Iterator[str]:
-            yield f"merging the table of {parts[number][0]}"
-            self._merge_rows(*parts[number])
-
-        run_tasks(len(parts), merge, self._workers, self._stall_timeout)
-
-    def _merge_rows(self, name: str, start: int, stop: int) -> None:
-        table = self._merged[name]
-        total = np.empty(padded_size(table.shape[1]), np.float32)
-        merge_replicas(
-            table,
-            self._copies[name],
-            self._touched[name],
-            start,
-            stop,
-            total,
-            np.float32(float(os.environ.get("AGREE", AGREEMENT))),
-        )
-
-
-_MERGE_ROWS = 8192
-
-
-def default_rounds(words: int, replicas: int) -> int:
-    """Rounds in an epoch: enough that no replica drifts far, and few enough that merging costs little."""
-    return max(8, math.ceil(words / (replicas * 2_000_000)))
-
-
-def rate_scale(replicas: int) -> float:
-    """Merging averages the changes on which replicas agree, and a higher rate makes up for that."""
-    return float(os.environ.get("SCALE", min(2.0, max(1.0, math.sqrt(replicas / 2)))))

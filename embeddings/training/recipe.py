@@ -15,9 +15,7 @@ from embeddings.training.tree import LONGEST_PATH, Tree
 
 EACH, MEAN, SUM, CONCATENATION = "each", "mean", "sum", "concatenation"
 LONGEST_BASKET = 10_000
-import os
-
-_JOB_WORDS = int(os.environ.get("JOB", 32_768))
+_JOB_WORDS = 32_768
 _JOB_WORK = 10**9  # multiply-adds: some hundredths of a second, so that a stop request is seen soon
 _NO_ROWS = np.zeros(0, np.int32)
 
@@ -97,11 +95,11 @@ class Recipe:
         if self.ngrams is not None:
             _check_lists("The n-gram index", *self.ngrams, words, self.buckets)
 
-    def with_tags(self, count: int) -> "Recipe":
+    def with_tags(self, count: int, frozen: dict[str, bool | np.ndarray] | None = None) -> "Recipe":
         """A copy for another table of documents. It shares the sampling tables, which are slow to make."""
         _ = self.alias, self.kept_shares
         other = copy.copy(self)
-        object.__setattr__(other, "tags", count)
+        vars(other).update(tags=count, frozen=self.frozen if frozen is None else frozen)
         return other
 
     def word_entries(self, rows: np.ndarray) -> np.ndarray:
@@ -119,11 +117,12 @@ class Workload:
         corpus: EncodedCorpus,
         word_entries: np.ndarray,
         tag_rows: np.ndarray = _NO_ROWS,
-        document_chances: np.ndarray | None = None,
+        tag_chances: np.ndarray | None = None,
         shuffled: bool = True,
     ) -> None:
         self.recipe, self.corpus, self.word_entries = recipe, corpus, word_entries
-        self.tag_rows, self.document_chances = tag_rows, document_chances
+        self.tag_rows = tag_rows
+        self.document_chances = None if tag_chances is None else _document_chances(corpus, tag_chances)
         longest = self.longest_sentence = _check_starts(
             "The corpus", corpus.sentence_starts, corpus.word_count
         )
@@ -164,6 +163,14 @@ class Workload:
                     f"dm_tag_count={recipe.concatenated_tags} on each. Change the tags or dm_tag_count."
                 )
         return most
+
+
+def _document_chances(corpus: EncodedCorpus, tag_chances: np.ndarray) -> np.ndarray:
+    """A document with several labels is kept with the least of their probabilities."""
+    chances = np.ones(corpus.document_count, np.float32)
+    documents = np.repeat(np.arange(corpus.document_count), np.diff(corpus.tag_starts))
+    np.minimum.at(chances, documents, tag_chances[corpus.tag_ids])
+    return chances
 
 
 def _check_lists(what: str, starts: np.ndarray, items: np.ndarray, lists: int, limit: int) -> int:

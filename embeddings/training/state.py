@@ -12,6 +12,7 @@ class RunState:
     step: int = 0
     steps: int = 1  # in this epoch
     layout: str = ""  # of those steps; another release or another cluster may divide an epoch otherwise
+    bins: int | None = None  # on a cluster; a resumed run keeps them, however many workers it has
     owed_events: list[str] = field(default_factory=lambda: ["on_epoch_begin"])  # for the callbacks
     epoch_tally: Tally = field(default_factory=Tally)
     earlier_tally: Tally = field(default_factory=Tally)  # of the epochs before

@@ -45,6 +45,12 @@ def padded_zeros(rows: int, size: int) -> np.ndarray:
     return zeros(rows, padded_size(size))[:, :size]
 
 
+def padded_copy(table: np.ndarray) -> np.ndarray:
+    copy = padded_zeros(*table.shape)
+    copy[:] = table
+    return copy
+
+
 def is_padded(table: np.ndarray) -> bool:
     """Whether kernels may write whole cache lines from the start of each row."""
     root, (rows, size) = table.base, table.shape

@@ -12,14 +12,22 @@ from numpy import float32
 
 from embeddings.kernels.compiler import helper, kernel
 
-AGREEMENT = 1.5  # the c above
+AGREEMENT = float(__import__("os").environ.get("AGREE", 1.5))  # the c above
+_SUMS_IN_ANY_ORDER: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+@helper(**_SUMS_IN_ANY_ORDER)
+def _merged_share(total: np.ndarray, squares: Any) -> Any:
+    total_square, allowed = float32(0), float32(AGREEMENT) * squares
+    for column in range(len(total)):
+        total_square += total[column] * total[column]
+    return float32(1) if total_square <= allowed else allowed / total_square
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
 def merge_replicas(
-    table: np.ndarray, replicas: np.ndarray, touched: np.ndarray, start: int, stop: int, total: np.ndarray,
-    agreement: Any,
-) -> None:  # fmt: skip
+    table: np.ndarray, replicas: np.ndarray, touched: np.ndarray, start: int, stop: int, total: np.ndarray
+) -> None:
     """Merge rows `start` to `stop` of the replicas into `table`, and hand the result back to each."""
     width = len(total)
     for row in range(start, stop):
@@ -28,7 +36,7 @@ def merge_replicas(
             users += touched[replica, row]
         if users == 0:
             continue
-        squares = total_square = float32(0)
+        squares = float32(0)
         for column in range(width):
             total[column] = 0
         for replica in range(len(replicas)):
@@ -38,24 +46,64 @@ def merge_replicas(
                     change = replicas[replica, row, column] - table[row, column]
                     total[column] += change
                     squares += change * change
+        share = _merged_share(total, squares)
         for column in range(width):
-            total_square += total[column] * total[column]
-        scale = float32(1) if total_square <= agreement * squares else agreement * squares / total_square
-        for column in range(width):
-            table[row, column] += scale * total[column]
+            table[row, column] += share * total[column]
         for replica in range(len(replicas)):
             for column in range(width):
                 replicas[replica, row, column] = table[row, column]
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+# The same merge in four steps, between which the changes can travel.
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
+def take_changes(merged: np.ndarray, working: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
+    """Note how the working rows differ, and put them back as they were."""
+    for place in range(len(rows)):
+        before, after = merged[rows[place]], working[rows[place]]
+        for column in range(len(before)):
+            changes[place, column] = after[column] - before[column]
+            after[column] = before[column]
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
+def add_changes(totals: np.ndarray, squares: np.ndarray, places: np.ndarray, changes: np.ndarray) -> None:
+    for row in range(len(places)):
+        total, change, square = totals[places[row]], changes[row], float32(0)
+        for column in range(len(total)):
+            total[column] += change[column]
+            square += change[column] * change[column]
+        squares[places[row]] += square
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
+def settle_changes(totals: np.ndarray, squares: np.ndarray) -> None:
+    for row in range(len(totals)):
+        share = _merged_share(totals[row], squares[row])
+        for column in range(totals.shape[1]):
+            totals[row, column] *= share
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
+def apply_changes(merged: np.ndarray, working: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
+    for place in range(len(rows)):
+        before, after = merged[rows[place]], working[rows[place]]
+        for column in range(len(before)):
+            before[column] = after[column] = before[column] + changes[place, column]
+
+
+# Private rows, which one worker trains for the length of a job while others go on.
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
 def take_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray) -> None:
     for row in range(len(private)):
         for column in range(table.shape[1]):
             private[row, column] = taken[row, column] = table[row, column]
 
 
-@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+@kernel(**_SUMS_IN_ANY_ORDER)
 def publish_rows(
     table: np.ndarray, private: np.ndarray, taken: np.ndarray, pulls: np.ndarray, rate: Any
 ) -> None:
@@ -66,7 +114,7 @@ def publish_rows(
             table[row, column] += share * (private[row, column] - taken[row, column])
 
 
-@helper(_nrt=False, fastmath={"reassoc", "contract"})
+@helper(**_SUMS_IN_ANY_ORDER)
 def unpublished_share(shared: np.ndarray, private: np.ndarray, taken: np.ndarray, pull: Any) -> Any:
     """How much of the change to a private row is still to be made, given how the shared one has moved.
 

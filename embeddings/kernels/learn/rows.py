@@ -53,7 +53,7 @@ def locate(table: Table, row: int) -> int:
     address = (origin + row * table.stride) | table.all_frozen
     if table.frozen_flags:
         address |= _read_flag(table.frozen_flags + row)
-    if table.touched_flags:
+    if table.touched_flags and not _read_flag(table.touched_flags + row):  # threads may share the flags
         _set_flag(table.touched_flags + row)
     return address
 

@@ -153,7 +153,11 @@ def sample_batch(
                 low, high = max(begin, start), min(end, stop)
                 sentence += 1
                 tokens += high - low
-                if skipped:
+                # Without this look, every piece in a long run of unknown words would scan all of the run.
+                position = high if skipped else low
+                while position < high and not _token(ids, sampler.words, origin, position)[2]:
+                    position += 1
+                if position == high:
                     continue
 
                 # Where the piece cuts a sentence, reach past the cut for a full window of context.
@@ -167,14 +171,11 @@ def sample_batch(
                 while position < end and filled - centres_end < sampler.window:
                     filled = _keep(ids, sampler.words, origin, position, position + 1, batch, filled)
                     position += 1
-                if centres_end > first + before:
-                    batch.spans[spans, FIRST], batch.spans[spans, FIRST_CENTRE] = first, first + before
-                    batch.spans[spans, CENTRES_END], batch.spans[spans, END] = centres_end, filled
-                    batch.spans[spans, DOCUMENT] = document
-                    spans += 1
-                    centres += centres_end - first - before
-                else:
-                    filled = first
+                batch.spans[spans, FIRST], batch.spans[spans, FIRST_CENTRE] = first, first + before
+                batch.spans[spans, CENTRES_END], batch.spans[spans, END] = centres_end, filled
+                batch.spans[spans, DOCUMENT] = document
+                spans += 1
+                centres += centres_end - first - before
             document += 1
 
     _finish(sampler, batch, filled, batch.states[0] ^ seed if filled else seed)

@@ -1,0 +1,242 @@
+"""Reaching a Dask cluster, and waiting on it without ever hanging."""
+
+import contextlib
+import functools
+import hashlib
+import importlib.metadata
+import logging
+import sys
+import threading
+import time
+from collections.abc import Callable, Collection, Iterator
+from concurrent.futures import CancelledError
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from embeddings._extras import require
+from embeddings._system import usable_cores
+from embeddings.errors import EmbeddingsError, SettingError, StallError, TrainingError
+from embeddings.training.workers import TICK, AwakeClock
+
+_Result = TypeVar("_Result")
+_POLL_SECONDS = 0.25
+_BUSY_PERCENT = 15  # of a core; an idle Dask worker uses a few
+_METRIC = "embeddings"
+_NOTICE_SECONDS = 3.0  # for the scheduler to hear of a death that a broken connection gave away
+_MOST_LOCAL_WORKERS = 1024
+_PACKAGES = ("dask", "distributed", "numba", "numpy", "regex")
+
+
+class WorkerLost(Exception):
+    """A worker that held state has left the cluster."""
+
+
+@contextlib.contextmanager
+def connect(address: str) -> Iterator[Any]:
+    """A client of the scheduler at `address` or, for "local:N", of N new processes on loopback."""
+    dask = require("dask.distributed", "distributed", "Training on a cluster")
+    kind, _, count = address.partition(":")
+    with contextlib.ExitStack() as stack:
+        target = address
+        if kind == "local":
+            if not (count.isdecimal() and 1 <= int(count) <= _MOST_LOCAL_WORKERS):
+                raise SettingError(
+                    f"In {address!r}, give a number of processes up to {_MOST_LOCAL_WORKERS}, as in local:4."
+                )
+            local = dask.LocalCluster(
+                n_workers=int(count),
+                threads_per_worker=max(1, usable_cores() // int(count)),
+                host="127.0.0.1",
+                dashboard_address=None,
+                scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},  # leaves the usual port free
+                memory_limit=0,
+                silence_logs=logging.CRITICAL,
+            )
+            target = stack.enter_context(local)
+        try:
+            client = dask.Client(target, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise SettingError(
+                f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that `dask scheduler` "
+                "printed, or local:N for N processes on this machine."
+            ) from error
+        with contextlib.closing(client):
+            yield client
+
+
+class Cluster:
+    """Dask's calls block for as long as a scheduler or a worker stays silent. So each runs on a daemon
+    thread, while the caller's thread watches for progress, for lost workers and for Ctrl-C.
+    """
+
+    def __init__(self, client: Any, stall_timeout: float | None) -> None:
+        if client.status != "running":
+            raise SettingError(f"The Dask client is {client.status}. Give a connected one, or client=None.")
+        self.client, self.stall_timeout = client, stall_timeout
+        self.reports: list[Any] = []  # the latest that each worker gave to `report_from_worker`
+        self._threads: dict[str, int] = {}  # by worker
+        self._signs_of_life = 0
+        self._checked: set[str] = set()
+        self._closed = threading.Event()
+        threading.Thread(None, self._poll, "embeddings-cluster-poll", daemon=True).start()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._closed.set()
+
+    @property
+    def members(self) -> Collection[str]:
+        return self._threads.keys()
+
+    def workers(self, tick: Callable[[], None] = lambda: None) -> dict[str, int]:
+        """Each worker's threads, by address. Waits for one at least, and refuses other versions."""
+        while True:
+            self._watch("waiting for a worker", lambda: bool(self._threads), (), tick)
+            workers = dict(sorted(self._threads.items()))
+            with contextlib.suppress(WorkerLost):
+                if new := [address for address in workers if address not in self._checked]:
+                    ask = functools.partial(self.client.run, versions, workers=new, on_error="return")
+                    self.call("checking versions", lambda: _check_versions(ask()), new, tick)  # noqa: B023
+                    self._checked.update(new)
+                return workers
+
+    def gather(
+        self,
+        activity: str,
+        futures: list[Any],
+        needs: Collection[str] = (),
+        tick: Callable[[], None] = lambda: None,
+    ) -> list[Any]:
+        return self.call(activity, lambda: self.client.gather(futures), needs, tick)
+
+    def call(
+        self,
+        activity: str,
+        function: Callable[[], _Result],
+        needs: Collection[str] = (),
+        tick: Callable[[], None] = lambda: None,
+    ) -> _Result:
+        """Raises WorkerLost if one of `needs` leaves. `tick` is called often, and may raise."""
+        results: list[_Result] = []
+        errors: list[BaseException] = []
+        done = threading.Event()
+
+        def run() -> None:
+            try:
+                results.append(function())
+            except BaseException as error:
+                errors.append(error)
+            done.set()
+
+        threading.Thread(None, run, "embeddings-cluster-call", daemon=True).start()
+        self._watch(activity, lambda: done.wait(TICK), needs, tick, pause=0)
+        if errors:
+            self._raise(errors[0], activity, needs)
+        return results[0]
+
+    def _raise(self, error: BaseException, activity: str, needs: Collection[str]) -> None:
+        is_dasks = isinstance(error, CancelledError) or type(error).__module__.startswith("distributed")
+        if needs:
+            may_be_a_death = not isinstance(error, EmbeddingsError)
+            deadline = time.monotonic() + (_NOTICE_SECONDS if may_be_a_death else 0)
+            self._watch(activity, lambda: time.monotonic() > deadline, needs, lambda: None)
+        if is_dasks:
+            raise TrainingError(f"The cluster failed while {activity}: {error!r}. See its logs.") from error
+        raise error
+
+    def _watch(
+        self,
+        activity: str,
+        is_done: Callable[[], bool],
+        needs: Collection[str],
+        tick: Callable[[], None],
+        pause: float = TICK,
+    ) -> None:
+        clock, signs, since = AwakeClock(), self._signs_of_life, 0.0
+        while not is_done():
+            tick()
+            if lost := set(needs) - set(self._threads):
+                raise WorkerLost(", ".join(sorted(lost)))
+            if self.client.status in ("closing", "closed"):
+                raise TrainingError(f"The connection to the Dask scheduler was closed while {activity}.")
+            now = clock.read()
+            if signs != self._signs_of_life:
+                signs, since = self._signs_of_life, now
+            elif self.stall_timeout is not None and now - since > self.stall_timeout:
+                state = (
+                    f"Its workers are {', '.join(self._threads)}" if self._threads else "It has no workers"
+                )
+                raise StallError(
+                    f"The cluster has made no progress for {self.stall_timeout:g} s while {activity}. {state}. "
+                    "Start workers or restart those that hang; if they are merely slow, raise stall_timeout."
+                )
+            time.sleep(pause)
+
+    def _poll(self) -> None:
+        """Workers' heartbeats carry all that is needed, so a silent one cannot hold up the asking."""
+        beats: dict[str, float] = {}
+        while not self._closed.is_set():
+            with contextlib.suppress(Exception, CancelledError):  # lasting silence trips the watchdog
+                workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
+                metrics = {address: worker["metrics"] for address, worker in workers.items()}
+                fresh = [own for address, own in metrics.items() if own.get("time") != beats.get(address)]
+                reports = [own[_METRIC] for own in metrics.values() if own.get(_METRIC)]
+                is_busy = any(own.get("cpu", 0) > _BUSY_PERCENT for own in fresh)
+                self._signs_of_life += is_busy or reports != self.reports
+                self._threads = {address: worker["nthreads"] for address, worker in workers.items()}
+                self.reports, beats = reports, {address: own.get("time") for address, own in metrics.items()}
+            self._closed.wait(_POLL_SECONDS)
+
+
+class Task:
+    """A function with its first arguments, which Dask would otherwise search through for futures."""
+
+    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
+        self._function, self._arguments = function, arguments
+        self.__name__ = "embeddings-" + function.__name__.strip("_")  # for Dask's dashboard
+
+    def __call__(self, *futures: Any) -> Any:
+        return self._function(*self._arguments, *futures)
+
+
+def report_from_worker(worker: Any, report: tuple[Any, ...]) -> None:
+    """Send plain values along with the worker's heartbeats. That they change shows progress."""
+    worker.metrics = worker.metrics | {_METRIC: lambda _: report}
+
+
+@functools.cache
+def _source_digest() -> str:
+    """Installs from git share a version number, so the code itself is compared."""
+    digest = hashlib.sha256()
+    for source in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
+        digest.update(source.read_text("utf-8").encode())
+    return digest.hexdigest()[:12]
+
+
+def versions() -> dict[str, str]:
+    own = {"embeddings": _source_digest(), "Python": "{}.{}".format(*sys.version_info)}
+    return own | {name: importlib.metadata.version(name) for name in _PACKAGES}
+
+
+def _check_versions(replies: dict[str, Any]) -> None:
+    ours = versions()
+    for address, theirs in replies.items():
+        if isinstance(theirs, OSError):  # it could not be reached
+            raise theirs
+        if isinstance(theirs, BaseException):
+            difference = f"it cannot run this package ({theirs!r})"
+        else:
+            names = [name for name in ours if theirs.get(name) != ours[name]]
+            difference = "; ".join(
+                f"{name} is {theirs.get(name)} there and {ours[name]} here" for name in names
+            )
+        if difference:
+            raise SettingError(
+                f"The Dask worker at {address} does not match this process: {difference}. Install the same "
+                "versions on every machine, and restart the workers."
+            )

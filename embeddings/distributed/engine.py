@@ -1,0 +1,203 @@
+"""Getting through an epoch on a cluster: rounds of a suitable length, and going on after a loss."""
+
+import contextlib
+import logging
+import math
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.distributed.bins import Binning, outline
+from embeddings.distributed.cluster import Cluster, WorkerLost, versions
+from embeddings.distributed.crew import Crew, Documents, Tick
+from embeddings.distributed.host import Mark, Round
+from embeddings.distributed.parts import ClusterCorpus
+from embeddings.errors import StallError, TrainingError
+from embeddings.training.engines import Monitor
+from embeddings.training.jobs import Tally
+from embeddings.training.recipe import Recipe
+from embeddings.training.replicas import default_rounds, rate_scale
+from embeddings.training.tables import Tables
+
+logger = logging.getLogger(__name__)
+
+TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
+_STEPS_IN_LONGEST_ROUND = 8
+_RATE_POINTS = 1025
+_MOST_LOSSES = 5  # in a row, with no new round merged between them
+_PATIENCE_WHEN_INTERRUPTED = 5.0
+
+
+class ClusterSettings(NamedTuple):
+    client: Any
+    bins: int | None
+    rounds: int | None
+    reproducible: bool
+    stall_timeout: float | None
+
+
+class _Interrupted(Exception):
+    pass
+
+
+class ClusterEngine:
+    """A round is one step or several. The client's tables are brought up to date whenever it rests."""
+
+    def __init__(
+        self,
+        settings: ClusterSettings,
+        recipe: Recipe,
+        tables: Tables,
+        corpus: EncodedCorpus | ClusterCorpus,
+        rows: np.ndarray,
+        tag_rows: np.ndarray,
+        tag_chances: np.ndarray | None,
+    ) -> None:
+        self._settings, self._recipe, self._tables = settings, recipe, tables
+        self.words, self.documents = corpus.word_count, corpus.document_count
+        self._cluster = Cluster(settings.client, settings.stall_timeout)
+        self._crew: Crew | None = None
+        try:
+            addresses = list(self._cluster.workers())
+            self.bins = settings.bins or len(addresses)
+            self._binning = Binning(corpus, rows, self.bins, whole_documents=tag_chances is not None)
+            outlines = self._make_bins(isinstance(corpus, ClusterCorpus), addresses)
+        except BaseException:
+            self._cluster.close()
+            raise
+        self._documents = Documents(outlines, tag_rows, tag_chances)
+        self._numbers = list(outlines)
+        self.longest_sentence = max(each.longest_sentence for each in outlines.values())
+
+        is_fixed = settings.rounds is not None or settings.reproducible or len(outlines) == 1
+        self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
+        self._length = float(self._longest)
+        rounds = settings.rounds or default_rounds(self.words, len(outlines))
+        self.steps = min(rounds, self.words) * self._longest
+        self.rate_scale = rate_scale(len(outlines))
+        self._losses = 0
+        # Workers deal their own jobs, in a way that only the same versions are sure to repeat.
+        self.layout = f"{[each.words for each in outlines.values()]} {versions()}"
+        logger.info("Training %d bins on %d workers.", len(outlines), min(len(outlines), len(addresses)))
+
+    def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None:
+        self._seed, self._rates = seed, np.array([rate_at(at) for at in np.linspace(0, 1, _RATE_POINTS)])
+
+    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
+        self._here = self._there = Mark(
+            uuid.uuid4().hex, start, Tally()
+        )  # the client's tables, and the workers'
+
+        def tick() -> None:
+            under_way = [Tally(*counts) for at, *counts in self._cluster.reports if at == self._there.name]
+            monitor.should_rest(sum(under_way, self._there.tally))
+            if monitor.is_interrupted():
+                raise _Interrupted
+
+        while self._here.step < stop:
+            try:
+                self._work(stop, monitor, tick)
+                break
+            except WorkerLost as lost:
+                self._salvage()
+                self._note_loss(lost)
+            except _Interrupted:
+                self._cluster.stall_timeout = _PATIENCE_WHEN_INTERRUPTED
+                with contextlib.suppress(StallError):
+                    self._salvage()
+                break
+        return self._here.step, self._here.tally
+
+    def reload(self) -> None:
+        if self._crew is not None:
+            self._crew.close()
+            self._crew = None
+
+    def close(self) -> None:
+        self.reload()
+        self._cluster.close()
+        self._bins = {}
+
+    def _make_bins(self, on_workers: bool, addresses: list[str]) -> dict[int, Any]:
+        """The outlines of those that are not empty."""
+        client, numbers = self._cluster.client, list(range(self._binning.count))
+        self._bins = {}
+        if on_workers:
+            self._bins = {
+                number: self._binning.submit(number, at) for number, at in _deal(numbers, addresses).items()
+            }
+            futures = [client.submit(outline, bin) for bin in self._bins.values()]
+            outlines = self._cluster.gather("dividing the corpus", futures)
+        else:
+            outlines = [outline(self._binning.make_here(number)) for number in numbers]
+        return {number: each for number, each in enumerate(outlines) if each.documents}
+
+    def _bin_at(self, number: int, address: str) -> Any:
+        if self._bins:
+            return self._bins[number]
+        return self._cluster.client.scatter([self._binning.make_here(number)], workers=[address], hash=False)[
+            0
+        ]
+
+    def _work(self, stop: int, monitor: Monitor, tick: Tick) -> None:
+        if self._crew and len(self._crew.hosts) < min(len(self._numbers), len(self._cluster.members)):
+            self.reload()  # workers have joined, and there are bins to spare
+        if self._crew is None:
+            workers = self._cluster.workers(tick)
+            self._crew = Crew(self._cluster, self._recipe, self._tables, self._documents)
+            threads = dict.fromkeys(workers, 1) if self._settings.reproducible else workers
+            self._crew.start(_deal(self._numbers, list(workers)), self._bin_at, threads, tick)
+        while True:
+            left = stop - self._there.step
+            length = math.ceil(left / math.ceil(left / round(self._length)))  # no short round at the end
+            began = time.monotonic()
+            plan = Round(self._seed, self._rates, self._there, self._there.step + length, self.steps)
+            self._there, learning = self._crew.run_round(plan, tick)
+            self._tune(length, learning, time.monotonic() - began - learning)
+            if self._there.step == stop or monitor.should_rest(self._there.tally):
+                break
+        self._crew.fetch()
+        self._here, self._losses = self._there, 0
+
+    def _tune(self, length: int, learning: float, communicating: float) -> None:
+        """Short rounds give better vectors, so they are as short as the target allows."""
+        logger.debug("A round of %d steps: %.3f s learning, %.3f s merging.", length, learning, communicating)
+        self._length = next_length(length, communicating / max(learning, 1e-9), self._longest)
+
+    def _salvage(self) -> None:
+        """Whatever was not merged is dropped whole, and so is done exactly once when it is done again."""
+        crew, self._crew = self._crew, None
+        try:
+            while crew is not None:
+                with contextlib.suppress(WorkerLost):
+                    mark = crew.salvage(self._here.stretch)
+                    if mark is not None and mark.step > self._here.step:
+                        self._here, self._losses = mark, 0
+                    break
+        finally:
+            self._there = self._here
+            if crew is not None:
+                crew.close()
+
+    def _note_loss(self, lost: WorkerLost) -> None:
+        self._losses += 1
+        if self._losses > _MOST_LOSSES:
+            raise TrainingError(
+                f"Workers were lost {self._losses} times with no progress in between, last the one at {lost}. "
+                "See their logs: each needs memory for about three copies of the model."
+            )
+        share = self._here.step / self.steps
+        logger.warning("Lost the worker at %s. The others go on from %.0f%% of the epoch.", lost, 100 * share)
+
+
+def next_length(length: int, ratio: float, longest: int) -> float:
+    """Steps for the next round, given the last one's ratio. Only halfway there, since timings are noisy."""
+    return min(longest, max(1, length * math.sqrt(ratio / TARGET_RATIO)))
+
+
+def _deal(numbers: list[int], addresses: list[str]) -> dict[int, str]:
+    return {number: addresses[place * len(addresses) // len(numbers)] for place, number in enumerate(numbers)}
