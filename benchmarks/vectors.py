@@ -10,7 +10,7 @@ import numpy as np
 import embeddings
 from benchmarks.measure import format_spread, isolated, report, spread
 
-QUERIES = 1000
+QUERIES = 500
 SMALL_TABLE = 10_000
 TASKS = {
     "first_text": "load text, first call in a process",
