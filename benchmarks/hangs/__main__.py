@@ -2,6 +2,7 @@
 
 import argparse
 import collections
+import dataclasses
 import functools
 import importlib.util
 import itertools
@@ -11,14 +12,16 @@ import time
 
 import embeddings
 from benchmarks.hangs.cases import CASES, many_epochs
+from benchmarks.hangs.cluster import CLUSTER_CASES
 from benchmarks.hangs.kills import killed
 from benchmarks.hangs.subjects import MODELS, make_subject, warm_up
 from benchmarks.hangs.supervisor import FAILURES, OUTCOMES, Trial, supervise
 from benchmarks.measure import report
 
-_FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "gensim": 60}
-_SHORT = {"runs": 120, "epochs": 640, "kills": 9, "gensim": 0}
+_FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "cluster": 12, "gensim": 60}
+_SHORT = {"runs": 120, "epochs": 640, "kills": 9, "cluster": 2, "gensim": 0}
 _MOST_WORKERS = 32
+_CLUSTER_SECONDS = 180  # more, since a trial waits idle while its cluster starts and works
 _PEER = "gensim: "
 
 
@@ -54,13 +57,14 @@ def _parse(argv):
     parser = argparse.ArgumentParser(
         prog="python -m benchmarks.hangs",
         description="Train with seeded faults. Exits with 1 on a hang, a crash or a wrong count of ours.",
-        epilog="With no count given, all parts run in full. With some, only those run.",
+        epilog="All parts run in full, unless some are given counts above 0: then only those run.",
     )
     add = parser.add_argument
     add("--short", action="store_true", help="every case of ours, in about a minute")
     add("--runs", type=int, help="runs with faults")
     add("--epochs", type=int, help=f"epochs on a small corpus, shared among 1 to {_MOST_WORKERS} workers")
     add("--kills", type=int, help="runs that are killed and resumed")
+    add("--cluster", type=int, metavar="RUNS", help="runs on Dask in which a worker or the client is killed")
     add("--gensim", type=int, metavar="RUNS", help="runs of gensim, on the cases that apply to it")
     add("--case", choices=CASES, action="append", help="only this fault")
     add("--seed", type=int, default=0, help="the first run's; --seed N --runs 1 repeats run N")
@@ -70,19 +74,25 @@ def _parse(argv):
     add("--json", metavar="PATH", help="write the results here")
     arguments = parser.parse_args(argv)
     given = {part: count for part in _FULL if (count := getattr(arguments, part)) is not None}
-    defaults = _SHORT if arguments.short else dict.fromkeys(_FULL, 0) if given else _FULL
+    defaults = _SHORT if arguments.short else dict.fromkeys(_FULL, 0) if any(given.values()) else _FULL
     vars(arguments).update(defaults | given)
     if arguments.parallel < 1 or arguments.deadline <= 0 or min((defaults | given).values()) < 0:
         parser.error("--parallel and --deadline must be above 0, and no count below it")
-    if arguments.gensim and not importlib.util.find_spec("gensim"):
-        parser.error('gensim is not installed: run pip install ".[gensim]", or name the parts to run')
+    for part, package in (("gensim", "gensim"), ("cluster", "distributed")):
+        if getattr(arguments, part) and not importlib.util.find_spec(package):
+            parser.error(f'{package} is not installed: run pip install ".[{package}]", or give --{part} 0')
     return arguments
 
 
 def _trials(arguments):
     cases = {name: case for name, case in CASES.items() if name in (arguments.case or CASES)}
     ours = [(name, case.run, subject) for name, case in cases.items() for subject in case.subjects]
-    trials = _seeded(ours, arguments.runs, arguments)
+    on_dask = [(name, run, model) for model in MODELS for name, run in CLUSTER_CASES.items()]
+    trials = [
+        dataclasses.replace(trial, deadline=trial.deadline + _CLUSTER_SECONDS)
+        for trial in _seeded(on_dask, arguments.cluster, arguments)
+    ]
+    trials += _seeded(ours, arguments.runs, arguments)
     trials += _seeded([("killed", killed, model) for model in MODELS], arguments.kills, arguments)
     for workers, model in zip(range(1, _MOST_WORKERS + 1), itertools.cycle(MODELS)):
         if epochs := len(range(workers - 1, arguments.epochs, _MOST_WORKERS)):

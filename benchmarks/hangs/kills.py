@@ -36,7 +36,7 @@ def killed(subject, random, folder):
         _kill_in_a_write(victim, random.randrange(jobs), random.randrange(expected.wv.vectors.nbytes))
     else:
         _kill_after_a_job(victim, random.randrange(jobs), random.uniform(0, 0.01))
-    note = _where(folder)
+    note = where_it_stands(folder)
     resumed = train([], resume=True)  # a pipe has nothing more to give
     if bits(resumed) != bits(expected):
         raise WrongCount(f"Killed {note}, the resumed run differs from the uninterrupted one.")
@@ -60,7 +60,7 @@ def _kill_after_a_job(train, job, delay):
     reached.acquire()
     time.sleep(delay)
     process.kill()
-    _expect_death(process, signal.SIGKILL)
+    expect_death(process, signal.SIGKILL)
 
 
 def _kill_in_a_write(train, job, size):
@@ -74,16 +74,16 @@ def _kill_in_a_write(train, job, size):
 
     process = _FORKING.Process(target=run)
     process.start()
-    _expect_death(process, signal.SIGXFSZ)
+    expect_death(process, signal.SIGXFSZ)
 
 
-def _expect_death(process, number):
+def expect_death(process, number):
     process.join()
     if process.exitcode != -number:
         raise ChildProcessError(f"The run ended with status {process.exitcode}, not by {number.name}.")
 
 
-def _where(folder):
+def where_it_stands(folder):
     if any(name.endswith(".partial") for name in os.listdir(folder)):
         return "in the middle of a write"
     if not (folder / "checkpoint.emb").exists():

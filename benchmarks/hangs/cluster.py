@@ -1,0 +1,84 @@
+"""Killing a Dask worker, or the client, in the middle of a round, on a cluster started here on loopback."""
+
+import multiprocessing
+import os
+import signal
+
+from benchmarks.hangs import faults
+from benchmarks.hangs.kills import expect_death, where_it_stands
+from benchmarks.hangs.subjects import bits
+from benchmarks.hangs.supervisor import FINISHED, Result, WrongCount
+from embeddings.distributed.cluster import connect
+
+_hooks = []  # in a Dask worker's process
+
+
+def worker_killed(subject, random, folder):
+    """The run finishes by itself, with each document trained on once."""
+    subject.options |= {"reproducible": random.random() < 0.5, "replicas": 2}
+    with connect("local:2") as client:
+        address, job, expected = _rehearse(subject, random, client)
+        victim = client.run(os.getpid)[address]
+        client.run(_kill_at_job, job, victim, workers=[address])
+        model = subject.run(client=client)
+        if victim in client.run(os.getpid, on_error="ignore").values():
+            raise ChildProcessError("The worker was not killed.")
+    if subject.options["reproducible"] and bits(model) != bits(expected):
+        raise WrongCount("The run that lost a worker differs from the undisturbed one.")
+    return Result(FINISHED)
+
+
+def client_killed(subject, random, folder):
+    """Another client resumes the run, on the cluster that the dead one left behind, to the same bits."""
+    subject.options |= {"reproducible": True, "rounds": 4}
+    subject.ledger = None  # it would die with the client
+    # This process has Dask's threads by now, so it must not fork.
+    spawning = multiprocessing.get_context("spawn")
+    with connect("local:2") as client:
+        address, job, expected = _rehearse(subject, random, client)
+        is_armed = spawning.Event()
+        victim = spawning.Process(target=_train, args=(subject, client.scheduler.address, folder, is_armed))
+        victim.start()
+        client.run(_kill_at_job, job, victim.pid, workers=[address])
+        is_armed.set()
+        expect_death(victim, signal.SIGKILL)
+        note = where_it_stands(folder)
+        model = subject.run(client=client, checkpoint=folder, resume=True)
+    if bits(model) != bits(expected):
+        raise WrongCount(f"Killed {note}, the resumed run differs from the uninterrupted one.")
+    return Result(FINISHED, note)
+
+
+CLUSTER_CASES = {"dask-worker-killed": worker_killed, "dask-client-killed": client_killed}
+
+
+def _rehearse(subject, random, client):
+    """Run undisturbed. Returns a worker's address, one of the jobs that it will do, and the model."""
+    address = random.choice(sorted(client.nthreads()))
+    client.run(_count_jobs, workers=[address])
+    model = subject.run(client=client)
+    subject.ledger = subject.ledger and type(subject.ledger)()
+    jobs = client.run(_jobs_begun, workers=[address])[address]
+    return address, random.randrange(jobs * 3 // 4), model  # rounds that tune themselves vary the count
+
+
+def _train(subject, address, folder, is_armed):
+    is_armed.wait()
+    with connect(address) as client:
+        subject.run(client=client, checkpoint=folder, checkpoint_every=1e-6)
+
+
+# These three run on a Dask worker.
+
+
+def _count_jobs():
+    _hooks.append(faults.JobHook())
+    faults.in_workers(lambda: _hooks[-1]()).start()
+
+
+def _jobs_begun():
+    return len(_hooks[-1].begun)
+
+
+def _kill_at_job(job, process):
+    _hooks.append(faults.JobHook(job, lambda: os.kill(process, signal.SIGKILL)))
