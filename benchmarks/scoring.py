@@ -2,17 +2,20 @@
 
     python -m benchmarks.scoring VECTORS [--jobs search subsets predict memory] [--json FILE]
 
-VECTORS is a binary word2vec file, which gensim, the peer, reads for all contenders.
+VECTORS is any model or vector file. The peers' loops take minutes: `--peer-stride N` times every Nth query or
+subset of theirs, and scales the time up.
 """
 
 import argparse
 import itertools
+import sys
 import time
 import tracemalloc
 
 import numpy as np
 
 from benchmarks.measure import format_spread, isolated, report, spread
+from embeddings import load
 from embeddings.scoring.dense import DenseModel
 from embeddings.scoring.devices import list_devices, open_device
 from embeddings.scoring.neighbours import nearest
@@ -59,9 +62,8 @@ def timed(job):
 
 
 def load_vectors(options):
-    from gensim.models import KeyedVectors
-
-    vectors = KeyedVectors.load_word2vec_format(options.vectors, binary=True)
+    loaded = load(options.vectors)
+    vectors = getattr(loaded, "wv", loaded)
     return vectors, np.random.default_rng(1).choice(len(vectors), options.queries)
 
 
@@ -70,16 +72,23 @@ def search_ours(options, name):
     table = vectors.vectors
     return on_device(
         name,
-        lambda device: nearest(table, table[rows], TOPN, device=device, exclude=rows[:, None])[1],
+        lambda device: nearest(table, table[rows], TOPN, device=device, exclude=rows[:, None])[1][
+            :: options.peer_stride
+        ],
         lambda device: nearest(table, table[:1000], TOPN, device=device),
     )
 
 
 def search_gensim(options):
-    vectors, rows = load_vectors(options)
-    words = [vectors.index_to_key[row] for row in rows]
+    from gensim.models import KeyedVectors
+
+    ours, rows = load_vectors(options)
+    vectors = KeyedVectors(ours.vector_size)
+    vectors.add_vectors(ours.index_to_key, ours.vectors)
     vectors.fill_norms()
-    return timed(lambda: [[score for _, score in vectors.most_similar(word, topn=TOPN)] for word in words])
+    words = [vectors.index_to_key[row] for row in rows[:: options.peer_stride]]
+    result = timed(lambda: [[score for _, score in vectors.most_similar(word, topn=TOPN)] for word in words])
+    return result | {"seconds": result["seconds"] * len(rows) / len(words)}
 
 
 def search_product(options):
@@ -115,16 +124,15 @@ def subsets_ours(_, name):
     )
 
 
-def subsets_lstsq(_):
+def subsets_lstsq(options):
     X, y = regression_problem()
     design = np.column_stack([X, np.ones(ROWS)])
-
-    def loop():
-        subsets = (c for size in range(1, MOST + 1) for c in itertools.combinations(range(PREDICTORS), size))
-        squares = [np.linalg.lstsq(design[:, [*columns, -1]], y)[1][0] for columns in subsets]
-        return np.sqrt(np.sort(squares)[:10] / ROWS)
-
-    return timed(loop)
+    subsets = [c for size in range(1, MOST + 1) for c in itertools.combinations(range(PREDICTORS), size)]
+    sample = subsets[:: options.peer_stride]
+    result = timed(lambda: [np.linalg.lstsq(design[:, [*columns, -1]], y)[1][0] for columns in sample])
+    # A sample does not know the best subsets.
+    best = np.sqrt(np.sort(result["answer"])[:10] / ROWS) if sample == subsets else None
+    return {"seconds": result["seconds"] * len(subsets) / len(sample), "answer": best}
 
 
 def subsets_memory(most):
@@ -177,8 +185,9 @@ def measure(job, options, devices):
     for _ in range(options.repeats):
         for name, results in runs.items():
             results.append(isolated(peers[name], options) if name in peers else isolated(ours, options, name))
+            print(f"{job}, {name}: {results[-1]['seconds']:.3f} s", file=sys.stderr)
     expected = runs[next(iter(peers))][0]["answer"]
-    for device in devices:
+    for device in devices if expected is not None else ():
         np.testing.assert_allclose(
             runs[device][0]["answer"], expected, atol=1e-4, err_msg=f"{job} on {device}"
         )
@@ -203,6 +212,7 @@ def main():
     parser.add_argument("--devices", nargs="+", help="default: every device present")
     parser.add_argument("--queries", type=int, default=10_000)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--peer-stride", type=int, default=1)
     parser.add_argument("--json")
     options = parser.parse_args()
     devices = options.devices or [device["name"] for device in list_devices()]
