@@ -174,4 +174,4 @@ def _import_function(name: str) -> Callable[[str], Any]:
         raise SettingError(f"Cannot import {name!r}: {error}. Give it as MODULE:FUNCTION.") from error
     finally:
         sys.path.remove(os.getcwd())
-    return function  # type: ignore[no-any-return]
+    return function

@@ -23,10 +23,17 @@ class Growing:
         self.values = self._buffer
 
     def extend(self, values: Any) -> None:
-        used, needed = len(self.values), len(self.values) + len(values)
-        self._buffer = with_room(self._buffer, used, needed)
-        self._buffer[used:needed] = values
-        self.values = self._buffer[:needed]
+        used = len(self.values)
+        self.reserve(len(values))[used : used + len(values)] = values
+        self.set_length(used + len(values))
+
+    def reserve(self, more: int) -> np.ndarray:
+        """The whole buffer, with room for `more` after the values. `set_length` takes in what is written."""
+        self._buffer = with_room(self._buffer, len(self.values), len(self.values) + more)
+        return self._buffer
+
+    def set_length(self, length: int) -> None:
+        self.values = self._buffer[:length]
 
 
 class Spool:

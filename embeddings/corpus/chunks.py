@@ -61,6 +61,10 @@ class Expansion:
 class ChunkCache:
     """Encodes blocks of UTF-8. `refine` makes tokens of the new chunks, which it gets a line each."""
 
+    _known: int
+    _generation: int
+    _expansion: Expansion
+
     def __init__(self, lexicon: Lexicon, refine: Callable[[str], Refined]) -> None:
         # Imported here, so that short input never loads the compiler.
         from embeddings.kernels.text import chunks, slots

@@ -29,7 +29,7 @@ def choose_text_column(table: Table, tags: Sequence[str]) -> str:
     """The one column with a usual name for text, or else the one that is far longer than any other."""
     taken = [table.find(name) for name in tags]
     lengths = {
-        column: np.mean([_word_count(row.get(column)) for row in table.sample] or [0])
+        column: sum(_word_count(row.get(column)) for row in table.sample) / max(1, len(table.sample))
         for column in table.columns
         if column not in taken
     }

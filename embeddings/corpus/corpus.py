@@ -76,7 +76,8 @@ class Corpus(Readable):
         )
         self._recipe = Recipe(True, _pipeline(pipeline, pretokenized), _stages(phrases), on_empty, temp_dir)
         self._texts: tuple[Iterable[Any], Iterable[Any] | None] | None = None
-        self._frame, self._files = None, []
+        self._frame: Any = None
+        self._files: list[File] = []
         if hasattr(source, "iloc") or hasattr(source, "to_frame"):
             self._frame = source if hasattr(source, "columns") else source.to_frame(source.name or "text")
             if not hasattr(source, "columns") and text is None:
@@ -146,7 +147,7 @@ class Corpus(Readable):
     def _read(self, reading: Reading) -> Iterator[Piece]:
         if self._texts:
             return read_texts(*self._texts, reading)
-        if hasattr(self._frame, "to_delayed"):
+        if self._frame is not None and hasattr(self._frame, "to_delayed"):
             frames = (partition.compute() for partition in self._frame.to_delayed())
             return (piece for frame in frames for piece in read_frame(frame, self._settings, reading))
         if self._frame is not None:
@@ -191,7 +192,8 @@ class Corpus(Readable):
         are_paths = all(isinstance(file.source, str) for file in self._files)
         if count < 2 or must_learn or self._is_saved or self._is_one_shot or not self._files or not are_paths:
             return [self]
-        settings, files = self._settings, []
+        settings = self._settings
+        files: list[tuple[File, float]] = []
         total = sum(map(_size, self._files))
         for file in self._files:
             pieces = math.ceil(count * _size(file) / total)
@@ -220,7 +222,7 @@ class Corpus(Readable):
         return whole._parts(count)
 
     def _collection(self) -> Any:
-        source = self._texts[0] if self._texts and self._texts[1] is None else self._frame
+        source: Any = self._texts[0] if self._texts and self._texts[1] is None else self._frame
         must_learn = not all(isinstance(stage, PhraseTable) for stage in self._recipe.phrases)
         if hasattr(source, "to_delayed") and must_learn:
             return source.repartition(npartitions=1)

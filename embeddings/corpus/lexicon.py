@@ -46,7 +46,14 @@ class Lexicon:
     def clear(self) -> None:
         self.generation += 1
         self.keys: list[Key] = []
+        self._adopted = False  # whether `_ids` has yet to be filled, which some readers never need
         self._ids: collections.defaultdict[Any, int] = collections.defaultdict(itertools.count().__next__)
+
+    def adopt(self, keys: Sequence[Key]) -> None:
+        """Start from keys that are numbered already."""
+        self.keys = list(keys)
+        self._ids = collections.defaultdict(itertools.count(len(keys)).__next__)
+        self._adopted = True
 
     @property
     def is_full(self) -> bool:
@@ -58,6 +65,9 @@ class Lexicon:
 
     def number(self, tokens: Sequence[Any], clean: bool = False) -> np.ndarray:
         """The id of each token, or -1 for an empty one. Only new tokens need to pass the gate."""
+        if self._adopted and len(tokens):
+            self._ids.update(zip(self.keys, itertools.count()))
+            self._adopted = False
         before = len(self._ids)
         ids = np.fromiter(map(self._ids.__getitem__, tokens), np.int32, len(tokens))
         new = list(itertools.islice(reversed(self._ids), len(self._ids) - before))[::-1]

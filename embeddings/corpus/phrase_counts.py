@@ -1,8 +1,7 @@
 """The counts of words and phrase candidates, in arrays rather than a dict of strings."""
 
 import itertools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -42,20 +41,20 @@ class HashIndex:
     """Numbers 64-bit hashes in order of first appearance."""
 
     def __init__(self) -> None:
-        self._slots, self._known = np.zeros((2, 2), np.int64), 0
+        self.slots, self.known = np.zeros((2, 2), np.int64), 0
 
     def find(self, hashes: np.ndarray) -> np.ndarray:
         """Each one's number, or -1."""
         entries = np.empty(len(hashes), np.int64)
-        kernels.number_hashes(self._slots, hashes, 0, entries, _NOTHING)
+        kernels.number_hashes(self.slots, hashes, 0, entries, _NOTHING)
         return entries
 
     def add(self, hashes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each one's number, and the positions of those that are new."""
-        self._slots = with_free_slots(self._slots, self._known + len(hashes))
+        self.slots = with_free_slots(self.slots, self.known + len(hashes))
         entries, fresh = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
-        added = kernels.number_hashes(self._slots, hashes, self._known, entries, fresh)
-        self._known += added
+        added = kernels.number_hashes(self.slots, hashes, self.known, entries, fresh)
+        self.known += added
         return entries, fresh[:added]
 
 
@@ -83,14 +82,18 @@ class PhraseCounts(Mapping[str, int]):
         entries = self._index.find(hashes)
         return np.where(entries >= 0, self._counts.values[entries], 0) if len(self) else entries + 1
 
-    def _add(self, hashes: np.ndarray, counts: Any, spell: Callable[[np.ndarray], Any]) -> None:
-        """`spell(positions)` gives the bytes and offsets of those that are new."""
-        entries, fresh = self._index.add(hashes)
-        text, offsets = spell(fresh)
-        self._offsets.extend(offsets[1:] + len(self._text.values))
-        self._text.extend(text)
-        self._counts.extend(np.zeros(len(fresh), np.int64))
-        np.add.at(self._counts.values, entries, counts)
+    def _count(self, ids: np.ndarray, found: kernels.Candidates, words: kernels.Spellings) -> None:
+        """One kernel does it all, so that a second thread seldom has to ask for the interpreter."""
+        index, most, text_room = self._index, len(found.hashes), 32 * len(found.hashes)
+        index.slots = with_free_slots(index.slots, index.known + most)
+        counts, offsets = self._counts.reserve(most), self._offsets.reserve(most)
+        while len(found.hashes):
+            tally = kernels.Tally(index.slots, counts, offsets, self._text.reserve(text_room))
+            done, index.known = kernels.count_candidates(ids, found, words, tally, index.known)
+            self._counts.set_length(index.known)
+            self._offsets.set_length(index.known + 1)
+            self._text.set_length(offsets[index.known])
+            found, text_room = kernels.Candidates(*(values[done:] for values in found)), 2 * text_room
 
     def _bytes_of(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         offsets = self._offsets.values
@@ -135,5 +138,9 @@ class PhraseCounts(Mapping[str, int]):
         return made
 
     def _add_texts(self, text: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
-        hashes, _ = hash_ranges(text, offsets[:-1], offsets[1:])
-        self._add(hashes, counts, lambda fresh: gather_ranges(text, offsets[fresh], offsets[fresh + 1]))
+        entries, fresh = self._index.add(hash_ranges(text, offsets[:-1], offsets[1:])[0])
+        text, offsets = gather_ranges(text, offsets[fresh], offsets[fresh + 1])
+        self._offsets.extend(offsets[1:] + len(self._text.values))
+        self._text.extend(text)
+        self._counts.extend(np.zeros(len(fresh), np.int64))
+        np.add.at(self._counts.values, entries, counts)

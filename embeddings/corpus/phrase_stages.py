@@ -1,6 +1,9 @@
 """Counting and joining phrases in a stream of pieces."""
 
+import collections
+import itertools
 from collections.abc import Callable, Collection, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
@@ -12,7 +15,6 @@ from embeddings.corpus.phrase_counts import (
     hash_ranges,
     hash_strings,
     pack_texts,
-    unpack_texts,
 )
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.phrases import Candidates
@@ -21,6 +23,7 @@ from embeddings.text.joining import LONGEST_PHRASE, PhraseTable
 
 # From the candidates, the ids and the hash of each id, to whether each candidate is a phrase.
 Judge = Callable[[Candidates, np.ndarray, np.ndarray], np.ndarray]
+_PIECES_AHEAD = 8  # enough to read on while the table is copied into a larger one
 
 
 class PhraseStage:
@@ -33,24 +36,6 @@ class PhraseStage:
         self._generation = 0
         self.saw_delimiter = False  # inside a word
         self._carried: list[Key] = []  # as keys, since the lexicon may be cleared between pieces
-
-    def count(self, piece: Piece, counts: PhraseCounts) -> None:
-        """Single words are only tallied, until `add_words`, which must come before the lexicon is cleared."""
-        joined, found, waiting = self._candidates(piece)
-        counts._add(found.hashes, 1, lambda fresh: self._spell(joined.ids, _select(found, fresh)))
-        np.add.at(
-            self._tally.values, piece.ids if piece.ids.min(initial=0) >= 0 else piece.ids[piece.ids >= 0], 1
-        )
-        self._carry(joined.ids, waiting)
-
-    def add_words(self, counts: PhraseCounts) -> None:
-        self._describe_new_words()
-        tally, starts = self._tally.values, self._starts.values
-        ids = np.flatnonzero(tally * (self._traits.values[1::2] & 1))
-        first, last = starts[ids], starts[ids + 1] - len(self._gap)
-        hashes = self._traits.values[2 * ids]
-        counts._add(hashes, tally[ids], lambda new: gather_ranges(self._text.values, first[new], last[new]))
-        tally[:] = 0
 
     def join(self, pieces: Iterable[Piece], judge: Judge) -> Iterator[Piece]:
         for given in pieces:
@@ -97,18 +82,49 @@ class PhraseStage:
 
     def _ids_of(self, ids: np.ndarray, phrases: Candidates) -> np.ndarray:
         entries, fresh = self._phrases.add(phrases.hashes)
-        spellings = unpack_texts(*self._spell(ids, _select(phrases, fresh)))
+        words, offsets = gather_ranges(ids, phrases.firsts[fresh], phrases.lasts[fresh] + 1)
+        keys = list(map(str, map(self._lexicon.keys.__getitem__, words.tolist())))
+        spellings = [self._delimiter.join(keys[a:b]) for a, b in itertools.pairwise(offsets.tolist())]
         self._phrase_ids.extend(self._lexicon.number(spellings, clean=True))
         return self._phrase_ids.values[entries]
 
-    def _spell(self, ids: np.ndarray, found: Candidates) -> tuple[np.ndarray, np.ndarray]:
-        offsets = np.zeros(len(found.hashes) + 1, np.int64)
-        for _ in ("measure", "write"):
-            text = np.empty(offsets[-1], np.uint8)
-            kernels.spell(
-                ids, found, self._text.values, self._starts.values, len(self._gap), text, offsets[1:]
-            )
-        return text, offsets
+
+class CountingStage(PhraseStage):
+    """Counts pairs on a second thread while the caller's reads on. Only `settle` makes the counts whole."""
+
+    def __init__(self, lexicon: Lexicon, connector_words: Collection[str], delimiter: str) -> None:
+        super().__init__(lexicon, connector_words, delimiter)
+        self._helper = ThreadPoolExecutor(1)
+        self._jobs: collections.deque[Future[None]] = collections.deque()
+        self.unsettled = 0  # pairs since the last `settle`
+
+    def count(self, piece: Piece, counts: PhraseCounts) -> None:
+        joined, found, waiting = self._candidates(piece)
+        words = kernels.Spellings(self._text.values, self._starts.values, len(self._gap))
+        self._jobs.append(self._helper.submit(counts._count, joined.ids, found, words))
+        self.unsettled += len(found.hashes)
+        np.add.at(self._tally.values, piece.ids[piece.ids >= 0], 1)
+        self._carry(joined.ids, waiting)
+        self._wait(_PIECES_AHEAD)
+
+    def settle(self, counts: PhraseCounts) -> None:
+        """Wait for the pairs, and add the single words. This must come before the lexicon is cleared."""
+        self._wait(0)
+        self._describe_new_words()
+        tally, starts = self._tally.values, self._starts.values
+        ids = np.flatnonzero(tally * (self._traits.values[1::2] & 1))
+        counts._add_texts(
+            *gather_ranges(self._text.values, starts[ids], starts[ids + 1] - len(self._gap)), tally[ids]
+        )
+        tally[:], self.unsettled = 0, 0
+
+    def close(self) -> None:
+        self._helper.shutdown()
+
+    def _wait(self, jobs_left: int) -> None:
+        while len(self._jobs) > jobs_left:
+            self._jobs[0].result()
+            self._jobs.popleft()
 
 
 def join_known(pieces: Iterable[Piece], lexicon: Lexicon, table: PhraseTable) -> Iterator[Piece]:

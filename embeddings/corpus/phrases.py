@@ -22,7 +22,7 @@ from embeddings.corpus.phrase_scores import (
     scoring_name,
     scoring_named,
 )
-from embeddings.corpus.phrase_stages import PhraseStage, join_known
+from embeddings.corpus.phrase_stages import CountingStage, PhraseStage, join_known
 from embeddings.corpus.planning import plan_reading
 from embeddings.corpus.reading import Readable, Reading, checked_tokens, is_readable
 from embeddings.errors import FormatError, SettingError, StateError, WrongTypeError
@@ -144,17 +144,20 @@ class Phrases(_Joiner):
         """Add the counts of a corpus: token lists, a Corpus, a LineSentence."""
         plan = learn_phrases(plan_reading(sentences, False, None))
         lexicon = plan.reading.lexicon
-        stage = PhraseStage(lexicon, self.connector_words, self.delimiter)
+        stage, settled = CountingStage(lexicon, self.connector_words, self.delimiter), len(self.vocab)
         try:
             for piece in plan.pieces():
                 stage.count(piece, self.vocab)
                 self.corpus_word_count += len(piece.ids)
-                if lexicon.is_full or len(self.vocab) + len(lexicon.keys) > self.max_vocab_size:
-                    stage.add_words(self.vocab)
+                # A bound rather than the size so far, which would make pruning depend on the threads' timing.
+                if lexicon.is_full or settled + stage.unsettled + len(lexicon.keys) > self.max_vocab_size:
+                    stage.settle(self.vocab)
                     self._prune()
                     lexicon.clear_if_full()
+                    settled = len(self.vocab)
         finally:  # so that the counts agree with each other, even if the corpus fails midway
-            stage.add_words(self.vocab)
+            stage.close()
+            stage.settle(self.vocab)
             self._saw_delimiter |= stage.saw_delimiter
         _logger.info(f"Counted {len(self.vocab):,} words and pairs in {self.corpus_word_count:,} tokens.")
 
@@ -349,7 +352,7 @@ class _JoinedCorpus(Readable):
         return bool(self._corpus)
 
     def __getitem__(self, index: int | slice) -> Sequence[Any]:
-        return self._phrases[self._corpus[index]]  # type: ignore[no-any-return]
+        return self._phrases[self._corpus[index]]
 
     def _read(self, reading: Reading) -> Iterator[Piece]:
         return self._phrases._join(reading.read(self._corpus), reading.lexicon)

@@ -10,7 +10,7 @@ import numpy as np
 
 from embeddings.corpus.arrays import BLOCK
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.lexicon import PerKey, Piece
+from embeddings.corpus.lexicon import LEXICON_LIMIT, PerKey, Piece
 from embeddings.corpus.tokenizing import Document, Tokenizing
 from embeddings.errors import EmbeddingsWarning, InputError, WrongTypeError
 from embeddings.storage.atomic import PathLike
@@ -51,7 +51,7 @@ class Readable:
         return None
 
     def _is_reachable_elsewhere(self) -> bool:
-        """Whether another process could read it: by `_collection` if it has one, else by `_parts_for_others`."""
+        """Whether another process could read it: by `_collection` or else `_parts_for_others`."""
         return False
 
     def _collection(self) -> Any:
@@ -84,7 +84,7 @@ class Reading(Tokenizing):
 
     def read(self, source: Any) -> Iterator[Piece]:
         if is_readable(source):
-            return source._read(self)  # type: ignore[no-any-return]
+            return source._read(self)
         if isinstance(source, EncodedCorpus):
             return self._encoded(source)
         if isinstance(source, np.ndarray) and source.dtype.kind not in "OUT":
@@ -93,7 +93,8 @@ class Reading(Tokenizing):
 
     def decode(self, pieces: Iterable[Piece]) -> Iterator[Any]:
         """Each document as a list of tokens, or as a TaggedDocument where it has tags."""
-        keys, begun = PerKey(self.lexicon, object, lambda new: np.array(new, object)), []
+        keys = PerKey(self.lexicon, object, lambda new: np.array(new, object))
+        begun: list[Any] = []
         for piece in pieces:
             if piece.ids.min(initial=0) < 0:
                 piece = piece.keeping(piece.ids >= 0)
@@ -127,20 +128,28 @@ class Reading(Tokenizing):
     def _encoded(self, corpus: EncodedCorpus) -> Iterator[Piece]:
         generation, sentence, document = 0, 0, 0
         sentence_ends, document_ends = corpus.sentence_starts[1:], corpus.document_starts[1:]
+        adopted = None
+        if not self.lexicon.keys and len(corpus.keys) <= min(corpus.word_count, LEXICON_LIMIT):
+            self.lexicon.adopt(corpus.keys)
+            adopted = self.lexicon.generation
         for start in range(0, corpus.word_count + 1, BLOCK // 4):
             old = corpus.ids[start : start + BLOCK // 4]
-            if generation != self.lexicon.generation:
-                generation, table = self.lexicon.generation, np.full(len(corpus.keys) + 1, -2, np.int32)
-                table[-1] = -1
-            if unseen := list(dict.fromkeys(old[table[old] == -2].tolist())):
-                table[unseen] = self.lexicon.number([corpus.keys[id] for id in unseen], clean=True)
+            if adopted == self.lexicon.generation:
+                ids = old.copy()
+            else:
+                if generation != self.lexicon.generation:
+                    generation, table = self.lexicon.generation, np.full(len(corpus.keys) + 1, -2, np.int32)
+                    table[-1] = -1
+                if unseen := list(dict.fromkeys(old[table[old] == -2].tolist())):
+                    table[unseen] = self.lexicon.number([corpus.keys[id] for id in unseen], clean=True)
+                ids = table[old]
             sentences = int(np.searchsorted(sentence_ends, start + len(old), "right"))
             documents = int(np.searchsorted(document_ends, sentences, "right"))
             closes = np.zeros(sentences - sentence, bool)
             closes[document_ends[document:documents] - sentence - 1] = True
             has_tags = self.tagged is not False and len(corpus.tag_keys)
             tags = _tags_of(corpus, document, documents) if has_tags else None
-            yield Piece(table[old], sentence_ends[sentence:sentences] - start, closes, tags)
+            yield Piece(ids, sentence_ends[sentence:sentences] - start, closes, tags)
             sentence, document = sentences, documents
 
 
@@ -167,7 +176,7 @@ def checked_tokens(words: Any, number: int) -> Iterable[Any]:
             "Pass raw texts as Corpus.from_texts(texts), or split them: [text.split() for text in texts]."
         )
     if isinstance(words, np.ndarray) and words.ndim:
-        return words.tolist()  # type: ignore[no-any-return]
+        return words.tolist()
     if isinstance(words, set | frozenset):  # a basket; a set's own order changes from process to process
         return sorted(words, key=str)
     if isinstance(words, Mapping) or not (isinstance(words, Iterable) or hasattr(words, "__getitem__")):

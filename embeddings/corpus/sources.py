@@ -98,7 +98,7 @@ def read_texts(texts: Iterable[Any], tags: Iterable[Any] | None, reading: Readin
 
 def _text_documents(texts: Iterable[Any], tags: Iterable[Any] | None) -> Iterator[Document]:
     absent = object()
-    pairs = (
+    pairs: Iterable[tuple[Any, Any]] = (
         zip(texts, itertools.repeat(None))
         if tags is None
         else itertools.zip_longest(texts, tags, fillvalue=absent)
@@ -123,6 +123,9 @@ def _read_table(table: Table, text: Sequence[str], tags: Sequence[str], reading:
             table.find(name)
         wanted = () if reading.tagged is False else tags
         yield from reading.documents(table_documents(table, text, wanted), table.place)
+    if table.totals_line:
+        message = f"{table.place(table.totals_line)} looks like a row of totals, and is read as a document."
+        warnings.warn(f"{message} If it is one, remove it.", EmbeddingsWarning, stacklevel=2)
     if table.skipped:
         reading.skipped_rows += table.skipped
         message = f"Skipped {table.skipped:,} malformed rows. The first: {table.first_skipped}."
@@ -153,6 +156,7 @@ def _whole_files(files: Sequence[File], settings: ReadSettings, reading: Reading
 def _load_array(file: File, stream: io.BufferedReader, settings: ReadSettings) -> np.ndarray:
     if settings.text or settings.tags:
         raise SettingError(f"{stream.name} is an array, which has no columns. Leave out text= and tags=.")
+    array: np.ndarray
     try:
         if is_plain_file(file.source):
             array = np.lib.format.open_memmap(file.source, "r")

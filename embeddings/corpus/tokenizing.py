@@ -28,7 +28,7 @@ from embeddings.text.gate import GIVEN, admit, empty_token_error
 # Less text than this is split in Python, which is quicker than loading the kernels.
 KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
-_TOKEN_SIZE = 8  # the characters that a token of a list counts for
+_TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
 
 Document = tuple[Any, Sequence[Any] | None, Any]  # a text or its tokens; its tags; what names its place
 

@@ -16,6 +16,7 @@ _SAMPLE_LINES = 2000
 _SAMPLE_CHARACTERS = 4_000_000
 _TITLE_ROWS = 30
 _NUMBER = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?")
+_TOTAL = re.compile(r"(grand )?(totals?|totale|totaal|sum|summe|gesamt)\W*", re.IGNORECASE)
 
 _Record = tuple[int, list[str] | csv.Error]
 
@@ -64,6 +65,7 @@ class DelimitedTable(Table):
 
     def rows(self, columns: Sequence[str]) -> Iterator[Row]:
         width, positions = len(self.columns), [self.columns.index(column) for column in columns]
+        last: Row = (0, [])
         for number, cells in self._body(self._lines, self._on_error == "skip"):
             if isinstance(cells, csv.Error):
                 self.reject(number, f"a quoted cell is not closed properly, or is too long ({cells})")
@@ -71,7 +73,11 @@ class DelimitedTable(Table):
                 shown = f"{self.delimiter.join(cells)[:40]!r} has {len(cells)} cells"
                 self.reject(number, f"the row {shown} split at {self.delimiter!r}, and not {width}")
             else:
+                last = number, cells
                 yield number, [cells[position] for position in positions]
+        label, *figures = [cell.strip() for cell in last[1] if cell.strip()] or [""]
+        if _TOTAL.fullmatch(label) and figures and all(map(_is_number, figures)):
+            self.totals_line = last[0]
 
     @property
     def may_have_second_header(self) -> bool:

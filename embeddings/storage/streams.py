@@ -59,7 +59,7 @@ def open_file(path: PathLike) -> IO[bytes]:
     with _explained(source_name(path)):
         if is_remote(path):
             smart_open = require("smart_open", "remote", f"Reading {source_name(path)}")
-            return smart_open.open(path, "rb", compression="disable")  # type: ignore[no-any-return]
+            return smart_open.open(path, "rb", compression="disable")
         return open(path, "rb")
 
 

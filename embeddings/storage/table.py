@@ -13,6 +13,9 @@ SAMPLE_ROWS = 200
 class Table:
     delimiter: str | None = None
     unit = "line"
+    totals_line: int | None = (
+        None  # once the rows are read: a last one that looks like a spreadsheet's totals
+    )
     columns: list[str]
     sample: list[dict[str, Any]]
 

@@ -54,6 +54,10 @@ def test_a_phrase_may_span_the_pieces_of_one_long_line():
     assert joined == [whole.freeze()[tokens]] != [tokens]
 
 
+def test_long_words_are_spelled_whole():
+    assert_same_as_gensim([["a" * 5000, "b" * 70, "c" * 9000]] * 3, min_count=1, threshold=0.1)
+
+
 def test_counts_add_up():
     sentences = zipf_sentences()
     phrases = Phrases(iter(sentences[:90]))

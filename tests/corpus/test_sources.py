@@ -97,6 +97,11 @@ def test_a_second_header_is_pointed_out(write):
     assert len(list(Corpus(path, text="Remark"))) == 3
 
 
+def test_a_row_of_totals_is_pointed_out(write):
+    with pytest.warns(EmbeddingsWarning, match="line 3 looks like a row of totals"):
+        assert list(Corpus(write("a.csv", "text,stars\ngood,5\nTotal,5\n"))) == [["good"], ["total"]]
+
+
 def test_columns_without_a_header_go_by_number(write):
     assert list(Corpus(write("a.csv", table().partition("\n")[2]), header=False, text=2, tags=1)) == TAGGED
 

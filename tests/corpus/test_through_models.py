@@ -63,7 +63,7 @@ def test_strings_in_place_of_lists_show_the_right_call():
 
 
 @pytest.mark.parametrize("token", [["a"], float("nan"), b"a", 1.0, True])
-@pytest.mark.parametrize("before", [[["a", 1]], [["a", "b"]] * 20_000], ids=["short", "long"])
+@pytest.mark.parametrize("before", [[["a", 1]], [["a", "b"]] * 40_000], ids=["short", "long"])
 def test_a_token_of_the_wrong_type_names_its_document(token, before):
     with pytest.raises(WrongTypeError, match=f"Document {len(before):,}: .* cannot be a token"):
         Word2Vec([*before, ["a", token]], **SMALL)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.kernels.compiler import kernel
+from embeddings.kernels.compiler import helper, kernel
 from embeddings.kernels.text.slots import AHEAD, MULTIPLIER, at, fetch_row, home, mix
 
 
@@ -25,6 +25,19 @@ class Candidates(NamedTuple):
     hashes: np.ndarray  # int64, as are the others
     firsts: np.ndarray  # the position of the first word
     lasts: np.ndarray
+
+
+class Spellings(NamedTuple):
+    text: np.ndarray  # uint8: each word, followed by the delimiter
+    starts: np.ndarray  # int64 offsets into text, for each id
+    gap: int  # bytes in the delimiter
+
+
+class Tally(NamedTuple):
+    slots: np.ndarray
+    counts: np.ndarray  # int64, for each entry
+    offsets: np.ndarray  # int64 offsets into text
+    text: np.ndarray  # uint8
 
 
 @kernel
@@ -82,45 +95,46 @@ def number_hashes(
     If `fresh` is empty, an unknown hash gets -1. Otherwise it is added, for which the table needs room,
     and its position goes to `fresh`. Returns how many were added.
     """
-    rows, mask, added = slots.reshape(-1), len(slots) - 1, 0
+    rows, added = slots.reshape(-1), 0
     for position in range(len(hashes)):
-        fetch_row(slots, home(slots, at(hashes, min(position + 2 * AHEAD, len(hashes) - 1)), 0))
-        code = at(hashes, position)
-        slot = home(slots, code, 0)
-        while at(rows, 2 * slot) != code and at(rows, 2 * slot + 1):
-            slot = (slot + 1) & mask
+        slot = _slot_of(slots, rows, hashes, position)
         if not at(rows, 2 * slot + 1) and len(fresh):
             fresh[added] = position
             added += 1
-            rows[2 * slot], rows[2 * slot + 1] = code, known + added
+            rows[2 * slot], rows[2 * slot + 1] = hashes[position], known + added
         entries[position] = at(rows, 2 * slot + 1) - 1
     return added
 
 
 @kernel
-def spell(
-    ids: np.ndarray,
-    found: Candidates,
-    text: np.ndarray,
-    starts: np.ndarray,
-    gap: int,
-    out: np.ndarray,
-    ends: np.ndarray,
-) -> None:
-    """Write the candidates' bytes to `out`, and where each ends; if `out` is empty, only the latter.
+def count_candidates(
+    ids: np.ndarray, found: Candidates, words: Spellings, tally: Tally, known: int
+) -> tuple[int, int]:
+    """Count each candidate, and spell the new ones. All of `tally` but its text needs room for every one.
 
-    In `text`, each word is followed by the delimiter, of `gap` bytes.
+    Stops where the text is full. Returns how many were counted, and how many entries there are now.
     """
-    size = 0
-    for number in range(len(ends)):
-        last = found.lasts[number]
-        for position in range(found.firsts[number], last + 1):
-            start = at(starts, at(ids, position))
-            length = at(starts, at(ids, position) + 1) - start - (gap if position == last else 0)
-            for offset in range(length if len(out) else 0):
+    slots, counts, offsets, out = tally
+    hashes, firsts, lasts = found
+    text, starts, gap = words
+    rows = slots.reshape(-1)
+    for position in range(len(hashes)):
+        slot = _slot_of(slots, rows, hashes, position)
+        if at(rows, 2 * slot + 1):
+            counts[np.uint64(at(rows, 2 * slot + 1) - 1)] += 1
+            continue
+        size = offsets[known]
+        for place in range(firsts[position], lasts[position] + 1):
+            start, stop = at(starts, at(ids, place)), at(starts, at(ids, place) + 1)
+            if size + stop - start > len(out):
+                return position, known
+            for offset in range(stop - start):
                 out[np.uint64(size + offset)] = at(text, start + offset)
-            size += length
-        ends[number] = size
+            size += stop - start
+        counts[known], offsets[known + 1] = 1, size - gap
+        known += 1
+        rows[2 * slot], rows[2 * slot + 1] = hashes[position], known
+    return len(hashes), known
 
 
 @kernel
@@ -153,3 +167,14 @@ def take_from_left(found: Candidates, is_taken: np.ndarray, is_kept: np.ndarray)
             last = found.lasts[number]
             for position in range(found.firsts[number] + 1, last + 1):
                 is_kept[position] = False
+
+
+@helper
+def _slot_of(slots: np.ndarray, rows: np.ndarray, hashes: np.ndarray, position: int) -> int:
+    """The row that holds a hash, or the free one where it belongs. Fetches that of a later hash."""
+    fetch_row(slots, home(slots, at(hashes, min(position + 2 * AHEAD, len(hashes) - 1)), 0))
+    code = at(hashes, position)
+    slot = home(slots, code, 0)
+    while at(rows, 2 * slot) != code and at(rows, 2 * slot + 1):
+        slot = (slot + 1) & (len(slots) - 1)
+    return slot
