@@ -4,7 +4,7 @@ Names load on first use, so that importing the package costs nothing.
 """
 
 import importlib
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 _HOMES = {
     "CallbackAny2Vec": "models.callbacks",
@@ -33,9 +33,6 @@ _HOMES = {
     "to_gensim": "interop.gensim_export",
 }
 __all__ = list(_HOMES)
-
-if TYPE_CHECKING:
-    pass
 
 
 def __getattr__(name: str) -> Any:

@@ -57,8 +57,8 @@ def connect(address: str) -> Iterator[Any]:
             client = dask.Client(target, set_as_default=False)
         except (OSError, ValueError) as error:
             raise SettingError(
-                f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that `dask scheduler` "
-                "printed, or local:N for N processes on this machine."
+                f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that "
+                "`dask scheduler` printed, or local:N for N processes on this machine."
             ) from error
         with contextlib.closing(client):
             yield client
@@ -172,8 +172,8 @@ class Cluster:
                     f"Its workers are {', '.join(self._threads)}" if self._threads else "It has no workers"
                 )
                 raise StallError(
-                    f"The cluster has made no progress for {self.stall_timeout:g} s while {activity}. {state}. "
-                    "Start workers or restart those that hang; if they are merely slow, raise stall_timeout."
+                    f"The cluster has made no progress for {self.stall_timeout:g} s while {activity}. "
+                    f"{state}. Start workers or restart any that hang; if they are slow, raise stall_timeout."
                 )
             time.sleep(pause)
 

@@ -103,9 +103,9 @@ class Crew:
         self._release(self._pending)
         alive = [address for address in self.hosts if address in self._cluster.members]
         marks = self._cluster.call("stopping the round", lambda: self._halt(alive), alive) if alive else {}
-        marks = {address: mark for address, mark in marks.items() if mark and mark.stretch == stretch}
-        latest = max((mark.step for mark in marks.values()), default=None)
-        holders = [address for address, mark in marks.items() if mark.step == latest]
+        steps = {address: mark.step for address, mark in marks.items() if mark and mark.stretch == stretch}
+        latest = max(steps.values(), default=None)
+        holders = [address for address, step in steps.items() if step == latest]
         if not holders or (self._has_own_rows() and len(holders) < len(self.hosts)):
             return None
         return self._fetch_from(holders)

@@ -20,13 +20,14 @@ from embeddings.errors import StallError, TrainingError
 from embeddings.training.engines import Monitor
 from embeddings.training.jobs import Tally
 from embeddings.training.recipe import Recipe
-from embeddings.training.replicas import default_rounds, rate_scale
+from embeddings.training.replicas import fewest_rounds, rate_scale
 from embeddings.training.tables import Tables
 
 logger = logging.getLogger(__name__)
 
 TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
 _STEPS_IN_LONGEST_ROUND = 8
+_USUAL_EPOCHS = 5  # a shorter run needs as many rounds in all
 _RATE_POINTS = 1025
 _MOST_LOSSES = 5  # in a row, with no new round merged between them
 _PATIENCE_WHEN_INTERRUPTED = 5.0
@@ -36,6 +37,7 @@ class ClusterSettings(NamedTuple):
     client: Any
     bins: int | None
     rounds: int | None
+    epochs: int
     reproducible: bool
     stall_timeout: float | None
 
@@ -61,6 +63,7 @@ class ClusterEngine:
         self.words, self.documents = corpus.word_count, corpus.document_count
         self._cluster = Cluster(settings.client, settings.stall_timeout)
         self._crew: Crew | None = None
+        self._bins: dict[int, Any] = {}  # futures, where the corpus lies on the workers
         try:
             addresses = list(self._cluster.workers())
             self.bins = settings.bins or len(addresses)
@@ -76,7 +79,8 @@ class ClusterEngine:
         is_fixed = settings.rounds is not None or settings.reproducible or len(outlines) == 1
         self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
         self._length = float(self._longest)
-        rounds = settings.rounds or default_rounds(self.words, len(outlines))
+        boost = _USUAL_EPOCHS / min(settings.epochs, _USUAL_EPOCHS) if len(outlines) > 1 else 1
+        rounds = settings.rounds or math.ceil(fewest_rounds(self.words, len(outlines)) * boost)
         self.steps = min(rounds, self.words) * self._longest
         self.rate_scale = rate_scale(len(outlines))
         self._losses = 0
@@ -125,7 +129,6 @@ class ClusterEngine:
     def _make_bins(self, on_workers: bool, addresses: list[str]) -> dict[int, Any]:
         """The outlines of those that are not empty."""
         client, numbers = self._cluster.client, list(range(self._binning.count))
-        self._bins = {}
         if on_workers:
             self._bins = {
                 number: self._binning.submit(number, at) for number, at in _deal(numbers, addresses).items()
@@ -187,7 +190,7 @@ class ClusterEngine:
         self._losses += 1
         if self._losses > _MOST_LOSSES:
             raise TrainingError(
-                f"Workers were lost {self._losses} times with no progress in between, last the one at {lost}. "
+                f"Workers were lost {self._losses} times with no progress between, last the one at {lost}. "
                 "See their logs: each needs memory for about three copies of the model."
             )
         share = self._here.step / self.steps

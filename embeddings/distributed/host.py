@@ -84,7 +84,7 @@ class Host:
         self._merged = {name: np.array(model.tables[name], order="C") for name in trained}
         self._touched = {name: np.zeros(len(model.tables[name]), np.uint8) for name in trained}
         self._working = {
-            name: memory.padded_copy(table) if name in trained else np.require(table, requirements="CA")
+            name: memory.padded_copy(table) if name in trained else np.require(table, requirements=["C", "A"])
             for name, table in model.tables.items()
         }
         self._entries = recipe.word_entries(np.arange(len(recipe.counts)))
@@ -218,4 +218,4 @@ def _this_worker() -> Any:
 
 def _plain(*arrays: np.ndarray) -> list[np.ndarray]:
     """Arrays off the network may be read-only or unaligned, and numba would compile anew for each kind."""
-    return [np.require(array, requirements="CAW") for array in arrays]
+    return [np.require(array, requirements=["C", "A", "W"]) for array in arrays]

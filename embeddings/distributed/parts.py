@@ -162,7 +162,7 @@ def _merged_report(reports: list[dict[str, Any]]) -> dict[str, Any]:
 
 
 def _checksums(corpus: EncodedCorpus) -> tuple[int, ...]:
-    """Polynomials in the position, so that those of the parts add up to the same however a corpus is split."""
+    """Polynomials in the position, so that the parts' add up to the same however a corpus is split."""
 
     def hashes(keys: Sequence[Key]) -> np.ndarray:
         return np.array([*(zlib.crc32(ascii(key).encode()) + 1 for key in keys), 0], np.uint64)

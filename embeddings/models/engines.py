@@ -32,7 +32,9 @@ def open_engine(
     tags, patience = (model._tag_rows(corpus), _tag_chances(corpus, options)), options.stall_timeout
     if options.client is not None:
         bins = options.replicas or state.bins
-        settings = ClusterSettings(options.client, bins, options.rounds, options.reproducible, patience)
+        settings = ClusterSettings(
+            options.client, bins, options.rounds, model.epochs, options.reproducible, patience
+        )
         engine = ClusterEngine(settings, recipe, tables, corpus, rows, *tags)
         state.bins = engine.bins
         try:

@@ -97,7 +97,7 @@ class Session:
             seed=derive_seed(model.seed, model.train_count),
             schedule=self._schedule,
             validation=validation,
-            checkpoint_every=self._folder and (options.checkpoint_every or _CHECKPOINT_SECONDS),
+            checkpoint_every=(options.checkpoint_every or _CHECKPOINT_SECONDS) if self._folder else None,
             stall_timeout=options.stall_timeout,
             progress=options.progress,
             log_every=log_every,
@@ -215,7 +215,7 @@ class Session:
             for name, shape in self._recipe.shapes.items():
                 weights[name] = weights.conformed(name, shape)
                 if frozen.get(name) is True:
-                    weights[name] = np.require(weights[name], np.float32, "CAW")
+                    weights[name] = np.require(weights[name], np.float32, ["C", "A", "W"])
                 else:
                     memory.relay(weights, name, padded=True)
                 self.tables[name] = weights[name]
@@ -271,8 +271,9 @@ class Session:
         vars(self._model).update(self._finished_counters())
         if not self._state.tally.examples:
             message = (
-                f"Nothing was learned: of {self._state.tally.words:,} words read, too few were known and kept "
-                "to make an example. On a tiny corpus set sample=0; for new words call build_vocab(update=True)."
+                f"Nothing was learned: of {self._state.tally.words:,} words read, too few were known and "
+                "kept to make an example. On a tiny corpus set sample=0; for new words call "
+                "build_vocab(update=True)."
             )
             warnings.warn(message, EmbeddingsWarning, stacklevel=5)
 

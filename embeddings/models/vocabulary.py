@@ -1,6 +1,7 @@
 """The part of a model that builds and grows its vocabulary and tables."""
 
 import contextlib
+import itertools
 import logging
 import threading
 import warnings
@@ -202,8 +203,8 @@ class VocabularyOwner(Annotated):
 
     def _word_rows(self, corpus: AnyCorpus) -> np.ndarray:
         """The row of each of a corpus's keys, or -1."""
-        rows = self.wv.key_to_index
-        return np.fromiter((rows.get(key, -1) for key in corpus.keys), np.int64, len(corpus.keys))
+        rows = map(self.wv.key_to_index.get, corpus.keys, itertools.repeat(-1))
+        return np.fromiter(rows, np.int64, len(corpus.keys))
 
     def _in_rows(self, corpus: EncodedCorpus) -> EncodedCorpus:
         """The corpus with the model's rows as its ids."""

@@ -33,7 +33,7 @@ class Engine(Protocol):
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None: ...
 
     def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
-        """Work from `start` toward `stop`. Returns the step reached, which the tables then reflect exactly."""
+        """Work from `start` toward `stop`. Returns the step reached, which the tables reflect exactly."""
 
     def reload(self) -> None:
         """The user's code has run, and may have edited the tables."""

@@ -88,8 +88,9 @@ def _cut(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: 
     marks = np.arange(0, words, piece_words)
     following = np.searchsorted(sentence_starts, marks, "right")
     next_cut = marks + (sentence_starts[following - 1] - marks) % piece_words
-    starts = np.unique(np.minimum(next_cut, sentence_starts[following]))
-    tokens = np.concatenate([[0], starts[(starts > 0) & (starts < words)], [words]])
+    starts = np.minimum(next_cut, sentence_starts[following])
+    is_new = np.diff(starts, prepend=0) > 0
+    tokens = np.concatenate([[0], starts[is_new & (starts < words)], [words]])
     sentences = _first_at_or_around(sentence_starts, tokens)
     return np.stack([tokens, sentences, _first_at_or_around(document_starts, sentences)], axis=1)
 

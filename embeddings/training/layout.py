@@ -1,6 +1,5 @@
 """Where one worker finds the rows of the tables: in place, or in copies of its own."""
 
-import os
 from collections.abc import Mapping
 
 import numpy as np
@@ -12,10 +11,10 @@ from embeddings.training import tables as memory
 from embeddings.training.recipe import Workload
 from embeddings.training.tables import NODES, OUTPUTS, WORDS, Tables
 
-_MOST_HOT_ROWS = int(os.environ.get("HOT", 1024))
+_MOST_HOT_ROWS = 1024
 _LEAST_HOT_USES = 4  # in a job; a row used less is cheaper to share than to copy and merge
 _LEAST_HOT_JOB = 4096  # words; in shorter jobs workers see each other's work too seldom for their number
-_PULL_PER_USE = float(os.environ.get("PULL", 2))
+_PULL_PER_USE = 2.0
 
 
 class Layout:

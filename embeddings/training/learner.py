@@ -1,7 +1,6 @@
 """One worker's door to the kernels: its scratch space, and the function that runs a job."""
 
 import math
-import os
 from collections.abc import Mapping
 
 import numpy as np
@@ -27,7 +26,7 @@ _COMBINATIONS = {
 
 # A noise word serves several centres before it is dropped, so its row is fetched, and taken from other
 # cores, once for all of them. Its uses lie further apart than the usual window, so no word meets it twice.
-_NOISE_USES = int(os.environ.get("USES", 5))
+_NOISE_USES = 5
 _NOISE_GAP = 11
 
 
@@ -203,7 +202,7 @@ def _noise_pattern(negative: int, uses: int) -> tuple[int, np.ndarray]:
 
 def _fixed(array: np.ndarray | None, dtype: type = np.int64) -> np.ndarray:
     """A read-only view: numba would compile a second kernel for a mapped array beside a writable one."""
-    view = np.ascontiguousarray([] if array is None else array, dtype).view()
+    view: np.ndarray = np.ascontiguousarray([] if array is None else array, dtype).view()
     view.flags.writeable = False
     return view
 

@@ -14,6 +14,9 @@ from embeddings.training.tables import Tables, padded_size, with_padding, zeros
 from embeddings.training.workers import run_tasks
 
 _MERGE_ROWS = 8192
+_LEAST_ROUNDS = 8  # merging within a process is cheap
+_ROUND_WORDS = 5_000_000  # for one replica, at most
+_MOST_RATE_SCALE = 4.0
 
 
 class Replicas(LocalEngine):
@@ -35,7 +38,7 @@ class Replicas(LocalEngine):
         plan, frozen = workload.plan, workload.recipe.frozen
         self._count = min(replicas, plan.jobs)
         self._turns = math.ceil(plan.jobs / self._count)  # in a turn, each replica does one job
-        self.steps = min(self._turns, rounds or default_rounds(plan.words, self._count))
+        self.steps = min(self._turns, rounds or max(_LEAST_ROUNDS, fewest_rounds(plan.words, self._count)))
         self.rate_scale = rate_scale(self._count)
         trained = {name: table for name, table in tables.items() if frozen.get(name) is not True}
         self._merged = {name: with_padding(table) for name, table in trained.items()}
@@ -110,11 +113,18 @@ class Replicas(LocalEngine):
         merge_replicas(table, self._copies[name], self._touched[name], start, stop, total)
 
 
-def default_rounds(words: int, replicas: int) -> int:
-    """Rounds in an epoch: enough that no replica drifts far, and few enough that merging costs little."""
-    return max(8, math.ceil(words / (replicas * 2_000_000))) if replicas > 1 else 1
+def fewest_rounds(words: int, replicas: int) -> int:
+    """Rounds in an epoch that keep the quality of shared tables. More are better, and cost more merging."""
+    if replicas == 1:
+        return 1
+    return max(
+        min(replicas, math.ceil(math.sqrt(8 * replicas))), math.ceil(words / (replicas * _ROUND_WORDS))
+    )
 
 
 def rate_scale(replicas: int) -> float:
-    """Merging averages the changes on which replicas agree, and a higher rate makes up for that."""
-    return float(__import__("os").environ.get("SCALE", min(2.0, max(1.0, math.sqrt(replicas / 2)))))
+    """Merging averages the changes on which replicas agree, and a higher rate makes up for that.
+
+    The square root keeps the noise of the averaged changes what it is on shared tables.
+    """
+    return min(_MOST_RATE_SCALE, math.sqrt(replicas))

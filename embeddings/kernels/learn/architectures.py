@@ -140,7 +140,7 @@ def all_predict(
 
 
 @helper(_nrt=False)
-def _chosen_at(inputs: Inputs, member: int) -> int:
+def _chosen_at(inputs: Inputs, member: int) -> Any:
     return int64(inputs.chosen.ctypes.data) + member * inputs.chosen.strides[0]
 
 
@@ -171,7 +171,7 @@ def _choose_context(
 
 
 @helper(_nrt=False)
-def _borrow_inputs(inputs: Inputs, start: int, count: int) -> int:
+def _borrow_inputs(inputs: Inputs, start: int, count: int) -> Any:
     for place in range(count):
         spare = inputs.spares + place * scratch_stride(inputs.row_bytes)
         inputs.lent[TARGETS + place] = borrow(inputs.chosen[0, start + place], spare, inputs.row_bytes)

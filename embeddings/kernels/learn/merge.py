@@ -12,7 +12,7 @@ from numpy import float32
 
 from embeddings.kernels.compiler import helper, kernel
 
-AGREEMENT = float(__import__("os").environ.get("AGREE", 1.5))  # the c above
+AGREEMENT = 1.5  # the c above
 _SUMS_IN_ANY_ORDER: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
 
 

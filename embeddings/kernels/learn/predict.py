@@ -1,6 +1,6 @@
 """The objective: list a centre word's targets, from negative sampling or the tree, in tiles."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import int64, uint64
@@ -39,12 +39,12 @@ def list_targets(objective: Objective, batch: Batch, centre: int, tiles: int) ->
 
 
 @helper(_nrt=False)
-def tile_address(objective: Objective, tile: int) -> int:
+def tile_address(objective: Objective, tile: int) -> Any:
     return int64(objective.targets.ctypes.data) + tile * TARGETS * 8
 
 
 @helper(_nrt=False)
-def borrow_tile(objective: Objective, tile: int, lent: np.ndarray) -> int:
+def borrow_tile(objective: Objective, tile: int, lent: np.ndarray) -> Any:
     """The address of a tile of copies of frozen targets."""
     for k in range(TARGETS):
         spare = objective.spares + (k + 1) * scratch_stride(objective.row_bytes)

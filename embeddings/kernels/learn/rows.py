@@ -48,7 +48,7 @@ class Table(NamedTuple):
 
 @helper(_nrt=False)
 def locate(table: Table, row: int) -> int:
-    is_private = uint64(row - table.first_private) < uint64(table.private_rows)
+    is_private: Any = uint64(row - table.first_private) < uint64(table.private_rows)
     origin = table.address ^ ((table.address ^ table.private_origin) & -is_private)  # a branch would miss
     address = (origin + row * table.stride) | table.all_frozen
     if table.frozen_flags:

@@ -83,17 +83,20 @@ class _Notepad:
         against = Vector.filled(builder, -1, lanes).where(builder.lshr(labels, INT64(POSITIVE)), 1)
         odds = (scores.clamped(SCORE_LIMIT) * against).exp().where(labels, 0)  # of the wrong answer
         surprise = odds + 1
+        steps = odds * (against * Vector.filled(builder, builder.fneg(rate), lanes)) * (1 / surprise)
+        steps.store(self.slot(slot))
+        self.add_to_totals(scores, surprise)
 
-        # The loss is the sum of log(surprise). A running product needs just one logarithm a job.
+    def add_to_totals(self, scores: Vector, surprise: Vector) -> None:
+        """The loss is the sum of log(surprise). A running product needs just one logarithm a job."""
+
         def total(part: int) -> Vector:
-            return Vector.load(builder, self.address, part * FLOAT_BYTES, lanes)
+            return Vector.load(self.builder, self.address, part * FLOAT_BYTES, scores.lanes)
 
         mantissas, exponents = (total(_MANTISSAS) * surprise).frexp()
         mantissas.store(self.address, _MANTISSAS * FLOAT_BYTES)
         (total(_EXPONENTS) + exponents).store(self.address, _EXPONENTS * FLOAT_BYTES)
         scores.times_plus(scores, total(_SQUARES)).store(self.address, _SQUARES * FLOAT_BYTES)
-        steps = odds * (against * Vector.filled(builder, builder.fneg(rate), lanes)) * (1 / surprise)
-        steps.store(self.slot(slot))
 
     def steps(self, slot: Any) -> list[Vector]:
         address = self.slot(slot)
@@ -166,8 +169,8 @@ def scores_to_steps(typing: Any, labels: Any, slots: Any, rate: Any, notepad: An
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         labels, slots, rate, address = arguments
         with loop(builder, slots, 2) as slot:
-            pair = [integer_at(builder, labels, builder.add(slot, INT64(n))) for n in range(2)]
-            _Notepad(builder, address).scores_to_steps(slot, *pair, rate)
+            label, next_label = (integer_at(builder, labels, builder.add(slot, INT64(n))) for n in range(2))
+            _Notepad(builder, address).scores_to_steps(slot, label, next_label, rate)
 
     return types.void(types.int64, types.int64, types.float32, types.int64), emit
 
