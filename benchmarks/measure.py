@@ -48,18 +48,18 @@ def _with_memory(function, args, kwargs):
 
     def sample():
         while True:
-            private[0] = max(private[0], _status_mb("RssAnon"))
+            private[0] = max(private[0], status_mb("RssAnon"))
             time.sleep(0.05)
 
     threading.Thread(target=sample, daemon=True).start()
     result = function(*args, **kwargs)
     unit = 1 if sys.platform == "darwin" else 1024
-    peak = _status_mb("VmHWM") or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
-    return {"peak_mb": peak, "peak_private_mb": max(private[0], _status_mb("RssAnon")) or None, **result}
+    peak = status_mb("VmHWM") or resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
+    return {"peak_mb": peak, "peak_private_mb": max(private[0], status_mb("RssAnon")) or None, **result}
 
 
-def _status_mb(name):
-    return int(_proc_field("self/status", name, "0").split()[0]) * 1024 / 1e6
+def status_mb(name, process="self"):
+    return int(_proc_field(f"{process}/status", name, "0").split()[0]) * 1024 / 1e6
 
 
 def _processor():
