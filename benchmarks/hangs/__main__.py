@@ -18,7 +18,7 @@ from benchmarks.hangs.subjects import MODELS, make_subject, warm_up
 from benchmarks.hangs.supervisor import FAILURES, OUTCOMES, Trial, supervise
 from benchmarks.measure import report
 
-_FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "cluster": 12, "gensim": 60}
+_FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "cluster": 8, "gensim": 60}
 _SHORT = {"runs": 120, "epochs": 640, "kills": 9, "cluster": 2, "gensim": 0}
 _MOST_WORKERS = 32
 _CLUSTER_SECONDS = 180  # more, since a trial waits idle while its cluster starts and works

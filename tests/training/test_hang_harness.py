@@ -107,5 +107,5 @@ def test_killed_runs_resume_to_the_same_bits():
 
 
 def test_a_full_disk_and_a_suspension_end_well(capsys):
-    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "4"]) == 0
-    assert "all of ours 1 3 0 0 0" in " ".join(capsys.readouterr().out.split())
+    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "7"]) == 0
+    assert "all of ours 4 3 0 0 0" in " ".join(capsys.readouterr().out.split())
