@@ -68,7 +68,7 @@ class Weights(MutableMapping[str, np.ndarray]):
                 old = self.conformed(name, (min(rows, len(self[name])), size))
                 if len(old) == rows:
                     continue
-            table = memory.zeros(rows, size)
+            table = memory.compact_zeros(rows, size)
             table[: len(old)] = old
             if name in _STREAMS:
                 memory.randomize(table[len(old) :], derive_seed(seed, _STREAMS[name], len(old)))

@@ -84,7 +84,7 @@ class SharedTables(LocalEngine):
     ) -> None:
         super().__init__(workload, min(workers, workload.plan.jobs), stall_timeout)
         self.steps = workload.plan.jobs
-        self._learners = [Learner(workload, tables, touched, workers > 1) for _ in range(self._workers)]
+        self._learners = [Learner(workload, tables, touched, self._workers) for _ in range(self._workers)]
         self._learners[0].compile()
 
     def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:

@@ -56,7 +56,7 @@ class FrozenModel:
             return (
                 workload,
                 learned,
-                Learner(workload, tables | {DOCUMENTS: learned}, None, False, seeds[group]),
+                Learner(workload, tables | {DOCUMENTS: learned}, document_seeds=seeds[group]),
             )
 
         def infer(_: int, number: int) -> Iterator[str]:

@@ -11,24 +11,29 @@ from embeddings.training import tables as memory
 from embeddings.training.recipe import Workload
 from embeddings.training.tables import NODES, OUTPUTS, WORDS, Tables
 
-_MOST_HOT_ROWS = 1024
-_LEAST_HOT_USES = 4  # in a job; a row used less is cheaper to share than to copy and merge
+# Each worker's copy is stale by a job of every other worker. With many, only the very busiest rows, which
+# settle within a single job, bear that without loss of quality.
+_MOST_HOT_ROWS, _HOT_ROWS_OF_MANY = 1024, 32
+_LEAST_HOT_USES = 6  # in a job; a row used less is cheaper to share than to copy and merge
 _LEAST_HOT_JOB = 4096  # words; in shorter jobs workers see each other's work too seldom for their number
-_PULL_PER_USE = 2.0
+_EVEN_PULL, _OWN_PULL = 0.3, 2.0  # for each use, per unit of rate
+_HARMLESS_PULL = 1.0  # of all the other workers together; so much cannot overshoot
 
 
 class Layout:
     """Kernels check no bounds and hold bare addresses, so the tables are checked and kept alive here.
 
-    `touched` holds, by table, a flag for each row, set when the row is used. With `private_rows`, the
-    most frequent words are trained in copies, which `take` makes before a job and `publish` merges back.
+    `touched` holds, by table, a flag for each row, set when the row is used. Where several `sharers` train
+    on the tables, the most frequent words are trained in copies, which `take` makes before a job and
+    `publish` merges back.
     """
 
     def __init__(
-        self, workload: Workload, tables: Tables, touched: Mapping[str, np.ndarray], private_rows: bool
+        self, workload: Workload, tables: Tables, touched: Mapping[str, np.ndarray], sharers: int
     ) -> None:
         recipe = workload.recipe
-        self.pulls = _pulls_on_hot_rows(workload)
+        self._uses, self._sharers = _uses_of_hot_rows(workload, sharers), sharers
+        self.hot_rows = len(self._uses)
         self._kept: list[object] = []
         self._private: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         hot = {OUTPUTS, NODES} if recipe.ngrams else {WORDS, OUTPUTS, NODES}  # subwords hold their own
@@ -39,7 +44,7 @@ class Layout:
                 shape,
                 recipe.frozen.get(name),
                 touched.get(name),
-                private_rows and name in hot,
+                sharers > 1 and name in hot,
             )
             for name, shape in recipe.shapes.items()
         }
@@ -52,9 +57,17 @@ class Layout:
         for copies in self._private:
             merge.take_rows(*copies)
 
-    def publish(self, rate: np.float32) -> None:
+    def pulls(self, rate: float) -> np.ndarray:
+        """For each hot row, the two pulls of `merge.reconcile` in a job at this rate."""
+        even = 1 - np.exp(-_EVEN_PULL * rate * self._uses)
+        even = np.maximum(0, even - _HARMLESS_PULL / max(1e-9, self._sharers - 1))
+        return np.array(
+            [even, np.maximum(0, np.minimum(1, _OWN_PULL * rate * self._uses) - even)], np.float32
+        )
+
+    def publish(self, pulls: np.ndarray) -> None:
         for copies in self._private:
-            merge.publish_rows(*copies, self.pulls, rate)
+            merge.publish_rows(*copies, pulls)
 
     def _describe(
         self,
@@ -77,8 +90,8 @@ class Layout:
         if frozen is True:
             private = memory.copy_of_last_rows(table)
             first = len(table) - len(private)
-        elif has_hot_rows and len(self.pulls):
-            shared = memory.with_padding(table)[: len(self.pulls)]
+        elif has_hot_rows and self.hot_rows:
+            shared = memory.with_padding(table)[: self.hot_rows]
             private = memory.zeros(*shared.shape)
             self._private.append((shared, private, memory.zeros(*shared.shape)))
         self._kept += [table, flags, touched, private]
@@ -94,10 +107,9 @@ class Layout:
         )
 
 
-def _pulls_on_hot_rows(workload: Workload) -> np.ndarray:
-    """For each row that is worth a private copy, how hard one job pulls on it, per unit of rate."""
-    recipe, plan = workload.recipe, workload.plan
-    job_words = plan.words / plan.jobs
-    uses = job_words * recipe.kept_shares[:_MOST_HOT_ROWS]
-    worthwhile = np.logical_and.accumulate(uses >= _LEAST_HOT_USES) & (job_words >= _LEAST_HOT_JOB)
-    return (_PULL_PER_USE * uses[worthwhile]).astype(np.float32)
+def _uses_of_hot_rows(workload: Workload, sharers: int) -> np.ndarray:
+    """For each row that is worth a private copy, how often one job uses it."""
+    job_words = workload.plan.words / workload.plan.jobs
+    most = max(_HOT_ROWS_OF_MANY, int(_MOST_HOT_ROWS / max(1, sharers - 1) ** 1.5))
+    uses = job_words * workload.recipe.kept_shares[:most]
+    return uses[np.logical_and.accumulate(uses >= _LEAST_HOT_USES) & (job_words >= _LEAST_HOT_JOB)]

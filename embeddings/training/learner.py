@@ -33,7 +33,7 @@ _NOISE_GAP = 11
 class Learner:
     """Runs jobs on `tables`. Several learners may share tables: see `SharedTables` for why that is sound.
 
-    `touched` and `private_rows` are as for `Layout`. With `document_seeds`, what happens to a document
+    `touched` and `sharers` are as for `Layout`. With `document_seeds`, what happens to a document
     depends on nothing else in the corpus.
     """
 
@@ -42,11 +42,11 @@ class Learner:
         workload: Workload,
         tables: Tables,
         touched: Mapping[str, np.ndarray] | None = None,
-        private_rows: bool = False,
+        sharers: int = 1,
         document_seeds: np.ndarray | None = None,
     ) -> None:
         recipe, corpus = workload.recipe, workload.corpus
-        self._workload, self._layout = workload, Layout(workload, tables, touched or {}, private_rows)
+        self._workload, self._layout = workload, Layout(workload, tables, touched or {}, sharers)
         self._kept: list[np.ndarray] = []  # scratch space, of which kernels hold bare addresses
         self._text = Text(
             _fixed(corpus.ids, np.int32),
@@ -93,9 +93,11 @@ class Learner:
             examples = architectures.each_predicts(*arguments)
         else:
             examples = architectures.all_predict(*arguments, self._hidden)
-        if self._subwords is not None:
-            subwords.release_words(self._subwords, self._layout.pulls, rate)
-        self._layout.publish(rate)
+        if self._layout.hot_rows:
+            pulls = self._layout.pulls(job.rate)
+            if self._subwords is not None:
+                subwords.release_words(self._subwords, pulls)
+            self._layout.publish(pulls)
         words, trained_words, documents, left_out = counts
         return Tally(words, trained_words, documents, left_out, examples, *tile.read_totals(self._notepad))
 
@@ -166,7 +168,7 @@ class Learner:
         workload, recipe = self._workload, self._workload.recipe
         ring = 1 << (workload.widest_context + GROUP).bit_length()
         # A held word learns for the length of a job, which a frozen one must not.
-        held = 0 if recipe.frozen.keys() & {WORDS, NGRAMS} else len(self._layout.pulls)
+        held = 0 if recipe.frozen.keys() & {WORDS, NGRAMS} else self._layout.hot_rows
         most_rows = 1 + int(np.diff(starts).max())
         return subwords.Subwords(
             words=self._layout[WORDS],

@@ -15,8 +15,8 @@ from embeddings.training.tree import LONGEST_PATH, Tree
 
 EACH, MEAN, SUM, CONCATENATION = "each", "mean", "sum", "concatenation"
 LONGEST_BASKET = 10_000
-_JOB_WORDS = 32_768
-_JOB_WORK = 10**9  # multiply-adds: some hundredths of a second, so that a stop request is seen soon
+_JOB_WORDS = 131_072
+_JOB_WORK = 3 * 10**9  # multiply-adds: under a tenth of a second, so that a stop request is seen soon
 _NO_ROWS = np.zeros(0, np.int32)
 
 

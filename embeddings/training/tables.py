@@ -21,9 +21,9 @@ _BLOCK_BYTES = 1 << 23
 class _Pages(mmap.mmap):
     """Anonymous memory of our own."""
 
-    def release(self, length: int) -> None:
-        with contextlib.suppress(AttributeError, OSError):
-            self.madvise(mmap.MADV_DONTNEED, 0, length - length % _HUGE_PAGE)
+    def release_from(self, start: int) -> None:
+        with contextlib.suppress(AttributeError, OSError, ValueError):
+            self.madvise(mmap.MADV_DONTNEED, start + -start % _HUGE_PAGE)
 
 
 def padded_size(size: int) -> int:
@@ -32,13 +32,22 @@ def padded_size(size: int) -> int:
 
 def zeros(*shape: int) -> np.ndarray:
     """Page-aligned float32 zeros, on huge pages where the system has them."""
-    length = max(1, 4 * math.prod(shape))
+    return np.ndarray(shape, np.float32, _new_pages(math.prod(shape)))
+
+
+def compact_zeros(rows: int, size: int) -> np.ndarray:
+    """With room to be padded in place, which takes no memory until then."""
+    return _with_room(rows, size, size, None)
+
+
+def _new_pages(floats: int) -> _Pages:
+    length = max(1, 4 * floats)
     private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}  # or a fork would share it
     pages = _Pages(-1, length, **private)
     if length >= _HUGE_PAGE:
         with contextlib.suppress(AttributeError, OSError):
             pages.madvise(mmap.MADV_HUGEPAGE)
-    return np.ndarray(shape, np.float32, pages)
+    return pages
 
 
 def padded_zeros(rows: int, size: int) -> np.ndarray:
@@ -101,25 +110,47 @@ def blocks(table: np.ndarray) -> Iterator[slice]:
 
 
 def relay(tables: MutableMapping[str, np.ndarray], name: str, padded: bool) -> None:
-    """Replace a table by a padded or a compact copy.
+    """Lay a table out padded, or compact.
 
-    If nothing else can see the old memory, it is handed back as the copy goes, so that a large table
-    never exists twice. A view that a user kept must not turn to zeros, hence the test.
+    If nothing else can see its memory, the rows are moved within it, so that a large table never exists
+    twice. A view that a user kept must not turn to nonsense, hence the test.
     """
     source = tables[name]
-    target = tables[name] = (padded_zeros if padded else zeros)(*source.shape)
-    root = source.base if isinstance(source.base, np.ndarray) else source
-    pages, unseen = root.base, False
-    if isinstance(pages, _Pages) and _has_the_rows_of(source, root) and source.nbytes > _BLOCK_BYTES:
-        shape, strides, watched = source.shape, source.strides, weakref.ref(root)
-        del source, root
-        unseen = watched() is None
-        source = np.ndarray(shape, np.float32, pages, strides=strides)
-    for block in blocks(target):
-        target[block] = source[block]
-        if unseen and isinstance(pages, _Pages):
-            pages.release(min(block.stop, len(source)) * source.strides[0])
+    (rows, size), pages = source.shape, _own_pages(source)
+    width = padded_size(size) if padded else size
+    tables[name] = np.zeros((0, size), np.float32)
+    if pages is not None:
+        strides, watched = source.strides, weakref.ref(source.base if source.base is not pages else source)
+        del source
+        is_unseen = watched() is None
+        source = np.ndarray((rows, size), np.float32, pages, strides=strides)
+        pages = pages if is_unseen else None
+    try:
+        whole = _with_room(rows, size, width, pages)
+    except BaseException:
+        tables[name] = source
+        raise
+    if pages is None or whole.strides != source.strides:
+        order = list(blocks(source))
+        for block in reversed(order) if padded else order:  # so that no row is overwritten before it moves
+            whole[block, :size] = source[block]
+            whole[block, size:] = 0
+    tables[name] = whole[:, :size] if padded else whole
+    if pages is not None and not padded:
+        pages.release_from(whole.nbytes)
 
 
-def _has_the_rows_of(table: np.ndarray, root: np.ndarray) -> bool:
-    return (table.ctypes.data, table.strides, table.dtype) == (root.ctypes.data, root.strides, np.float32)
+def _with_room(rows: int, size: int, width: int, pages: _Pages | None) -> np.ndarray:
+    return np.ndarray(
+        (rows, width), np.float32, _new_pages(rows * padded_size(size)) if pages is None else pages
+    )
+
+
+def _own_pages(table: np.ndarray) -> _Pages | None:
+    """The memory behind a large table, if it was made here and the table is the whole of it."""
+    root = table.base if isinstance(table.base, np.ndarray) else table
+    (rows, size), pages = table.shape, root.base
+    is_whole = (table.ctypes.data, table.strides, table.dtype) == (root.ctypes.data, root.strides, np.float32)
+    if isinstance(pages, _Pages) and is_whole and len(pages) == 4 * rows * padded_size(size) > _BLOCK_BYTES:
+        return pages
+    return None

@@ -102,11 +102,11 @@ def test_holding_frequent_rows_apart_changes_little(model, monkeypatch):
     """Alone, private rows change nothing. Held words see their shared n-grams late, so they differ a bit."""
     workload = make_workload(make_corpus([50] * 200), **MODELS[model])
     workload.plan.jobs, job, changes = 1, whole_corpus_job(workload, rate=1e-4), []
-    for most_hot_rows in (0, 1024):
-        monkeypatch.setattr("embeddings.training.layout._MOST_HOT_ROWS", most_hot_rows)
+    for least_uses in (np.inf, 1):
+        monkeypatch.setattr("embeddings.training.layout._LEAST_HOT_USES", least_uses)
         tables = make_tables(workload.recipe)
-        learner = Learner(workload, tables, private_rows=True)
-        assert bool(len(learner._layout.pulls)) == bool(most_hot_rows)
+        learner = Learner(workload, tables, sharers=2)
+        assert learner._layout.hot_rows == (WORD_COUNT if least_uses == 1 else 0)
         learner(job)
         before = make_tables(workload.recipe)
         changes.append(np.concatenate([tables[name] - before[name] for name in tables]))

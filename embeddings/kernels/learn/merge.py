@@ -104,28 +104,32 @@ def take_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray) -> None
 
 
 @kernel(**_SUMS_IN_ANY_ORDER)
-def publish_rows(
-    table: np.ndarray, private: np.ndarray, taken: np.ndarray, pulls: np.ndarray, rate: Any
-) -> None:
+def publish_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray, pulls: np.ndarray) -> None:
     """Add a worker's changes to its private rows to `table`, which others changed since the copy `taken`."""
     for row in range(len(private)):
-        share = unpublished_share(table[row], private[row], taken[row], pulls[row] * rate)
+        reconcile(table[row], private[row], taken[row], pulls[0, row], pulls[1, row])
         for column in range(table.shape[1]):
-            table[row, column] += share * (private[row, column] - taken[row, column])
+            table[row, column] += private[row, column]
 
 
 @helper(**_SUMS_IN_ANY_ORDER)
-def unpublished_share(shared: np.ndarray, private: np.ndarray, taken: np.ndarray, pull: Any) -> Any:
-    """How much of the change to a private row is still to be made, given how the shared one has moved.
+def reconcile(
+    shared: np.ndarray, private: np.ndarray, taken: np.ndarray, even_pull: Any, own_pull: Any
+) -> None:
+    """Replace a private row by the change that its job would have made, had it seen the others' first.
 
-    A job pulls a row some share of the way to where it belongs: `pull`, up to all of it. Had the job
-    seen the others' progress in its own direction, it would have moved less by that share of it.
-    Taking that off keeps any number of workers from overshooting together.
+    A job pulls a row some share of the way to where it belongs, so it would have undone that share of
+    whatever the others did: `even_pull` in every direction, and `own_pull` more in the direction in
+    which it moved. Taking that off keeps many workers from overshooting together.
     """
     square = overlap = float32(0)
     for column in range(len(shared)):
-        ours = private[column] - taken[column]
+        theirs = shared[column] - taken[column]
+        ours = private[column] - taken[column] - even_pull * theirs
+        private[column] = ours
         square += ours * ours
-        overlap += ours * (shared[column] - taken[column])
-    covered = max(float32(0), overlap) * min(float32(1), pull)
-    return float32(0) if covered >= square else float32(1) - covered / square
+        overlap += ours * theirs
+    covered = max(float32(0), overlap) * own_pull
+    share = float32(0) if covered >= square else float32(1) - covered / square
+    for column in range(len(shared)):
+        private[column] *= share

@@ -11,7 +11,7 @@ import numpy as np
 from numpy import float32, int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
-from embeddings.kernels.learn.merge import unpublished_share
+from embeddings.kernels.learn.merge import reconcile
 from embeddings.kernels.learn.rows import (
     Table,
     add_to_rows,
@@ -55,7 +55,7 @@ def slide(subwords: Subwords, batch: Batch, window: Any, first: int, end: int) -
         if words[position] >= subwords.held:
             average = batch.input_rows[position]
             subtract(average, average + scratch_stride(row_bytes), row_bytes)
-            _spread(subwords, _list_rows(subwords, words[position]), average, float32(1))
+            _spread(subwords, _list_rows(subwords, words[position]), average)
     for position in range(window[1], end):
         word, following = words[position], words[position + 1]
         pair = word if word < subwords.held else subwords.held + (position & subwords.ring_mask)
@@ -75,17 +75,13 @@ def hold_words(subwords: Subwords) -> None:
 
 
 @kernel(_nrt=False, fastmath={"reassoc", "contract"})
-def release_words(subwords: Subwords, pulls: np.ndarray, rate: Any) -> None:
+def release_words(subwords: Subwords, pulls: np.ndarray) -> None:
     """Words that share n-grams have moved each other since they were taken, just as other workers have."""
-    averages, row_bytes, spare = subwords.averages, subwords.row_bytes, subwords.held
+    averages, spare = subwords.averages, subwords.held
     for word in range(subwords.held):
         count = _compose(subwords, word, _average_at(subwords, spare))
-        share = unpublished_share(
-            averages[spare, 0], averages[word, 0], averages[word, 1], pulls[word] * rate
-        )
-        average = _average_at(subwords, word)
-        subtract(average, average + scratch_stride(row_bytes), row_bytes)
-        _spread(subwords, count, average, share)
+        reconcile(averages[spare, 0], averages[word, 0], averages[word, 1], pulls[0, word], pulls[1, word])
+        _spread(subwords, count, _average_at(subwords, word))
 
 
 @helper(_nrt=False)
@@ -118,5 +114,5 @@ def _take(subwords: Subwords, word: int, pair: int) -> None:
 
 
 @helper(_nrt=False)
-def _spread(subwords: Subwords, count: int, change: int, scale: float) -> None:
-    add_to_rows(int64(subwords.listed.ctypes.data), count, change, scale, subwords.row_bytes)
+def _spread(subwords: Subwords, count: int, change: int) -> None:
+    add_to_rows(int64(subwords.listed.ctypes.data), count, change, float32(1), subwords.row_bytes)
