@@ -18,7 +18,7 @@ from pathlib import Path
 from dask.distributed import Client
 
 from benchmarks.contenders import OURS, new_model, word_scores
-from benchmarks.measure import format_spread, report, spread
+from benchmarks.measure import as_table, format_spread, report, spread
 
 
 @contextlib.contextmanager
@@ -91,8 +91,8 @@ def main():
             for a, b in zip(runs, timed["one worker"], strict=True)
         )
         rows.append(describe(name, runs) | {"times one worker": format_spread(spread(gains), 2)})
-    rows += [describe(name, [run]) | {"times one worker": ""} for name, run in scored.items()]
-    report(rows, {"timed": timed, "scored": scored}, arguments.json)
+    rows += [describe(name, [run]) for name, run in scored.items()]
+    report(as_table(rows), {"timed": timed, "scored": scored}, arguments.json)
 
 
 def describe(name, runs):

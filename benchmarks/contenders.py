@@ -93,6 +93,8 @@ def read_labelled(path):
     with open(path, encoding="utf-8") as file:
         for row in map(json.loads, file):
             splits[row["split"]].append((re.findall(r"\w+", row["text"].lower()), row["label"]))
+    # A blank line in gensim's corpus_file would shift all its later tags.
+    splits["train"] = [(words, label) for words, label in splits["train"] if words]
     return splits
 
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import embeddings
 from benchmarks.contenders import table_mb, train
-from benchmarks.measure import isolated, report, status_mb
+from benchmarks.measure import as_table, isolated, report, status_mb
 from embeddings._system import usable_cores
 
 FLAGS = {"skipgram": ["--model", "skipgram"], "dbow-words": ["--model", "dbow", "--dbow-words"]}
@@ -83,7 +83,7 @@ def main():
         }
         for name, run in results.items()
     ]
-    report(rows, results, arguments.json)
+    report(as_table(rows), results, arguments.json)
 
 
 if __name__ == "__main__":

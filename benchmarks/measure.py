@@ -33,6 +33,12 @@ def format_spread(figures, digits=1):
     return "{median:.{0}f} ({min:.{0}f} to {max:.{0}f})".format(digits, **figures)
 
 
+def as_table(records):
+    """A header and rows, from a dict for each row. A cell that a row lacks is blank."""
+    columns = list(dict.fromkeys(column for record in records for column in record))
+    return [columns, *([record.get(column, "") for column in columns] for record in records)]
+
+
 def report(rows, results, json_path):
     """Print a table, and write the full results with the hardware as JSON if a path is given."""
     machine = {"processor": _processor(), "cores": usable_cores(), "python": platform.python_version()}

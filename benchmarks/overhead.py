@@ -9,7 +9,7 @@ import tempfile
 from concurrent.futures import ProcessPoolExecutor
 
 from benchmarks.contenders import MODELS, OURS, new_model
-from benchmarks.measure import format_spread, report, spread
+from benchmarks.measure import as_table, format_spread, report, spread
 
 _models = []
 
@@ -54,7 +54,7 @@ def main():
                 assert full["loss"] and not bare["loss"]
                 results[name].append(100 * (1 - full["words_per_second"] / bare["words_per_second"]))
     rows = [{"model": name, "cost in %": format_spread(spread(costs))} for name, costs in results.items()]
-    report(rows, results, arguments.json)
+    report(as_table(rows), results, arguments.json)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ import numpy as np
 from numba.extending import intrinsic
 
 from benchmarks.contenders import MODELS, OURS, new_model
-from benchmarks.measure import format_spread, isolated, report, spread
+from benchmarks.measure import as_table, format_spread, isolated, report, spread
 from embeddings._system import usable_cores
 from embeddings.kernels.learn.simd import LANES, LINE_BYTES, Sum, Vector, loop
 
@@ -97,7 +97,7 @@ def main():
                     "share of peak": f"{speed * own['operations_per_word'] / peaks[count]:.0%}",
                 }
             )
-    report(rows, results | {"peaks": peaks}, arguments.json)
+    report(as_table(rows), results | {"peaks": peaks}, arguments.json)
 
 
 if __name__ == "__main__":

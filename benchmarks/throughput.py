@@ -11,7 +11,7 @@ import tempfile
 from unittest import mock
 
 from benchmarks.contenders import FASTTEXT_MODELS, MODELS, OURS, train
-from benchmarks.measure import format_spread, isolated, report, spread
+from benchmarks.measure import as_table, format_spread, isolated, report, spread
 from embeddings._system import usable_cores
 
 _SCORES = ("analogy", "wordsim", "accuracy", "nearest_is_itself")
@@ -40,8 +40,7 @@ def main():
         for size in arguments.sizes
     }
     rows = [{"model": case, **row} for case, contenders in results.items() for row in summarize(contenders)]
-    columns = dict.fromkeys(column for row in rows for column in row)
-    report([{column: row.get(column, "") for column in columns} for row in rows], results, arguments.json)
+    report(as_table(rows), results, arguments.json)
 
 
 def compare(arguments, name, size):

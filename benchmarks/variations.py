@@ -8,7 +8,7 @@ import json
 import statistics
 
 from benchmarks.contenders import MODELS, OURS, train
-from benchmarks.measure import format_spread, isolated, report, spread
+from benchmarks.measure import as_table, format_spread, isolated, report, spread
 
 
 def main():
@@ -40,7 +40,7 @@ def main():
                 **{key: f"{mean:.3f}" for key, mean in means.items()},
             }
         )
-    report(rows, results, arguments.json)
+    report(as_table(rows), results, arguments.json)
 
 
 if __name__ == "__main__":

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import embeddings
 import embeddings.text
-from embeddings.cli.main import build_parser
+from embeddings.cli.main import COMMANDS, build_parser
+from embeddings.models.options import Options
 
 SNAPSHOT = Path(__file__).parent / "data" / "public-surface.txt"
 
@@ -36,10 +37,8 @@ def surface():
     for module in (embeddings, embeddings.text):
         for name in sorted(module.__all__):
             yield from describe(f"{module.__name__}.{name}", getattr(module, name))
-    from embeddings.models.options import Options
-
     yield "options" + signature(Options)
-    (commands,) = build_parser()._subparsers._group_actions
+    (commands,) = build_parser(list(COMMANDS))._subparsers._group_actions
     for command, parser in commands.choices.items():
         yield from (f"embeddings {command} {flag}" for flag in sorted(parser._option_string_actions))
 

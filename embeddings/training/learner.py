@@ -65,7 +65,7 @@ class Learner:
                 recipe.shrink_windows and recipe.window and recipe.combination != CONCATENATION
             ),
             draws=draws,
-            extra_draws=int(noise_offsets.max(initial=0)) + (AHEAD + 1) * draws,
+            extra_draws=int(noise_offsets.max(initial=0)) + (AHEAD + GROUP) * draws,
             inputs=self._layout[WORDS],
             outputs=self._layout[OUTPUTS],
             words_are_inputs=workload.window > 0 and recipe.ngrams is None,
@@ -108,7 +108,7 @@ class Learner:
     def _empty_batch(self) -> Batch:
         workload, plan = self._workload, self._workload.plan
         centres = plan.pieces_per_job * plan.longest_piece
-        words = centres + plan.pieces_per_job * (workload.widest_context + 2) + AHEAD + 2
+        words = centres + plan.pieces_per_job * (workload.widest_context + 2) + AHEAD + GROUP
         return Batch(
             words=np.zeros(words, np.int32),
             states=np.zeros(words, np.uint64),

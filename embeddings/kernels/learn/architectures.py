@@ -9,7 +9,14 @@ import numpy as np
 from numpy import float32, int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
-from embeddings.kernels.learn.predict import Objective, borrow_tile, list_targets, tile_address
+from embeddings.kernels.learn.predict import (
+    Objective,
+    borrow_tile,
+    list_targets,
+    prefetch_answer,
+    prefetch_noise,
+    tile_address,
+)
 from embeddings.kernels.learn.rows import (
     FROZEN,
     Table,
@@ -76,6 +83,8 @@ def each_predicts(
                 window = slide(subwords, batch, window, centre - reach, min(end, centre + reach + 1))
             count = _choose_context(inputs, batch, 0, tags, centre, first, end)
             examples += count
+            prefetch_answer(objective, batch, centre + AHEAD)
+            prefetch_noise(objective, batch, centre + AHEAD)
             tiles, done = list_targets(objective, batch, centre, 0), 0
             while done < count:
                 rows, some = _chosen_at(inputs, 0) + 8 * done, min(MOST_INPUTS, count - done)
@@ -133,7 +142,7 @@ def all_predict(
                 centre += 1
             objective.labels[uint64(tiles)] = 0
             scores_to_steps(int64(objective.labels.ctypes.data), tiles, rate, objective.notepad)
-            _step_group(inputs, objective, hidden, members)
+            _step_group(batch, inputs, objective, hidden, members, centre)
         if subwords is not None:
             slide(subwords, batch, window, window[1], window[1])
     return examples
@@ -212,15 +221,20 @@ def _concatenate(
 
 
 @helper(_nrt=False)
-def _step_group(inputs: Inputs, objective: Objective, hidden: Hidden, members: int) -> None:
+def _step_group(
+    batch: Batch, inputs: Inputs, objective: Objective, hidden: Hidden, members: int, following: int
+) -> None:
     """As in word2vec, each input of a mean takes the whole gradient, and those of a sum share it."""
     wide, row_bytes, gradient, tile = objective.row_bytes, inputs.row_bytes, hidden.rows, 0
     for member in range(members):
         count, total = hidden.examples[uint64(member), 0], hidden.examples[uint64(member), 1]
         row, carried = hidden.rows + (member + 1) * scratch_stride(wide), objective.spares
+        # Only so many fetches can be under way, so the next group's are spread over this one's work.
+        prefetch_noise(objective, batch, following + member)
         while tile < hidden.examples[uint64(member), 2]:
             step_one(row, carried, gradient, tile_address(objective, tile), tile, wide, objective.notepad)
             carried, tile = gradient, tile + 1
+        prefetch_answer(objective, batch, following + member)
         if inputs.frozen_targets:
             clear_padding(gradient, wide)
         rows, lists = _chosen_at(inputs, member), 1

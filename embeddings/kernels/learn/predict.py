@@ -39,6 +39,18 @@ def list_targets(objective: Objective, batch: Batch, centre: int, tiles: int) ->
 
 
 @helper(_nrt=False)
+def prefetch_answer(objective: Objective, batch: Batch, centre: int) -> None:
+    prefetch(batch.output_rows[uint64(centre)], objective.row_bytes * (objective.draws > 0))
+
+
+@helper(_nrt=False)
+def prefetch_noise(objective: Objective, batch: Batch, centre: int) -> None:
+    for k in range(objective.draws):  # the others were in use a moment ago
+        fresh = centre * objective.draws + objective.noise_offsets[uint64(k + 1)]
+        prefetch(batch.noise_rows[uint64(fresh)], objective.row_bytes)
+
+
+@helper(_nrt=False)
 def tile_address(objective: Objective, tile: int) -> Any:
     return int64(objective.targets.ctypes.data) + tile * TARGETS * 8
 
@@ -56,10 +68,6 @@ def borrow_tile(objective: Objective, tile: int, lent: np.ndarray) -> Any:
 def _list_noise(objective: Objective, batch: Batch, centre: int, first_tile: int) -> int:
     targets, labels, offsets = objective.targets, objective.labels, objective.noise_offsets
     own, first, tile = batch.output_rows[uint64(centre)], centre * objective.draws, first_tile
-    prefetch(batch.output_rows[uint64(centre + AHEAD)], objective.row_bytes)
-    for k in range(objective.draws):  # the others were in use a moment ago
-        fresh = first + AHEAD * objective.draws + offsets[uint64(k + 1)]
-        prefetch(batch.noise_rows[uint64(fresh)], objective.row_bytes)
     done = 0
     while done < len(offsets):
         counting = 0

@@ -15,7 +15,7 @@ from numpy import int64, uint64
 from embeddings.kernels.compiler import helper, kernel
 from embeddings.kernels.learn.rows import Table, locate
 
-AHEAD = 3  # words between asking for a row and using it
+AHEAD = 4  # words between asking for a row and using it
 
 # Columns of Batch.spans: a span is a stretch of one sentence. Its centres have context on either side.
 FIRST, FIRST_CENTRE, CENTRES_END, END, DOCUMENT = range(5)

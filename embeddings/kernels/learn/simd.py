@@ -27,7 +27,7 @@ def _native_lanes() -> int:
 
 
 LANES = _native_lanes()
-_BLOCK = 8  # vectors that are held in registers at once
+_BLOCK = 13  # vectors that are held in registers at once: on AVX2, a whole row of the usual size
 
 
 class Vector:

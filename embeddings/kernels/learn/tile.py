@@ -188,12 +188,12 @@ def step_one(
         with builder.if_else(builder.icmp_signed("!=", frozen, INT64(0))) as branches:
             for targets_learn, branch in enumerate(branches):
                 with branch, slices(builder, row_bytes) as offset:
-                    part, before = Vector.load(builder, row, offset), []
+                    part, total = Vector.load(builder, row, offset), Vector.load(builder, carried, offset)
                     for step, target in zip(steps, targets, strict=True):
-                        before.append(Vector.load(builder, target, offset))
+                        before = Vector.load(builder, target, offset)
+                        total = step.times_plus(before, total)
                         if targets_learn:
-                            step.times_plus(part, before[-1]).store(target, offset)
-                    terms = zip(steps, before, strict=True)
-                    _weighted_sum(Vector.load(builder, carried, offset), terms).store(gradient, offset)
+                            step.times_plus(part, before).store(target, offset)
+                    total.store(gradient, offset)
 
     return types.void(*[types.int64] * 7), emit
