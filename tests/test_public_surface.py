@@ -37,6 +37,7 @@ def surface():
     for module in (embeddings, embeddings.text):
         for name in sorted(module.__all__):
             yield from describe(f"{module.__name__}.{name}", getattr(module, name))
+    yield from describe("FastText().wv", type(embeddings.FastText(bucket=1).wv))
     yield "options" + signature(Options)
     (commands,) = build_parser(list(COMMANDS))._subparsers._group_actions
     for command, parser in commands.choices.items():

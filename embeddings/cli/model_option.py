@@ -33,7 +33,7 @@ def load_model(arguments: argparse.Namespace, mmap: str | None = None) -> Any:
     """A model or KeyedVectors. `mmap` applies where the file can be mapped."""
     from embeddings.formats.detection import detect_format
     from embeddings.formats.files import open_vectors
-    from embeddings.interop.loading import load
+    from embeddings.interop.loading import can_map, load
     from embeddings.storage.streams import is_local_file
 
     found = None
@@ -47,7 +47,7 @@ def load_model(arguments: argparse.Namespace, mmap: str | None = None) -> Any:
         return from_gensim(arguments.model)
     return load(
         arguments.model,
-        mmap if found == "embeddings" else None,
+        mmap if mmap and found == "embeddings" and can_map(arguments.model) else None,
         encoding=arguments.key_encoding,
         unicode_errors=arguments.unicode_errors,
     )

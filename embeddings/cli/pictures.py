@@ -10,8 +10,8 @@ import numpy as np
 from embeddings._extras import require
 from embeddings.cli.output import printable
 from embeddings.errors import EmbeddingsWarning
+from embeddings.scoring.norms import unit
 from embeddings.storage.atomic import atomic_write
-from embeddings.vectors.cosines import unit
 
 logger = logging.getLogger(__name__)
 

@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _infer(model: Any, text: str) -> Any:
-    from embeddings.vectors.cosines import unit
+    from embeddings.scoring.norms import unit
 
     tokens = model.pipeline(text) if model.pipeline else text.split()
     if not any(token in model.wv.key_to_index for token in tokens):

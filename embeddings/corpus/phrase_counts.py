@@ -1,29 +1,16 @@
 """The counts of words and phrase candidates, in arrays rather than a dict of strings."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from embeddings.corpus.arrays import Growing, gather_ranges, offsets_of
+from embeddings.corpus.arrays import Growing, gather_ranges
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.slots import with_free_slots
+from embeddings.storage.keys import pack_texts, unpack_texts
 
 _NOTHING = np.empty(0, np.int64)
 _BLOCK = 1 << 16  # entries
-
-
-def pack_texts(texts: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    data = np.frombuffer(bytearray("".join(texts), "utf-8", "surrogatepass"), np.uint8)
-    offsets = offsets_of(np.fromiter(map(len, texts), np.int64, len(texts)))
-    if offsets[-1] != len(data):  # from characters to bytes: those of the form 10xxxxxx start none
-        offsets = np.append(np.flatnonzero(data >> 6 != 2), len(data))[offsets]
-    return data, offsets
-
-
-def unpack_texts(text: np.ndarray, offsets: np.ndarray) -> list[str]:
-    data = text.tobytes()
-    return [data[a:b].decode("utf-8", "surrogatepass") for a, b in itertools.pairwise(offsets.tolist())]
 
 
 def hash_ranges(text: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

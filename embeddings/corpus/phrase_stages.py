@@ -14,11 +14,10 @@ from embeddings.corpus.phrase_counts import (
     PhraseCounts,
     hash_ranges,
     hash_strings,
-    pack_texts,
 )
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.phrases import Candidates
-from embeddings.storage.keys import Key
+from embeddings.storage.keys import Key, pack_texts
 from embeddings.text.joining import LONGEST_PHRASE, PhraseTable
 
 # From the candidates, the ids and the hash of each id, to whether each candidate is a phrase.

@@ -8,6 +8,7 @@ import logging
 import sys
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from concurrent.futures import CancelledError
 from pathlib import Path
@@ -75,7 +76,7 @@ class Cluster:
         self.client, self.stall_timeout = client, stall_timeout
         self.reports: list[Any] = []  # the latest that each worker gave to `report_from_worker`
         self._threads: dict[str, int] = {}  # by worker
-        self._signs_of_life = 0
+        self._signs_of_life: Counter[str] = Counter()  # by worker
         self._checked: set[str] = set()
         self._closed = threading.Event()
         threading.Thread(None, self._poll, "embeddings-cluster-poll", daemon=True).start()
@@ -157,7 +158,7 @@ class Cluster:
         tick: Callable[[], None],
         pause: float = TICK,
     ) -> None:
-        clock, signs, since = AwakeClock(), self._signs_of_life, 0.0
+        clock, signs, since = AwakeClock(), -1, 0.0
         while not is_done():
             tick()
             if lost := set(needs) - set(self._threads):
@@ -165,8 +166,9 @@ class Cluster:
             if self.client.status in ("closing", "closed"):
                 raise TrainingError(f"The connection to the Dask scheduler was closed while {activity}.")
             now = clock.read()
-            if signs != self._signs_of_life:
-                signs, since = self._signs_of_life, now
+            latest = sum(self._signs_of_life[address] for address in needs or list(self._signs_of_life))
+            if signs != latest:
+                signs, since = latest, now
             elif self.stall_timeout is not None and now - since > self.stall_timeout:
                 state = (
                     f"Its workers are {', '.join(self._threads)}" if self._threads else "It has no workers"
@@ -179,17 +181,17 @@ class Cluster:
 
     def _poll(self) -> None:
         """Workers' heartbeats carry all that is needed, so a silent one cannot hold up the asking."""
-        beats: dict[str, float] = {}
+        before: dict[str, Any] = {}
         while not self._closed.is_set():
             with contextlib.suppress(Exception, CancelledError):  # lasting silence trips the watchdog
                 workers = self.client.sync(self.client.scheduler.identity, n_workers=-1)["workers"]
                 metrics = {address: worker["metrics"] for address, worker in workers.items()}
-                fresh = [own for address, own in metrics.items() if own.get("time") != beats.get(address)]
-                reports = [own[_METRIC] for own in metrics.values() if own.get(_METRIC)]
-                is_busy = any(own.get("cpu", 0) > _BUSY_PERCENT for own in fresh)
-                self._signs_of_life += is_busy or reports != self.reports
+                for address, now in metrics.items():
+                    then = before.get(address, {})
+                    is_busy = now.get("time") != then.get("time") and now.get("cpu", 0) > _BUSY_PERCENT
+                    self._signs_of_life[address] += is_busy or now.get(_METRIC) != then.get(_METRIC)
                 self._threads = {address: worker["nthreads"] for address, worker in workers.items()}
-                self.reports, beats = reports, {address: own.get("time") for address, own in metrics.items()}
+                self.reports, before = [own[_METRIC] for own in metrics.values() if own.get(_METRIC)], metrics
             self._closed.wait(_POLL_SECONDS)
 
 

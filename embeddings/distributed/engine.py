@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
 _STEPS_IN_LONGEST_ROUND = 8
 _USUAL_EPOCHS = 5  # a shorter run needs as many rounds in all
+_ROUND_WORDS = 50_000_000  # for one bin, at most; a many-core worker gets through that in seconds
 _RATE_POINTS = 1025
 _MOST_LOSSES = 5  # in a row, with no new round merged between them
 _PATIENCE_WHEN_INTERRUPTED = 5.0
@@ -76,11 +77,11 @@ class ClusterEngine:
         self._numbers = list(outlines)
         self.longest_sentence = max(each.longest_sentence for each in outlines.values())
 
-        is_fixed = settings.rounds is not None or settings.reproducible or len(outlines) == 1
+        is_fixed = settings.rounds is not None or settings.reproducible
         self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
         self._length = float(self._longest)
         boost = _USUAL_EPOCHS / min(settings.epochs, _USUAL_EPOCHS) if len(outlines) > 1 else 1
-        rounds = settings.rounds or math.ceil(fewest_rounds(self.words, len(outlines)) * boost)
+        rounds = settings.rounds or math.ceil(fewest_rounds(self.words, len(outlines), _ROUND_WORDS) * boost)
         self.steps = min(rounds, self.words) * self._longest
         self.rate_scale = rate_scale(len(outlines))
         self._losses = 0
@@ -169,7 +170,8 @@ class ClusterEngine:
     def _tune(self, length: int, learning: float, communicating: float) -> None:
         """Short rounds give better vectors, so they are as short as the target allows."""
         logger.debug("A round of %d steps: %.3f s learning, %.3f s merging.", length, learning, communicating)
-        self._length = next_length(length, communicating / max(learning, 1e-9), self._longest)
+        if len(self._numbers) > 1:
+            self._length = next_length(length, communicating / max(learning, 1e-9), self._longest)
 
     def _salvage(self) -> None:
         """Whatever was not merged is dropped whole, and so is done exactly once when it is done again."""

@@ -17,7 +17,7 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoding import encode
 from embeddings.corpus.reading import is_readable
 from embeddings.distributed.cluster import Cluster, Task
-from embeddings.errors import MissingFileError, SettingError
+from embeddings.errors import InputError, MissingFileError, SettingError
 from embeddings.storage.keys import Key
 from embeddings.text import Pipeline
 
@@ -67,7 +67,10 @@ class ClusterCorpus:
         self.report = _merged_report([summary.report for summary in summaries])
         self.keys, self.counts, key_ids = _merged_counts([summary[0:2] for summary in summaries])
         self.tag_keys: Sequence[Key]
-        if all(isinstance(summary.tag_keys, range) for summary in summaries):
+        are_numbered = {isinstance(summary.tag_keys, range) for summary in summaries if summary.documents}
+        if len(are_numbered) > 1:
+            raise InputError("Some parts of the corpus have tags, and others have none. Tag all, or none.")
+        if True in are_numbered:
             self.tag_keys, self.tag_counts = (
                 range(self.document_count),
                 np.ones(self.document_count, np.int64),

@@ -11,6 +11,7 @@ import numpy as np
 from embeddings.evaluation.lookup import VALIDATION_ROWS, WordRows
 from embeddings.scoring.devices import check_device
 from embeddings.scoring.neighbours import nearest
+from embeddings.scoring.norms import unit
 
 Question = tuple[str, str, str, str]
 
@@ -85,9 +86,9 @@ def _answers(
     count = _CANDIDATES if len(lookup.rows) < len(lookup.words) else 1
     if multiply:
         check_device(device)
-        candidates = _best_by_product(_unit(table), given, count)
+        candidates = _best_by_product(unit(table), given, count)
     else:
-        a, b, c = (_unit(table[rows]) for rows in given.T)
+        a, b, c = (unit(table[rows]) for rows in given.T)
         candidates, _ = nearest(table, b + c - a, count, device=device, exclude=given)
     # The last entry answers for the -1 of an unfilled place.
     candidates = np.array([*(lookup.rows[word] for word in lookup.words), -1])[candidates]
@@ -108,9 +109,3 @@ def _best_by_product(units: np.ndarray, given: np.ndarray, count: int) -> np.nda
             best[start : start + step, place] = rows = scores.argmax(axis=1)
             scores[np.arange(len(block)), rows] = -np.inf
     return best
-
-
-def _unit(rows: np.ndarray) -> np.ndarray:
-    rows = np.asarray(rows, np.float32)
-    norms = np.linalg.norm(rows, axis=1, keepdims=True)
-    return rows / np.where(norms == 0, 1, norms)

@@ -3,7 +3,7 @@
 from typing import Any
 
 import embeddings
-from embeddings.errors import FormatError
+from embeddings.errors import FormatError, SettingError
 from embeddings.formats.detection import detect_format, refuse_pickle
 from embeddings.formats.fasttext import peek_settings, read_fasttext
 from embeddings.formats.files import open_vectors, refuse_mapping, unpacked
@@ -55,10 +55,17 @@ def load(
         )
 
 
+def can_map(path: PathLike) -> bool:
+    """For a file of this package's own."""
+    return read_kind(path) in _MAPPED_KINDS
+
+
 def _load_own(path: PathLike, mmap: str | None, verify: bool | None) -> Any:
     kind = read_kind(path)
     if kind in _MAPPED_KINDS:
         return getattr(embeddings, kind).load(path, mmap=mmap, verify=verify)
     if kind not in _OTHER_KINDS:
         raise FormatError(f"{path} holds a {kind}, which is neither a model nor vectors.")
+    if mmap is not None:
+        raise SettingError(f"{path} holds a {kind}, which cannot be mapped. Leave mmap out.")
     return getattr(embeddings, kind).load(path)

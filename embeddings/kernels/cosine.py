@@ -13,19 +13,12 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from embeddings.kernels.compiler import kernel
+from embeddings.kernels.hints import emit_prefetch
 
 _LANES = 16  # LLVM splits a vector that is wider than the machine's
 _FLOATS = ir.VectorType(ir.FloatType(), _LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), _LANES)
 _FLOATS_AHEAD = 1024
-
-
-def _prefetch(builder: Any, address: Any) -> None:
-    """A hint, so an address past the table's end does no harm."""
-    pointer, flag = cgutils.voidptr_t, ir.IntType(32)
-    kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [builder.bitcast(address, pointer), flag(0), flag(3), flag(1)])
 
 
 @intrinsic
@@ -42,7 +35,7 @@ def _dot_and_square(_: Any, table: Any, row: Any, query: Any) -> Any:
             return builder.load(builder.bitcast(builder.gep(data, [column]), _FLOATS.as_pointer()), align=4)
 
         def add(values: Any, column: Any) -> None:
-            _prefetch(builder, builder.gep(start, [builder.add(column, size.type(_FLOATS_AHEAD))]))
+            emit_prefetch(builder, builder.gep(start, [builder.add(column, size.type(_FLOATS_AHEAD))]))
             for total, factors in zip(sums, (load(vector.data, column), values), strict=True):
                 product = builder.fmul(values, factors, flags=["contract"])
                 builder.store(builder.fadd(builder.load(total), product, flags=["contract"]), total)

@@ -114,7 +114,7 @@ class Model(VocabularyStages):
                 raise DivergenceError(self.wv._refusal)
             if "freeze" in options:
                 self._freeze = parse_freeze(chosen.freeze)
-            with session.claimed():
+            with session.claimed(source):
                 corpus = self._reader.recall(source, chosen, self._needs_tags(chosen)) or self._read_known(
                     source, chosen
                 )
@@ -223,7 +223,7 @@ class Model(VocabularyStages):
         began, source = time.monotonic(), choose_source(iterable, corpus_file, self._TAGGED)
         with self._exclusively():
             session = self._session(self._options, None, None, None, callbacks)
-            with session.claimed():
+            with session.claimed(source):
                 session.train(source, self._build_from(source, False, False, trim_rule), _LOG_SECONDS, began)
 
     def _session(

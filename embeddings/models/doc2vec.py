@@ -20,6 +20,7 @@ from embeddings.storage.atomic import PathLike
 from embeddings.storage.keys import Key
 from embeddings.training.recipe import CONCATENATION
 from embeddings.training.tables import DOCUMENTS, PADDING
+from embeddings.vectors.cosines import cosine
 from embeddings.vectors.keyed import KeyedVectors
 
 _WORD_DEFAULTS = {
@@ -138,8 +139,7 @@ class Doc2Vec(Model):
         min_alpha: float | None = None,
         epochs: int | None = None,
     ) -> float:
-        first, second = self.infer_vectors([doc_words1, doc_words2], alpha, min_alpha, epochs)
-        return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) or 1))
+        return float(cosine(*self.infer_vectors([doc_words1, doc_words2], alpha, min_alpha, epochs)))
 
     def save_word2vec_format(
         self,

@@ -21,7 +21,7 @@ from embeddings.models.options import UNSAVED_SCHEDULE, Options
 from embeddings.models.settings import checked_settings
 from embeddings.models.sources import AnyCorpus
 from embeddings.models.validation import make_validation
-from embeddings.models.weights import frozen_rows
+from embeddings.models.weights import PRETRAINED, frozen_rows
 from embeddings.storage.keys import pack_keys
 from embeddings.storage.tensorfile import read_tensors, write_tensors
 from embeddings.training import tables as memory
@@ -66,8 +66,16 @@ class Session:
         self.tables: Tables = {}
 
     @contextlib.contextmanager
-    def claimed(self) -> Iterator[None]:
-        """Hold the checkpoint folder, so that a mistake in it shows before the corpus is read."""
+    def claimed(self, source: Any) -> Iterator[None]:
+        """Hold the checkpoint folder, so that a mistake in it or in the options shows before reading."""
+        model, options = self._model, self._options
+        if options.reread and is_one_shot(source):
+            raise SettingError(
+                "reread=True needs a corpus that can be read again, not an iterator or a pipe."
+            )
+        has_pretrained = options.pretrained is not None or len(model._pretrained_rows)
+        if model._freeze.get(WORDS) == PRETRAINED and not has_pretrained:
+            raise SettingError('freeze="pretrained" has no use without pretrained. Give it, or name words.')
         try:
             if self._folder is not None:
                 self._folder.open(self._options.resume)
@@ -79,10 +87,6 @@ class Session:
 
     def train(self, source: Any, corpus: AnyCorpus, log_every: float, began: float) -> Tally:
         model, options = self._model, self._options
-        if options.reread and is_one_shot(source):
-            raise SettingError(
-                "reread=True needs a corpus that can be read again, not an iterator or a pipe."
-            )
         self._source, self._corpus = source, corpus
         self._recipe = self._frozen_recipe()
         best = {} if self._folder is None else self._start_or_resume(self._folder)

@@ -158,10 +158,6 @@ def frozen_rows(weights: Weights, freeze: Mapping[str, Any], pretrained_rows: np
             continue
         flags = np.zeros(len(weights[name]), np.uint8) | locked
         if isinstance(rows, str):
-            if not len(pretrained_rows):
-                raise SettingError(
-                    'freeze="pretrained" has no use without pretrained. Give it, or name words.'
-                )
             flags[pretrained_rows] = 1
         elif rows:
             flags[[owner.key_to_index[key] for key in rows if key in owner.key_to_index]] = 1

@@ -108,7 +108,9 @@ class Learner:
     def _empty_batch(self) -> Batch:
         workload, plan = self._workload, self._workload.plan
         centres = plan.pieces_per_job * plan.longest_piece
-        words = centres + plan.pieces_per_job * (workload.widest_context + 2) + AHEAD + GROUP
+        # A piece may begin inside one sentence and end inside another, and reach far into both.
+        context = 2 * min(workload.window, workload.longest_sentence)
+        words = centres + plan.pieces_per_job * (context + 2) + AHEAD + GROUP
         return Batch(
             words=np.zeros(words, np.int32),
             states=np.zeros(words, np.uint64),

@@ -113,13 +113,9 @@ class Replicas(LocalEngine):
         merge_replicas(table, self._copies[name], self._touched[name], start, stop, total)
 
 
-def fewest_rounds(words: int, replicas: int) -> int:
+def fewest_rounds(words: int, replicas: int, round_words: int = _ROUND_WORDS) -> int:
     """Rounds in an epoch that keep the quality of shared tables. More are better, and cost more merging."""
-    if replicas == 1:
-        return 1
-    return max(
-        min(replicas, math.ceil(math.sqrt(8 * replicas))), math.ceil(words / (replicas * _ROUND_WORDS))
-    )
+    return max(min(replicas, math.ceil(math.sqrt(8 * replicas))), math.ceil(words / (replicas * round_words)))
 
 
 def rate_scale(replicas: int) -> float:

@@ -1,7 +1,6 @@
 """The arithmetic of single queries."""
 
 import functools
-import math
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -10,24 +9,11 @@ import numpy as np
 from embeddings._system import usable_cores
 from embeddings.kernels.cosine import scan_cosines
 from embeddings.kernels.score.leaders import find_leaders
+from embeddings.scoring.norms import unit
 
 _BYTES_PER_THREAD = 1 << 21  # under this, waking a thread costs more than it saves
 _BLOCK_ROWS = 4096
 _MOST_LEADERS = 128  # the kernel sorts by insertion
-
-
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    """Euclidean norms along the last axis, without a temporary the size of the table."""
-    precision = np.promote_types(vectors.dtype, np.float32)
-    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=precision))
-
-
-def unit(vectors: np.ndarray) -> np.ndarray:
-    """Scale a vector, or each row, to length 1. Zeros stay zeros."""
-    if vectors.ndim == 1 and vectors.dtype.char in "fd":  # the short way, as every query takes it
-        return vectors / (math.sqrt(vectors.dot(vectors)) or 1.0)
-    norms = lengths(vectors)[..., None]
-    return vectors / np.where(norms == 0, 1, norms)
 
 
 def cosine(left: np.ndarray, right: np.ndarray) -> np.float32:

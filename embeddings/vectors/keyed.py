@@ -227,8 +227,8 @@ class KeyedVectors(VectorQueries):
         table = self._exported_table()
         keys = writable_keys(table.keys, ONE_FIELD, "word2vec", escape, prefix)
         ranks = self.expandos.get(sort_attr, np.zeros(len(keys)))[: len(keys)]
-        if fvocab is not None and sort_attr not in self.expandos:
-            raise SettingError(f"fvocab would list each key's {sort_attr!r}, and the keys have none.")
+        if sort_attr not in self.expandos and (fvocab is not None or sort_attr != "count"):
+            raise SettingError(f"The keys have no {sort_attr!r} to sort by, or to list in fvocab.")
         order = np.argsort(-ranks.astype(np.float64), kind="stable")
         total = len(keys) if total_vec is None else whole_number("total_vec", total_vec, len(keys))
         with open_output(fname, append) as out:

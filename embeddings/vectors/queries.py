@@ -13,8 +13,9 @@ from embeddings._checks import whole_number
 from embeddings._extras import require
 from embeddings.errors import InputError, StateError, WrongTypeError
 from embeddings.evaluation.analogies import multiplied_cosines
+from embeddings.scoring.norms import unit
 from embeddings.storage.keys import Key
-from embeddings.vectors.cosines import best_rows, cosine, cosines, unit
+from embeddings.vectors.cosines import best_rows, cosine, cosines
 from embeddings.vectors.spelling import unknown_key
 from embeddings.vectors.store import KEY_TYPES, VectorStore
 

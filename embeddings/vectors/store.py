@@ -15,9 +15,9 @@ from embeddings.errors import (
     UnknownKeyError,
     WrongTypeError,
 )
+from embeddings.scoring.norms import lengths, unit
 from embeddings.storage.keys import Key
 from embeddings.storage.saved import Annotated
-from embeddings.vectors.cosines import lengths, unit
 from embeddings.vectors.spelling import unknown_key
 
 KEY_TYPES = (str, int, np.integer)

@@ -10,7 +10,7 @@ import numpy as np
 from embeddings._checks import whole_number
 from embeddings.errors import EmbeddingsWarning, StateError
 from embeddings.kernels.text.ngrams import add_ngram_vectors, hash_ngrams
-from embeddings.vectors.cosines import unit
+from embeddings.scoring.norms import unit
 from embeddings.vectors.keyed import KeyedVectors
 
 END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams

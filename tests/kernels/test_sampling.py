@@ -2,7 +2,10 @@
 
 import numpy as np
 import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
 
+from embeddings.kernels.learn.sampling import AHEAD, END, Batch, sample_batch
 from embeddings.training.jobs import Plan
 from embeddings.training.learner import Learner
 from tests.kernels.samples import choices_made, make_corpus, make_tables, make_workload, whole_corpus_job
@@ -59,6 +62,20 @@ def test_neighbours_share_no_noise(negative):
     )._objective
     places = np.arange(11)[:, None] * objective.draws + objective.noise_offsets[1 : 1 + negative]
     assert len(np.unique(places)) == places.size
+
+
+@settings(derandomize=True, deadline=None, max_examples=60)
+@given(st.lists(st.integers(0, 150), min_size=1, max_size=5).filter(any), st.sampled_from([1, 7, 100, None]))
+@example([100, 100], None)
+def test_no_job_overruns_its_batch(lengths, window):
+    workload = make_workload(make_corpus(lengths), window=window, sample=0, size=1)
+    learner, job = Learner(workload, make_tables(workload.recipe)), workload.plan.epoch(0, lambda _: 0.0)
+    room = len(learner._batch.words)
+    roomy = Batch(*(np.zeros((2000 + len(part), *part.shape[1:]), part.dtype) for part in learner._batch))
+    for number in range(workload.plan.jobs):
+        spans, *_ = sample_batch(learner._text, learner._sampler, job(number).pieces, np.uint64(0), roomy)
+        assert spans <= len(learner._batch.spans)
+        assert roomy.spans[:spans, END].max(initial=0) + AHEAD < room
 
 
 def test_windows_shrink_evenly():

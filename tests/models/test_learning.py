@@ -70,3 +70,10 @@ def test_many_workers_with_private_rows_do_not_overshoot():
     one, many = (Word2Vec(documents, sg=1, epochs=1, **SMALL | {"workers": count}) for count in (1, 32))
     assert word_score(many) > 0.95
     assert many.history[-1]["loss"] == pytest.approx(one.history[-1]["loss"], rel=0.15)
+
+
+def test_unseen_documents_of_one_topic_are_the_more_similar():
+    model, new = Doc2Vec(tagged(DOCUMENTS), dm=0, **SMALL), topic_documents(12, seed=1)
+    assert (
+        model.similarity_unseen_docs(new[0], new[TOPICS]) > model.similarity_unseen_docs(new[0], new[1]) + 0.2
+    )

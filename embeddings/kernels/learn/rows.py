@@ -14,14 +14,13 @@ from numba.extending import intrinsic
 from numpy import uint64
 
 from embeddings.kernels.compiler import helper
+from embeddings.kernels.hints import emit_prefetch
 from embeddings.kernels.learn.simd import (
     FLOAT_BYTES,
-    INT32,
     INT64,
     LINE_BYTES,
     Sum,
     Vector,
-    call,
     for_blocks,
     integer_at,
     loop,
@@ -160,9 +159,7 @@ def prefetch(typing: Any, address: Any, row_bytes: Any) -> Any:
         with builder.if_else(frozen) as branches:
             for for_writing, branch in enumerate(branches):
                 with branch, loop(builder, row_bytes, LINE_BYTES) as offset:
-                    line, keep_close, as_data = pointer(builder, address, offset, _BYTE), INT32(3), INT32(1)
-                    operands = [line, INT32(for_writing), keep_close, as_data]
-                    call(builder, "llvm.prefetch.p0", ir.VoidType(), operands)
+                    emit_prefetch(builder, pointer(builder, address, offset, _BYTE), bool(for_writing))
 
     return types.void(types.int64, types.int64), emit
 

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from llvmlite import ir
 from numba import types
-from numba.core import cgutils
 from numba.extending import intrinsic
 
 from embeddings.kernels.compiler import helper, kernel
+from embeddings.kernels.hints import emit_prefetch
 
 MULTIPLIER = 0x2545F4914F6CDD1D
 NUMBER_BITS = 0xFFFFFFFF
@@ -75,10 +75,7 @@ def fetch_row(_: Any, slots: Any, row: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         offset = builder.mul(arguments[1], arguments[1].type(16))
-        address, word = _byte_address(context, builder, signature, arguments[0], offset), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, word, word, word])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, word(0), word(3), word(1)])
+        emit_prefetch(builder, _byte_address(context, builder, signature, arguments[0], offset))
 
     return types.void(slots, types.int64), emit
 
