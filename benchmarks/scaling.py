@@ -2,8 +2,7 @@
 
 import argparse
 import statistics
-import time
-from concurrent.futures import ThreadPoolExecutor
+import timeit
 
 import numba
 import numpy as np
@@ -38,15 +37,11 @@ def _spin(scratch, turns):
     _multiply_and_add(np.int64(scratch.ctypes.data), turns)
 
 
-def arithmetic_peak(threads, turns=50_000_000):
-    """Floating-point operations a second, the best of five tries."""
-    seconds = []
-    with ThreadPoolExecutor(threads) as pool:
-        for _ in range(6):
-            began = time.perf_counter()
-            list(pool.map(lambda _: _spin(np.zeros(_CHAINS * 16, np.float32), turns), range(threads)))
-            seconds.append(time.perf_counter() - began)
-    return 2 * LANES * _CHAINS * turns * threads / min(seconds[1:])
+def arithmetic_peak(turns=20_000_000):
+    """One core's floating-point operations a second, the best of many tries."""
+    scratch = np.zeros(_CHAINS * 16, np.float32)
+    seconds = timeit.repeat(lambda: _spin(scratch, turns), number=1, repeat=30)
+    return 2 * LANES * _CHAINS * turns / min(seconds)
 
 
 def time_epochs(name, path, size, counts, runs):
@@ -79,7 +74,7 @@ def main():
 
     cores = usable_cores()
     counts = sorted({cores, *(2**power for power in range(cores.bit_length()))})
-    peaks, rows, results = {count: arithmetic_peak(count) for count in counts}, [], {}
+    peak, rows, results = arithmetic_peak(), [], {}
     for name in arguments.models:
         own = results[name] = isolated(
             time_epochs, name, arguments.corpus, arguments.size, counts, arguments.runs
@@ -93,11 +88,11 @@ def main():
                     "threads": count,
                     "M words/s": f"{speed / 1e6:.2f}",
                     "times one thread": format_spread(gains, 2),
-                    "peak GFLOP/s": f"{peaks[count] / 1e9:.0f}",
-                    "share of peak": f"{speed * own['operations_per_word'] / peaks[count]:.0%}",
+                    "peak GFLOP/s": f"{count * peak / 1e9:.0f}",
+                    "share of peak": f"{speed * own['operations_per_word'] / (count * peak):.0%}",
                 }
             )
-    report(as_table(rows), results | {"peaks": peaks}, arguments.json)
+    report(as_table(rows), results | {"peak_of_a_core": peak}, arguments.json)
 
 
 if __name__ == "__main__":

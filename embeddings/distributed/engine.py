@@ -93,9 +93,8 @@ class ClusterEngine:
         self._seed, self._rates = seed, np.array([rate_at(at) for at in np.linspace(0, 1, _RATE_POINTS)])
 
     def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
-        self._here = self._there = Mark(
-            uuid.uuid4().hex, start, Tally()
-        )  # the client's tables, and the workers'
+        # Where the client's tables stand, and the workers'.
+        self._here = self._there = Mark(uuid.uuid4().hex, start, Tally())
 
         def tick() -> None:
             under_way = [Tally(*counts) for at, *counts in self._cluster.reports if at == self._there.name]

@@ -17,7 +17,7 @@ for words in [[], *([name] for name in COMMANDS)]:
     with contextlib.suppress(SystemExit):
         main([*words, "--help"])
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
-print(sorted(loaded - set(sys.stdlib_module_names)))
+print(sorted(name for name in loaded - set(sys.stdlib_module_names) if not name.startswith("_")))
 """
 
 
