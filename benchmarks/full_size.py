@@ -56,7 +56,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for 2 GB of corpora, which are kept")
     parser.add_argument("--models", nargs="*", choices=FLAGS, default=list(FLAGS))
-    parser.add_argument("--no-gensim", action="store_true", help="it takes some ten minutes a model")
+    parser.add_argument("--no-gensim", action="store_true", help="it takes 15 minutes or more a model")
     parser.add_argument("--json", help="write all results here")
     arguments = parser.parse_args()
 
