@@ -1,6 +1,7 @@
 """gensim's own tests, with our classes in place of its own: python -m benchmarks.conformance
 
-The tests are read in place from gensim's installed wheel. They need pytest and testfixtures.
+With --accelerated the classes stay gensim's, under accelerate_gensim(), and no test of its three models is
+left out. The tests are read in place from gensim's installed wheel. They need pytest and testfixtures.
 """
 
 import argparse
@@ -13,12 +14,12 @@ import tempfile
 from pathlib import Path
 
 import embeddings
-from benchmarks.conformance_reasons import DIFFERENCES, LEFT_OUT
+from benchmarks.conformance_reasons import ACCELERATED, DIFFERENCES, LEFT_OUT
 from benchmarks.measure import report
 from embeddings.vectors.subwords import FastTextKeyedVectors
 
 MODULES = ("word2vec", "doc2vec", "fasttext", "keyedvectors", "phrases")
-TARGET = 0.95
+TARGET, ACCELERATED_TARGET = 0.95, 0.97
 OUTCOMES = ("passed", "failed", "skipped", "left out")
 
 
@@ -38,8 +39,13 @@ def reason_for(test, reasons):
 class Recorder:
     """A pytest plugin. A test is named as in word2vec.TestWMD.test_symmetry."""
 
-    def __init__(self, patterns):
+    def __init__(self, patterns, left_out, differences):
         self.patterns, self.names, self.results = patterns, {}, {}
+        self.left_out, self.differences, self.declined = left_out, differences, {}
+
+    def pytest_warning_recorded(self, warning_message, nodeid):
+        if str(warning_message.message).startswith("gensim itself does"):
+            self.declined[self.names[nodeid]] = str(warning_message.message)
 
     def pytest_collection_modifyitems(self, items):
         for item in items:
@@ -49,7 +55,7 @@ class Recorder:
             name = ".".join(filter(None, parts))
             if not any(pattern in name for pattern in self.patterns):
                 continue
-            if reason := reason_for(name, LEFT_OUT):
+            if reason := reason_for(name, self.left_out):
                 self.results[name] = {"outcome": "left out", "reason": reason}
             else:
                 self.names[item.nodeid] = name
@@ -59,19 +65,24 @@ class Recorder:
         name = self.names[report.nodeid]
         if report.failed:
             error = report.longreprtext.strip().splitlines()[-1]
-            self.results[name] = {"outcome": "failed", "reason": reason_for(name, DIFFERENCES) or error}
+            self.results[name] = {"outcome": "failed", "reason": reason_for(name, self.differences) or error}
         elif report.skipped:
             self.results[name] = {"outcome": "skipped", "reason": report.longrepr[-1]}
         elif report.when == "call":
             self.results[name] = {"outcome": "passed", "reason": None}
 
 
-def run(modules, patterns, traceback):
+def run(modules, patterns, traceback, accelerated=False):
     import gensim
     import pytest
 
-    replace_gensims_classes()
-    recorder, folder = Recorder(patterns), Path(gensim.__file__).parent / "test"
+    if accelerated:
+        embeddings.accelerate_gensim()
+        recorder = Recorder(patterns, {}, ACCELERATED)
+    else:
+        replace_gensims_classes()
+        recorder = Recorder(patterns, LEFT_OUT, DIFFERENCES)
+    folder = Path(gensim.__file__).parent / "test"
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         tempfile.tempdir = scratch  # the tests leave their files behind
         options = ["-q", f"--tb={traceback}", "--disable-warnings", "-rN", "-p", "no:cacheprovider"]
@@ -80,17 +91,22 @@ def run(modules, patterns, traceback):
     tempfile.tempdir = None
     if status not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
         sys.exit("gensim's tests could not be run, or none matched. They need pytest and testfixtures.")
+    for name, reason in recorder.declined.items():
+        print(f"{name}: {reason}")
     return recorder.results
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--modules", nargs="+", choices=MODULES, default=MODULES)
+    parser.add_argument("--modules", nargs="+", choices=MODULES)
+    parser.add_argument("--accelerated", action="store_true")
     parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="tests whose names hold this")
     parser.add_argument("--traceback", default="line", choices=["line", "short", "long"])
     parser.add_argument("--json", metavar="FILE")
     arguments = parser.parse_args()
-    results = run(arguments.modules, arguments.only, arguments.traceback)
+    modules, target = (MODULES[:3], ACCELERATED_TARGET) if arguments.accelerated else (MODULES, TARGET)
+    modules = arguments.modules or modules
+    results = run(modules, arguments.only, arguments.traceback, arguments.accelerated)
 
     by_reason = collections.defaultdict(list)
     for name, result in results.items():
@@ -100,14 +116,14 @@ def main():
         print(f"\n{len(names)} {outcome}: {reason}", *names, sep="\n    ")
     counts = {
         module: collections.Counter(r["outcome"] for name, r in results.items() if name.startswith(module))
-        for module in arguments.modules
+        for module in modules
     }
     total = counts["all"] = sum(counts.values(), collections.Counter())
     share = total["passed"] / (total["passed"] + total["failed"] or 1)
-    print(f"\n{share:.1%} of the tests that ran passed; the target is {TARGET:.0%}.")
+    print(f"\n{share:.1%} of the tests that ran passed; the target is {target:.0%}.")
     rows = [(module, *(found[outcome] for outcome in OUTCOMES)) for module, found in counts.items()]
     report([("module", *OUTCOMES), *rows], results, arguments.json)
-    sys.exit(share < TARGET)
+    sys.exit(share < target)
 
 
 if __name__ == "__main__":

@@ -51,3 +51,6 @@ DIFFERENCES = {
     ],
     "It expects the byte counts of gensim's own data structures.": ["fasttext.*.test_estimate_memory"],
 }
+
+# Failures under accelerate_gensim(). Any other is shown with its error.
+ACCELERATED = {}

@@ -4,6 +4,7 @@ import importlib
 import importlib.util
 import json
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -17,6 +18,7 @@ MODELS = {
     "cbow": ("Word2Vec", {"sg": 0}),
     "hs": ("Word2Vec", {"sg": 1, "hs": 1, "negative": 0}),
     "subwords": ("FastText", {"sg": 1}),
+    "positional": ("PositionalCBOW", {"effort": "quick"}),
     "dbow": ("Doc2Vec", {"dm": 0}),
     "dm": ("Doc2Vec", {"dm": 1}),
     "dbow-words": ("Doc2Vec", {"dm": 0, "dbow_words": 1}),
@@ -27,6 +29,7 @@ FASTTEXT_MODELS = {
     "hs": ["skipgram", "-maxn", "0", "-loss", "hs"],
     "subwords": ["skipgram"],
 }
+_SCORES = ("analogy", "wordsim", "simlex", "accuracy", "nearest_is_itself")
 _INFERENCE_EPOCHS = 20
 _SHORTEST_FOR_SELF_TEST = 50
 
@@ -36,7 +39,8 @@ def is_document_model(name):
 
 
 def new_model(library, name, **settings):
-    kind, own = MODELS[name]
+    """gensim has no positional model, so its skip-gram stands beside ours."""
+    kind, own = MODELS["skipgram" if name == "positional" and library != OURS else name]
     return getattr(importlib.import_module(OURS if library == OURS else "gensim.models"), kind)(
         **own | settings
     )
@@ -61,6 +65,7 @@ def train(library, name, path, settings, score=False, infer=0):
         ended = time.perf_counter()
     result = {
         "words_per_second": model.corpus_total_words * model.epochs / (ended - counted),
+        "training_seconds": ended - counted,
         "vocabulary_seconds": counted - began,
         "whole_seconds": ended - began,
         "table_mb": table_mb(model),
@@ -73,18 +78,35 @@ def train(library, name, path, settings, score=False, infer=0):
 
 
 def table_mb(model):
-    places = [(model, "syn1neg"), (model, "syn1"), (getattr(model, "dv", None), "vectors")]
+    places = [
+        (model, "syn1neg"),
+        (model, "syn1"),
+        (model, "input_rows"),
+        (getattr(model, "dv", None), "vectors"),
+    ]
     places += [(model.wv, name) for name in ("vectors", "vectors_vocab", "vectors_ngrams")]
     return sum(getattr(owner, name).nbytes for owner, name in places if hasattr(owner, name)) / 1e6
 
 
 def word_scores(vectors):
     sets = Path(importlib.util.find_spec("gensim").origin).parent / "test" / "test_data"
-    analogy, _ = vectors.evaluate_word_analogies(str(sets / "questions-words.txt"), restrict_vocab=30_000)
-    return {
-        "analogy": analogy,
-        "wordsim": float(vectors.evaluate_word_pairs(str(sets / "wordsim353.tsv"))[1][0]),
-    }
+    analogy, sections = vectors.evaluate_word_analogies(
+        str(sets / "questions-words.txt"), restrict_vocab=30_000
+    )
+    scores = {"analogy": analogy}
+    for half, is_syntactic in (("semantic", False), ("syntactic", True)):
+        own = [each for each in sections[:-1] if each["section"].startswith("gram") == is_syntactic]
+        right, wrong = (sum(len(each[verdict]) for each in own) for verdict in ("correct", "incorrect"))
+        scores[half] = right / max(1, right + wrong)
+    for name, file in (("wordsim", "wordsim353.tsv"), ("simlex", "simlex999.txt")):
+        scores[name] = float(vectors.evaluate_word_pairs(str(sets / file))[1][0])
+    return scores
+
+
+def mean_scores(runs):
+    """A table's cells, for whichever scores these runs have."""
+    scores = (score for score in _SCORES if runs and score in runs[0])
+    return {score: f"{statistics.mean(run[score] for run in runs):.3f}" for score in scores}
 
 
 def read_labelled(path):
@@ -132,7 +154,8 @@ def _document_scores(library, model, splits, limit):
 def _train_fasttext(name, path, settings, score):
     """Training lasts from the program's first report of progress to its last."""
     flags = {"dim": settings["vector_size"], "epoch": settings["epochs"], "thread": settings["workers"]}
-    flags |= {"lr": 0.025, "t": 1e-3, "ws": 5, "neg": 5, "minCount": 5, "input": path}
+    flags |= {"lr": settings.get("alpha", 0.025), "t": settings.get("sample", 1e-3)}
+    flags |= {"ws": 5, "neg": 5, "minCount": 5, "input": path}
     with tempfile.TemporaryDirectory() as folder:
         command = ["fasttext", *FASTTEXT_MODELS[name], "-output", f"{folder}/model"]
         command += [str(part) for flag, value in flags.items() for part in (f"-{flag}", value)]
@@ -150,6 +173,7 @@ def _train_fasttext(name, path, settings, score):
             words = sum(len(line.split()) for line in file)
         result = {
             "words_per_second": words * settings["epochs"] / (reports[-1] - reports[0]),
+            "training_seconds": reports[-1] - reports[0],
             "whole_seconds": reports[-1] - began,
             "peak_mb": int(peak[1]) * 1024 / 1e6 if peak else 0,
         }

@@ -19,9 +19,11 @@ def prepare(name, path, cache):
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     if cache:
         os.environ["NUMBA_CACHE_DIR"] = cache
+        from embeddings.kernels.cache import CachedCode
         from embeddings.kernels.learn import tile
         from embeddings.training import workers
 
+        CachedCode.load = lambda _: None  # the usual folders are read too
         tile._Notepad.add_to_totals = lambda *_: None
         workers.TICK = 3600
     _models.append(new_model(OURS, name, epochs=1, progress=not cache))

@@ -46,7 +46,7 @@ def on_lists(module, path):
 
 def as_a_stage(path):
     from embeddings import ENGLISH_CONNECTOR_WORDS, Corpus, Phrases
-    from embeddings.corpus.encoding import encode
+    from embeddings.corpus.encoder import encode
 
     settings = {"pretokenized": True, "phrases": Phrases(connector_words=ENGLISH_CONNECTOR_WORDS)}
     encode(Corpus.from_texts(["load the kernels " * 10_000], **settings))

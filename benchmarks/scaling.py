@@ -11,7 +11,9 @@ from numba.extending import intrinsic
 from benchmarks.contenders import MODELS, OURS, new_model
 from benchmarks.measure import as_table, format_spread, isolated, report, spread
 from embeddings._system import usable_cores
-from embeddings.kernels.learn.simd import LANES, LINE_BYTES, Sum, Vector, loop
+from embeddings.kernels.simd import LANES, LINE_BYTES, Sum, Vector, loop
+from embeddings.models.settings import Settings
+from embeddings.models.state import state_of
 
 _CHAINS = 12  # enough to keep every multiply-add unit busy
 
@@ -54,7 +56,7 @@ def time_epochs(name, path, size, counts, runs):
             model.workers = count
             model.train(corpus_file=path)
             speeds[count].append(model.history[-1]["words_per_second"])
-    epoch, recipe = model.history[-1], model._recipe()
+    epoch, recipe = model.history[-1], state_of(model).recipe(Settings.of(model))
     examples = model.get_latest_training_loss() / epoch["loss"]
     targets = 1 + recipe.negative if recipe.negative else 0
     if recipe.tree:

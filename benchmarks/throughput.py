@@ -10,11 +10,9 @@ import statistics
 import tempfile
 from unittest import mock
 
-from benchmarks.contenders import FASTTEXT_MODELS, MODELS, OURS, train
+from benchmarks.contenders import FASTTEXT_MODELS, MODELS, OURS, mean_scores, train
 from benchmarks.measure import as_table, format_spread, isolated, report, spread
 from embeddings._system import usable_cores
-
-_SCORES = ("analogy", "wordsim", "accuracy", "nearest_is_itself")
 
 
 def main():
@@ -55,7 +53,7 @@ def compare(arguments, name, size):
         with tempfile.TemporaryDirectory() as cache, mock.patch.dict(os.environ, NUMBA_CACHE_DIR=cache):
             results[OURS]["first_run"] = run(OURS)
     if arguments.pairs:
-        isolated(compile_kernels, name)
+        isolated(compile_kernels, name, size)
     for _ in range(arguments.pairs):
         for library, own in results.items():
             own["timed"].append(run(library))
@@ -65,11 +63,11 @@ def compare(arguments, name, size):
     return results
 
 
-def compile_kernels(name):
+def compile_kernels(name, size):
     """Fill the compile cache, as any earlier run would have."""
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
         print("a b c d\n" * 100, file=file, flush=True)
-        return train(OURS, name, file.name, {"vector_size": 1, "sample": 0, "workers": 2})
+        return train(OURS, name, file.name, {"vector_size": size, "sample": 0, "workers": 2})
 
 
 def summarize(contenders):
@@ -93,9 +91,7 @@ def summarize(contenders):
                 row |= {"we infer faster by": our_lead("documents_per_second")} if library != OURS else {}
         if "first_run" in own:
             row["first run s"] = f"{own['first_run']['whole_seconds']:.1f}"
-        for score in (score for score in _SCORES if own["scored"] and score in own["scored"][0]):
-            row[score] = f"{statistics.mean(run[score] for run in own['scored']):.3f}"
-        yield row
+        yield row | mean_scores(own["scored"])
 
 
 if __name__ == "__main__":

@@ -7,13 +7,15 @@ import argparse
 import json
 import statistics
 
-from benchmarks.contenders import MODELS, OURS, train
+from benchmarks.contenders import MODELS, OURS, mean_scores, train
 from benchmarks.measure import as_table, format_spread, isolated, report, spread
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("corpus", help="text split at whitespace")
+    parser.add_argument(
+        "corpus", help="text split at whitespace or, for document models, labelled JSON Lines"
+    )
     parser.add_argument("variations", nargs="+", type=json.loads)
     parser.add_argument("--model", choices=MODELS, default="skipgram")
     parser.add_argument("--seeds", type=int, default=3)
@@ -30,14 +32,13 @@ def main():
         ratios = (
             a["words_per_second"] / b["words_per_second"] for a, b in zip(runs, results["{}"], strict=True)
         )
-        means = {key: statistics.mean(run[key] for run in runs) for key in ("analogy", "wordsim")}
         rows.append(
             {
                 "settings": settings,
                 "whole job s": f"{statistics.median(run['whole_seconds'] for run in runs):.1f}",
                 "speed over defaults": format_spread(spread(ratios), 2),
                 "peak MB": f"{max(run['peak_mb'] for run in runs):.0f}",
-                **{key: f"{mean:.3f}" for key, mean in means.items()},
+                **mean_scores(runs),
             }
         )
     report(as_table(rows), results, arguments.json)

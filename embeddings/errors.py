@@ -71,3 +71,22 @@ class MissingExtraError(EmbeddingsError, ImportError):
 
 class EmbeddingsWarning(UserWarning):
     """The call went through, but the result may not be what the user meant."""
+
+
+# These let one part of the package silence another's warning, whatever its wording. Users filter the base.
+
+
+class UnsavedFunctionWarning(EmbeddingsWarning):
+    """A loaded pipeline lacks the user's functions, which are never saved."""
+
+
+class NothingLearnedWarning(EmbeddingsWarning):
+    """A run made no example."""
+
+
+class BlankDocumentWarning(EmbeddingsWarning):
+    """Some documents have no word that the model knows."""
+
+
+class RandomVectorsWarning(EmbeddingsWarning):
+    """The vectors that were asked for have never been trained."""

@@ -14,12 +14,12 @@ import embeddings
 from benchmarks.hangs.cases import CASES, many_epochs
 from benchmarks.hangs.cluster import CLUSTER_CASES
 from benchmarks.hangs.kills import killed
-from benchmarks.hangs.subjects import MODELS, make_subject, warm_up
+from benchmarks.hangs.subjects import GENSIMS_MODELS, MODELS, make_subject, warm_up
 from benchmarks.hangs.supervisor import FAILURES, OUTCOMES, Trial, supervise
 from benchmarks.measure import report
 
-_FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "cluster": 8, "gensim": 60}
-_SHORT = {"runs": 120, "epochs": 640, "kills": 9, "cluster": 2, "gensim": 0}
+_FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "cluster": 9, "gensim": 60}
+_SHORT = {"runs": 120, "epochs": 640, "kills": 9, "cluster": 3, "gensim": 0}
 _MOST_WORKERS = 32
 _CLUSTER_SECONDS = 180  # more, since a trial waits idle while its cluster starts and works
 _PEER = "gensim: "
@@ -64,7 +64,7 @@ def _parse(argv):
     add("--runs", type=int, help="runs with faults")
     add("--epochs", type=int, help=f"epochs on a small corpus, shared among 1 to {_MOST_WORKERS} workers")
     add("--kills", type=int, help="runs that are killed and resumed")
-    add("--cluster", type=int, metavar="RUNS", help="runs on Dask in which a worker or the client is killed")
+    add("--cluster", type=int, metavar="RUNS", help="runs on Dask in which workers or the client are killed")
     add("--gensim", type=int, metavar="RUNS", help="runs of gensim, on the cases that apply to it")
     add("--case", choices=CASES, action="append", help="only this fault")
     add("--seed", type=int, default=0, help="the first run's; --seed N --runs 1 repeats run N")
@@ -101,7 +101,9 @@ def _trials(arguments):
             trials.append(Trial(name, run, arguments.deadline + epochs / 10))
     if arguments.gensim:
         theirs = [
-            (_PEER + n, run, model) for n, run, model in ours if cases[n].suits_gensim and model in MODELS
+            (_PEER + n, run, model)
+            for n, run, model in ours
+            if cases[n].suits_gensim and model in GENSIMS_MODELS
         ]
         trials += _seeded(theirs, arguments.gensim, arguments, importlib.import_module("gensim.models"))
     return trials

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import embeddings
-from benchmarks.hangs import faults
+from benchmarks.hangs import faults, wholeness
 from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Planted
 from benchmarks.hangs.subjects import MODELS, SUBJECTS, bits, long_line, witnessed_text
 from benchmarks.hangs.supervisor import CLEAN_ERROR, FINISHED, Result, WrongCount
@@ -181,6 +181,10 @@ def diverging(subject, random, folder):
     return Result(CLEAN_ERROR)
 
 
+for _run in (wholeness.exception_anywhere, wholeness.signal_handler, wholeness.other_thread):
+    case(MODELS)(_run)
+
+
 def many_epochs(subject, workers, epochs):
     subject.texts = subject.texts[:100]
     subject.settings |= {"workers": workers, "epochs": epochs}
@@ -191,7 +195,7 @@ def many_epochs(subject, workers, epochs):
 def _signalled(subject, random, folder, number, error):
     """The run stops and, resumed, ends as if it never had."""
     options = _checkpoint(subject, folder)
-    is_exact = options and (subject.options["reproducible"] or subject.settings["workers"] == 1)
+    is_exact = options and subject.is_exact
     expected = bits(subject.run()) if is_exact else None
     with _at_some_job(subject, random, lambda: os.kill(os.getpid(), number)), _raising(error, subject):
         subject.run(**options)

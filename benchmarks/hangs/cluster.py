@@ -1,4 +1,4 @@
-"""Killing a Dask worker, or the client, in the middle of a round, on a cluster started here on loopback."""
+"""Killing Dask workers, or the client, in the middle of a round, on a cluster started here on loopback."""
 
 import multiprocessing
 import os
@@ -6,26 +6,33 @@ import signal
 
 from benchmarks.hangs import faults
 from benchmarks.hangs.kills import expect_death, where_it_stands
-from benchmarks.hangs.subjects import bits
+from benchmarks.hangs.subjects import bits, witnessed_text
 from benchmarks.hangs.supervisor import FINISHED, Result, WrongCount
 from embeddings.distributed.cluster import connect
 
 _hooks = []  # in a Dask worker's process
 
 
-def worker_killed(subject, random, folder):
+def worker_killed(subject, random, folder, is_total=False):
     """The run finishes by itself, with each document trained on once."""
     subject.options |= {"reproducible": random.random() < 0.5, "replicas": 2}
     with connect("local:2") as client:
         address, job, expected = _rehearse(subject, random, client)
-        victim = client.run(os.getpid)[address]
-        client.run(_kill_at_job, job, victim, workers=[address])
-        model = subject.run(client=client)
-        if victim in client.run(os.getpid, on_error="ignore").values():
-            raise ChildProcessError("The worker was not killed.")
+        processes = client.run(os.getpid)
+        killer = processes.pop(address)
+        victims = [*processes.values(), killer] if is_total else [killer]
+        client.run(_kill_at_job, job, *victims, workers=[address])
+        model = subject.run(_read_by_workers(subject) if is_total else None, client=client)
+        if set(victims) & set(client.run(os.getpid, on_error="ignore").values()):
+            raise ChildProcessError("A worker was not killed.")
     if subject.options["reproducible"] and bits(model) != bits(expected):
         raise WrongCount("The run that lost a worker differs from the undisturbed one.")
     return Result(FINISHED)
+
+
+def all_workers_killed(subject, random, folder):
+    """Dask restarts them, at other addresses and they have to read the corpus again."""
+    return worker_killed(subject, random, folder, is_total=True)
 
 
 def client_killed(subject, random, folder):
@@ -49,17 +56,28 @@ def client_killed(subject, random, folder):
     return Result(FINISHED, note)
 
 
-CLUSTER_CASES = {"dask-worker-killed": worker_killed, "dask-client-killed": client_killed}
+CLUSTER_CASES = {
+    "dask-worker-killed": worker_killed,
+    "dask-client-killed": client_killed,
+    "dask-all-killed": all_workers_killed,
+}
 
 
 def _rehearse(subject, random, client):
     """Run undisturbed. Returns a worker's address, one of the jobs that it will do, and the model."""
+    subject.texts = witnessed_text(random, 300)  # a tiny bin would be one job, with no thread to hook
     address = random.choice(sorted(client.nthreads()))
     client.run(_count_jobs, workers=[address])
     model = subject.run(client=client)
     subject.ledger = subject.ledger and type(subject.ledger)()
     jobs = client.run(_jobs_begun, workers=[address])[address]
     return address, random.randrange(jobs * 3 // 4), model  # rounds that tune themselves vary the count
+
+
+def _read_by_workers(subject):
+    import dask.bag
+
+    return dask.bag.from_sequence(subject.documents, npartitions=2)
 
 
 def _train(subject, address, folder, is_armed):
@@ -80,5 +98,5 @@ def _jobs_begun():
     return len(_hooks[-1].begun)
 
 
-def _kill_at_job(job, process):
-    _hooks.append(faults.JobHook(job, lambda: os.kill(process, signal.SIGKILL)))
+def _kill_at_job(job, *processes):
+    _hooks.append(faults.JobHook(job, lambda: [os.kill(process, signal.SIGKILL) for process in processes]))

@@ -62,17 +62,17 @@ class JobHook:
 
 def in_workers(hook):
     """A context in which `hook` is called on the worker's thread before each job."""
-    make_crew = workers._Crew
+    make_threads = workers._Threads
 
-    def hooked_crew(count, task, size):
+    def hooked_threads(count, task, size):
         def hooked(worker, number):
             for name in task(worker, number):
                 yield name
                 hook()
 
-        return make_crew(count, hooked, size)
+        return make_threads(count, hooked, size)
 
-    return mock.patch.object(workers, "_Crew", hooked_crew)
+    return mock.patch.object(workers, "_Threads", hooked_threads)
 
 
 def in_gensim_workers(model_class, hook):

@@ -10,19 +10,19 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.cases import count_jobs
 from benchmarks.hangs.subjects import bits, witnessed_text
 from benchmarks.hangs.supervisor import FINISHED, Result, WrongCount
-from embeddings.storage.tensorfile import read_tensors
+from embeddings.files.tensorfile import read_tensors
 
 _FORKING = multiprocessing.get_context("fork")
 _RECORDED = ("event", "epoch", "words", "documents", "rate", "loss")
 
 
-def killed(subject, random, folder):
-    """The note says where the kill fell."""
+def killed(subject, random, folder, write_chance=0.3):
+    """The note says where the kill fell. With `write_chance`, it is aimed at the write of a checkpoint."""
     subject.texts, subject.ledger = witnessed_text(random, 1000), None
     subject.settings["workers"] = random.choice((1, 2, 3, 8))
     subject.options["reproducible"] = subject.settings["workers"] > 1
     jobs, expected = count_jobs(subject)
-    piped, in_write = random.random() < 0.3, random.random() < 0.3
+    piped, in_write = random.random() < 0.3, random.random() < write_chance
 
     def train(documents, **options):
         source = iter(documents) if piped else None
@@ -42,8 +42,9 @@ def killed(subject, random, folder):
         raise WrongCount(f"Killed {note}, the resumed run differs from the uninterrupted one.")
     if _records(resumed) != _records(expected):
         raise WrongCount(f"Killed {note}, the history is {_records(resumed)}, not {_records(expected)}.")
-    if any(folder.glob(".*")):
-        raise WrongCount(f"The resumed run left {list(folder.glob('.*'))}.")
+    due = {"checkpoint.emb", *(("corpus.emb", ".kept-corpus") if piped else ())}
+    if set(os.listdir(folder)) != due:
+        raise WrongCount(f"The resumed run left {os.listdir(folder)}, where {due} are due.")
     return Result(FINISHED, note)
 
 

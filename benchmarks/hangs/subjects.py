@@ -9,13 +9,16 @@ import numpy as np
 import embeddings
 from benchmarks.hangs import faults
 from benchmarks.hangs.supervisor import WrongCount
+from embeddings.models.state import state_of
 
-MODELS = ("Word2Vec", "Doc2Vec", "FastText")
+GENSIMS_MODELS = ("Word2Vec", "Doc2Vec", "FastText")
+MODELS = (*GENSIMS_MODELS, "PositionalCBOW")
 INFERENCE = "inference"
 SUBJECTS = (*MODELS, INFERENCE)
 _WITNESS = "only"  # begins each token that occurs just once
 _WORDS = [f"word{number}" for number in range(60)]
 _TABLES = ("wv.vectors", "wv.vectors_vocab", "wv.vectors_ngrams", "dv.vectors", "syn1neg", "syn1")
+_TABLES += ("input_rows", "position_weights")
 
 
 def witnessed_text(random, count, longest=30):
@@ -30,13 +33,18 @@ def long_line(random, length):
     return [f"{_WITNESS}-at{n}" if n % 100 == 50 else random.choice(_WORDS) for n in range(length)]
 
 
+def tables(model):
+    """Those that the model has, by their paths."""
+    found = {
+        path: functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), model)
+        for path in _TABLES
+    }
+    return {path: table for path, table in found.items() if table is not None}
+
+
 def bits(model):
     """A digest of every table."""
-    digest = hashlib.sha256()
-    for path in _TABLES:
-        table = functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), model)
-        digest.update(b"" if table is None else table.tobytes())
-    return digest.hexdigest()
+    return hashlib.sha256(b"".join(table.tobytes() for table in tables(model).values())).hexdigest()
 
 
 class Ledger(embeddings.CallbackAny2Vec):
@@ -66,7 +74,8 @@ class Ledger(embeddings.CallbackAny2Vec):
         rows = [row for row, word in enumerate(model.wv.index_to_key) if word.startswith(_WITNESS)]
         if hasattr(model, "dv") and not model.dm:  # DBOW trains no word vectors
             return model.dv.vectors[[row for row, tag in enumerate(model.dv.index_to_key) if tag != "blank"]]
-        return getattr(model.wv, "vectors_vocab", model.wv.vectors)[rows]
+        own = tables(model)
+        return own.get("input_rows", own.get("wv.vectors_vocab", own["wv.vectors"]))[rows]
 
 
 class Training:
@@ -93,9 +102,17 @@ class Training:
             **({"bucket": 500} if kind == "FastText" else {}),
             **({"batch_words": 200} if not self.is_ours else {}),
         }
+        if kind == "PositionalCBOW":
+            del self.settings["sg"], self.settings["hs"]
+            self.settings["negative"] = self.settings["negative"] or 5
         # Ours alone: gensim runs without them.
         self.options = {"reproducible": random.random() < 0.3, "progress": False}
         self.ledger = Ledger()
+
+    @property
+    def is_exact(self):
+        """Whether every run gives the same bits."""
+        return self.options["reproducible"] or self.settings["workers"] == 1
 
     @property
     def documents(self):
@@ -111,7 +128,10 @@ class Training:
         """Train on `source`, or on the documents. Where it is `piped`, it gives the vocabulary too."""
         documents = self.documents
         source = documents if source is None else source
-        model = self._class(**self.settings, **(self.options | options if self.is_ours else {}))
+        options = self.options | options
+        if options["reproducible"] and "client" not in options:  # or so brief a run would train one copy
+            options = {"rounds": 8} | options
+        model = self._class(**self.settings, **(options if self.is_ours else {}))
         model.build_vocab(source if piped else documents)
         for name in ("syn1neg", "syn1"):  # from zeros, the very first examples would move no witness
             if hasattr(model, name):
@@ -158,7 +178,8 @@ class Inference:
 
     def run(self, source=None, **options):
         model = self._model
-        model.workers, model._options = self.settings["workers"], model._options.updated(options)
+        model.workers, state = self.settings["workers"], state_of(model)
+        state.options = state.options.updated(options)  # inference takes none of its own
         vectors = model.infer_vectors(self.texts if source is None else source)
         if len(vectors) != len(self.texts):
             raise WrongCount(f"{len(self.texts)} documents gave {len(vectors)} vectors.")

@@ -1,12 +1,12 @@
 """The flags that say how to read and tokenize a corpus."""
 
 import argparse
-import importlib
-import os
-import sys
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
+from embeddings._checks import whole_number
+from embeddings.cli.flags import add_table_arguments, import_function, table_settings
 from embeddings.errors import SettingError
 
 if TYPE_CHECKING:
@@ -18,25 +18,20 @@ _PHRASE_SETTINGS = ("min_count", "threshold", "scoring", "connector_words")
 
 def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True) -> None:
     """`pipeline=False` is for commands that tokenize as a model has stored."""
-    add = parser.add_argument_group("reading the corpus").add_argument
+    group = parser.add_argument_group("reading the corpus")
+    add = group.add_argument
     add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
+    add("--group-by", metavar="COL", action="append", help="a log: each group's items are a document")
+    add("--order-by", metavar="COL", action="append", help="a number or time, within each group")
+    add("--where", help="keep such rows; repeatable", **WHERE)
     add("--pretokenized", action="store_true", help="split at whitespace only, and change nothing")
     add(
         "--input-format",
         choices=("lines", "files", "csv", "tsv", "jsonl", "parquet", "npy"),
         help="lines: a document a line; files: a document a file (default: detected)",
     )
-    add("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
-    add(
-        "--errors",
-        choices=("strict", "replace", "ignore"),
-        default="strict",
-        help="on bytes that are not text",
-    )
-    add("--delimiter", metavar="CHAR", help="between cells; 'tab' for a tab (default: detected)")
-    add("--no-header", action="store_true", help="the table has no header: its columns are 1, 2, ...")
-    add("--on-error", choices=("raise", "skip"), default="raise", help="on a malformed row")
+    add_table_arguments(parser, group)
     add("--temp-dir", metavar="DIR", help="for temporary files (default: the system's)")
     if pipeline:
         _add_step_arguments(parser)
@@ -52,30 +47,48 @@ def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -
         list(paths),
         text=arguments.text,
         tags=arguments.tags,
+        group_by=arguments.group_by,
+        order_by=arguments.order_by,
+        where=_values_by_column(arguments.where) if arguments.where else None,
         pipeline=pipeline,
         pretokenized=arguments.pretokenized and pipeline is None,
         phrases=_phrases(arguments) if has_steps else None,
         format=arguments.input_format,
-        encoding=arguments.encoding,
-        errors=arguments.errors,
-        delimiter="\t" if arguments.delimiter in ("tab", "\\t") else arguments.delimiter,
-        header=not arguments.no_header,
-        on_error=arguments.on_error,
         on_empty=arguments.on_empty if has_steps else None,
         temp_dir=arguments.temp_dir,
+        **table_settings(arguments),
     )
 
 
 def read_word_list(path: str) -> list[str]:
     """A word a line."""
-    from embeddings.storage.decoding import read_lines
+    from embeddings.files.text import read_lines
 
     return [line.strip() for line in read_lines(path) if line.strip()]
 
 
+def _condition(text: str) -> tuple[str, str]:
+    column, mark, value = text.partition("=")
+    if not (mark and column) or column.endswith(("!", "<", ">")):
+        raise argparse.ArgumentTypeError(f"write a column and a value, as in split=train, not {text!r}")
+    return column.strip(), value
+
+
+WHERE: dict[str, Any] = {"type": _condition, "metavar": "COL=VALUE", "action": "append"}
+
+
+def _values_by_column(conditions: Sequence[tuple[str, str]]) -> dict[str, list[str]]:
+    return {column: [value for own, value in conditions if own == column] for column, _ in conditions}
+
+
 def _add_step_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pipeline steps, in the order in which they run").add_argument
-    add("--strip-markup", action="store_true", help="remove HTML tags and link targets")
+    add(
+        "--strip-markup",
+        action="count",
+        default=False,
+        help="remove HTML tags and link targets; twice if escaped",
+    )
     add("--split-sentences", action="store_true", help="end the context window at each sentence")
     add("--normalize", choices=("NFC", "NFD", "NFKC", "NFKD", "none"), help="Unicode form (default: NFKC)")
     add("--token-pattern", metavar="REGEX", help="each match is a token (default: Unicode's words)")
@@ -98,9 +111,9 @@ def _add_step_arguments(parser: argparse.ArgumentParser) -> None:
 def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("phrases").add_argument
     add("--phrases", action="count", default=0, help="join frequent pairs; give it twice for longer phrases")
-    add("--phrase-min-count", type=int, metavar="N", help="default: 5")
-    add("--phrase-threshold", type=float, metavar="SCORE", help="default: 10, or 0.5 for npmi")
-    add("--phrase-scoring", choices=("default", "npmi"))
+    add("--phrase-min-count", type=int, metavar="N", help="ignore rarer pairs (5)")
+    add("--phrase-threshold", type=float, metavar="SCORE", help="the score to pass (10, or 0.5 for npmi)")
+    add("--phrase-scoring", choices=("default", "npmi"), help="of a pair (default)")
     add(
         "--phrase-connector-words",
         metavar="FILE",
@@ -112,22 +125,21 @@ def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":
     """None where no flag names a step, which leaves the choice to a model or a saved corpus."""
     from embeddings import text
 
-    before = [flags.strip_markup and text.StripMarkup(), flags.split_sentences and text.SplitSentences()]
+    before = [*[text.StripMarkup()] * flags.strip_markup, flags.split_sentences and text.SplitSentences()]
     tokenizers = [
         flags.token_pattern is not None and text.Pattern(flags.token_pattern),
-        flags.segmenter and text.Segmenter(_import_function(flags.segmenter)),
+        flags.segmenter and text.Segmenter(import_function(flags.segmenter)),
     ]
     after = [
-        flags.stop_words and text.StopWords(_words_or_english(flags.stop_words)),
+        flags.stop_words and text.StopWords(flags.stop_words),
         flags.strip_accents and text.StripAccents(),
         flags.strip_punctuation and text.StripPunctuation(),
         flags.fold_numbers and text.FoldNumbers(),
-        (flags.min_length, flags.max_length) != (None, None)
-        and text.Length(1 if flags.min_length is None else flags.min_length, flags.max_length),
+        (flags.min_length, flags.max_length) != (None, None) and text.Length(*_lengths(flags)),
         flags.keep_pattern is not None and text.Keep(flags.keep_pattern),
         flags.drop_pattern is not None and text.Drop(flags.drop_pattern),
         flags.stem and text.Stem(flags.stem),
-        *map(_import_function, flags.step or ()),
+        *map(import_function, flags.step or ()),
         flags.integers and text.Integers(),
     ]
     if not any([*before, *tokenizers, *after, flags.normalize, flags.case]):
@@ -144,34 +156,28 @@ def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":
     return text.Pipeline(filter(None, steps))
 
 
+def _lengths(flags: argparse.Namespace) -> tuple[int, int | None]:
+    least = whole_number("--min-length", 1 if flags.min_length is None else flags.min_length, 0)
+    most = flags.max_length
+    return least, None if most is None else whole_number("--max-length", most, max(1, least))
+
+
 def _phrases(flags: argparse.Namespace) -> list[Any] | None:
-    given = {
-        name: value for name in _PHRASE_SETTINGS if (value := getattr(flags, f"phrase_{name}")) is not None
-    }
+    settings = {name: getattr(flags, f"phrase_{name}") for name in _PHRASE_SETTINGS}
+    given = {name: value for name, value in settings.items() if value is not None}
     if not flags.phrases:
         if given:
             raise SettingError(f"--phrase-{next(iter(given)).replace('_', '-')} needs --phrases.")
         return None
-    from embeddings.corpus.phrases import ENGLISH_CONNECTOR_WORDS, Phrases
+    from embeddings.corpus.phrases.learning import ENGLISH_CONNECTOR_WORDS, Phrases
+    from embeddings.text.steps import listed_words
 
     if path := given.get("connector_words"):
-        given["connector_words"] = ENGLISH_CONNECTOR_WORDS if path == "english" else read_word_list(path)
+        given["connector_words"] = listed_words(path, ENGLISH_CONNECTOR_WORDS)
     if given.get("scoring") == "npmi":
         given.setdefault("threshold", 0.5)
-    return [Phrases(**given)] * flags.phrases
-
-
-def _words_or_english(path: str) -> str | list[str]:
-    return path if path == "english" else read_word_list(path)
-
-
-def _import_function(name: str) -> Callable[[str], Any]:
-    module, _, attribute = name.partition(":")
-    sys.path.append(os.getcwd())  # the console script, unlike `python -m`, does not look there
     try:
-        function = getattr(importlib.import_module(module), attribute)
-    except (ImportError, AttributeError, ValueError) as error:
-        raise SettingError(f"Cannot import {name!r}: {error}. Give it as MODULE:FUNCTION.") from error
-    finally:
-        sys.path.remove(os.getcwd())
-    return function
+        return [Phrases(**given)] * flags.phrases
+    except SettingError as error:  # it names min_count or threshold, and --min-count is the model's
+        name, rest = re.split(r"\b(?=[, ])", str(error), maxsplit=1)
+        raise SettingError(f"--phrase-{name.replace('_', '-')}{rest}") from None

@@ -1,21 +1,51 @@
-"""embeddings evaluate: scores on analogies and word pairs, each with its coverage."""
+"""embeddings evaluate: scores on analogies, word pairs or last items, each with its coverage."""
 
 import argparse
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from embeddings._checks import whole_number
-from embeddings.cli.device_option import add_device_argument
-from embeddings.cli.model_option import add_model_argument, load_model, vectors_of
+from embeddings.cli import flags
+from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.output import add_json_argument, print_json, print_table
+from embeddings.errors import InputError, SettingError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = (
         "Given no file, it uses the Google analogies, WordSim-353 and SimLex-999 from gensim's wheel."
     )
-    add_model_argument(parser)
+    flags.add_model_argument(parser)
+    _add_word_arguments(parser)
+    parser.add_argument(
+        "--last-items",
+        nargs="+",
+        metavar="CORPUS",
+        help="the hit rate of each document's last item, which the model must not have trained on",
+    )
+    _add_item_arguments(parser)
+    flags.add_device_argument(parser)
+    add_json_argument(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from embeddings.devices.choosing import check_device
+
+    check_device(arguments.device)
+    if arguments.last_items:
+        _refuse(arguments, _add_word_arguments, "does not apply to --last-items. Leave it out.")
+        results = [_score_last_items(arguments)]
+    else:
+        _refuse(arguments, _add_item_arguments, "needs --last-items. Give that, or leave it out.")
+        results = _score_words(arguments)
+    if arguments.json:
+        print_json(results)
+    else:
+        print_table([("set", "measure", "score", "coverage"), *_rows(results, arguments.sections)])
+
+
+def _add_word_arguments(parser: argparse.ArgumentParser) -> None:
     files: dict[str, Any] = {"action": "append", "default": [], "metavar": "FILE"}
     parser.add_argument("--analogies", **files, help="four words a line; may be repeated")
     parser.add_argument("--pairs", **files, help="two words and a score on each line; may be repeated")
@@ -29,51 +59,55 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="count an unknown word as a miss, instead of leaving it out",
     )
     parser.add_argument("--sections", action="store_true", help="also list each section of the analogies")
-    add_device_argument(parser)
-    add_json_argument(parser)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def _add_item_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--topn", type=int, default=10, metavar="N", help="items recommended (10)")
+    parser.add_argument("--repeats", action="store_true", help="recommend a document's earlier items too")
+    flags.add_supply_argument(parser)
+    add_corpus_arguments(parser, pipeline=False)
+
+
+def _refuse(arguments: argparse.Namespace, add: Callable[[argparse.ArgumentParser], None], why: str) -> None:
+    """Any flag of those that `add` adds, except the two that every file takes."""
+    add(unused := argparse.ArgumentParser())
+    for name, default in vars(unused.parse_args([])).items():
+        if name not in ("encoding", "errors") and getattr(arguments, name) != default:
+            raise SettingError(f"--{name.replace('_', '-')} {why}")
+
+
+def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
+    from embeddings.models.base import Model
+
+    whole_number("--topn", arguments.topn, 1)
+    corpus = corpus_from_arguments(arguments.last_items, arguments)
+    if not isinstance(model := flags.load_tokenizing_model(arguments), Model):
+        raise InputError(
+            f"{arguments.model} has no output layer. --last-items needs a model that train saved."
+        )
+    found = model.evaluate_last_items(
+        corpus, arguments.topn, repeats=arguments.repeats, device=arguments.device
+    )
+    return {"name": ", ".join(arguments.last_items), **found}
+
+
+def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     from embeddings.evaluation import reading
-    from embeddings.evaluation.analogies import Analogies
-    from embeddings.evaluation.lookup import WordRows
-    from embeddings.scoring.devices import check_device
+    from embeddings.tasks.evaluating import score_benchmarks
 
     whole_number("--restrict-vocab", arguments.restrict_vocab, 1)
-    check_device(arguments.device)
+    decoding = {"encoding": arguments.encoding, "errors": arguments.errors}
     benchmarks: list[Any] = [
-        *map(reading.read_analogies, arguments.analogies),
-        *map(reading.read_word_pairs, arguments.pairs),
+        *(reading.read_analogies(path, **decoding) for path in arguments.analogies),
+        *(reading.read_word_pairs(path, **decoding) for path in arguments.pairs),
     ]
+    must_match = bool(benchmarks) and not arguments.dummy4unknown
     benchmarks = benchmarks or [*map(reading.read_benchmark, reading.standard_sets())]
-    vectors = vectors_of(load_model(arguments), arguments)
-    table = vectors._table()
-    lookup = WordRows(
-        vectors.index_to_key[: len(table)], arguments.restrict_vocab, not arguments.case_sensitive
+    vectors = flags.chosen_vectors(flags.load_model(arguments), arguments)
+    options = {"count_unknown": arguments.dummy4unknown, "device": arguments.device}
+    return score_benchmarks(
+        vectors, benchmarks, arguments.restrict_vocab, not arguments.case_sensitive, must_match, **options
     )
-    results = []
-    for benchmark in benchmarks:
-        found = benchmark.evaluate(
-            lookup, table, count_unknown=arguments.dummy4unknown, device=arguments.device
-        )
-        if isinstance(benchmark, Analogies):
-            sections = [_record(part.name, "accuracy", part.accuracy, part) for part in found[:-1]]
-            results.append(
-                _record(benchmark.name, "accuracy", found[-1].accuracy, found[-1], sections=sections)
-            )
-        else:
-            spearman, pearson = found.spearman.statistic, found.pearson.statistic
-            results.append(_record(benchmark.name, "spearman", spearman, found, pearson=pearson))
-    if arguments.json:
-        print_json(results)
-    else:
-        print_table([("set", "measure", "score", "coverage"), *_rows(results, arguments.sections)])
-
-
-def _record(name: str, measure: str, score: float, counts: Any, **more: Any) -> dict[str, Any]:
-    coverage = counts.known / counts.total if counts.total else math.nan
-    covered = {"coverage": coverage, "known": counts.known, "total": counts.total}
-    return {"name": name, "measure": measure, "score": score, **covered, **more}
 
 
 def _rows(results: list[dict[str, Any]], with_sections: bool, indent: str = "") -> Iterator[tuple[str, ...]]:
@@ -81,5 +115,7 @@ def _rows(results: list[dict[str, Any]], with_sections: bool, indent: str = "") 
         score = "none" if math.isnan(result["score"]) else f"{result['score']:.3f}"
         coverage = "{coverage:6.1%} ({known:,} of {total:,})".format(**result) if result["total"] else ""
         yield indent + result["name"], result["measure"], score, coverage
+        if "baseline" in result:
+            yield "  by popularity", result["measure"], f"{result['baseline']:.3f}", ""
         if with_sections:
             yield from _rows(result.get("sections", []), False, "  ")

@@ -2,12 +2,10 @@
 
 import argparse
 import logging
-import pickle
-from typing import Any
 
-from embeddings.cli.model_option import add_model_argument, load_model, vectors_of
+from embeddings.cli import flags
 from embeddings.cli.output import check_output
-from embeddings.errors import InputError, SettingError
+from embeddings.errors import SettingError
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +14,7 @@ _MODEL_FORMATS = ("embeddings", "fasttext", "gensim")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_argument(parser)
+    flags.add_model_argument(parser)
     parser.add_argument("output", metavar="OUT", help="a file, compressed if it ends in .gz, .bz2 or .xz")
     parser.add_argument(
         "--format",
@@ -27,6 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--documents", action="store_true", help="write the document vectors")
     parser.add_argument(
+        "--dtype", choices=["float32", "float16", "int8"], help="round the vectors of an .emb"
+    )
+    parser.add_argument("--limit", type=int, metavar="N", help="keep the N most frequent words")
+    parser.add_argument(
         "--escape",
         action="store_true",
         help="write a key that the format cannot hold as in a URL: new%%20york",
@@ -34,45 +36,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from embeddings.files.streams import is_remote, plain_suffix
     from embeddings.formats.export import FOLDER_FORMATS, choose_format
-    from embeddings.storage.streams import is_remote, plain_suffix
+    from embeddings.interop.saving import save_as
 
     path, suffix = arguments.output, plain_suffix(arguments.output)
     name = arguments.format or ("embeddings" if suffix == ".emb" else choose_format(path, None))
     if arguments.escape and name in _MODEL_FORMATS:
         raise SettingError(f"--escape is for vector formats, and {name} holds a whole model.")
+    if arguments.dtype and name != "embeddings":
+        raise SettingError(f"--dtype is for this package's own format, not {name}. End the name in .emb.")
+    if arguments.limit is not None and name in ("fasttext", "gensim"):
+        raise SettingError(f"--limit is for vectors, and {name} holds a whole model. Give another --format.")
     if not (name in FOLDER_FORMATS or is_remote(path)):
         check_output(path, arguments.model)
-    model = load_model(arguments)
-    is_whole = name in _MODEL_FORMATS and not arguments.documents and hasattr(model, "wv")
-    vectors = model.wv if is_whole else vectors_of(model, arguments, arguments.documents)
+    model = flags.load_model(arguments)
+    is_shrunk = arguments.dtype is not None or arguments.limit is not None
+    is_whole = name in _MODEL_FORMATS and not (arguments.documents or is_shrunk) and hasattr(model, "wv")
+    vectors = model.wv if is_whole else flags.chosen_vectors(model, arguments, arguments.documents)
     has_ngrams = bool(getattr(vectors, "bucket", 0))
     if has_ngrams and suffix == ".bin" and not arguments.format:
         raise SettingError(
             "With subwords, .bin could mean two formats. Give --format fasttext to keep the n-grams, "
             "or --format word2vec-binary for the vocabulary's vectors alone."
         )
-    if name in _MODEL_FORMATS:
-        _write_whole(model if is_whole else vectors, path, name)
+    if name == "embeddings" and is_shrunk:
+        vectors.save(path, dtype=arguments.dtype, limit=arguments.limit)
+        if hasattr(model, "wv"):
+            logger.info("The file holds the vectors alone, without the model's pipeline and other tables.")
+    elif name in _MODEL_FORMATS:
+        save_as(model if is_whole else vectors, path, name)
     else:
-        vectors.export(path, name, arguments.escape)
+        vectors.export(path, name, arguments.escape, limit=arguments.limit)
         if has_ngrams:
             logger.info("This format has no n-grams, so unseen words will have no vector.")
-    logger.info("Wrote %s vectors to %s in the %s format.", f"{len(vectors):,}", path, name)
-
-
-def _write_whole(model: Any, path: str, name: str) -> None:
-    import embeddings
-    from embeddings.formats.files import open_output
-
-    if name == "fasttext" and not isinstance(model, embeddings.FastText):
-        raise InputError(
-            f"fastText's format needs a model trained with --subwords, not a {type(model).__name__}."
-        )
-    with open_output(path) as out:
-        if name == "fasttext":
-            embeddings.save_facebook_model(model, out, model.wv._encoding)
-        elif name == "gensim":
-            pickle.dump(embeddings.to_gensim(model), out, protocol=4)  # one file, which gensim's load() opens
-        else:
-            model.save(out)
+    written = min(len(vectors), arguments.limit or len(vectors))
+    logger.info("Wrote %s vectors to %s in the %s format.", f"{written:,}", path, name)

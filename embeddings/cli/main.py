@@ -1,6 +1,8 @@
 """Parse the command line, run one command, and turn its outcome into an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import io
 import logging
@@ -8,8 +10,9 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
-from typing import Any
 
+from embeddings._checks import advising_the_shell
+from embeddings.cli.messages import CommandParser, ShellWording
 from embeddings.errors import EmbeddingsError, SettingError
 
 # Each has a module of its name, with add_arguments(parser) and run(arguments). Only the chosen one is
@@ -19,28 +22,41 @@ COMMANDS = {
     "vocab": "count a corpus and show what truncation would cut",
     "info": "describe a model, or list the devices",
     "similar": "list the nearest words or documents",
-    "evaluate": "score vectors on analogies and word pairs",
+    "evaluate": "score a model on analogies, word pairs or last items",
     "infer": "compute vectors for new documents",
     "export": "write vectors in another format",
     "plot": "draw the training history or a map of vectors",
+    "compare": "rank words by how far they moved between two corpora",
     "fit": "fit a classifier or regressor on vectors",
     "score": "predict with a fitted model",
     "regress": "find the best subsets of predictors",
+    "compile": "compile the kernels ahead of time",
+    "accelerate": "run a Python script whose gensim trains on our kernels",
 }
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    is_script = words[:1] == ["accelerate"]  # which keeps Python's streams, and is given Python's advice
+    if argv is None and not is_script:  # the process is ours, and has no finalizer to wait for
+        atexit.register(gc.freeze)  # at its end, looking for garbage among the compiler's objects is slow
+    for stream in () if is_script else (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # a word that the terminal cannot spell is no failure
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     logger, handler = logging.getLogger("embeddings"), logging.StreamHandler()
-    level = logger.level
+    level, wording = logger.level, ShellWording()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a word that the terminal cannot spell is no failure
-        sys.stdout.reconfigure(errors="backslashreplace")
+
+    def say(kind: str, message: object) -> None:
+        print(f"embeddings: {kind}: {wording.reword(message)}", file=sys.stderr)
+
     try:
         arguments = build_parser(words[:1]).parse_args(words)
-        with warnings.catch_warnings():
-            warnings.showwarning = _show_warning
+        wording = ShellWording(arguments.parser, words[1:])
+        handler.setFormatter(wording)
+        with warnings.catch_warnings(), advising_the_shell(not is_script):
+            warnings.showwarning = lambda message, *_, **__: say("warning", message)
             arguments.run(arguments)
         sys.stdout.flush()
     except KeyboardInterrupt:
@@ -51,10 +67,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (EmbeddingsError, OSError) as error:
-        print(f"embeddings: error: {error}", file=sys.stderr)
+        say("error", error)
         return 2 if isinstance(error, SettingError) else 1
     except MemoryError:
-        print("embeddings: error: There is not enough memory for this job.", file=sys.stderr)
+        say("error", "There is not enough memory for this job. Free some, or make the job smaller.")
         return 1
     finally:
         logger.removeHandler(handler)
@@ -64,7 +80,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
     """A parser that lists every command, and knows the arguments of the chosen ones."""
-    parser = argparse.ArgumentParser(prog="embeddings", description="Fast word and paragraph vectors.")
+    parser = CommandParser(prog="embeddings", description="Fast word and paragraph vectors.")
     commands = parser.add_subparsers(metavar="COMMAND", required=True)
     for name, summary in COMMANDS.items():
         # An abbreviation that works today would break when a later release adds a flag.
@@ -72,9 +88,5 @@ def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
         if name in chosen:
             module = importlib.import_module(f"embeddings.cli.{name}")
             module.add_arguments(command)
-            command.set_defaults(run=module.run)
+            command.set_defaults(run=module.run, parser=command)
     return parser
-
-
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    print(f"embeddings: warning: {message}", file=sys.stderr)

@@ -8,7 +8,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from embeddings.errors import SettingError
-from embeddings.storage.atomic import check_writable
+from embeddings.files.atomic import check_writable
+from embeddings.tabular.cells import printable
+
+_MOST_CLASSES_SHOWN = 10
 
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
@@ -36,10 +39,22 @@ def print_table(rows: Iterable[Sequence[Any]]) -> None:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def printable(value: Any) -> str:
-    """Users' text with its control characters escaped, so that it cannot drive the terminal."""
-    joiners = "\u200c\u200d"  # part of ordinary spelling in Persian and the Indic scripts
-    return "".join(c if c.isprintable() or c in joiners else ascii(c)[1:-1] for c in str(value))
+def print_section(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
+    """A table that stands apart from what is above it, unless it has no rows."""
+    if body := [list(row) for row in rows]:
+        print()
+        print_table([header, *body])
+
+
+def print_metrics(metrics: dict[str, Any], rows_name: str) -> None:
+    """A dense model's metrics, for people."""
+    figures = [(name, metrics.get(name, math.nan)) for name in ("accuracy", "log_loss", "auc", "rmse")]
+    shown = [(name, f"{value:.4g}") for name, value in figures if not math.isnan(value)]
+    print_table([(rows_name, f"{metrics['rows']:,}"), *shown])
+    if 0 < len(classes := metrics.get("classes", ())) <= _MOST_CLASSES_SHOWN:
+        counts = zip(classes, metrics["confusion_matrix"], strict=True)
+        rows = ([name, *(f"{n:.10g}" for n in row)] for name, row in counts)
+        print_section(["true \\ predicted", *classes], rows)
 
 
 def _finite(value: Any) -> Any:

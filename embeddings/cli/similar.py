@@ -4,19 +4,22 @@ import argparse
 from typing import Any
 
 from embeddings._checks import whole_number
-from embeddings.cli.device_option import add_device_argument
-from embeddings.cli.model_option import add_model_argument, find_key, load_model, vectors_of
-from embeddings.cli.output import add_json_argument, print_json, print_table, printable
-from embeddings.cli.supply_option import add_supply_argument, load_tokenizing_model
-from embeddings.errors import InputError, SettingError
+from embeddings.cli import flags
+from embeddings.cli.output import add_json_argument, print_json, print_table
+from embeddings.cli.texts import add_weighting_argument, load_embedder
+from embeddings.errors import SettingError
+from embeddings.tabular.cells import printable
+
+_SHOWN_CHARACTERS = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    add_model_argument(parser)
-    parser.add_argument("words", nargs="*", metavar="WORD", help="each gets a list of its own")
-    parser.add_argument("--topn", type=int, default=10, metavar="N", help="neighbours in a list (10)")
-    parser.add_argument("--sum", action="store_true", help="one list, for the sum of the words")
-    parser.add_argument(
+    add = parser.add_argument
+    flags.add_model_argument(parser)
+    add("words", nargs="*", metavar="WORD", help="each gets a list of its own")
+    add("--topn", type=int, default=10, metavar="N", help="neighbours in a list (10)")
+    add("--sum", action="store_true", help="one list, for the sum of the words")
+    add(
         "--negative",
         nargs="+",
         action="extend",
@@ -24,70 +27,121 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="WORD",
         help="subtract these from the sum, as in: king woman --negative man",
     )
-    parser.add_argument("--documents", action="store_true", help="list documents; each WORD is a tag")
-    parser.add_argument(
-        "--text", action="append", default=[], help="list the documents or labels nearest to this new text"
-    )
-    parser.add_argument("--restrict-vocab", type=int, metavar="N", help="search only the first N keys")
-    add_supply_argument(parser)
-    add_device_argument(parser)
+    add("--documents", action="store_true", help="list the model's documents; each WORD is a tag")
+    add("--text", action="append", default=[], help="list what is nearest to this new text")
+    add_weighting_argument(parser)
+    add("--pretokenized", action="store_true", help="split the texts at whitespace only")
+    add("--restrict-vocab", type=int, metavar="N", help="search only the first N keys")
+    add("--allowed", metavar="FILE", help="list only these keys, one a line")
+    add("--exclude", metavar="FILE", help="list none of these")
+    flags.add_supply_argument(parser)
+    flags.add_device_argument(parser)
     add_json_argument(parser)
+    add = (group := parser.add_argument_group("searching a corpus")).add_argument
+    add("--corpus", nargs="+", help="list these documents, with their text; with --documents, only show it")
+    add("--column", metavar="COL", action="append", help="the column of text (default: the obvious one)")
+    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
+    add(
+        "--input-format",
+        choices=("lines", "files", "csv", "tsv", "jsonl", "parquet"),
+        help="default: detected",
+    )
+    flags.add_table_arguments(parser, group)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    import numpy as np
+    from embeddings.corpus.corpus import Corpus
+    from embeddings.tasks.querying import KeyList
 
-    from embeddings.scoring.devices import check_device
-    from embeddings.scoring.neighbours import nearest
-
-    if not (arguments.words or arguments.text):
-        raise SettingError("Give at least one word, or a text with --text.")
-    whole_number("--topn", arguments.topn, 1)
-    if arguments.restrict_vocab is not None:
-        whole_number("--restrict-vocab", arguments.restrict_vocab, 1)
-    check_device(arguments.device)
-    model = (load_tokenizing_model if arguments.text or arguments.supply else load_model)(arguments)
-    vectors = vectors_of(model, arguments, documents=arguments.documents or bool(arguments.text))
-    pipeline = None if vectors is getattr(model, "dv", None) else getattr(model, "pipeline", None)
-
-    def term(word: str) -> tuple[str, Any, list[int]]:
-        """A query's name, its unit vector, and the rows to leave out of its list."""
-        key = find_key(vectors, word, pipeline)
-        return word, vectors.get_vector(key, norm=True), [vectors.get_index(key, -1)]
-
-    queries = [*map(term, arguments.words), *((text, _infer(model, text), [-1]) for text in arguments.text)]
-    if arguments.sum or arguments.negative:
-        queries = [_combine(queries, [*map(term, arguments.negative)])]
-    names, matrix, own_rows = zip(*queries, strict=True)
-    table, exclude = vectors._first_rows(arguments.restrict_vocab), np.array(own_rows)
-    exclude[exclude >= len(table)] = -1
-    rows, scores = nearest(table, np.array(matrix), arguments.topn, device=arguments.device, exclude=exclude)
-    results = [
-        {"query": name, "neighbours": _neighbours(vectors.index_to_key, *found)}
-        for name, *found in zip(names, rows.tolist(), scores.tolist(), strict=True)
-    ]
+    _check_usage(arguments)
+    allowed, exclude = (
+        None if p is None else KeyList.read(p) for p in (arguments.allowed, arguments.exclude)
+    )
+    reading = {"text": arguments.column, "tags": arguments.tags, "format": arguments.input_format}
+    corpus = arguments.corpus and Corpus(arguments.corpus, **reading, **flags.table_settings(arguments))
+    search = _in_corpus if arguments.corpus and not arguments.documents else _in_model
+    results = search(arguments, corpus, allowed, exclude)
     if arguments.json:
         print_json(results)
         return
     for place, result in enumerate(results):
         print("\n" * (place > 0) + printable(result["query"]))
-        print_table(("", f"{item['similarity']:6.3f}", item["key"]) for item in result["neighbours"])
+        print_table(
+            ("", f"{item['similarity']:6.3f}", item["key"], _opening(item.get("text") or ""))
+            for item in result["neighbours"]
+        )
 
 
-def _infer(model: Any, text: str) -> Any:
-    from embeddings.scoring.norms import unit
+def _in_model(arguments: argparse.Namespace, corpus: Any, allowed: Any, exclude: Any) -> list[Any]:
+    from embeddings.dense.texts import TextVectors
+    from embeddings.models.embedding import infers
+    from embeddings.tasks.querying import list_neighbours, text_query, word_query
+    from embeddings.tasks.retrieving import add_texts
 
-    tokens = model.pipeline(text) if model.pipeline else text.split()
-    if not any(token in model.wv.key_to_index for token in tokens):
-        raise InputError(f"The model knows no word of {text!r:.80}, so that text has no vector.")
-    return unit(model.infer_vector(tokens))
+    model = load_embedder(arguments) if arguments.text or arguments.supply else flags.load_model(arguments)
+    is_inferred = bool(arguments.text) and infers(model, arguments.weighting)
+    vectors = flags.chosen_vectors(model, arguments, documents=arguments.documents or is_inferred)
+    pipeline = None if vectors is getattr(model, "dv", None) else getattr(model, "pipeline", None)
+    queries = [word_query(vectors, word, pipeline) for word in arguments.words]
+    if arguments.text:
+        # Paragraph vectors that learned from token lists have always taken a query as it is typed.
+        as_typed = arguments.pretokenized or (is_inferred and not model.pipeline and not corpus)
+        embed = TextVectors(model, arguments.weighting, as_typed)
+        queries += [text_query(embed, text) for text in arguments.text]
+    queries = _summed(arguments, queries, [word_query(vectors, w, pipeline) for w in arguments.negative])
+    allowed, exclude = (each and each.keys_in(vectors, pipeline) for each in (allowed, exclude))
+    limits = arguments.topn, arguments.device, arguments.restrict_vocab, allowed, exclude
+    results = list_neighbours(vectors, queries, *limits)
+    if corpus:
+        add_texts(results, corpus)
+    return results
 
 
-def _combine(added: list[Any], subtracted: list[Any]) -> tuple[str, Any, list[int]]:
-    name = " - ".join([" + ".join(term[0] for term in added), *(term[0] for term in subtracted)])
-    vector = sum(term[1] for term in added) - sum(term[1] for term in subtracted)
-    return name, vector, [row for term in added + subtracted for row in term[2]]
+def _in_corpus(arguments: argparse.Namespace, corpus: Any, allowed: Any, exclude: Any) -> list[Any]:
+    from embeddings.dense.texts import TextVectors
+    from embeddings.tasks.querying import text_query
+    from embeddings.tasks.retrieving import search_corpus
+
+    embed = TextVectors(load_embedder(arguments), arguments.weighting, arguments.pretokenized)
+    added = [text_query(embed, text) for text in (*arguments.words, *arguments.text)]
+    queries = _summed(arguments, added, [text_query(embed, word) for word in arguments.negative])
+    return search_corpus(embed, corpus, queries, arguments.topn, arguments.device, allowed, exclude)
 
 
-def _neighbours(keys: list[Any], rows: list[int], scores: list[float]) -> list[dict[str, Any]]:
-    return [{"key": keys[row], "similarity": s} for row, s in zip(rows, scores, strict=True) if row >= 0]
+def _summed(arguments: argparse.Namespace, added: list[Any], subtracted: list[Any]) -> list[Any]:
+    from embeddings.tasks.querying import summed_query
+
+    return [summed_query(added, subtracted)] if arguments.sum or subtracted else added
+
+
+def _opening(text: str) -> str:
+    line = " ".join(text.split(maxsplit=_SHOWN_CHARACTERS)[:_SHOWN_CHARACTERS])
+    return line if len(line) <= _SHOWN_CHARACTERS else line[: _SHOWN_CHARACTERS - 3] + "..."
+
+
+def _check_usage(arguments: argparse.Namespace) -> None:
+    from embeddings.devices.choosing import check_device
+
+    if not (arguments.words or arguments.text):
+        raise SettingError("Give at least one word, or a text with --text.")
+    whole_number("--topn", arguments.topn, 1)
+    searches_corpus = arguments.corpus and not arguments.documents
+    if arguments.restrict_vocab is not None:
+        whole_number("--restrict-vocab", arguments.restrict_vocab, 1)
+        if searches_corpus:
+            raise SettingError("--restrict-vocab limits the model's keys. For a corpus, use --allowed.")
+    if (arguments.weighting or arguments.pretokenized) and not (arguments.text or searches_corpus):
+        raise SettingError("--weighting and --pretokenized apply to texts. Add --text or --corpus.")
+    if arguments.weighting and arguments.documents:
+        raise SettingError("The model's documents are no means of words. Leave out --weighting.")
+    reading = [
+        arguments.column,
+        arguments.tags,
+        arguments.input_format,
+        arguments.encoding,
+        arguments.delimiter,
+    ]
+    reading += [arguments.no_header, arguments.errors != "strict", arguments.on_error != "raise"]
+    if any(reading) and not arguments.corpus:
+        raise SettingError("--column, --tags and the other flags for reading need --corpus.")
+    check_device(arguments.device)

@@ -5,14 +5,17 @@ import contextlib
 import logging
 import os
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import embeddings
+from embeddings._checks import warn
+from embeddings.cli.continuing import Untyped, add_continue_arguments, continued_model, held_keywords
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.output import add_json_argument, check_output, print_json
 from embeddings.cli.train_options import DOCUMENT_MODELS, WORD_MODELS, add_keyword_arguments, model_keywords
-from embeddings.errors import EmbeddingsWarning, InputError, SettingError
+from embeddings.errors import InputError, NothingLearnedWarning, SettingError
 
 logger = logging.getLogger(__name__)
 
@@ -27,22 +30,24 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--model",
         choices=(*WORD_MODELS, *DOCUMENT_MODELS),
-        default="skipgram",
-        help="skipgram (the default) and cbow give word vectors, dbow and dm paragraph vectors",
+        default=Untyped("skipgram"),
+        help="positional gives the best word vectors, and the last two paragraph vectors (skipgram)",
     )
     add("--subwords", action="store_true", help="add character n-grams, as fastText does")
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; local:N starts N processes here")
+    add_continue_arguments(parser)
     add_json_argument(parser)
     add_keyword_arguments(parser)
     add_corpus_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    keywords = model_keywords(arguments)
+    model = continued_model(arguments)
+    keywords = model_keywords(arguments, {} if model is None else held_keywords(model))
     comment = keywords.pop("comment", None)  # FastText's constructor has none, as in gensim
-    name = (
-        "Doc2Vec" if arguments.model in DOCUMENT_MODELS else "FastText" if arguments.subwords else "Word2Vec"
-    )
+    word_model = "FastText" if arguments.subwords else "Word2Vec"
+    word_model = "PositionalCBOW" if arguments.model == "positional" else word_model
+    name = "Doc2Vec" if arguments.model in DOCUMENT_MODELS else word_model
     source = _open_source(arguments, keywords)
     _check_output(arguments, keywords, source)
     kind = getattr(embeddings, name)
@@ -50,10 +55,11 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.scheduler is not None:
             from embeddings.distributed.cluster import connect
 
-            # A bad setting should not have to wait for a cluster to start.
-            kind(**{key: value for key, value in keywords.items() if key not in ("replicas", "rounds")})
+            if model is None:  # a bad setting should not have to wait for a cluster to start
+                kind(**{key: value for key, value in keywords.items() if key not in ("replicas", "rounds")})
             keywords["client"] = stack.enter_context(connect(arguments.scheduler))
-        model = _train(kind, source, keywords)
+        with _saying_how_to_resume(keywords):
+            model = _train(kind, source, keywords) if model is None else _update(model, source, keywords)
         if comment is not None:
             model.comment = comment
         model.save(arguments.output)  # before a cluster is closed, which can fail
@@ -64,15 +70,20 @@ def run(arguments: argparse.Namespace) -> None:
         print_json({"kind": name, "vector_size": model.vector_size, **sizes, "history": model.history})
 
 
-def _train(kind: Any, source: Any, keywords: dict[str, Any]) -> Any:
+@contextlib.contextmanager
+def _saying_how_to_resume(keywords: dict[str, Any]) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Nothing was learned")  # here that is the error below
-            model = kind(source, **keywords)
+        yield
     except (KeyboardInterrupt, SystemExit):
         if "checkpoint" in keywords and _checkpoint_files(keywords)[0].exists():
             logger.info("To go on from %s, run the same command with --resume.", keywords["checkpoint"])
         raise
+
+
+def _train(kind: Any, source: Any, keywords: dict[str, Any]) -> Any:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", NothingLearnedWarning)  # here that is the error below
+        model = kind(source, **keywords)
     if all(entry["loss"] is None for entry in model.history):
         raise InputError(
             f"Nothing was learned: of the corpus's {model.corpus_total_words:,} words, too few were kept to "
@@ -81,10 +92,17 @@ def _train(kind: Any, source: Any, keywords: dict[str, Any]) -> Any:
     return model
 
 
+def _update(model: Any, source: Any, keywords: dict[str, Any]) -> Any:
+    model.update(source, **keywords)  # a quiet night teaches nothing, and its counts are still worth saving
+    return model
+
+
 def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any:
+    from embeddings.corpus.encoder import is_one_shot
+
     if arguments.corpus:
         corpus = corpus_from_arguments(arguments.corpus, arguments)
-        if keywords.get("reread") and corpus._is_one_shot:
+        if keywords.get("reread") and is_one_shot(corpus):
             raise SettingError("--reread needs files. A pipe can be read only once.")
         return corpus
     if not (keywords.get("resume") and "checkpoint" in keywords):
@@ -101,24 +119,21 @@ def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any
 
 
 def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], source: Any) -> None:
+    from embeddings.corpus.encoder import files_of
+
     output, checkpoint = Path(os.path.realpath(arguments.output)), keywords.get("checkpoint")
     folder = None if checkpoint is None else Path(os.path.realpath(checkpoint))
-    if folder is not None and output in (
-        folder,
-        *(folder / path.name for path in _checkpoint_files(keywords)),
-    ):
+    if folder and output in (folder, *(folder / path.name for path in _checkpoint_files(keywords))):
         raise SettingError(f"{arguments.output} is needed for the checkpoints. Choose another name for -o.")
     # The run makes the checkpoint folder, and tests it, before it reads anything.
     if output.parent != folder or output.parent.exists():
         beside = ("validation", "keep_words", "freeze_words")
-        inputs = [file.source for file in getattr(source, "_files", ())]
+        inputs = files_of(source) if arguments.corpus else []
         check_output(arguments.output, *inputs, *(getattr(arguments, name, None) for name in beside))
     if output.suffix.lower() in _FOREIGN_SUFFIXES:
-        warnings.warn(
+        warn(
             f"{arguments.output} will be a model in this package's own format, whatever its name says. "
-            "`embeddings export` converts it.",
-            EmbeddingsWarning,
-            stacklevel=2,
+            "`embeddings export` converts it."
         )
 
 
@@ -127,4 +142,4 @@ def _checkpoint_files(keywords: dict[str, Any]) -> tuple[Path, Path]:
     from embeddings.training.checkpoints import CheckpointFolder
 
     folder = CheckpointFolder(keywords["checkpoint"])
-    return folder.model_path, folder._corpus_path
+    return folder.model_path, folder.corpus_path

@@ -1,17 +1,11 @@
 """embeddings vocab: count a corpus, and show what truncation would cut."""
 
 import argparse
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments, read_word_list
-from embeddings.cli.output import add_json_argument, check_output, print_json, print_table
-
-if TYPE_CHECKING:
-    from embeddings.corpus.encoded import EncodedCorpus
-    from embeddings.corpus.vocabulary import Vocabulary
-
-_MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100)
+from embeddings.cli.output import add_json_argument, check_output, print_json, print_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,8 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.corpus.encoding import encode
+    from embeddings.corpus.encoder import encode
     from embeddings.corpus.vocabulary import select_vocabulary
+    from embeddings.tasks.describing import describe_vocabulary
 
     top = whole_number("--top", arguments.top, 0) or None
     whole_number("--min-count", arguments.min_count, 0)
@@ -57,38 +52,11 @@ def run(arguments: argparse.Namespace) -> None:
     )
     if arguments.save:
         corpus.save(arguments.save)
-    summary = _summarize(corpus, vocabulary, top)
+    summary = describe_vocabulary(corpus, vocabulary, top)
     if arguments.json:
         print_json(summary)
     else:
         _print_summary(summary)
-
-
-def _summarize(corpus: "EncodedCorpus", vocabulary: "Vocabulary", top: int | None) -> dict[str, Any]:
-    import numpy as np
-
-    counts, kept = corpus.counts, set(vocabulary.keys)
-    cut = np.flatnonzero([key not in kept for key in corpus.keys])
-    cut = cut[np.argsort(-counts[cut], kind="stable")[:top]]
-    return {
-        "documents": corpus.document_count,
-        "sentences": int(np.count_nonzero(np.diff(corpus.sentence_starts))),
-        **vocabulary.report,
-        "coverage": vocabulary.report["kept_tokens"] / corpus.word_count,
-        "by_min_count": [
-            {
-                "min_count": least,
-                "words": int((counts >= least).sum()),
-                "tokens": int(counts[counts >= least].sum()),
-            }
-            for least in _MIN_COUNTS
-        ],
-        "emptied": corpus.report.get("emptied", {}),
-        "skipped_rows": corpus.report.get("skipped_rows", 0),
-        "pruned": corpus.report.get("pruned"),
-        "top_kept": list(zip(vocabulary.keys[:top], vocabulary.counts[:top].tolist(), strict=True)),
-        "top_cut": [(corpus.keys[id], int(counts[id])) for id in cut.tolist()],
-    }
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
@@ -103,16 +71,9 @@ def _print_summary(summary: dict[str, Any]) -> None:
         label = f"max_vocab_size={pruned['max_vocab_size']}"
         stages.append(coverage(label, summary["words"], summary["tokens"] - pruned["tokens"]))
     stages += [coverage(*cut.values()) for cut in summary["cuts"]]
-    tables = {
-        ("kept after", "words", "tokens", "coverage"): stages,
-        ("min count", "words", "tokens", "coverage"): [
-            coverage(*row.values()) for row in summary["by_min_count"]
-        ],
-        ("step", "tokens emptied"): [[step, f"{count:,}"] for step, count in summary["emptied"].items()],
-        ("most frequent", "count"): [[key, f"{count:,}"] for key, count in summary["top_kept"]],
-        ("most frequent cut", "count"): [[key, f"{count:,}"] for key, count in summary["top_cut"]],
-    }
-    for header, rows in tables.items():
-        if rows:
-            print()
-            print_table([header, *rows])
+    print_section(["kept after", "words", "tokens", "coverage"], stages)
+    by_min_count = (coverage(*row.values()) for row in summary["by_min_count"])
+    print_section(["min count", "words", "tokens", "coverage"], by_min_count)
+    print_section(["step", "tokens emptied"], ([step, f"{n:,}"] for step, n in summary["emptied"].items()))
+    print_section(["most frequent", "count"], ([key, f"{n:,}"] for key, n in summary["top_kept"]))
+    print_section(["most frequent cut", "count"], ([key, f"{n:,}"] for key, n in summary["top_cut"]))

@@ -8,8 +8,8 @@ from typing import IO, Any
 
 import numpy as np
 
+from embeddings._types import PathLike
 from embeddings.errors import FileError
-from embeddings.storage.atomic import PathLike
 
 BLOCK = 1 << 20  # entries of a mapped array that are worked on at a time
 _SPILL_BYTES = 1 << 25
@@ -77,7 +77,7 @@ def temporary_space(folder: PathLike | None) -> Iterator[None]:
     except OSError as error:
         raise FileError(
             f"Cannot write temporary files in {folder or tempfile.gettempdir()}: {error.strerror or error}. "
-            "Choose a folder with room, by temp_dir= (--temp-dir) or the TMPDIR variable."
+            "Choose a folder with room, by temp_dir= or the TMPDIR variable."
         ) from error
 
 
@@ -99,6 +99,11 @@ def gather_ranges(values: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> 
     """The ranges of `values` end to end, and the offset of each in the result."""
     offsets = offsets_of(stops - starts)
     return values[np.repeat(starts - offsets[:-1], stops - starts) + np.arange(offsets[-1])], offsets
+
+
+def gather_lists(values: np.ndarray, offsets: np.ndarray, which: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The same for some of the lists that `offsets` divides the values into."""
+    return gather_ranges(values, offsets[which], offsets[which + 1])
 
 
 def count_ids(ids: np.ndarray, size: int) -> np.ndarray:

@@ -5,17 +5,19 @@ import hashlib
 import json
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings.corpus.arrays import BLOCK, count_ids
-from embeddings.errors import EmbeddingsWarning, FormatError
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.keys import Key, pack_keys, unpack_keys
-from embeddings.storage.tensorfile import read_tensors, write_tensors
-from embeddings.text import Pipeline
+from embeddings._types import Key, PathLike
+from embeddings.corpus.arrays import BLOCK, count_ids, gather_lists
+from embeddings.errors import FormatError, StateError, UnsavedFunctionWarning
+from embeddings.files.kinds import open_kind, save_kind
+from embeddings.files.maps import releasing_maps
+from embeddings.files.packing import pack_keys, unpack_keys
+from embeddings.files.streams import is_plain_file
+from embeddings.text.pipeline import Pipeline, pack_pipeline
 
 _KIND = "EncodedCorpus"
 _ARRAYS = {
@@ -25,6 +27,13 @@ _ARRAYS = {
     "tag_ids": np.int32,
     "tag_starts": np.int64,
 }
+
+
+class CorpusExtent(NamedTuple):
+    longest_sentence: int
+    most_tags: int  # of one document
+    largest_id: int  # -1 where there is none
+    largest_tag_id: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,18 +84,48 @@ class EncodedCorpus:
             digest.update(getattr(self, name))
         return digest.hexdigest()[:32]
 
+    def select(self, documents: slice | np.ndarray) -> "EncodedCorpus":
+        """Just these documents, with the same keys. A slice of them shares this corpus's ids."""
+        if isinstance(documents, slice):
+            first, last, _ = documents.indices(self.document_count)
+            starts, tags = self.document_starts[first : last + 1], self.tag_starts[first : last + 1]
+            sentences = self.sentence_starts[starts[0] : starts[-1] + 1]
+            ids, tag_ids = self.ids[sentences[0] : sentences[-1]], self.tag_ids[tags[0] : tags[-1]]
+            sentences, starts, tags = sentences - sentences[0], starts - starts[0], tags - tags[0]
+        else:
+            numbers = np.arange(len(self.sentence_starts) - 1)
+            numbers, starts = gather_lists(numbers, self.document_starts, documents)
+            ids, sentences = gather_lists(self.ids, self.sentence_starts, numbers)
+            tag_ids, tags = gather_lists(self.tag_ids, self.tag_starts, documents)
+        return replace(
+            self, ids=ids, sentence_starts=sentences, document_starts=starts, tag_ids=tag_ids, tag_starts=tags
+        )
+
+    def check(self, key_count: int | None = None, tag_count: int | None = None) -> CorpusExtent:
+        """Kernels check no bounds, so the arrays are checked here, once however often this is called.
+
+        The counts are those of the tables that the ids will index: by default, of the corpus's own keys.
+        """
+        extent = self._extent
+        key_count = len(self.keys) if key_count is None else key_count
+        tag_count = len(self.tag_keys) if tag_count is None else tag_count
+        if extent.largest_id >= key_count or extent.largest_tag_id >= tag_count:
+            raise _damaged()
+        return extent
+
+    @releasing_maps()
     def save(self, path: PathLike) -> None:
-        metadata = {"pipeline": self.pipeline and self.pipeline.to_data(), "report": self.report}
-        tensors = {name: getattr(self, name) for name in _ARRAYS}
-        tensors |= pack_keys("keys", self.keys) | pack_keys("tag_keys", self.tag_keys)
-        write_tensors(path, _KIND, metadata, tensors | (self.pipeline._to_tensors() if self.pipeline else {}))
+        pipeline, tensors = pack_pipeline(self.pipeline)
+        arrays = {name: getattr(self, name) for name in _ARRAYS}
+        arrays |= pack_keys("keys", self.keys) | pack_keys("tag_keys", self.tag_keys)
+        save_kind(path, _KIND, {"pipeline": pipeline, "report": self.report}, arrays | tensors)
 
     @classmethod
     def load(cls, path: PathLike) -> "EncodedCorpus":
         # Copy-on-write, since numba would compile every kernel again for read-only arrays.
-        _, metadata, tensors = read_tensors(path, [_KIND], mmap="c", verify=True)
+        _, metadata, tensors = open_kind(path, [_KIND], "c" if is_plain_file(path) else None, verify=True)
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", EmbeddingsWarning)  # encoded text needs no callable
+            warnings.simplefilter("ignore", UnsavedFunctionWarning)  # encoded text needs no callable
             pipeline = metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
         corpus = cls(
             **{name: np.asarray(tensors[name], dtype) for name, dtype in _ARRAYS.items()},
@@ -95,26 +134,47 @@ class EncodedCorpus:
             pipeline=pipeline,
             report=metadata["report"],
         )
-        if not corpus._is_consistent():
-            raise FormatError(f"{path} is damaged: its ids and offsets do not agree. Save it again.")
+        try:
+            corpus.check()
+        except StateError:
+            raise FormatError(
+                f"{path} is damaged: its ids and offsets do not agree. Save it again."
+            ) from None
         return corpus
 
-    def _is_consistent(self) -> bool:
-        """Kernels check no bounds, so arrays from a file are checked here."""
-        return (
-            all(getattr(self, name).ndim == 1 for name in _ARRAYS)
-            and -1 <= self.ids.min(initial=0) <= self.ids.max(initial=0) < max(1, len(self.keys))
-            and (len(self.keys) > 0 or self.ids.max(initial=-1) == -1)
-            and self.tag_ids.min(initial=0) >= 0
-            and self.tag_ids.max(initial=-1) < len(self.tag_keys)
-            and _are_offsets(self.sentence_starts, len(self.ids))
-            and _are_offsets(self.document_starts, len(self.sentence_starts) - 1)
-            and _are_offsets(self.tag_starts, len(self.tag_ids))
-            and len(self.tag_starts) == len(self.document_starts)
+    @functools.cached_property
+    def _extent(self) -> CorpusExtent:
+        if (
+            any(getattr(self, name).ndim != 1 for name in _ARRAYS)
+            or len(self.tag_starts) != len(self.document_starts)
+            or self.ids.min(initial=0) < -1
+            or self.tag_ids.min(initial=0) < 0
+        ):
+            raise _damaged()
+        _longest_step(self.document_starts, len(self.sentence_starts) - 1)
+        return CorpusExtent(
+            _longest_step(self.sentence_starts, len(self.ids)),
+            _longest_step(self.tag_starts, len(self.tag_ids)),
+            int(self.ids.max(initial=-1)),
+            int(self.tag_ids.max(initial=-1)),
         )
 
 
-def _are_offsets(offsets: np.ndarray, end: int) -> bool:
-    blocks = (offsets[start : start + BLOCK + 1] for start in range(0, len(offsets), BLOCK))
-    has_ends = len(offsets) > 0 and offsets[0] == 0 and offsets[-1] == end
-    return bool(has_ends) and all((np.diff(block) >= 0).all() for block in blocks)
+def _longest_step(offsets: np.ndarray, end: int) -> int:
+    """Offsets must rise from 0 to `end`."""
+    if not len(offsets) or offsets[0] != 0 or offsets[-1] != end:
+        raise _damaged()
+    longest = 0
+    for first in range(0, len(offsets) - 1, BLOCK):
+        block = offsets[first : first + BLOCK + 1]
+        steps = block[1:] - block[:-1]
+        if steps.min() < 0:
+            raise _damaged()
+        longest = max(longest, int(steps.max()))
+    return longest
+
+
+def _damaged() -> StateError:
+    return StateError(
+        "The corpus cannot be trained on: its arrays are damaged or were edited. Build it again."
+    )

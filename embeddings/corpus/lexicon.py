@@ -1,20 +1,31 @@
-"""Provisional ids for tokens, and the pieces in which ids stream from a reader."""
+"""From tokens and text to provisional ids. A pipeline runs once for each distinct chunk, not each token."""
 
 import collections
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings.corpus.arrays import Growing
-from embeddings.storage.keys import Key
-from embeddings.text.gate import admit, are_clean
+from embeddings._system import format_bytes
+from embeddings._types import Key
+from embeddings.corpus.arrays import Growing, gather_ranges, with_room
+from embeddings.errors import InputError
+from embeddings.text import Whitespace
+from embeddings.text.pipeline import Refined, TextRules, admit, are_clean
 
 LEXICON_LIMIT = 1_000_000  # keys held at a time by whoever reads in bounded memory
+CHUNK_LIMIT = 16_000_000  # bytes without whitespace
+SENTENCE_MARK = b"\xff"  # ends a sentence where line feeds do not. UTF-8 never holds it
+# Where nearly every chunk is new, as in Chinese, the cache would otherwise hold the whole corpus.
+_CACHED_CHUNKS = 1_500_000
+_CACHED_BYTES = 32_000_000
+
+Emptied = collections.Counter[str]  # tokens, by the step that emptied them
+Sentences = tuple[np.ndarray, np.ndarray]  # ids, and the offsets at which sentences end
 
 
-class Piece(NamedTuple):
+class IdBlock(NamedTuple):
     """A stretch of a corpus. The ids after its last sentence end belong to a sentence that goes on."""
 
     ids: np.ndarray  # int32, in the lexicon as it is when the piece is yielded
@@ -22,17 +33,17 @@ class Piece(NamedTuple):
     closes: np.ndarray  # for each of those, whether it ends a document too
     tags: list[Sequence[Any]] | None = None  # for each document that ends here
 
-    def keeping(self, kept: np.ndarray) -> "Piece":
+    def keeping(self, kept: np.ndarray) -> "IdBlock":
         places = np.flatnonzero(kept)
         return self._replace(ids=self.ids.take(places), ends=np.searchsorted(places, self.ends))
 
-    def split(self, sentences: int) -> tuple["Piece", "Piece"]:
+    def split(self, sentences: int) -> tuple["IdBlock", "IdBlock"]:
         """Two pieces, of which the first has this many sentences, one or more."""
         cut, documents = self.ends[sentences - 1], np.count_nonzero(self.closes[:sentences])
         first, rest = (None, None) if self.tags is None else (self.tags[:documents], self.tags[documents:])
         return (
-            Piece(self.ids[:cut], self.ends[:sentences], self.closes[:sentences], first),
-            Piece(self.ids[cut:], self.ends[sentences:] - cut, self.closes[sentences:], rest),
+            IdBlock(self.ids[:cut], self.ends[:sentences], self.closes[:sentences], first),
+            IdBlock(self.ids[cut:], self.ends[sentences:] - cut, self.closes[sentences:], rest),
         )
 
 
@@ -98,3 +109,142 @@ class PerKey:
         if new := self._lexicon.keys[len(self._entries.values) :]:
             self._entries.extend(self._compute(new))
         return self._entries.values
+
+
+class Expansion:
+    """The ids that each of some numbered words becomes: none, one or several."""
+
+    def __init__(self, lexicon: Lexicon, emptied: Emptied) -> None:
+        self._lexicon, self._total_emptied = lexicon, emptied
+        self._ids, self._starts = Growing(np.int32), Growing(np.int64, [0])
+        self._only_id = Growing(np.int32)  # -1 unless the word has exactly one
+        self._emptied: dict[str, Growing] = {}  # for each step and word, how many tokens it emptied
+
+    def add(self, count: int, refined: Refined) -> None:
+        ids = self._lexicon.number(refined.tokens, clean=True)
+        origins = np.arange(count) if refined.origins is None else np.array(refined.origins, np.int64)
+        lengths = np.bincount(origins, minlength=count)
+        only_id = np.full(count, -1, np.int32)
+        only_id[origins] = np.where(lengths[origins] == 1, ids, -1)
+        for step in refined.emptied.keys() - self._emptied.keys():
+            self._emptied[step] = Growing(np.int32, np.zeros(len(self._only_id.values)))
+        for step, emptied in self._emptied.items():
+            emptied.extend(np.bincount(np.array(refined.emptied.get(step, ()), np.int64), minlength=count))
+        self._only_id.extend(only_id)
+        self._starts.extend(len(self._ids.values) + np.cumsum(lengths))
+        self._ids.extend(ids)
+
+    def expand(self, words: np.ndarray, ends: np.ndarray) -> Sentences:
+        """Also adds the tokens that were emptied on the way to the counter."""
+        for step, per_word in self._emptied.items():
+            self._total_emptied[step] += int(per_word.values.take(words).sum())
+        ids = self._only_id.values.take(words)
+        if ids.min(initial=0) >= 0:
+            return ids, ends
+        starts = self._starts.values
+        ids, offsets = gather_ranges(self._ids.values, starts.take(words), starts.take(words + 1))
+        return ids, offsets[ends]
+
+
+class ChunkCache:
+    """Encodes blocks of UTF-8. `refine` makes tokens of the new chunks, which it gets a line each."""
+
+    _known: int
+    _generation: int
+    _expansion: Expansion
+
+    def __init__(self, lexicon: Lexicon, emptied: Emptied, refine: Callable[[str], Refined]) -> None:
+        # Imported here, so that short input never loads the compiler.
+        from embeddings.kernels.text import chunks, slots
+
+        self._kernels, self._with_free_slots = chunks, slots.with_free_slots
+        self._lexicon, self._emptied, self._refine = lexicon, emptied, refine
+        self._clear()
+
+    def encode_text(self, block: bytes, sentence_end: bytes, split_words: bool) -> Sentences:
+        data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
+        bounds, ends = np.empty(len(data) + 1, np.int64), np.empty(len(data), np.int64)
+        find = self._kernels.find_words if split_words else self._kernels.find_runs
+        count, sentences = find(data, sentence_end[0], bounds, ends)
+        return self._encode(data, bounds, count, ends[:sentences].copy())
+
+    def encode_lines(self, block: bytes, ends: np.ndarray) -> Sentences:
+        """Each line is a chunk, and there are as many as the last of `ends` says."""
+        data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
+        bounds = np.empty(2 * ends[-1] + 2, np.int64)
+        self._kernels.find_lines(data, bounds)
+        return self._encode(data, bounds, int(ends[-1]), ends)
+
+    def _encode(self, data: np.ndarray, bounds: np.ndarray, count: int, ends: np.ndarray) -> Sentences:
+        is_full = self._known > _CACHED_CHUNKS or self._table.starts[self._known] > _CACHED_BYTES
+        if is_full or self._generation != self._lexicon.generation:
+            self._clear()
+        self._make_room(count, len(data))
+        numbers, before = np.empty(count, np.int64), self._known
+        self._known = self._kernels.number_chunks(data, bounds, self._table, before, numbers)
+        if self._known > before:
+            text = self._table.text[self._table.starts[before] : self._table.starts[self._known] - 1]
+            self._expansion.add(self._known - before, self._refine(str(text.data, "utf-8", "surrogatepass")))
+        return self._expansion.expand(numbers, ends)
+
+    def _clear(self) -> None:
+        self._table = self._kernels.ChunkTable(
+            np.zeros((2, 2), np.int64), np.zeros(1, np.int64), np.empty(0, np.uint8)
+        )
+        self._known, self._generation = 0, self._lexicon.generation
+        self._expansion = Expansion(self._lexicon, self._emptied)
+
+    def _make_room(self, chunks: int, size: int) -> None:
+        slots, starts, text = self._table
+        needed, used = self._known + chunks, int(starts[self._known])
+        self._table = self._kernels.ChunkTable(
+            self._with_free_slots(slots, needed),
+            with_room(starts, self._known + 1, needed + 1),
+            with_room(text, used, used + size),
+        )
+
+
+def refine_chunks(rules: TextRules, text: str) -> Refined:
+    """The tokens of chunks of raw text, given a line each."""
+    chunks, is_prepared = text.split("\n"), rules.needs_whole_text or not rules.text_steps
+    only_splits = is_prepared and type(rules.tokenizer) is Whitespace
+    if text.isascii() or (only_splits and text.split() == chunks):  # the kernel has left nothing to do
+        return rules.refine(chunks)
+    words: list[str] = []
+    owners: list[int] = []
+    for number, chunk in enumerate(chunks):
+        if chunk.isascii():
+            words.append(chunk)
+            owners.append(number)
+        else:
+            parts = rules.tokenizer(chunk if is_prepared else rules.prepare(chunk)[0])
+            words += parts
+            owners += [number] * len(parts)
+    tokens, origins, emptied = rules.refine(words)
+    return Refined(
+        tokens,
+        owners if origins is None else [owners[origin] for origin in origins],
+        {step: [owners[origin] for origin in places] for step, places in emptied.items()},
+    )
+
+
+def cut_at_whitespace(blocks: Iterable[bytes]) -> Iterator[bytes]:
+    """The same bytes, in blocks that split no chunk. The last byte must be whitespace."""
+    pending = bytearray()
+    for block in blocks:
+        cut = 0
+        for separator in b" \n\xff\t\r\x0b\x0c":
+            cut = max(cut, block.rfind(separator, cut) + 1)
+        if cut:
+            yield bytes(pending) + block[:cut]
+            pending.clear()
+        pending += block[cut:]
+        if len(pending) > CHUNK_LIMIT:
+            raise LongChunkError(
+                f"over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, the limit for a token. "
+                "Check that it is text, and break it into lines."
+            )
+
+
+class LongChunkError(InputError):
+    """The message lacks its place, which the caller knows."""

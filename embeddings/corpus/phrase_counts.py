@@ -4,10 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
-from embeddings.corpus.arrays import Growing, gather_ranges
+from embeddings.corpus.arrays import Growing, gather_lists
+from embeddings.files.packing import pack_texts, unpack_texts
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.slots import with_free_slots
-from embeddings.storage.keys import pack_texts, unpack_texts
 
 _NOTHING = np.empty(0, np.int64)
 _BLOCK = 1 << 16  # entries
@@ -75,19 +75,15 @@ class PhraseCounts(Mapping[str, int]):
         index.slots = with_free_slots(index.slots, index.known + most)
         counts, offsets = self._counts.reserve(most), self._offsets.reserve(most)
         while len(found.hashes):
-            tally = kernels.Tally(index.slots, counts, offsets, self._text.reserve(text_room))
+            tally = kernels.PhraseTally(index.slots, counts, offsets, self._text.reserve(text_room))
             done, index.known = kernels.count_candidates(ids, found, words, tally, index.known)
             self._counts.set_length(index.known)
             self._offsets.set_length(index.known + 1)
             self._text.set_length(offsets[index.known])
             found, text_room = kernels.Candidates(*(values[done:] for values in found)), 2 * text_room
 
-    def _bytes_of(self, entries: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        offsets = self._offsets.values
-        return gather_ranges(self._text.values, offsets[entries], offsets[entries + 1])
-
     def _spellings(self, entries: np.ndarray) -> list[str]:
-        return unpack_texts(*self._bytes_of(entries))
+        return unpack_texts(*gather_lists(self._text.values, self._offsets.values, entries))
 
     def _split(self, least: int, delimiter: str) -> tuple[np.ndarray, ...]:
         """The entries that have a delimiter and a count of `least`; the counts of their first and last
@@ -97,12 +93,10 @@ class PhraseCounts(Mapping[str, int]):
         cuts = np.full((2, len(entries)), -1, np.int64)
         kernels.find_outer_words(text, starts, stops, pack_texts([delimiter])[0], cuts)
         has = cuts[0] >= 0
-        firsts, lasts = (
-            hash_ranges(text, starts[has], cuts[0, has]),
-            hash_ranges(text, cuts[1, has], stops[has]),
-        )
+        firsts, _ = hash_ranges(text, starts[has], cuts[0, has])
+        lasts, _ = hash_ranges(text, cuts[1, has], stops[has])
         own = self._counts.values[entries[has]]
-        return entries[has], self._counts_of(firsts[0]), self._counts_of(lasts[0]), own
+        return entries[has], self._counts_of(firsts), self._counts_of(lasts), own
 
     def _pruned(self, size: int) -> tuple["PhraseCounts", int]:
         """At most `size` of the most frequent entries, and the smallest count that they may have."""
@@ -118,15 +112,12 @@ class PhraseCounts(Mapping[str, int]):
         made, offsets, kept = cls(), tensors["offsets"], np.flatnonzero(tensors["counts"] >= least)
         for start in range(0, len(kept), _BLOCK):
             entries = kept[start : start + _BLOCK]
-            made._add_texts(
-                *gather_ranges(tensors["text"], offsets[entries], offsets[entries + 1]),
-                tensors["counts"][entries],
-            )
+            made._add_texts(*gather_lists(tensors["text"], offsets, entries), tensors["counts"][entries])
         return made
 
     def _add_texts(self, text: np.ndarray, offsets: np.ndarray, counts: np.ndarray) -> None:
         entries, fresh = self._index.add(hash_ranges(text, offsets[:-1], offsets[1:])[0])
-        text, offsets = gather_ranges(text, offsets[fresh], offsets[fresh + 1])
+        text, offsets = gather_lists(text, offsets, fresh)
         self._offsets.extend(offsets[1:] + len(self._text.values))
         self._text.extend(text)
         self._counts.extend(np.zeros(len(fresh), np.int64))

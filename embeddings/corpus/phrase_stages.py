@@ -7,17 +7,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
+from embeddings._types import Key
 from embeddings.corpus.arrays import Growing, gather_ranges
-from embeddings.corpus.lexicon import Lexicon, Piece
-from embeddings.corpus.phrase_counts import (
-    HashIndex,
-    PhraseCounts,
-    hash_ranges,
-    hash_strings,
-)
+from embeddings.corpus.lexicon import IdBlock, Lexicon
+from embeddings.corpus.phrase_counts import HashIndex, PhraseCounts, hash_ranges, hash_strings
+from embeddings.files.packing import pack_texts
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.phrases import Candidates
-from embeddings.storage.keys import Key, pack_texts
 from embeddings.text.joining import LONGEST_PHRASE, PhraseTable
 
 # From the candidates, the ids and the hash of each id, to whether each candidate is a phrase.
@@ -36,21 +32,20 @@ class PhraseStage:
         self.saw_delimiter = False  # inside a word
         self._carried: list[Key] = []  # as keys, since the lexicon may be cleared between pieces
 
-    def join(self, pieces: Iterable[Piece], judge: Judge) -> Iterator[Piece]:
+    def join(self, pieces: Iterable[IdBlock], judge: Judge) -> Iterator[IdBlock]:
         for given in pieces:
             piece, found, waiting = self._candidates(given)
             ids, hashes = piece.ids, self._traits.values[::2]
             found = _select(found, np.flatnonzero(judge(found, ids, hashes)))
             is_taken, is_kept = np.empty(len(found.hashes), bool), np.ones(len(ids), bool)
             kernels.take_from_left(found, is_taken, is_kept)
-            waits = waiting >= 0 and is_kept[waiting]
-            self._carry(ids, waiting if waits else -1)
+            self._carry(ids, waiting if waiting >= 0 and is_kept[waiting] else -1)
             is_kept[len(ids) - len(self._carried) :] = False
             found = _select(found, np.flatnonzero(is_taken))
             ids[found.firsts] = self._ids_of(ids, found)
             yield piece.keeping(is_kept)
 
-    def _candidates(self, piece: Piece) -> tuple[Piece, Candidates, int]:
+    def _candidates(self, piece: IdBlock) -> tuple[IdBlock, Candidates, int]:
         ids = np.concatenate([self._lexicon.number(self._carried, clean=True), piece.ids], dtype=np.int32)
         piece = piece._replace(ids=ids, ends=piece.ends + np.int64(len(self._carried)))
         self._describe_new_words()
@@ -97,7 +92,7 @@ class CountingStage(PhraseStage):
         self._jobs: collections.deque[Future[None]] = collections.deque()
         self.unsettled = 0  # pairs since the last `settle`
 
-    def count(self, piece: Piece, counts: PhraseCounts) -> None:
+    def count(self, piece: IdBlock, counts: PhraseCounts) -> None:
         joined, found, waiting = self._candidates(piece)
         words = kernels.Spellings(self._text.values, self._starts.values, len(self._gap))
         self._jobs.append(self._helper.submit(counts._count, joined.ids, found, words))
@@ -112,9 +107,8 @@ class CountingStage(PhraseStage):
         self._describe_new_words()
         tally, starts = self._tally.values, self._starts.values
         ids = np.flatnonzero(tally * (self._traits.values[1::2] & 1))
-        counts._add_texts(
-            *gather_ranges(self._text.values, starts[ids], starts[ids + 1] - len(self._gap)), tally[ids]
-        )
+        words = gather_ranges(self._text.values, starts[ids], starts[ids + 1] - len(self._gap))
+        counts._add_texts(*words, tally[ids])
         tally[:], self.unsettled = 0, 0
 
     def close(self) -> None:
@@ -126,13 +120,27 @@ class CountingStage(PhraseStage):
             self._jobs.popleft()
 
 
-def join_known(pieces: Iterable[Piece], lexicon: Lexicon, table: PhraseTable) -> Iterator[Piece]:
+def join_known(pieces: Iterable[IdBlock], lexicon: Lexicon, table: PhraseTable) -> Iterator[IdBlock]:
     if "index" not in table.cache:
-        index = HashIndex()
+        index, refused = HashIndex(), HashIndex()
         index.add(hash_strings(list(table.scores)))
-        table.cache["index"] = index
-    stage = PhraseStage(lexicon, table.connector_words, table.delimiter)
-    return stage.join(pieces, lambda found, *_: table.cache["index"].find(found.hashes) >= 0)
+        parts = (hash_strings([split[part] for split in table.refused]) for part in range(3))
+        refused.add(_hash_of_split(*parts))
+        table.cache.update(refused=refused, index=index)
+
+    def judge(found: Candidates, ids: np.ndarray, word_hashes: np.ndarray) -> np.ndarray:
+        passed = table.cache["index"].find(found.hashes) >= 0
+        if table.refused:
+            firsts, lasts = (word_hashes[ids[places[passed]]] for places in (found.firsts, found.lasts))
+            splits = _hash_of_split(firsts, lasts, found.hashes[passed])
+            passed[passed] = table.cache["refused"].find(splits) < 0
+        return np.asarray(passed)
+
+    return PhraseStage(lexicon, table.connector_words, table.delimiter).join(pieces, judge)
+
+
+def _hash_of_split(firsts: np.ndarray, lasts: np.ndarray, phrases: np.ndarray) -> np.ndarray:
+    return np.asarray(phrases + firsts * 0x5851F42D4C957F2D + lasts * 0x2545F4914F6CDD1D)
 
 
 def _select(found: Candidates, which: np.ndarray | slice) -> Candidates:

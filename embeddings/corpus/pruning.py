@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import BLOCK, Spool, count_ids, remap_in_place
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.keys import Key
 
 _PROTECTED = 1 << 62
 

@@ -1,18 +1,18 @@
 """Choosing which words get a vector."""
 
 import logging
-import warnings
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from embeddings._checks import real_number, whole_number
-from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
-from embeddings.storage.keys import Key
+from embeddings._checks import real_number, warn, whole_number
+from embeddings._types import Key
+from embeddings.errors import InputError, SettingError, WrongTypeError
 
 RULE_DEFAULT, RULE_DISCARD, RULE_KEEP = 0, 1, 2  # what a trim_rule returns, as in gensim
+_VERDICTS = (None, RULE_DEFAULT, RULE_DISCARD, RULE_KEEP)
 TrimRule = Callable[[Any, int, Any], int | None]
 
 _logger = logging.getLogger(__name__)
@@ -41,20 +41,23 @@ def select_vocabulary(
     sort: bool = True,
     total_words: int | None = None,
     allow_empty: bool = False,
+    earlier: np.ndarray | int = 0,
 ) -> Vocabulary:
     """Keys come by falling count, and equal counts by key, so that the order of reading has no say.
 
     `max_final_vocab` raises the minimum count until the words fit, so equal counts share their fate.
     `trim_rule(word, count, min_count)` overrides both limits, and `keep` overrides everything.
     `total_words` is the length of the corpus, where pruning has left tokens out of `counts`.
+    `earlier` counts are added to those, but are no tokens of this corpus in the report.
     """
-    counts = np.asarray(counts, np.int64)
+    tokens = np.asarray(counts, np.int64)
+    counts = tokens + earlier
     least = effective = int(np.ceil(real_number("min_count", min_count, 0)))
-    total = max(int(counts.sum()), total_words or 0)
+    total = max(int(tokens.sum()), total_words or 0)
     cuts: list[dict[str, Any]] = []
 
     def record(cut: str, is_kept: np.ndarray) -> np.ndarray:
-        cuts.append({"cut": cut, "words": int(is_kept.sum()), "tokens": int(counts[is_kept].sum())})
+        cuts.append({"cut": cut, "words": int(is_kept.sum()), "tokens": int(tokens[is_kept].sum())})
         return is_kept
 
     is_kept = record(f"min_count={least}", counts >= least)
@@ -73,10 +76,7 @@ def select_vocabulary(
     if not len(rows) and not allow_empty:
         raise EmptyVocabularyError(_why_empty(counts, total, cuts))
     if sort:
-        integers = [row for row in rows.tolist() if not isinstance(keys[row], str)]
-        strings = [row for row in rows.tolist() if isinstance(keys[row], str)]
-        rows = np.array(sorted(integers, key=keys.__getitem__) + sorted(strings, key=keys.__getitem__), int)
-        rows = rows[np.argsort(-counts[rows], kind="stable")]
+        rows = by_falling_count(keys, counts, rows)
     report = {
         "words": len(counts),
         "tokens": total,
@@ -89,18 +89,21 @@ def select_vocabulary(
     return Vocabulary([keys[row] for row in rows.tolist()], counts[rows], effective, report)
 
 
+def by_falling_count(keys: Sequence[Key], counts: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`rows` in that order, and those of equal count by key."""
+    integers = [row for row in rows.tolist() if not isinstance(keys[row], str)]
+    strings = [row for row in rows.tolist() if isinstance(keys[row], str)]
+    rows = np.array(sorted(integers, key=keys.__getitem__) + sorted(strings, key=keys.__getitem__), int)
+    return rows[np.argsort(-counts[rows], kind="stable")]
+
+
 def _verdicts(trim_rule: TrimRule, keys: Sequence[Key], counts: np.ndarray, min_count: int) -> np.ndarray:
     if not callable(trim_rule):
         raise WrongTypeError(f"trim_rule must be a function of (word, count, min_count), not {trim_rule!r}.")
     verdicts = [trim_rule(key, count, min_count) for key, count in zip(keys, counts.tolist(), strict=True)]
     for verdict in verdicts:
         # True would equal RULE_DISCARD, the opposite of what its author meant.
-        if isinstance(verdict, bool | np.bool_) or verdict not in (
-            None,
-            RULE_DEFAULT,
-            RULE_DISCARD,
-            RULE_KEEP,
-        ):
+        if isinstance(verdict, bool | np.bool_) or verdict not in _VERDICTS:
             raise SettingError(
                 f"trim_rule returned {verdict!r:.60}. It returns 2 to keep a word, 1 to discard it, "
                 "and 0 or None to leave it to min_count."
@@ -113,11 +116,9 @@ def _is_listed(keys: Sequence[Key], keep: Collection[Key]) -> np.ndarray:
         raise WrongTypeError(f"keep_words takes a collection of words: write keep_words=[{keep!r:.60}].")
     wanted = set(keep)
     if absent := sorted(map(repr, wanted.difference(keys))):
-        warnings.warn(
+        warn(
             f"{len(absent):,} of the words to keep do not occur in the corpus, and get no vector from it: "
-            f"{', '.join(absent[:5])}. Give them as the pipeline writes them, such as in lower case.",
-            EmbeddingsWarning,
-            stacklevel=2,
+            f"{', '.join(absent[:5])}. Give them as the pipeline writes them, such as in lower case."
         )
     return np.fromiter((key in wanted for key in keys), bool, len(keys))
 

@@ -28,7 +28,6 @@ class Bin:
 class Outline(NamedTuple):
     words: int
     documents: int
-    continued: int
     longest_sentence: int
     tags: np.ndarray
 
@@ -61,8 +60,8 @@ class Binning:
             corpus, Cut(start, None if stop == corpus.word_count else stop, self._slack, self._rows, tags)
         )
 
-    def submit(self, number: int, address: str) -> Any:
-        """A future that Dask can compute again, should its worker be lost."""
+    def submit(self, number: int) -> Any:
+        """A future that Dask can compute again, on any worker, should its own be lost."""
         corpus, (start, stop), pieces, offset = self._corpus, self._span(number), [], 0
         assert isinstance(corpus, ClusterCorpus)
         for part in corpus.parts:
@@ -73,7 +72,7 @@ class Binning:
                 task = Task(_cut_part, cut, part.checksums)
                 pieces.append(corpus.client.submit(task, part.future, pure=False))
             offset = end
-        return corpus.client.submit(_join, *pieces, workers=[address], allow_other_workers=True, pure=False)
+        return corpus.client.submit(_join, *pieces, pure=False)
 
     def _span(self, number: int) -> tuple[int, int]:
         words = self._corpus.word_count
@@ -83,9 +82,7 @@ class Binning:
 def outline(bin: Bin) -> Outline:
     corpus = bin.corpus
     longest = int(np.diff(corpus.sentence_starts).max(initial=0))
-    return Outline(
-        corpus.word_count, corpus.document_count, bin.continued, longest, np.array(corpus.tag_keys, int)
-    )
+    return Outline(corpus.word_count, corpus.document_count, longest, np.array(corpus.tag_keys, int))
 
 
 def _cut_part(cut: Cut, checksums: tuple[int, ...], part: Part) -> Bin:
@@ -108,15 +105,14 @@ def _cut(corpus: EncodedCorpus, cut: Cut) -> Bin:
 
     start, first, continued = settle(cut.start)
     stop, end, _ = (corpus.word_count, corpus.document_count, False) if cut.stop is None else settle(cut.stop)
-    documents = corpus.document_starts[first - continued : end + 1]
-    tag_starts = corpus.tag_starts[first - continued : end + 1]
-    tags, tag_ids = np.unique(cut.tags[corpus.tag_ids[tag_starts[0] : tag_starts[-1]]], return_inverse=True)
+    part = corpus.select(slice(first - continued, end))
     ids, rows = Spool(np.int32, None), np.append(cut.rows, np.int32(-1))
     for block in range(start, stop, BLOCK):
         ids.extend(rows[corpus.ids[block : min(stop, block + BLOCK)]])
-    sentence_starts = corpus.sentence_starts[documents[0] : documents[-1] + 1].clip(start, stop) - start
-    starts = sentence_starts, documents - documents[0], tag_starts - tag_starts[0]
-    return Bin(_corpus_of(ids, tags, tag_ids, *starts), int(continued))
+    # The first and last documents may reach beyond the cuts.
+    sentence_starts = (part.sentence_starts + openings[first - continued]).clip(start, stop) - start
+    starts = sentence_starts, part.document_starts, part.tag_starts
+    return Bin(_corpus_of(ids, cut.tags[part.tag_ids], *starts), int(continued))
 
 
 def _join(*pieces: Bin) -> Bin:
@@ -131,11 +127,12 @@ def _join(*pieces: Bin) -> Bin:
         np.cumsum(np.concatenate([[0], *(np.diff(getattr(corpus, name)) for corpus in corpora)]))
         for name in ("sentence_starts", "document_starts", "tag_starts")
     )
+    return Bin(_corpus_of(ids, entries, *starts), pieces[0].continued)
+
+
+def _corpus_of(ids: Spool, entries: np.ndarray, *starts: np.ndarray) -> EncodedCorpus:
+    tags: Any
     tags, tag_ids = np.unique(entries, return_inverse=True)
-    return Bin(_corpus_of(ids, tags, tag_ids, *starts), pieces[0].continued)
-
-
-def _corpus_of(ids: Spool, tags: Any, tag_ids: np.ndarray, *starts: np.ndarray) -> EncodedCorpus:
     sentences, documents, tag_starts = starts
     return EncodedCorpus(
         ids.finish(), sentences, documents, (), tags, tag_ids.astype(np.int32), tag_starts, None

@@ -9,16 +9,17 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator
-from concurrent.futures import CancelledError
+from collections.abc import Callable, Collection, Iterator, Sequence
+from concurrent.futures import CancelledError, Future, wait
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from embeddings._extras import require
-from embeddings._system import usable_cores
+from embeddings._system import format_bytes, usable_cores
 from embeddings.errors import EmbeddingsError, SettingError, StallError, TrainingError
 from embeddings.training.workers import TICK, AwakeClock
 
+Tick = Callable[[], None]  # called often during a wait, which it may end by raising
 _Result = TypeVar("_Result")
 _POLL_SECONDS = 0.25
 _BUSY_PERCENT = 15  # of a core; an idle Dask worker uses a few
@@ -32,10 +33,14 @@ class WorkerLost(Exception):
     """A worker that held state has left the cluster."""
 
 
+def _require_dask(module: str = "dask.distributed") -> Any:
+    return require(module, "distributed", "Training on a cluster")
+
+
 @contextlib.contextmanager
 def connect(address: str) -> Iterator[Any]:
     """A client of the scheduler at `address` or, for "local:N", of N new processes on loopback."""
-    dask = require("dask.distributed", "distributed", "Training on a cluster")
+    dask = _require_dask()
     kind, _, count = address.partition(":")
     with contextlib.ExitStack() as stack:
         target = address
@@ -44,6 +49,10 @@ def connect(address: str) -> Iterator[Any]:
                 raise SettingError(
                     f"In {address!r}, give a number of processes up to {_MOST_LOCAL_WORKERS}, as in local:4."
                 )
+            # Dask's profiler can deadlock any Python 3.11 before 3.11.12.
+            stack.enter_context(
+                _require_dask("dask").config.set({"distributed.worker.profile.enabled": False})
+            )
             local = dask.LocalCluster(
                 n_workers=int(count),
                 threads_per_worker=max(1, usable_cores() // int(count)),
@@ -71,32 +80,32 @@ class Cluster:
     """
 
     def __init__(self, client: Any, stall_timeout: float | None) -> None:
+        _require_dask()  # an older one would fail only in the polling thread
         if client.status != "running":
             raise SettingError(f"The Dask client is {client.status}. Give a connected one, or client=None.")
         self.client, self.stall_timeout = client, stall_timeout
         self.reports: list[Any] = []  # the latest that each worker gave to `report_from_worker`
         self._threads: dict[str, int] = {}  # by worker
         self._signs_of_life: Counter[str] = Counter()  # by worker
+        self._paused: dict[str, int] = {}  # by worker, its limit of memory
+        self._demand: Any = None
         self._checked: set[str] = set()
         self._closed = threading.Event()
         threading.Thread(None, self._poll, "embeddings-cluster-poll", daemon=True).start()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: Any) -> None:
-        self.close()
-
     def close(self) -> None:
         self._closed.set()
+        self._demand = None
 
     @property
     def members(self) -> Collection[str]:
         return self._threads.keys()
 
-    def workers(self, tick: Callable[[], None] = lambda: None) -> dict[str, int]:
+    def workers(self, tick: Tick = lambda: None) -> dict[str, int]:
         """Each worker's threads, by address. Waits for one at least, and refuses other versions."""
         while True:
+            if not self._threads:  # an adaptive cluster starts a worker only for a task
+                self._demand = self.client.submit(int, pure=False)
             self._watch("waiting for a worker", lambda: bool(self._threads), (), tick)
             workers = dict(sorted(self._threads.items()))
             with contextlib.suppress(WorkerLost):
@@ -107,11 +116,7 @@ class Cluster:
                 return workers
 
     def gather(
-        self,
-        activity: str,
-        futures: list[Any],
-        needs: Collection[str] = (),
-        tick: Callable[[], None] = lambda: None,
+        self, activity: str, futures: list[Any], needs: Collection[str] = (), tick: Tick = lambda: None
     ) -> list[Any]:
         return self.call(activity, lambda: self.client.gather(futures), needs, tick)
 
@@ -120,33 +125,28 @@ class Cluster:
         activity: str,
         function: Callable[[], _Result],
         needs: Collection[str] = (),
-        tick: Callable[[], None] = lambda: None,
+        tick: Tick = lambda: None,
     ) -> _Result:
-        """Raises WorkerLost if one of `needs` leaves. `tick` is called often, and may raise."""
-        results: list[_Result] = []
-        errors: list[BaseException] = []
-        done = threading.Event()
+        """Raises WorkerLost if one of `needs` leaves."""
+        outcome: Future[_Result] = Future()
 
         def run() -> None:
             try:
-                results.append(function())
+                outcome.set_result(function())
             except BaseException as error:
-                errors.append(error)
-            done.set()
+                outcome.set_exception(error)
 
         threading.Thread(None, run, "embeddings-cluster-call", daemon=True).start()
-        self._watch(activity, lambda: done.wait(TICK), needs, tick, pause=0)
-        if errors:
-            self._raise(errors[0], activity, needs)
-        return results[0]
-
-    def _raise(self, error: BaseException, activity: str, needs: Collection[str]) -> None:
-        is_dasks = isinstance(error, CancelledError) or type(error).__module__.startswith("distributed")
+        self._watch(activity, lambda: not wait([outcome], TICK).not_done, needs, tick, pause=0)
+        if (error := outcome.exception()) is None:
+            return outcome.result()
         if needs:
             may_be_a_death = not isinstance(error, EmbeddingsError)
             deadline = time.monotonic() + (_NOTICE_SECONDS if may_be_a_death else 0)
             self._watch(activity, lambda: time.monotonic() > deadline, needs, lambda: None)
-        if is_dasks:
+        if isinstance(error, TimeoutError) and (cause := self._memory_shortage()):
+            raise StallError(f"The cluster has stopped while {activity}. {cause}") from error
+        if isinstance(error, CancelledError) or type(error).__module__.startswith("distributed"):
             raise TrainingError(f"The cluster failed while {activity}: {error!r}. See its logs.") from error
         raise error
 
@@ -155,7 +155,7 @@ class Cluster:
         activity: str,
         is_done: Callable[[], bool],
         needs: Collection[str],
-        tick: Callable[[], None],
+        tick: Tick,
         pause: float = TICK,
     ) -> None:
         clock, signs, since = AwakeClock(), -1, 0.0
@@ -170,14 +170,22 @@ class Cluster:
             if signs != latest:
                 signs, since = latest, now
             elif self.stall_timeout is not None and now - since > self.stall_timeout:
-                state = (
-                    f"Its workers are {', '.join(self._threads)}" if self._threads else "It has no workers"
-                )
+                who = f"Its workers are {', '.join(self._threads)}" if self._threads else "It has no workers"
+                mend = "Start workers or restart any that hang; if they are slow, raise stall_timeout."
                 raise StallError(
                     f"The cluster has made no progress for {self.stall_timeout:g} s while {activity}. "
-                    f"{state}. Start workers or restart any that hang; if they are slow, raise stall_timeout."
+                    + (self._memory_shortage() or f"{who}. {mend}")
                 )
             time.sleep(pause)
+
+    def _memory_shortage(self) -> str | None:
+        for address, limit in self._paused.items():
+            return (
+                f"Dask has paused the worker at {address}, which is near its memory limit of "
+                f"{format_bytes(limit)}. Each worker needs memory for about three copies of the model: start "
+                "them with more (`dask worker --memory-limit`), or lower vector_size."
+            )
+        return None
 
     def _poll(self) -> None:
         """Workers' heartbeats carry all that is needed, so a silent one cannot hold up the asking."""
@@ -188,11 +196,23 @@ class Cluster:
                 metrics = {address: worker["metrics"] for address, worker in workers.items()}
                 for address, now in metrics.items():
                     then = before.get(address, {})
-                    is_busy = now.get("time") != then.get("time") and now.get("cpu", 0) > _BUSY_PERCENT
+                    is_busy = now.get("time") != then.get("time") and _is_working(workers[address])
                     self._signs_of_life[address] += is_busy or now.get(_METRIC) != then.get(_METRIC)
+                self._paused = {
+                    address: worker["memory_limit"] or 0
+                    for address, worker in workers.items()
+                    if worker.get("status") == "paused"
+                }
                 self._threads = {address: worker["nthreads"] for address, worker in workers.items()}
                 self.reports, before = [own[_METRIC] for own in metrics.values() if own.get(_METRIC)], metrics
             self._closed.wait(_POLL_SECONDS)
+
+
+def _is_working(worker: dict[str, Any]) -> bool:
+    """A paused worker starts no task. Once its last has ended, its processor only collects garbage."""
+    metrics = worker["metrics"]
+    has_task = any(metrics.get("task_counts", {}).get(state) for state in ("executing", "long-running"))
+    return metrics.get("cpu", 0) > _BUSY_PERCENT and (has_task or worker.get("status") != "paused")
 
 
 class Task:
@@ -204,6 +224,11 @@ class Task:
 
     def __call__(self, *futures: Any) -> Any:
         return self._function(*self._arguments, *futures)
+
+
+def deal(numbers: Sequence[int], addresses: list[str]) -> dict[int, str]:
+    """A worker for each number. Neighbours stay together."""
+    return {number: addresses[place * len(addresses) // len(numbers)] for place, number in enumerate(numbers)}
 
 
 def report_from_worker(worker: Any, report: tuple[Any, ...]) -> None:

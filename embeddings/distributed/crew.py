@@ -8,12 +8,10 @@ from typing import Any
 import numpy as np
 
 from embeddings.distributed.bins import Outline
-from embeddings.distributed.cluster import Cluster, Task
-from embeddings.distributed.host import Host, Mark, Model, Round, Share, halt, merge_range, on_host
+from embeddings.distributed.cluster import Cluster, Task, Tick
+from embeddings.distributed.host import Host, Mark, Round, Share, Start, halt, merge_range, on_host
 from embeddings.training.recipe import Recipe
 from embeddings.training.tables import DOCUMENTS, Tables
-
-Tick = Callable[[], None]
 
 
 class Documents:
@@ -53,25 +51,21 @@ class Crew:
     ) -> None:
         """Send the model to the worker of each bin, whose future `bin_at` gives."""
         recipe, tables, client = self._recipe, self._tables, self._client
-        table, frozen = (
-            tables.get(DOCUMENTS, np.zeros((0, 1), np.float32)),
-            recipe.frozen.get(DOCUMENTS, False),
-        )
+        table = tables.get(DOCUMENTS, np.zeros((0, 1), np.float32))
+        frozen = recipe.frozen.get(DOCUMENTS, False)
         shared = {DOCUMENTS: table[self._documents.shared]} if DOCUMENTS in tables else {}
         addresses = list(dict.fromkeys(homes.values()))
 
         def send() -> dict[str, Any]:
             # Once only: the workers fetch it from each other.
-            (model,) = client.scatter([Model(recipe, tables | shared)], workers=addresses[:1], hash=False)
+            (model,) = client.scatter([Start(recipe, tables | shared)], workers=addresses[:1], hash=False)
             hosts = {}
             for address in addresses:
                 pairs = []
                 for number in (number for number, home in homes.items() if home == address):
                     share = self._documents.share(number, table, frozen)
-                    pairs += [
-                        *client.scatter([share], workers=[address], hash=False),
-                        bin_at(number, address),
-                    ]
+                    (sent,) = client.scatter([share], workers=[address], hash=False)
+                    pairs += [sent, bin_at(number, address)]
                 arguments = threads[address], self._cluster.stall_timeout, model, *pairs
                 hosts[address] = client.submit(Host, *arguments, workers=[address], actor=True)
             return hosts

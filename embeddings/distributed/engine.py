@@ -11,23 +11,24 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.distributed.bins import Binning, outline
-from embeddings.distributed.cluster import Cluster, WorkerLost, versions
-from embeddings.distributed.crew import Crew, Documents, Tick
+from embeddings.distributed.bins import Bin, Binning, Outline, outline
+from embeddings.distributed.cluster import Cluster, Tick, WorkerLost, deal, versions
+from embeddings.distributed.crew import Crew, Documents
 from embeddings.distributed.host import Mark, Round
 from embeddings.distributed.parts import ClusterCorpus
 from embeddings.errors import StallError, TrainingError
+from embeddings.training.cpu.replicas import is_repetitive, repeated_share, rounds_in_run
 from embeddings.training.engines import Monitor
 from embeddings.training.jobs import Tally
 from embeddings.training.recipe import Recipe
-from embeddings.training.replicas import fewest_rounds, rate_scale
 from embeddings.training.tables import Tables
 
 logger = logging.getLogger(__name__)
 
 TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
 _STEPS_IN_LONGEST_ROUND = 8
-_USUAL_EPOCHS = 5  # a shorter run needs as many rounds in all
+_ROUNDS_SPARED = 4  # a round costs traffic, so the longest are this many times as long as within a process
+_MOST_ROUNDS = 64  # in an epoch, for quality's sake; a small bin has no more jobs than that
 _ROUND_WORDS = 50_000_000  # for one bin, at most; a many-core worker gets through that in seconds
 _RATE_POINTS = 1025
 _MOST_LOSSES = 5  # in a row, with no new round merged between them
@@ -68,25 +69,28 @@ class ClusterEngine:
         try:
             addresses = list(self._cluster.workers())
             self.bins = settings.bins or len(addresses)
-            self._binning = Binning(corpus, rows, self.bins, whole_documents=tag_chances is not None)
-            outlines = self._make_bins(isinstance(corpus, ClusterCorpus), addresses)
+            outlines, repeated = self._make_bins(corpus, rows, tag_chances is not None)
+            # No number of rounds helps such a corpus, so it is divided only as far as its size demands.
+            fewest = math.ceil(self.words / _ROUND_WORDS)
+            if is_repetitive(repeated, recipe.kept_shares) and self.bins > fewest:
+                logger.info("Most tokens repeat one just before them, so fewer bins train.")
+                self.bins = fewest
+                outlines, _ = self._make_bins(corpus, rows, tag_chances is not None)
         except BaseException:
             self._cluster.close()
             raise
         self._documents = Documents(outlines, tag_rows, tag_chances)
-        self._numbers = list(outlines)
+        self._numbers, self.copies = list(outlines), len(outlines)
         self.longest_sentence = max(each.longest_sentence for each in outlines.values())
 
         is_fixed = settings.rounds is not None or settings.reproducible
         self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
         self._length = float(self._longest)
-        boost = _USUAL_EPOCHS / min(settings.epochs, _USUAL_EPOCHS) if len(outlines) > 1 else 1
-        rounds = settings.rounds or math.ceil(fewest_rounds(self.words, len(outlines), _ROUND_WORDS) * boost)
+        rounds = settings.rounds or fewest_rounds(self.words, len(outlines), settings.epochs)
         self.steps = min(rounds, self.words) * self._longest
-        self.rate_scale = rate_scale(len(outlines))
         self._losses = 0
         # Workers deal their own jobs, in a way that only the same versions are sure to repeat.
-        self.layout = f"{[each.words for each in outlines.values()]} {versions()}"
+        self.digest = f"{[each.words for each in outlines.values()]} {versions()}"
         logger.info("Training %d bins on %d workers.", len(outlines), min(len(outlines), len(addresses)))
 
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None:
@@ -126,25 +130,26 @@ class ClusterEngine:
         self._cluster.close()
         self._bins = {}
 
-    def _make_bins(self, on_workers: bool, addresses: list[str]) -> dict[int, Any]:
-        """The outlines of those that are not empty."""
+    def _make_bins(
+        self, corpus: EncodedCorpus | ClusterCorpus, rows: np.ndarray, whole_documents: bool
+    ) -> tuple[dict[int, Outline], float]:
+        """The outlines of those that are not empty, and the corpus's `repeated_share`."""
+        self._binning = Binning(corpus, rows, self.bins, whole_documents)
         client, numbers = self._cluster.client, list(range(self._binning.count))
-        if on_workers:
-            self._bins = {
-                number: self._binning.submit(number, at) for number, at in _deal(numbers, addresses).items()
-            }
-            futures = [client.submit(outline, bin) for bin in self._bins.values()]
-            outlines = self._cluster.gather("dividing the corpus", futures)
+        if isinstance(corpus, ClusterCorpus):
+            self._bins = {number: self._binning.submit(number) for number in numbers}
+            futures = [client.submit(_survey, bin) for bin in self._bins.values()]
+            surveys = self._cluster.gather("dividing the corpus", futures)
         else:
-            outlines = [outline(self._binning.make_here(number)) for number in numbers]
-        return {number: each for number, each in enumerate(outlines) if each.documents}
+            surveys = [_survey(self._binning.make_here(number)) for number in numbers]
+        repeated = sum(each.words * share for each, share in surveys) / max(1, self.words)
+        return {number: each for number, (each, _) in enumerate(surveys) if each.documents}, repeated
 
     def _bin_at(self, number: int, address: str) -> Any:
         if self._bins:
             return self._bins[number]
-        return self._cluster.client.scatter([self._binning.make_here(number)], workers=[address], hash=False)[
-            0
-        ]
+        bin = self._binning.make_here(number)
+        return self._cluster.client.scatter([bin], workers=[address], hash=False)[0]
 
     def _work(self, stop: int, monitor: Monitor, tick: Tick) -> None:
         if self._crew and len(self._crew.hosts) < min(len(self._numbers), len(self._cluster.members)):
@@ -153,7 +158,7 @@ class ClusterEngine:
             workers = self._cluster.workers(tick)
             self._crew = Crew(self._cluster, self._recipe, self._tables, self._documents)
             threads = dict.fromkeys(workers, 1) if self._settings.reproducible else workers
-            self._crew.start(_deal(self._numbers, list(workers)), self._bin_at, threads, tick)
+            self._crew.start(deal(self._numbers, list(workers)), self._bin_at, threads, tick)
         while True:
             left = stop - self._there.step
             length = math.ceil(left / math.ceil(left / round(self._length)))  # no short round at the end
@@ -195,13 +200,19 @@ class ClusterEngine:
                 "See their logs: each needs memory for about three copies of the model."
             )
         share = self._here.step / self.steps
-        logger.warning("Lost the worker at %s. The others go on from %.0f%% of the epoch.", lost, 100 * share)
+        logger.warning("Lost the worker at %s. The run goes on from %.0f%% of the epoch.", lost, 100 * share)
+
+
+def _survey(bin: Bin) -> tuple[Outline, float]:
+    return outline(bin), repeated_share(bin.corpus.ids)
+
+
+def fewest_rounds(words: int, bins: int, epochs: int) -> int:
+    """In an epoch."""
+    wanted = min(_MOST_ROUNDS, rounds_in_run(bins) / _ROUNDS_SPARED / epochs) if bins > 1 else 1
+    return math.ceil(max(wanted, words / (bins * _ROUND_WORDS)))
 
 
 def next_length(length: int, ratio: float, longest: int) -> float:
     """Steps for the next round, given the last one's ratio. Only halfway there, since timings are noisy."""
     return min(longest, max(1, length * math.sqrt(ratio / TARGET_RATIO)))
-
-
-def _deal(numbers: list[int], addresses: list[str]) -> dict[int, str]:
-    return {number: addresses[place * len(addresses) // len(numbers)] for place, number in enumerate(numbers)}

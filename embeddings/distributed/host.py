@@ -13,14 +13,14 @@ from embeddings.distributed.cluster import report_from_worker
 from embeddings.errors import TrainingError
 from embeddings.kernels.learn import merge
 from embeddings.training import tables as memory
-from embeddings.training.engines import SharedTables
+from embeddings.training.cpu.shared import SharedTables
 from embeddings.training.jobs import Tally, derive_seed
 from embeddings.training.recipe import Recipe, Workload
 from embeddings.training.tables import DOCUMENTS, Tables
 
 _STRIPE = 256  # rows; ranges are dealt to the workers in turn, since the first rows are the busiest
 
-# By table, some of its rows and a change to each.
+# By table, some of its rows and a change to each. Until they are merged, see `merge.take_changes`.
 Changes = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
@@ -37,7 +37,7 @@ class Mark(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Start:
     """What every worker starts from. Of the documents, it has only those whose tag is in several bins."""
 
     recipe: Recipe
@@ -78,13 +78,13 @@ class Host:
     Bins take turns on `_working`, and each puts back the rows that it changed.
     """
 
-    def __init__(self, threads: int, stall_timeout: float | None, model: Model, *pairs: Any) -> None:
+    def __init__(self, threads: int, stall_timeout: float | None, model: Start, *pairs: Any) -> None:
         recipe = model.recipe
         trained = [name for name in model.tables if recipe.frozen.get(name) is not True]
         self._merged = {name: np.array(model.tables[name], order="C") for name in trained}
         self._touched = {name: np.zeros(len(model.tables[name]), np.uint8) for name in trained}
         self._working = {
-            name: memory.padded_copy(table) if name in trained else np.require(table, requirements=["C", "A"])
+            name: memory.copy_of(table) if name in trained else memory.for_kernels(table, writing=False)
             for name, table in model.tables.items()
         }
         self._entries = recipe.word_entries(np.arange(len(recipe.counts)))
@@ -127,7 +127,7 @@ class Host:
         with self._lock:
             for changes, _, _ in merged:
                 for name, (rows, values) in changes.items():
-                    tables = self._merged[name], memory.with_padding(self._working[name])
+                    tables = self._merged[name], self._working[name]
                     merge.apply_changes(*tables, *_plain(rows, values))
             for share, _, _, documents in self._replicas:
                 self._own_rows[share.number][:] = documents[len(documents) - len(share.own_rows) :]
@@ -157,7 +157,7 @@ class Host:
     ) -> _Replica:
         tables, documents = dict(self._working), share.own_rows
         if recipe.tags is not None:
-            documents = tables[DOCUMENTS] = memory.padded_copy(np.concatenate([tables[DOCUMENTS], documents]))
+            documents = tables[DOCUMENTS] = memory.copy_of(np.concatenate([tables[DOCUMENTS], documents]))
             frozen = {name: rows for name, rows in recipe.frozen.items() if name != DOCUMENTS}
             frozen |= {} if share.frozen_documents is False else {DOCUMENTS: share.frozen_documents}
             recipe = recipe.with_tags(len(documents), frozen)
@@ -173,8 +173,8 @@ class Host:
             flags[:] = 0
             for number, changes in enumerate(by_range):
                 rows = touched[touched // _STRIPE % ranges == number]
-                values = np.empty((len(rows), merged.shape[1]), np.float32)
-                merge.take_changes(merged, memory.with_padding(tables[name]), rows, values)
+                values = np.empty((len(rows), merged.shape[1] + 1), np.float32)
+                merge.take_changes(merged, tables[name], rows, values)
                 changes[name] = rows, values
         return by_range
 
@@ -199,13 +199,11 @@ def merge_range(*from_hosts: tuple[list[Any], float]) -> tuple[Changes, Tally, f
         for rows, _ in parts:
             is_used[rows] = True
         used, places = np.flatnonzero(is_used), np.cumsum(is_used) - 1
-        sums, squares = (
-            np.zeros((len(used), some_values.shape[1]), np.float32),
-            np.zeros(len(used), np.float32),
-        )
+        sums = np.zeros((len(used), some_values.shape[1] - 1), np.float32)
+        measures = np.zeros((len(used), 3), np.float32)
         for rows, values in parts:
-            merge.add_changes(sums, squares, places[rows], values)
-        merge.settle_changes(sums, squares)
+            merge.add_changes(sums, measures, places[rows], values)
+        merge.settle_changes(sums, measures)
         merged[name] = used, sums
     return merged, sum((tally for _, tally, _ in items), Tally()), max(seconds for _, seconds in from_hosts)
 

@@ -1,8 +1,8 @@
 """Workers read and count their own parts of a corpus, and the client adds up the counts."""
 
 import collections
+import contextlib
 import hashlib
-import itertools
 import threading
 import warnings
 import zlib
@@ -12,13 +12,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._checks import advice, warn
+from embeddings._types import Key
 from embeddings.corpus.arrays import BLOCK
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoding import encode
-from embeddings.corpus.reading import is_readable
+from embeddings.corpus.encoder import encode, input_of
+from embeddings.corpus.lexicon import Lexicon
 from embeddings.distributed.cluster import Cluster, Task
+from embeddings.distributed.sources import file_parts, partitions
 from embeddings.errors import InputError, MissingFileError, SettingError
-from embeddings.storage.keys import Key
 from embeddings.text import Pipeline
 
 _BASE, _MODULUS = 0x9E3779B97F4A7C15, 1 << 64
@@ -71,10 +73,8 @@ class ClusterCorpus:
         if len(are_numbered) > 1:
             raise InputError("Some parts of the corpus have tags, and others have none. Tag all, or none.")
         if True in are_numbered:
-            self.tag_keys, self.tag_counts = (
-                range(self.document_count),
-                np.ones(self.document_count, np.int64),
-            )
+            self.tag_keys = range(self.document_count)
+            self.tag_counts = np.ones(self.document_count, np.int64)
             ends = np.cumsum([summary.documents for summary in summaries])
             tag_ids = np.split(np.arange(self.document_count, dtype=np.int32), ends[:-1])
         else:
@@ -86,44 +86,34 @@ class ClusterCorpus:
         self.fingerprint = _fingerprint(summaries)
 
 
-def is_read_by_workers(source: Any) -> bool:
-    """Files and Dask collections are. What lives in this process is encoded here, and then sent."""
-    return _is_collection(source) or (is_readable(source) and source._is_reachable_elsewhere())
-
-
 def read_on_cluster(client: Any, source: Any, stall_timeout: float | None, **how: Any) -> ClusterCorpus:
     """`how` is as for `encode`."""
-    with Cluster(client, stall_timeout) as cluster:
-        addresses = list(cluster.workers())
-        collection = source if _is_collection(source) else source._collection()
-        if collection is None:
+    with contextlib.closing(Cluster(client, stall_timeout)) as cluster:
+        workers = len(cluster.workers())
+        if (collection := partitions(source)) is None:
             # Pruning by parts would make counts inexact, so one worker then reads it all.
-            inputs, prepare = (
-                source._parts_for_others(1 if how.get("max_vocab_size") else len(addresses)),
-                _unchanged,
-            )
+            inputs = file_parts(source, 1 if how.get("max_vocab_size") else workers)
         elif how.get("max_vocab_size"):
             raise SettingError("max_vocab_size cannot count a Dask collection exactly. Use max_final_vocab.")
         else:
-            prepare = _unchanged if collection is source else source._partition_reader()
-            inputs = cluster.call("reading the corpus", lambda: client.compute(collection.to_delayed()))
-        task, futures = Task(_read_part, prepare, how), []
-        for number, each in enumerate(inputs):
-            home = None if collection is not None else [addresses[number * len(addresses) // len(inputs)]]
-            placing = {"workers": home, "allow_other_workers": home is not None}
-            futures.append(client.submit(task, each, pure=False, **placing))
-        summaries = cluster.gather("reading the corpus", [client.submit(_summary, part) for part in futures])
+            inputs = cluster.call("reading the corpus", lambda: client.compute(collection[0]))
+        task = Task(_read_part, collection[1] if collection else input_of, how)
+        # Dask deals these to idle workers. Bound to an address, even loosely, a part that was lost along
+        # with all workers would wait for that address for ever.
+        futures = [client.submit(task, each, pure=False) for each in inputs]
+        try:
+            summaries = cluster.gather(
+                "reading the corpus", [client.submit(_summary, part) for part in futures]
+            )
+        except MissingFileError as error:
+            mend = advice("pass iter(corpus)", "pipe it in, as the CORPUS -")
+            raise MissingFileError(
+                f"On a Dask worker: {error} Workers read the input themselves, so it has to be at the same "
+                f"path on every machine, or at a URL. To send it from here instead, {mend}."
+            ) from error
     for warning in {str(each): each for summary in summaries for each in summary.warnings}.values():
-        warnings.warn(warning, stacklevel=2)
+        warn(str(warning), type(warning))
     return ClusterCorpus(client, futures, summaries)
-
-
-def _is_collection(source: Any) -> bool:
-    return hasattr(source, "to_delayed") and not hasattr(source, "columns") and not hasattr(source, "dtype")
-
-
-def _unchanged(source: Any) -> Any:
-    return source
 
 
 def _summary(part: Part) -> Summary:
@@ -133,13 +123,7 @@ def _summary(part: Part) -> Summary:
 def _read_part(prepare: Callable[[Any], Any], how: dict[str, Any], source: Any) -> Part:
     with _ONE_READER, warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        try:
-            corpus = encode(prepare(source), **how)
-        except MissingFileError as error:
-            raise MissingFileError(
-                f"On a Dask worker: {error} Workers read the input themselves, so it has to be at the same "
-                "path on every machine, or at a URL. To send it from here instead, pass iter(corpus)."
-            ) from error
+        corpus = encode(prepare(source), **how)
     given = [each.message for each in caught if isinstance(each.message, UserWarning)]
     counts = corpus.keys, corpus.counts, corpus.tag_keys, corpus.tag_counts
     sizes = corpus.word_count, corpus.document_count, _checksums(corpus)
@@ -148,12 +132,12 @@ def _read_part(prepare: Callable[[Any], Any], how: dict[str, Any], source: Any) 
 
 def _merged_counts(parts: list[Any]) -> tuple[list[Key], np.ndarray, list[np.ndarray]]:
     """The keys in order of first appearance, their counts, and the places of each part's keys."""
-    places: dict[Key, int] = collections.defaultdict(itertools.count().__next__)
-    ids = [np.fromiter(map(places.__getitem__, keys), np.int32, len(keys)) for keys, _ in parts]
-    total = np.zeros(len(places), np.int64)
+    lexicon = Lexicon()
+    ids = [lexicon.number(keys, clean=True) for keys, _ in parts]
+    total = np.zeros(len(lexicon.keys), np.int64)
     for own, (_, counts) in zip(ids, parts, strict=True):
         total[own] += counts
-    return list(places), total, ids
+    return lexicon.keys, total, ids
 
 
 def _merged_report(reports: list[dict[str, Any]]) -> dict[str, Any]:
@@ -190,8 +174,7 @@ def _fingerprint(summaries: list[Summary]) -> str:
     totals, words, documents = [0, 0, 0], 0, 0
     for summary in summaries:
         for place, before in enumerate((words, words, documents)):
-            totals[place] = (
-                totals[place] + pow(_BASE, before, _MODULUS) * summary.checksums[place]
-            ) % _MODULUS
+            totals[place] += pow(_BASE, before, _MODULUS) * summary.checksums[place]
+            totals[place] %= _MODULUS
         words, documents = words + summary.words, documents + summary.documents
     return hashlib.sha256(str([*totals, words, documents]).encode()).hexdigest()[:32]

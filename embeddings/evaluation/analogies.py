@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings.devices.choosing import check_device
 from embeddings.evaluation.lookup import VALIDATION_ROWS, WordRows
-from embeddings.scoring.devices import check_device
-from embeddings.scoring.neighbours import nearest
-from embeddings.scoring.norms import unit
+from embeddings.search.neighbours import nearest
+from embeddings.search.norms import unit
 
 Question = tuple[str, str, str, str]
 
@@ -41,6 +41,10 @@ class Analogies:
         """Accuracy among the most frequent words; NaN where they cover no question."""
         return self.evaluate(WordRows(keys, VALIDATION_ROWS, True), vectors, device=device)[-1].accuracy
 
+    def describe_mismatch(self, lookup: WordRows) -> str:
+        questions = [question for _, part in self.sections for question in part]
+        return lookup.describe_mismatch(self.name, f"{len(questions):,} questions", questions)
+
     def evaluate(
         self,
         lookup: WordRows,
@@ -53,8 +57,8 @@ class Analogies:
         """Each section's result, then the total. With `count_unknown`, an unknown word is a wrong answer."""
         fold = lookup.fold
         questions = [(fold(a), fold(b), fold(c), fold(d)) for _, part in self.sections for a, b, c, d in part]
-        rows = np.array([[lookup.rows.get(word, -1) for word in words] for words in questions], np.int64)
-        rows = rows.reshape(-1, 4)
+        words = [word for _, part in self.sections for question in part for word in question]
+        rows = np.array(lookup.find(words, self.name), np.int64).reshape(-1, 4)
         is_known, is_right = rows.min(axis=1) >= 0, np.zeros(len(rows), bool)
         if is_known.any():
             answers = _answers(lookup, vectors[: len(lookup.words)], rows[is_known, :3], multiply, device)

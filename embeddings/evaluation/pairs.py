@@ -8,7 +8,7 @@ import numpy as np
 
 from embeddings.evaluation.correlation import Correlation, pearson, spearman
 from embeddings.evaluation.lookup import VALIDATION_ROWS, WordRows
-from embeddings.scoring.neighbours import pair_similarities
+from embeddings.search.neighbours import pair_similarities
 
 
 class Agreement(NamedTuple):
@@ -27,11 +27,15 @@ class WordPairs:
         """Spearman's correlation among the most frequent words; NaN where they cover under two pairs."""
         return self.evaluate(WordRows(keys, VALIDATION_ROWS, True), vectors, device=device).spearman.statistic
 
+    def describe_mismatch(self, lookup: WordRows) -> str:
+        return lookup.describe_mismatch(self.name, f"{len(self.pairs):,} pairs", self.pairs)
+
     def evaluate(
         self, lookup: WordRows, vectors: np.ndarray, *, count_unknown: bool = False, device: Any = "auto"
     ) -> Agreement:
         """With `count_unknown`, a pair with an unknown word has similarity 0; otherwise it is left out."""
-        left, right = np.array([lookup.find(pair[:2]) for pair in self.pairs], np.int64).reshape(-1, 2).T
+        rows = lookup.find([word for pair in self.pairs for word in pair[:2]], self.name)
+        left, right = np.array(rows, np.int64).reshape(-1, 2).T
         judged, cosines = np.array([pair[2] for pair in self.pairs]), np.zeros(len(left))
         is_known = (left >= 0) & (right >= 0)
         cosines[is_known] = pair_similarities(vectors, left[is_known], right[is_known], device=device)

@@ -1,39 +1,52 @@
-"""Telling a file's format from its content, never from its name."""
+"""Telling the format of a file of vectors from its content."""
 
 import re
 
 from embeddings.errors import FormatError
+from embeddings.files.signatures import (
+    binary_kind,
+    is_npy,
+    is_own,
+    is_parquet,
+    is_pickle,
+    pickle_refusal,
+    refuse_pointer,
+)
 from embeddings.formats.fasttext import peek_settings
-from embeddings.formats.files import VectorInput
+from embeddings.formats.input import VectorInput
 
-# Protocols 2 and up open with a marker; older ones with the class that they build.
-_PICKLE = re.compile(rb"\x80[\x02-\x05]|c(copy_?reg|gensim[.\w]*)\r?\n")
-_OWN = re.compile(rb'.{8}\{"__metadata__":\{"format":"embeddings"', re.DOTALL)
+_MEND = "Write its keys and vectors as word2vec text or Parquet"
+_UNREAD_KINDS = {
+    rb"(?i)\s*<(!doctype html|html[\s>]*(lang|xmlns|<)|\?xml )": "a web page or XML. Download the raw file",
+    rb'(?s).{4}\0{4}\{"': f"another program's safetensors file, which has no keys. {_MEND}",
+    rb"%%MatrixMarket": f"a Matrix Market file, which has no keys. {_MEND}",
+    rb"FiFu\0": f"a finalfusion file. {_MEND}",
+    rb"GGUF.\0": f"a GGUF model. {_MEND}",
+}
 
 
 def detect_format(file: VectorInput) -> str:
-    """One of "embeddings", "pickle", "parquet", "fasttext" and, for all else, "word2vec"."""
-    head = file.peek(64)
-    if _OWN.match(head):
+    """One of "embeddings", "pickle", "parquet", "fasttext" and, for all that is not refused, "word2vec"."""
+    head = file.peek(512)
+    if is_own(head):
         return "embeddings"
     if peek_settings(file):
         return "fasttext"
-    if _PICKLE.match(head):
+    if is_pickle(head):
         return "pickle"
-    return "parquet" if head.startswith(b"PAR1") and not head[4:5].isspace() else "word2vec"
-
-
-def refuse_pickle(name: str) -> FormatError:
-    return FormatError(
-        f"{name} is a pickle, which is never opened unasked because it can run code. If it is a gensim "
-        "model that you trust, use embeddings.from_gensim(path), or --trust-pickle on the command line."
-    )
+    if is_parquet(head):
+        return "parquet"
+    refuse_pointer(file.name, head)
+    unread = next((kind for magic, kind in _UNREAD_KINDS.items() if re.match(magic, head)), None)
+    if kind := f"a NumPy array, which has no keys. {_MEND}" if is_npy(head) else unread or binary_kind(head):
+        raise FormatError(f"{file.name} is not a model or vector file that can be read: it is {kind}.")
+    return "word2vec"
 
 
 def refuse_other_formats(file: VectorInput) -> None:
     found = detect_format(file)
     if found == "pickle":
-        raise refuse_pickle(file.name)
+        raise pickle_refusal(file.name)
     if found != "word2vec":
         raise FormatError(
             f"{file.name} is in the {found} format, not word2vec's. embeddings.load() opens it."

@@ -1,16 +1,17 @@
 """fastText's .bin file: settings, a dictionary, and the input and output matrices."""
 
 import struct
-import warnings
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from embeddings._checks import warn
 from embeddings._system import require_memory
-from embeddings.errors import EmbeddingsWarning, FormatError, InputError
-from embeddings.formats.files import VectorInput
+from embeddings.errors import FormatError, InputError
+from embeddings.files.signatures import refuse_pointer
+from embeddings.formats.input import VectorInput
 from embeddings.formats.layout import LARGEST_SIZE
-from embeddings.formats.table import KeyCodec, cut_short, first_bad_row
+from embeddings.formats.table import KeyCodec, cut_short, encoding_advice, first_bad_row
 
 HIERARCHICAL_SOFTMAX, NEGATIVE_SAMPLING = 1, 2
 CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
@@ -21,7 +22,7 @@ _ENTRY = struct.Struct("<qb")
 _BLOCK_BYTES = 1 << 20
 
 
-class Settings(NamedTuple):
+class FastTextSettings(NamedTuple):
     """In the file's order."""
 
     size: int
@@ -40,7 +41,7 @@ class Settings(NamedTuple):
 
 
 class FastTextFile(NamedTuple):
-    settings: Settings
+    settings: FastTextSettings
     words: list[str]
     counts: np.ndarray
     token_count: int
@@ -50,15 +51,11 @@ class FastTextFile(NamedTuple):
     version: int = _VERSION  # 0 for the files that open with no magic number
 
 
-class _UnsupportedError(FormatError, NotImplementedError):
+class UnsupportedError(FormatError, NotImplementedError):
     """gensim's programs catch the built-in."""
 
 
-def unsupported(message: str) -> FormatError:
-    return _UnsupportedError(message)
-
-
-def peek_settings(file: VectorInput) -> Settings | None:
+def peek_settings(file: VectorInput) -> FastTextSettings | None:
     """The settings, if this is a fastText file. Those from before 2017 open with no magic number."""
     opening = file.peek(8 + _SETTINGS.size)
     has_magic = opening.startswith(_MAGIC)
@@ -66,7 +63,7 @@ def peek_settings(file: VectorInput) -> Settings | None:
         if has_magic:
             raise cut_short(file.name, "it ends within its settings")
         return None
-    settings = Settings(*_SETTINGS.unpack_from(opening, 8 * has_magic))
+    settings = FastTextSettings(*_SETTINGS.unpack_from(opening, 8 * has_magic))
     is_sane = 0 < settings.size <= LARGEST_SIZE and 1 <= settings.loss <= 4 and 1 <= settings.model <= 3
     if is_sane and min(settings.bucket, settings.min_n, settings.max_n) >= 0:
         return settings
@@ -78,12 +75,13 @@ def peek_settings(file: VectorInput) -> Settings | None:
 def read_fasttext(file: VectorInput, encoding: str, with_output: bool) -> FastTextFile:
     codec, settings = KeyCodec(encoding, "surrogateescape"), peek_settings(file)
     if settings is None:
+        refuse_pointer(file.name, file.peek(64))
         raise FormatError(
             f"{file.name} is not a fastText .bin file. embeddings.load() opens the other formats."
         )
     version = _unpack(file, "<4xi")[0] if file.peek(4) == _MAGIC else 0
     if version > _VERSION:
-        raise unsupported(
+        raise UnsupportedError(
             f"{file.name} has version {version} of fastText's format; up to {_VERSION} are known."
         )
     if version < _VERSION and settings.model == SUPERVISED:  # these had no character n-grams yet
@@ -95,7 +93,7 @@ def read_fasttext(file: VectorInput, encoding: str, with_output: bool) -> FastTe
         raise cut_short(file.name, f"it claims {entries:,} words and labels, more than it can hold")
     words, counts = _read_dictionary(file, entries, codec)
     if is_pruned or (version and _unpack(file, "?")[0]):
-        raise unsupported(
+        raise UnsupportedError(
             f"{file.name} is a quantized fastText model (.ftz). Use the .bin that it was made from."
         )
     if (shape := _unpack(file, "<2q")) != (word_count + settings.bucket, settings.size):
@@ -155,11 +153,9 @@ def _read_dictionary(file: VectorInput, entries: int, codec: KeyCodec) -> tuple[
     try:
         "".join(words).encode()
     except UnicodeEncodeError:
-        warnings.warn(
+        warn(
             f"Some words of {file.name} are not valid {codec.encoding}; their bytes are kept as surrogates. "
-            "If the file has another encoding, name it (encoding=, --key-encoding).",
-            EmbeddingsWarning,
-            stacklevel=2,
+            f"If the file has another, {encoding_advice()}."
         )
     return words, np.array(counts, np.int64)
 

@@ -1,16 +1,22 @@
-"""Keys that a format cannot hold: refused, or escaped on request."""
+"""Keys that a format cannot hold: refused, escaped on request, or, if integers, written as text."""
 
 import re
 from collections import Counter
 from collections.abc import Sequence
 
-from embeddings.errors import InputError
-from embeddings.storage.keys import Key
+from embeddings._checks import warn
+from embeddings._types import Key
+from embeddings.errors import InputError, SettingError
+from embeddings.formats.table import VectorTable
 
 _SURROGATES = "\ud800-\udfff"  # not text, so UTF-8 has no bytes for them
 ONE_FIELD = re.compile(f"[ \t-\r\0{_SURROGATES}]|\\A\ufeff|\\A\\Z")
 ONE_CELL = re.compile(f"[\t\n\r\0{_SURROGATES}]|\\A\\s|\\A\\Z")
 ANY_TEXT = re.compile(f"[{_SURROGATES}]")
+KEY_NAME = re.compile(
+    r"(word|token|term|key|node|item|name|label|entity|vocab|index|id)s?(_?id)?", re.IGNORECASE
+)
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")  # as Python writes one, so that no two keys become the same
 
 
 def writable_keys(
@@ -22,7 +28,7 @@ def writable_keys(
     if bad and not escape:
         raise InputError(
             f"The {format_name} format cannot hold {len(bad):,} of the keys, such as {names[bad[0]]!r:.60}. "
-            "Rename them, or have their spaces and like characters escaped (escape=True, --escape)."
+            "Rename them, or have their spaces and like characters escaped with escape=True."
         )
     for row in bad:
         names[row] = forbidden.sub(_percent_escaped, names[row])
@@ -30,6 +36,30 @@ def writable_keys(
         name = Counter(names).most_common(1)[0][0]
         raise InputError(f"Two keys would both be written as {name!r:.60}. Rename one of them.")
     return names
+
+
+def warn_of_integers(keys: Sequence[Key]) -> None:
+    """For a file that can be loaded again, where `vectors[7]` would then be the eighth row."""
+    if (key := next((key for key in keys if not isinstance(key, str)), None)) is not None:
+        warn(
+            f"Integer keys are written as text, so {key} will load as '{key}'. To get integers back, load "
+            "the file with integer_keys=True, or write an .emb file instead."
+        )
+
+
+def with_integer_keys(table: VectorTable, name: str) -> VectorTable:
+    """Other keys, such as word2vec's </s>, stay strings."""
+    keys = [int(key) if isinstance(key, str) and _INTEGER.fullmatch(key) else key for key in table.keys]
+    if keys and all(isinstance(key, str) for key in keys):
+        raise SettingError(
+            f"No key of {name} is an integer: the first is {keys[0]!r:.60}. Leave out integer_keys=True."
+        )
+    return table._replace(keys=keys)
+
+
+def refuse_integer_keys(name: str, integer_keys: bool) -> None:
+    if integer_keys:
+        raise SettingError(f"{name} holds keys of a type that it fixes itself. Leave out integer_keys=True.")
 
 
 def _percent_escaped(match: re.Match[str]) -> str:

@@ -2,17 +2,17 @@
 
 import json
 import logging
-import warnings
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import regex
 
-from embeddings.errors import EmbeddingsWarning
-from embeddings.formats.files import open_folder
+from embeddings._checks import warn
+from embeddings._types import PathLike
+from embeddings.files.output import open_folder
+from embeddings.files.tensorfile import write_stacked
 from embeddings.formats.keys import ANY_TEXT, writable_keys
 from embeddings.formats.table import VectorTable
-from embeddings.storage.atomic import PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,6 @@ _SPLITS = {
     "at whitespace": r"\S+",
 }
 _TOLERATED_SHARE = 0.01
-_BLOCK_ROWS = 4096
 
 
 def write_model2vec(folder: PathLike, table: VectorTable, escape: bool) -> None:
@@ -47,21 +46,10 @@ def write_model2vec(folder: PathLike, table: VectorTable, escape: bool) -> None:
         ],
     }
     with open_folder(folder, ["model.safetensors", *documents]) as (tensors, *files):
-        _write_embeddings(tensors, table.vectors)
+        unknown_row = np.zeros((1, table.vectors.shape[1]))
+        write_stacked(tensors, "embeddings", [table.vectors, unknown_row])
         for file, document in zip(files, documents.values(), strict=True):
             file.write(json.dumps(document).encode())
-
-
-def _write_embeddings(out: BinaryIO, vectors: np.ndarray) -> None:
-    """One tensor in the safetensors layout, with a last row of zeros for unknown words."""
-    count, size = vectors.shape
-    entry = {"dtype": "F32", "shape": [count + 1, size], "data_offsets": [0, 4 * (count + 1) * size]}
-    header = json.dumps({"embeddings": entry}).encode()
-    header += b" " * (-len(header) % 8)
-    out.write(len(header).to_bytes(8, "little") + header)
-    for start in range(0, count, _BLOCK_ROWS):
-        out.write(np.asarray(vectors[start : start + _BLOCK_ROWS], "<f4").tobytes())
-    out.write(bytes(4 * size))
 
 
 def _tokenizer(keys: list[str], unknown: str) -> dict[str, Any]:
@@ -74,11 +62,9 @@ def _tokenizer(keys: list[str], unknown: str) -> dict[str, Any]:
     lowercases = all(key == key.lower() for key in keys)
     logger.info("The tokenizer splits text %s%s.", how, ", in lower case" if lowercases else "")
     if unreachable:
-        warnings.warn(
+        warn(
             f"The exported tokenizer splits text {how}, so it never finds {len(unreachable):,} of the "
-            f"{len(keys):,} keys, such as {unreachable[0]!r:.60}.",
-            EmbeddingsWarning,
-            stacklevel=2,
+            f"{len(keys):,} keys, such as {unreachable[0]!r:.60}."
         )
     return {
         "version": "1.0",

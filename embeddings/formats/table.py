@@ -1,14 +1,14 @@
 """What the readers share: collecting rows, decoding keys, and the errors for a damaged file."""
 
 import codecs
-import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._checks import advice, warn
 from embeddings._system import require_memory
-from embeddings.errors import EmbeddingsWarning, FormatError, SettingError
-from embeddings.storage.keys import Key
+from embeddings._types import Key
+from embeddings.errors import FormatError, SettingError
 
 _FIRST_BYTES = 1 << 22
 
@@ -36,7 +36,8 @@ class KeyCodec:
             codecs.lookup_error(errors)
             b"\0\0\0\0".decode(encoding)
         except (LookupError, TypeError) as error:
-            raise SettingError(f"Cannot decode keys: {error}. Check encoding and unicode_errors.") from None
+            names = advice("encoding and unicode_errors", "--key-encoding")
+            raise SettingError(f"Cannot decode keys: {error}. Check {names}.") from None
         self.encoding, self.errors = codecs.lookup(encoding).name, errors
 
     def decode(self, key: bytes, place: str) -> str:
@@ -45,13 +46,13 @@ class KeyCodec:
         except UnicodeDecodeError as error:
             raise KeyDecodeError(
                 f"{place}: the key {key!r:.60} is not valid {self.encoding}. Unless the file is damaged, "
-                "name its encoding (encoding=, --key-encoding) or allow such keys (unicode_errors='replace', "
-                "--unicode-errors replace).",
+                f"{encoding_advice()}, or allow such keys there with "
+                + advice("unicode_errors='replace'.", "--unicode-errors replace."),
                 error,
             ) from None
 
 
-class Rows:
+class GrowingRows:
     """A table that grows as rows really arrive, so that a lying header allocates nothing."""
 
     def __init__(
@@ -84,7 +85,18 @@ class Rows:
 
     def _check_memory(self, count: int) -> None:
         needed = count * self._vectors.shape[1] * self._vectors.itemsize
-        require_memory(needed, f"The vectors of {self._name}", "Read only the first ones, with limit=.")
+        mend = advice(
+            "Read only the first ones, with KeyedVectors.load_word2vec_format(path, limit=N).",
+            "Cut a text file to its first rows, without the header, or use a machine with more memory.",
+        )
+        require_memory(needed, f"The vectors of {self._name}", mend)
+
+
+def encoding_advice() -> str:
+    """It has to hold for `pretrained=` too, where an encoding would be taken for the corpus's."""
+    return "name its encoding, as in " + advice(
+        "load(path, encoding='cp1252')", "`embeddings export FILE OUT.emb --key-encoding cp1252`"
+    )
 
 
 def distinct(name: str, table: VectorTable) -> VectorTable:
@@ -93,11 +105,7 @@ def distinct(name: str, table: VectorTable) -> VectorTable:
         return table
     first: dict[Key, int] = {}
     repeated = [key for row, key in enumerate(table.keys) if first.setdefault(key, row) != row]
-    warnings.warn(
-        f"{name} repeats {len(repeated):,} key(s), such as {repeated[0]!r:.60}. The first of each is kept.",
-        EmbeddingsWarning,
-        stacklevel=2,
-    )
+    warn(f"{name} repeats {len(repeated):,} key(s), such as {repeated[0]!r:.60}. The first of each is kept.")
     rows = list(first.values())
     return VectorTable(list(first), table.vectors[rows], None if table.counts is None else table.counts[rows])
 

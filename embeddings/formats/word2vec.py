@@ -1,21 +1,24 @@
 """word2vec's text and binary files. GloVe's is the text form without a header; fastText's .vec has one."""
 
+import base64
 import re
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from embeddings._checks import whole_number
+from embeddings._checks import warn, whole_number
 from embeddings.errors import FormatError, SettingError
-from embeddings.formats.files import VectorInput, open_vectors
-from embeddings.formats.layout import Layout, find_layout
-from embeddings.formats.table import KeyCodec, Rows, VectorTable, cut_short, first_bad_row
+from embeddings.files.streams import Source
+from embeddings.formats.input import VectorInput, open_vectors
+from embeddings.formats.layout import VectorFileShape, find_layout
+from embeddings.formats.table import GrowingRows, KeyCodec, VectorTable, cut_short, first_bad_row
 from embeddings.formats.textrows import read_text_rows
-from embeddings.storage.streams import Source
 
 _BLOCK_BYTES = 1 << 20
 _LONGEST_KEY = 1 << 16
+_NEWLINE = ord("\n")
+_BASE64 = "B64:"
 _COUNTED_KEY = re.compile(rb"\s*(.*\S)\s+(\d{1,18})\s*")
 
 
@@ -30,7 +33,7 @@ def read_word2vec(
     if np.dtype(dtype).kind != "f":
         raise SettingError(f"datatype must be a floating-point type, not {np.dtype(dtype)}.")
     limit = whole_number("limit", limit, 0) or None if limit is not None else None
-    codec = file.as_plain_lines(codec)
+    codec = file.start_lines(codec)
     layout = find_layout(file, no_header)
     wanted = min((count for count in (layout.claimed, limit) if count is not None), default=None)
     can_check = layout.claimed is not None and file.size is not None
@@ -42,18 +45,23 @@ def read_word2vec(
                 f"its header claims {layout.claimed:,} vectors of size {layout.size:,}, "
                 f"more than its {file.size:,} bytes can hold",
             )
-    rows = Rows(file.name, layout.size, dtype, wanted, is_plausible=can_check)
+    rows = GrowingRows(file.name, layout.size, dtype, wanted, is_plausible=can_check)
     read_rows = _read_binary_rows if layout.is_binary else read_text_rows
-    has_more = read_rows(file, layout, codec, rows)
+    rest = read_rows(file, layout, codec, rows)
     if layout.claimed is not None and not rows.is_full:
         raise cut_short(
             file.name, f"it ends after {len(rows.keys):,} of the {layout.claimed:,} vectors it claims"
         )
-    if has_more and wanted != limit:
-        raise FormatError(
-            f"{file.name} goes on after the {layout.claimed:,} vectors that its header claims. "
-            f"Correct its first line, or read only those with limit={layout.claimed}."
-        )
+    if wanted != limit and (fields := rest.split()):
+        if fields[0] != b"<unk>" or len(fields) != 1 + layout.size:
+            raise FormatError(
+                f"{file.name} goes on after the {layout.claimed:,} vectors that its header claims. "
+                "Correct the count on that line."
+            )
+        warn(f"Left out the last row of {file.name}, GloVe's <unk>, which its header does not count.")
+    if rows.keys and all(key.startswith(_BASE64) for key in rows.keys):
+        rows.keys = [_from_base64(key, file.name, codec) for key in rows.keys]
+        warn(f"Decoded the keys of {file.name}, which are in Base64, as Deeplearning4j writes them.")
     return rows.finish()
 
 
@@ -61,7 +69,7 @@ def read_counts(source: Source, codec: KeyCodec) -> dict[str, int]:
     """word2vec's vocabulary file: a key and its count on each line."""
     counts: dict[str, int] = {}
     with open_vectors(source) as file:
-        codec = file.as_plain_lines(codec)
+        codec = file.start_lines(codec)
         for number, line in enumerate(b"".join(iter(file.read_lines, b"")).split(b"\n"), 1):
             place = f"{file.name}, line {number}"
             if match := _COUNTED_KEY.fullmatch(line.strip()):
@@ -96,16 +104,28 @@ def write_word2vec(
             out.write(b"".join(line % (n, *v) for n, v in zip(names, vectors[rows].tolist(), strict=True)))
 
 
-def _read_binary_rows(file: VectorInput, layout: Layout, codec: KeyCodec, rows: Rows) -> bool:
-    """Fill `rows`, and say whether the file holds more."""
+def _from_base64(key: str, name: str, codec: KeyCodec) -> str:
+    try:
+        data = base64.b64decode(key.removeprefix(_BASE64), validate=True)
+    except ValueError:
+        raise cut_short(name, f"the key {key!r:.60} is not valid Base64, as the others are") from None
+    return codec.decode(data, name)
+
+
+def _read_binary_rows(
+    file: VectorInput, layout: VectorFileShape, codec: KeyCodec, rows: GrowingRows
+) -> bytes:
+    """Fill `rows`, and return the start of whatever follows them."""
     width, data = 4 * layout.size, b""
+    after_newline = bytearray()  # for each row: word2vec ends rows with one, and gensim does not
     while not rows.is_full and (block := file.read(max(_BLOCK_BYTES, width))):
         data, at = data + block, 0
         while not rows.is_full:
             names: list[bytes] = []
             room, values = rows.room(), []
             while len(names) < len(room) and 0 <= (space := data.find(b" ", at)) < len(data) - width:
-                names.append(data[at:space].lstrip(b"\n"))  # word2vec ends each row with one; gensim does not
+                names.append(data[at:space].lstrip(b"\n"))
+                after_newline.append(data[at] == _NEWLINE)
                 at = space + 1 + width
                 values.append(data[space + 1 : at])
             if not names:
@@ -118,7 +138,19 @@ def _read_binary_rows(file: VectorInput, layout: Layout, codec: KeyCodec, rows: 
         data = data[at:]
         if not rows.is_full and len(data) > width + _LONGEST_KEY:
             raise cut_short(file.name, f"vector {len(rows.keys) + 1:,} has no key")
-    return bool((data + file.read(_BLOCK_BYTES)).strip())
+    rest = data + file.read(_BLOCK_BYTES)
+    _check_row_ends(file.name, rows.keys, after_newline[1:] + bytes([rest.startswith(b"\n")]))
+    return rest
+
+
+def _check_row_ends(name: str, keys: list[str], ends_line: bytearray) -> None:
+    """Where rows end their lines, a lone one that does not has lost or gained bytes.
+
+    A run of them is no fault: it is what another program appended.
+    """
+    row = (b"\1" + ends_line).find(b"\1\0\1")
+    if row >= 0 and ends_line.count(1) > len(ends_line) / 2:
+        raise cut_short(name, f"vector {row + 1:,} ({keys[row]!r:.60}) is not as long as the others")
 
 
 def _check_binary_rows(name: str, before: int, keys: list[bytes], vectors: np.ndarray) -> None:

@@ -1,24 +1,26 @@
 """fastText's own .bin files, as whole models or as vectors."""
 
-import warnings
 from typing import BinaryIO
 
 import numpy as np
 
-from embeddings._checks import whole_number
-from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
+from embeddings._checks import advice, warn, whole_number
+from embeddings._types import PathLike
+from embeddings.errors import InputError, SettingError, WrongTypeError
+from embeddings.files.output import open_output
+from embeddings.files.streams import Source
 from embeddings.formats import fasttext
-from embeddings.formats.fasttext import FastTextFile, Settings
-from embeddings.formats.files import open_output, open_vectors
+from embeddings.formats.fasttext import FastTextFile, FastTextSettings
+from embeddings.formats.input import open_vectors
 from embeddings.formats.table import KeyCodec, cut_short
 from embeddings.models.fasttext import FastText
-from embeddings.models.settings import checked_settings
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.streams import Source
-from embeddings.training.divergence import check_tables
+from embeddings.models.settings import Settings
+from embeddings.models.state import state_of
 from embeddings.training.recipe import LONGEST_BASKET
-from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS
+from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, check_tables
 from embeddings.training.tree import build_tree
+from embeddings.vectors.access import subword_settings
+from embeddings.vectors.opening import as_vectors
 from embeddings.vectors.subwords import FastTextKeyedVectors
 
 _LARGEST_SETTING = 2**31 - 1
@@ -35,7 +37,7 @@ def load_facebook_model(path: Source, encoding: str = "utf-8") -> FastText:
     with open_vectors(path) as file:
         settings = fasttext.peek_settings(file)
         if settings is not None and not is_trainable(settings):
-            raise fasttext.unsupported(
+            raise fasttext.UnsupportedError(
                 f"{file.name} is a supervised classifier, which cannot be trained as word vectors. "
                 "load_facebook_vectors() reads its vectors."
             )
@@ -55,26 +57,26 @@ def save_facebook_model(
             f"fastText's format holds a FastText model, not a {type(model).__name__}. "
             "For other vectors, use wv.save_word2vec_format()."
         )
-    vars(model).update(checked_settings(model))
-    vectors, counts, weights = model.wv, model._counts(), model._weights()
-    vectors._table()  # refuses if the model diverged
-    tables = {name: weights.conformed(name, shape) for name, shape in model._recipe().shapes.items()}
+    state, own = state_of(model), Settings.of(model)
+    state.require_usable()
+    vectors, counts = model.wv, state.counts()
+    tables = state.tables(state.recipe(own).architecture)
     check_tables(tables)
     check_spellings(vectors, KeyCodec(encoding).encoding, "fastText")
-    settings = Settings(
-        size=model.vector_size,
-        window=model.window or LONGEST_BASKET,
-        epochs=min(model.epochs, _LARGEST_SETTING),
-        min_count=min(model.min_count, _LARGEST_SETTING),
-        negative=model.negative,
+    settings = FastTextSettings(
+        size=own.vector_size,
+        window=own.window or LONGEST_BASKET,
+        epochs=min(own.epochs, _LARGEST_SETTING),
+        min_count=min(own.min_count, _LARGEST_SETTING),
+        negative=own.negative,
         word_ngrams=whole_number("word_ngrams", word_ngrams, 1, _LARGEST_SETTING),
-        loss=fasttext.HIERARCHICAL_SOFTMAX if model.hs else fasttext.NEGATIVE_SAMPLING,
-        model=fasttext.SKIPGRAM if model.sg else fasttext.CBOW,
+        loss=fasttext.HIERARCHICAL_SOFTMAX if own.hs else fasttext.NEGATIVE_SAMPLING,
+        model=fasttext.SKIPGRAM if own.sg else fasttext.CBOW,
         bucket=vectors.bucket,
         min_n=vectors.min_n,
         max_n=vectors.max_n if vectors.bucket else 0,  # or fastText would divide by the number of buckets
         lr_update_rate=whole_number("lr_update_rate", lr_update_rate, 1, _LARGEST_SETTING),
-        sample=model.sample,
+        sample=own.sample,
     )
     ngram_rows = tables.get(NGRAMS, np.zeros((0, model.vector_size), np.float32))
     outputs = _stored_nodes(model, tables[NODES]) if model.hs else tables[OUTPUTS]
@@ -87,7 +89,7 @@ def save_facebook_model(
 
 def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) -> None:
     """Another program finds a word's n-grams by hashing its bytes, which must be those that were trained."""
-    trained = vectors._encoding
+    trained = (subword_settings(vectors) or {})["encoding"]
     is_recoded = vectors.bucket and encoding != trained
     for word in vectors.key_to_index:
         if not isinstance(word, str) or "\0" in word:
@@ -95,11 +97,12 @@ def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) 
         if is_recoded and not word.isascii():
             raise SettingError(
                 f"This model's n-grams were hashed in {trained}, so in {encoding} {program} would give "
-                f"{word!r:.60} another vector. Use save_facebook_model(..., encoding={trained!r})."
+                f"{word!r:.60} another vector. Use "
+                + advice(f"save_facebook_model(..., encoding={trained!r}).", "--format fasttext.")
             )
 
 
-def is_trainable(settings: Settings | None) -> bool:
+def is_trainable(settings: FastTextSettings | None) -> bool:
     return settings is not None and settings.model != fasttext.SUPERVISED
 
 
@@ -124,29 +127,12 @@ def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
         raise cut_short(name, f"its settings make no sense ({error})") from None
     model.wv = as_vectors(stored, encoding)
     if has_tree:
-        model.syn1, model._tree = _mirrored(outputs), build_tree(stored.counts)
+        model.syn1, state_of(model).tree = _mirrored(outputs), build_tree(stored.counts)
     if model.negative:
         model.syn1neg = np.zeros_like(outputs) if has_tree else outputs
     model.corpus_total_words, model.effective_min_count = stored.token_count, model.min_count
     model.train_count = 1
     return model
-
-
-def as_vectors(stored: FastTextFile, encoding: str) -> FastTextKeyedVectors:
-    settings = stored.settings
-    vectors = FastTextKeyedVectors._empty(
-        settings.size, settings.min_n, settings.max_n, settings.bucket, encoding
-    )
-    vectors._set_keys(stored.words, stored.counts)
-    vectors.vectors_vocab = stored.word_rows
-    if vectors._has_ngrams():
-        vectors.vectors_ngrams = stored.ngram_rows
-    else:
-        vectors.bucket = 0  # a classifier's buckets hold word n-grams, which no word's vector uses
-    if not stored.version:
-        vectors._absorb_end_of_sentence_ngrams()
-    vectors.adjust_vectors()
-    return vectors
 
 
 def _mirrored(nodes: np.ndarray) -> np.ndarray:
@@ -156,12 +142,11 @@ def _mirrored(nodes: np.ndarray) -> np.ndarray:
 
 def _stored_nodes(model: FastText, nodes: np.ndarray) -> np.ndarray:
     """The file holds one output table and no tree: a reader builds that from the counts."""
-    fits = all(map(np.array_equal, model._tree or (), build_tree(model._counts())))
+    fits = all(map(np.array_equal, state_of(model).tree or (), build_tree(state_of(model).counts())))
     lost = ["syn1neg"] * bool(model.negative and np.any(model.syn1neg)) + ["syn1"] * (not fits)
     if lost:
-        message = (
+        warn(
             f"fastText's format has no place for this model's {' and '.join(lost)}. The vectors are whole, "
-            "but training on from the file starts that table afresh. save() keeps everything."
+            "but training on from the file starts that table afresh. An .emb file keeps everything."
         )
-        warnings.warn(message, EmbeddingsWarning, stacklevel=3)
     return _mirrored(nodes) if fits else np.zeros(nodes.shape, np.float32)

@@ -5,19 +5,22 @@ from typing import Any
 
 import numpy as np
 
+from embeddings._checks import advice
 from embeddings._extras import require
-from embeddings.corpus.phrase_scores import BUILT_IN
-from embeddings.corpus.phrases import FrozenPhrases, Phrases
+from embeddings.corpus.phrases.counts import counts_to_dict
+from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
+from embeddings.corpus.phrases.scores import BUILT_IN
 from embeddings.errors import SettingError, WrongTypeError
+from embeddings.files.saved import events_as_data
 from embeddings.interop.facebook import check_spellings
 from embeddings.interop.gensim_names import KINDS, NULL_WORD, SCORERS, model_settings
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
-from embeddings.models.saving import COUNTERS
-from embeddings.models.settings import checked_settings
-from embeddings.models.weights import frozen_rows
-from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
+from embeddings.models.settings import Settings
+from embeddings.models.state import COUNTERS, state_of
+from embeddings.training.tables import PADDING
 from embeddings.training.tree import Tree
+from embeddings.vectors.access import readable, readable_table, stored_arrays
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.subwords import END_OF_SENTENCE, FastTextKeyedVectors
 
@@ -47,13 +50,15 @@ def to_gensim(source: Any) -> Any:
 
 def _fill(theirs: Any, ours: KeyedVectors) -> Any:
     """Integer keys go into key_to_index too. gensim looks there first, so gaps among tags need no rows."""
-    table = ours._table()
+    table = readable_table(ours)
     theirs.index_to_key, theirs.key_to_index = ours.index_to_key[: len(table)], dict(ours.key_to_index)
     theirs.next_index = len(table)
     theirs.expandos = {name: np.array(values[: len(table)]) for name, values in ours.expandos.items()}
-    for name in ours._ARRAYS:
+    for name in stored_arrays(ours):
         setattr(
-            theirs, name, np.array(table if name == "vectors" else getattr(ours, name), np.float32, order="C")
+            theirs,
+            name,
+            np.array(table if name == "vectors" else readable(ours, name), np.float32, order="C"),
         )
     if isinstance(ours, FastTextKeyedVectors):
         check_spellings(ours, "utf-8", "gensim")
@@ -61,39 +66,43 @@ def _fill(theirs: Any, ours: KeyedVectors) -> Any:
         if (row := ours.key_to_index.get(END_OF_SENTENCE)) is not None:
             ngrams = theirs.vectors_ngrams[theirs.buckets_word[row]]  # which only gensim gives this token
             theirs.vectors_vocab[row] = table[row] * (len(ngrams) + 1) - ngrams.sum(axis=0)
-    theirs.lifecycle_events = ours._events_as_data()
+    theirs.lifecycle_events = events_as_data(ours)
     return theirs
 
 
 def _model(models: Any, ours: Model) -> Any:
-    vars(ours).update(checked_settings(ours))
+    state, settings = state_of(ours), Settings.of(ours)
+    if state.kind.name not in KINDS:
+        raise WrongTypeError(
+            f"gensim has no {state.kind.name}, but it can hold the vectors: "
+            + advice("use to_gensim(model.wv).", "export them with --format word2vec.")
+        )
     if ours.window is None:
         raise SettingError(
             "gensim has no window=None. Set model.window to the longest sentence's length first."
         )
-    theirs = getattr(models, ours._KIND)(**model_settings(ours._KIND, ours))
+    theirs = getattr(models, state.kind.name)(**model_settings(state.kind.name, ours))
     vars(theirs).update({name: getattr(ours, name) for name in COUNTERS})
-    theirs.lifecycle_events = ours._events_as_data()
+    theirs.lifecycle_events = events_as_data(ours)
     if ours.pipeline is not None:
         logger.info("gensim has no pipeline. Give its model the tokens of model.pipeline(text).")
     if not len(ours.wv):
         return theirs
-    recipe, weights = ours._recipe(), ours._weights()
-    tables = {name: weights.conformed(name, shape) for name, shape in recipe.shapes.items()}
+    recipe = state.recipe(settings)
+    tables, frozen = state.tables(recipe.architecture), state.frozen_rows(recipe.architecture)
     _fill(theirs.wv, ours.wv)
     if isinstance(ours, Doc2Vec):
         _fill(theirs.dv, ours.dv)
     theirs.wv.expandos["sample_int"] = recipe.keep_chances.astype(np.uint32)
     if recipe.tree is not None:
         theirs.wv.expandos |= _paths(recipe.tree)
-    for name, attribute in ((OUTPUTS, "syn1neg"), (NODES, "syn1")):
-        if name in tables:  # the padding, being a word there, has a row too
+    for spec in recipe.architecture.tables:
+        if spec.is_output:  # the padding, being a word there, has a row too
             rows = ((0, int(PADDING in tables)), (0, 0))
-            setattr(theirs, attribute, np.ascontiguousarray(np.pad(tables[name], rows), np.float32))
-    for name, frozen in frozen_rows(weights, ours._freeze, ours._pretrained_rows).items():
-        if name in (WORDS, NGRAMS, DOCUMENTS):
-            owner = theirs.dv if name == DOCUMENTS else theirs.wv
-            setattr(owner, f"{weights.places[name][1]}_lockf", 1 - np.array(frozen, np.float32, ndmin=1))
+            setattr(theirs, spec.attribute, np.ascontiguousarray(np.pad(tables[spec.name], rows), np.float32))
+        elif spec.owner and spec.name in frozen:
+            locks = 1 - np.array(frozen[spec.name], np.float32, ndmin=1)
+            setattr(getattr(theirs, spec.owner), f"{spec.attribute}_lockf", locks)
     if PADDING in tables:
         _add_null_word(theirs.wv, tables[PADDING])
     if ours.negative:
@@ -142,7 +151,7 @@ def _phrases(models: Any, ours: Phrases | FrozenPhrases) -> Any:
         frozen = theirs.freeze()
         frozen.phrasegrams = dict(ours.phrasegrams)
         return frozen
-    theirs.vocab = dict(zip(ours.vocab, ours.vocab._to_tensors()["counts"].tolist(), strict=True))
+    theirs.vocab = counts_to_dict(ours.vocab)
     for name in ("max_vocab_size", "min_reduce", "corpus_word_count"):
         setattr(theirs, name, getattr(ours, name))
     return theirs

@@ -7,24 +7,24 @@ from typing import Any
 import numpy as np
 
 from embeddings._extras import require
-from embeddings.corpus.phrase_counts import PhraseCounts
-from embeddings.corpus.phrases import FrozenPhrases, Phrases
+from embeddings.corpus.phrases.counts import counts_from_dict
+from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
 from embeddings.errors import FormatError, InputError, MissingFileError, WrongTypeError
+from embeddings.files.streams import is_local_file, source_name
 from embeddings.formats.detection import detect_format
-from embeddings.formats.files import open_vectors
+from embeddings.formats.input import open_vectors
 from embeddings.formats.table import VectorTable, distinct
 from embeddings.interop.gensim_names import KINDS, NULL_WORD, SCORERS, model_settings
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.fasttext import FastText
-from embeddings.models.saving import COUNTERS
+from embeddings.models.state import COUNTERS, state_of
 from embeddings.models.word2vec import Word2Vec
-from embeddings.storage.keys import pack_keys
-from embeddings.storage.streams import is_local_file, source_name
 from embeddings.training.tree import Tree
+from embeddings.vectors.access import arrays_by_key, set_keys
 from embeddings.vectors.keyed import KeyedVectors
-from embeddings.vectors.store import KEY_TYPES
-from embeddings.vectors.subwords import FastTextKeyedVectors
+from embeddings.vectors.store import plain_key
+from embeddings.vectors.subwords import FastTextKeyedVectors, absorb_end_of_sentence_ngrams
 
 _Take = Callable[..., np.ndarray]  # copies an array, unless nobody else has it
 _MODELS: dict[str, Any] = {"Word2Vec": Word2Vec, "Doc2Vec": Doc2Vec, "FastText": FastText}
@@ -40,16 +40,14 @@ def from_gensim(source: Any) -> Any:
     take: _Take = np.array
     if isinstance(source, str | os.PathLike):
         source, take = _unpickled(gensim, os.fspath(source)), np.asarray
-    known = (kind for kind in KINDS if isinstance(source, getattr(gensim.models, kind, ())))
-    if isinstance(source, gensim.models.phrases.FrozenPhrases):
-        return _frozen_phrases(gensim, source)
-    if (kind := next(known, None)) is None:
+    if isinstance(source, gensim.models.Phrases | gensim.models.phrases.FrozenPhrases):
+        return _phrases(gensim, source)
+    kind = next((kind for kind in KINDS if isinstance(source, getattr(gensim.models, kind))), None)
+    if kind is None:
         raise WrongTypeError(
             f"from_gensim takes gensim's {', '.join(KINDS)} or the path of one, "
             f"not {type(source).__module__}.{type(source).__name__}."
         )
-    if kind == "Phrases":
-        return _phrases(gensim, source)
     return _vectors(source, take) if kind == "KeyedVectors" else _model(kind, source, take)
 
 
@@ -82,10 +80,7 @@ def _vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedVecto
     if len(keys) != len(table):
         raise InputError(f"gensim's vectors have {len(table):,} rows for {len(keys):,} keys.")
     used = [row for row, key in enumerate(keys) if key is not None and key != without]
-    for row in used:
-        if not isinstance(keys[row], KEY_TYPES):
-            raise WrongTypeError(f"A key is a string or an integer, and {keys[row]!r:.60} is not. Rename it.")
-    plain = [str(keys[row]) if isinstance(keys[row], str) else int(keys[row]) for row in used]
+    plain = [plain_key(keys[row]) for row in used]
     plain, found, _ = distinct("gensim's table", VectorTable(plain, np.array(used, np.int64)))
 
     def by_key(array: np.ndarray) -> np.ndarray:
@@ -100,40 +95,46 @@ def _vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedVecto
                 setattr(ours, name, take(getattr(theirs, name), np.float32))
     else:
         ours = KeyedVectors(theirs.vector_size)
-    ours._set_keys(plain)
-    for name in ours._arrays_by_key():
+    set_keys(ours, plain)
+    for name in arrays_by_key(ours):
         if getattr(theirs, name, None) is not None:
             setattr(ours, name, by_key(getattr(theirs, name)))
     for name, values in theirs.expandos.items():
         if name not in _TRAINING_ATTRIBUTES and len(values) == len(keys):
             ours.expandos[name] = by_key(values)
     if isinstance(ours, FastTextKeyedVectors):
-        ours._absorb_end_of_sentence_ngrams()
+        absorb_end_of_sentence_ngrams(ours)
     ours.lifecycle_events = list(getattr(theirs, "lifecycle_events", None) or [])
     return ours
 
 
+def blank_model(kind: str, theirs: Any) -> Model:
+    """Our model with the settings of gensim's, and no words."""
+    return _MODELS[kind](**model_settings(kind, theirs))
+
+
 def _model(kind: str, theirs: Any, take: _Take) -> Model:
-    model: Model = _MODELS[kind](**model_settings(kind, theirs))
+    model = blank_model(kind, theirs)
     null = theirs.wv.key_to_index.get(NULL_WORD) if getattr(theirs, "null_word", 0) else None
     model.wv = _vectors(theirs.wv, take, None if null is None else NULL_WORD)
     if isinstance(model, Doc2Vec):
         model.dv = _vectors(theirs.dv, take)
-    vars(model).update({name: getattr(theirs, name, None) or getattr(model, name) for name in COUNTERS})
+    state = state_of(model)
+    vars(state).update({name: getattr(theirs, name, None) or getattr(model, name) for name in COUNTERS})
     model.lifecycle_events = list(getattr(theirs, "lifecycle_events", None) or [])
     if not len(model.wv):
         return model
     rows = [theirs.wv.key_to_index[key] for key in model.wv.index_to_key]
     if null is not None:
-        model._padding = np.array(theirs.wv.vectors[null : null + 1])
+        state.padding = np.array(theirs.wv.vectors[null : null + 1])
     if model.negative and getattr(theirs, "syn1neg", None) is not None:
         model.syn1neg = take(theirs.syn1neg) if len(rows) == len(theirs.syn1neg) else theirs.syn1neg[rows]
     if model.hs and getattr(theirs, "syn1", None) is not None:
-        model._tree, model.syn1 = _tree(theirs, rows, null, take)
+        state.tree, model.syn1 = gensims_tree(theirs, rows, null, take)
     return model
 
 
-def _tree(theirs: Any, rows: list[int], null: int | None, take: _Take) -> tuple[Tree, np.ndarray]:
+def gensims_tree(theirs: Any, rows: list[int], null: int | None, take: _Take) -> tuple[Tree, np.ndarray]:
     """gensim's own tree, so that every trained node keeps its meaning. Its code 0 is the label 1."""
     points, codes = (theirs.wv.expandos[name] for name in ("point", "code"))
     nodes = np.concatenate([points[row] for row in rows]).astype(np.int32)
@@ -148,11 +149,11 @@ def _tree(theirs: Any, rows: list[int], null: int | None, take: _Take) -> tuple[
     return Tree(starts.astype(np.int64), nodes, labels), table
 
 
-def _bare_phrases(gensim: Any, theirs: Any) -> Phrases:
+def _phrases(gensim: Any, theirs: Any) -> Phrases | FrozenPhrases:
     built_in = (
         name for name, own in SCORERS.items() if theirs.scoring is getattr(gensim.models.phrases, own)
     )
-    return Phrases(
+    ours = Phrases(
         min_count=theirs.min_count,
         threshold=theirs.threshold,
         max_vocab_size=getattr(theirs, "max_vocab_size", 1),
@@ -160,20 +161,11 @@ def _bare_phrases(gensim: Any, theirs: Any) -> Phrases:
         scoring=next(built_in, theirs.scoring),
         connector_words=theirs.connector_words,
     )
-
-
-def _phrases(gensim: Any, theirs: Any) -> Phrases:
-    ours, packed = _bare_phrases(gensim, theirs), pack_keys("keys", list(theirs.vocab))
-    counts = np.fromiter(theirs.vocab.values(), np.int64, len(theirs.vocab))
-    ours.vocab = PhraseCounts._from_tensors(
-        {"text": packed["keys.bytes"].copy(), "offsets": packed["keys.offsets"], "counts": counts}
-    )
+    if isinstance(theirs, gensim.models.phrases.FrozenPhrases):
+        frozen = FrozenPhrases(ours)
+        frozen.phrasegrams = {phrase: float(score) for phrase, score in theirs.phrasegrams.items()}
+        return frozen
+    ours.vocab = counts_from_dict(theirs.vocab)
     ours.min_reduce = theirs.min_reduce
     ours.corpus_word_count = theirs.corpus_word_count
-    return ours
-
-
-def _frozen_phrases(gensim: Any, theirs: Any) -> FrozenPhrases:
-    ours = FrozenPhrases(_bare_phrases(gensim, theirs))
-    ours.phrasegrams = {phrase: float(score) for phrase, score in theirs.phrasegrams.items()}
     return ours

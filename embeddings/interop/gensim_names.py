@@ -3,7 +3,7 @@
 from typing import Any
 
 from embeddings._checks import whole_number
-from embeddings.models.settings import SETTINGS
+from embeddings.models.settings import SETTINGS, check_setting
 
 # Subclasses first: gensim's Doc2Vec and FastText are kinds of its Word2Vec.
 KINDS = ("Doc2Vec", "FastText", "Word2Vec", "KeyedVectors", "Phrases")
@@ -14,6 +14,9 @@ NULL_WORD = "\0"  # gensim keeps dm_concat's padding among the words
 def model_settings(kind: str, model: Any) -> dict[str, Any]:
     """The constructor's arguments for a model of either package."""
     settings = {name: value for name, value in vars(model).items() if name in SETTINGS and value is not None}
+    settings["workers"] = check_setting("workers", settings.get("workers"))
+    for ours_alone in ("row_rates", "max_waiting_words"):
+        settings.pop(ours_alone, None)
     settings["seed"] = whole_number("seed", settings.get("seed", 1), 0) % 2**32
     if kind == "Doc2Vec":
         settings["dm"] = 1 - int(settings.pop("sg"))

@@ -1,20 +1,22 @@
 """load(): open any model or vector file."""
 
-from typing import Any
+from typing import Any, cast
 
-import embeddings
+from embeddings._types import PathLike
 from embeddings.errors import FormatError, SettingError
-from embeddings.formats.detection import detect_format, refuse_pickle
+from embeddings.files.kinds import plain_file
+from embeddings.files.saved import stored_class
+from embeddings.files.streams import is_plain_file
+from embeddings.files.tensorfile import read_kind
+from embeddings.formats.detection import detect_format
 from embeddings.formats.fasttext import peek_settings, read_fasttext
-from embeddings.formats.files import open_vectors, refuse_mapping, unpacked
-from embeddings.formats.parquet import read_parquet
+from embeddings.formats.input import open_vectors
+from embeddings.formats.keys import refuse_integer_keys
 from embeddings.formats.table import KeyCodec
-from embeddings.formats.word2vec import read_word2vec
-from embeddings.interop.facebook import as_model, as_vectors, is_trainable
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.streams import is_plain_file
-from embeddings.storage.tensorfile import read_kind
-from embeddings.vectors.keyed import MODEL_KINDS, KeyedVectors
+from embeddings.interop.facebook import as_model, is_trainable
+from embeddings.tabular.parquet import is_parquet_folder
+from embeddings.vectors.keyed import MODEL_KINDS
+from embeddings.vectors.opening import open_vectors_of_any_format
 
 _MAPPED_KINDS = ("KeyedVectors", *MODEL_KINDS)
 _OTHER_KINDS = ("DenseModel", "Phrases", "FrozenPhrases")
@@ -27,32 +29,29 @@ def load(
     *,
     encoding: str = "utf-8",
     unicode_errors: str = "strict",
+    integer_keys: bool = False,
 ) -> Any:
     """Open a file by its content, compressed or not. A pickle is never opened: see from_gensim.
 
     This package's own files give what was saved, fastText's .bin a FastText model (or its vectors, if it
     cannot be trained further), and word2vec, GloVe, .vec and Parquet files give KeyedVectors.
     `mmap="r"` maps the tables of this package's own files, whose checksums are then tested only with
-    `verify=True`. `encoding` and `unicode_errors` concern the keys of other programs' files.
+    `verify=True`. `encoding` and `unicode_errors` concern the keys of other programs' files, and with
+    `integer_keys` those that spell an integer become one.
     """
-    codec = KeyCodec(encoding, unicode_errors)
+    KeyCodec(encoding, unicode_errors)  # checks them
+    if is_parquet_folder(path):
+        return open_vectors_of_any_format(path, mmap, integer_keys=integer_keys)
     with open_vectors(path) as file:
         found = detect_format(file)
-        if found == "pickle":
-            raise refuse_pickle(file.name)
-        if found == "embeddings" and is_plain_file(path):
-            return _load_own(path, mmap, verify)
-        refuse_mapping(file, mmap)
+        if found in ("embeddings", "fasttext"):
+            refuse_integer_keys(file.name, integer_keys)
         if found == "embeddings":
-            with unpacked(file) as plain:
-                return _load_own(plain, None, verify)
-        if found == "fasttext":
-            trainable = is_trainable(peek_settings(file))
-            stored = read_fasttext(file, encoding, with_output=trainable)
-            return as_model(stored, encoding, file.name) if trainable else as_vectors(stored, encoding)
-        return KeyedVectors._from_table(
-            read_parquet(file) if found == "parquet" else read_word2vec(file, codec)
-        )
+            with plain_file(path if is_plain_file(path) else cast(Any, file), mmap) as plain:
+                return _load_own(plain, mmap, verify)
+        if found == "fasttext" and mmap is None and is_trainable(peek_settings(file)):
+            return as_model(read_fasttext(file, encoding, with_output=True), encoding, file.name)
+        return open_vectors_of_any_format(file, mmap, verify, encoding, unicode_errors, integer_keys)
 
 
 def can_map(path: PathLike) -> bool:
@@ -63,9 +62,9 @@ def can_map(path: PathLike) -> bool:
 def _load_own(path: PathLike, mmap: str | None, verify: bool | None) -> Any:
     kind = read_kind(path)
     if kind in _MAPPED_KINDS:
-        return getattr(embeddings, kind).load(path, mmap=mmap, verify=verify)
+        return stored_class(kind).load(path, mmap=mmap, verify=verify)
     if kind not in _OTHER_KINDS:
         raise FormatError(f"{path} holds a {kind}, which is neither a model nor vectors.")
     if mmap is not None:
         raise SettingError(f"{path} holds a {kind}, which cannot be mapped. Leave mmap out.")
-    return getattr(embeddings, kind).load(path)
+    return stored_class(kind).load(path)

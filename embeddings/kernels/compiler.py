@@ -1,15 +1,26 @@
-"""The one decorator that compiles kernels, and keeps their cache honest."""
+"""The decorators that compile kernels, with as little work as numba allows, and only once."""
 
-import contextlib
 import functools
-import hashlib
+import gc
+import logging
+import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import CompileResultCacheImpl, NullCache
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler import Compiler
+from numba.core.registry import CPUDispatcher, cpu_target
+from numba.core.runtime import rtsys
 
-_KERNELS = Path(__file__).parent
+from embeddings.kernels.ahead import CompilingAhead
+from embeddings.kernels.cache import CachedCode, source_hash, writable_folder
+
+logger = logging.getLogger(__name__)
+
+_OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+_ahead = CompilingAhead()
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -19,12 +30,8 @@ def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """
     if function is None:
         return functools.partial(kernel, **options)
-    # numba invalidates a cache only when the function's own file changes, so an edited helper in
-    # another file would leave stale code running. The name, which keys the cache, covers them all.
-    function.__qualname__ += "_" + _source_hash(Path(function.__code__.co_filename).parent)
-    compiled = numba.njit(nogil=True, error_model="numpy", **options)(function)
-    with contextlib.suppress(RuntimeError):  # no writable folder: compile in every process instead
-        compiled.enable_caching()
+    compiled = _Kernel(function, targetoptions=_OPTIONS | {"nogil": True} | options)
+    compiled.enable_caching()
     return compiled
 
 
@@ -32,14 +39,105 @@ def helper(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile a function that only kernels call, to be inlined into them."""
     if function is None:
         return functools.partial(helper, **options)
-    defaults = {"forceinline": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return numba.njit(error_model="numpy", **(defaults | options))(function)
+    options = _OPTIONS | {"forceinline": True, "no_cpython_wrapper": True} | options
+    return _Helper(function, targetoptions=options, pipeline_class=_HelperCompiler)
+
+
+def cached_library(function: Callable[..., Any], variant: Any, build: Callable[[Any], None]) -> Any:
+    """The machine code that `build` adds to an empty library. `function` and `variant` identify it."""
+    codegen, entry = cpu_target.target_context.codegen(), CachedCode(function, variant)
+    if (code := entry.load()) is not None:
+        return codegen.unserialize_library(code)
+    library = codegen.create_library(function.__name__)
+    library.enable_object_caching()
+    build(library)
+    entry.save(library.serialize_using_object_code())
+    return library
+
+
+class _Kernel(CPUDispatcher):
+    def enable_caching(self) -> None:
+        self._cache = _KernelCache(self.py_func)
+
+    def compile(self, signature: Any) -> Any:
+        """Compiling makes millions of objects that stay alive, and looking for garbage among them is slow."""
+        was_collecting = gc.isenabled()
+        try:
+            gc.disable()
+            return super().compile(signature)
+        finally:
+            if was_collecting:
+                gc.enable()
+
+
+class _KernelCache(NullCache, CompileResultCacheImpl):
+    """numba's way to turn a kernel into data and back, with our own files."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        source_hash(function)  # of the files as they were imported
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        entry = self._entry(signature)
+        if (code := entry.load()) is None:
+            _announce()
+            if writable_folder():
+                code = _ahead.on_miss(self._function.__module__, entry.load)
+        if code is None:
+            return None
+        rtsys.initialize(context)  # all that compiled code needs of numba's slow start
+        return self.rebuild(context, code)
+
+    def save_overload(self, signature: Any, result: Any) -> None:
+        if not result.library.has_dynamic_globals:  # addresses in this process
+            self._entry(signature).save(self.reduce(result))
+
+    def _entry(self, signature: Any) -> CachedCode:
+        return CachedCode(self._function, [str(argument) for argument in signature])
 
 
 @functools.cache
-def _source_hash(folder: Path) -> str:
-    """A kernel may use helpers from its own folder and from the top of `kernels/`."""
-    digest = hashlib.sha256()
-    for source in sorted({*_KERNELS.glob("*.py"), *folder.glob("*.py")}):
-        digest.update(source.read_bytes())
-    return digest.hexdigest()[:12]
+def _announce() -> None:
+    """As with progress: in the log if that is on, and otherwise only on a terminal."""
+    kept = "Later runs reuse them." if writable_folder() else "To keep them, set NUMBA_CACHE_DIR to a folder."
+    message = f"Compiling kernels for this machine, which takes some seconds. {kept}"
+    if logger.isEnabledFor(logging.INFO):
+        logger.info(message)
+    elif sys.stderr is not None and sys.stderr.isatty():
+        print(message, file=sys.stderr)
+
+
+class _Helper(CPUDispatcher):
+    def get_call_template(self, arguments: Any, keywords: Any) -> Any:
+        """numba would compile it again for each constant argument, such as the 0 that a count starts from."""
+        return super().get_call_template(tuple(map(numba.types.unliteral, arguments)), keywords)
+
+    def add_overload(self, result: Any) -> None:
+        self.overloads[tuple(result.signature.args)] = result
+
+
+class _HelperCompiler(Compiler):
+    """Stops at LLVM's code. The kernel that takes it in is optimized and made into machine code anyway."""
+
+    def compile_extra(self, function: Callable[..., Any]) -> Any:
+        context = self.state.targetctx
+        self.state.flags.no_compile = True
+        self.state.library = _HelperLibrary(context.codegen(), function.__name__)
+        result = super().compile_extra(function)._replace(entry_point=functools.partial(_refuse, function))
+        context.insert_user_function(result.entry_point, result.fndesc, [result.library])
+        return result
+
+
+class _HelperLibrary(JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True
+
+
+def _refuse(function: Callable[..., Any], *_: Any) -> None:
+    raise TypeError(f"Only kernels can call {function.__name__}. From Python, call its py_func.")

@@ -1,39 +1,37 @@
-"""What Word2Vec, Doc2Vec and FastText share: training, saving and loading."""
+"""Model: gensim's face over a ModelState, which Word2Vec, Doc2Vec and FastText share."""
 
-import time
-import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, BinaryIO, ClassVar, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Generic, Self, TypeVar, Unpack
 
 import numpy as np
 
-from embeddings._checks import positive_number, real_number, whole_number
-from embeddings.errors import (
-    DivergenceError,
-    EmbeddingsWarning,
-    RenamedError,
-    SettingError,
-    StateError,
-    WrongTypeError,
+from embeddings._checks import positive_number, real_number, warn, whole_number
+from embeddings._types import Key, PathLike
+from embeddings.corpus.vocabulary import TrimRule
+from embeddings.errors import InputError, RenamedError, SettingError, StateError, WrongTypeError
+from embeddings.files.kinds import open_kind, save_kind
+from embeddings.files.maps import releasing_maps
+from embeddings.files.saved import Annotated, Stored, class_only
+from embeddings.models import growing
+from embeddings.models.growing import Counted, Growth
+from embeddings.models.queries import ModelQueries
+from embeddings.models.session import Call, Session
+from embeddings.models.settings import (
+    OptionKeywords,
+    Options,
+    Settings,
+    check_setting,
+    checked_settings,
+    parse_freeze,
 )
-from embeddings.formats.files import open_output, read_saved
-from embeddings.models import saving
-from embeddings.models.options import Options
-from embeddings.models.session import Session
-from embeddings.models.settings import SETTINGS, check_setting, checked_settings
 from embeddings.models.sources import AnyCorpus, choose_source
-from embeddings.models.stages import VocabularyStages
-from embeddings.models.validation import open_validation
-from embeddings.models.vocabulary import TrimRule, VocabularyOwner
-from embeddings.models.weights import open_pretrained, parse_freeze
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.keys import Key
-from embeddings.storage.saved import class_only
-from embeddings.storage.tensorfile import write_tensors
-from embeddings.training.divergence import check_tables
-from embeddings.training.schedule import Schedule
-from embeddings.training.tables import OUTPUTS
+from embeddings.models.state import Kind, ModelState, state_of
+from embeddings.text import Pipeline
+from embeddings.training.jobs import Schedule
+from embeddings.training.tables import check_tables
+from embeddings.vectors.keyed import KeyedVectors
 
 _EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
 _GENSIM_3 = {
@@ -43,8 +41,21 @@ _GENSIM_3 = {
     "vocabulary": "wv.key_to_index",
     "trainables": "syn1neg",
     "syn0": "wv.vectors",
-    "most_similar": "wv.most_similar",
-    "similarity": "wv.similarity",
+} | {
+    name: f"wv.{name}"
+    for name in (
+        "most_similar",
+        "most_similar_cosmul",
+        "similarity",
+        "n_similarity",
+        "similar_by_word",
+        "similar_by_vector",
+        "doesnt_match",
+        "wmdistance",
+        "evaluate_word_pairs",
+        "save_word2vec_format",
+        "intersect_word2vec_format",
+    )
 }
 _GENSIM_INTERNALS = (
     "add_null_word",
@@ -54,11 +65,62 @@ _GENSIM_INTERNALS = (
     "update_weights",
 )
 _LOG_SECONDS = 10.0
+_SAMPLER_RANGE = 2**31 - 1
+_PICKLED_AS_THEY_ARE = ("wv", "dv", "pipeline", "raw_vocab", "lifecycle_events")
+_FIRST_RELEASES_PRIVATE = ("_options", "_freeze", "_tree", "_padding", "_pretrained_rows")
+_Value = TypeVar("_Value")
 
 
-class Model(VocabularyStages):
-    _KIND: ClassVar[str]
+class Kept(Generic[_Value]):
+    """A public attribute of a model, which its state holds."""
 
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, model: Any, owner: Any = None) -> _Value:
+        return self if model is None else getattr(state_of(model), self._name)  # type: ignore[return-value]
+
+    def __set__(self, model: Any, value: _Value) -> None:
+        setattr(state_of(model), self._name, value)
+
+    def __delete__(self, model: Any) -> None:
+        delattr(state_of(model), self._name)
+
+
+class Model(ModelQueries, Annotated, Stored):
+    _KIND: ClassVar[Kind]
+    _state: ModelState
+
+    wv = Kept[KeyedVectors]()
+    syn1neg = Kept[np.ndarray]()
+    syn1 = Kept[np.ndarray]()
+    pipeline = Kept[Pipeline | None]()
+    history = Kept[list[dict[str, Any]]]()
+    vocabulary_report = Kept[dict[str, Any]]()
+    raw_vocab = Kept[dict[Key, int]]()
+    lifecycle_events = Kept[Any]()
+    corpus_count = Kept[int]()
+    corpus_total_words = Kept[int]()
+    effective_min_count = Kept[int]()
+    train_count = Kept[int]()
+    total_train_time = Kept[float]()
+    min_alpha_yet_reached = Kept[float]()
+    running_training_loss = Kept[float]()
+
+    vector_size: int
+    window: int | None
+    shrink_windows: bool
+    sg: int
+    hs: int
+    negative: int
+    ns_exponent: float
+    cbow_mean: int
+    sample: float
+    seed: int
+    min_count: int
+    max_vocab_size: int | None
+    max_final_vocab: int | None
+    sorted_vocab: int
     alpha: float
     min_alpha: float
     epochs: int
@@ -66,17 +128,137 @@ class Model(VocabularyStages):
     null_word = 0
     comment: str | None = None
     compute_loss = False
+    row_rates = False
+    max_waiting_words: int | None = None
+
+    def __new__(cls, *_: Any, **__: Any) -> Self:
+        model = super().__new__(cls)
+        vars(model)["_state"] = ModelState(cls._KIND)
+        return model
 
     def __init__(self, arguments: Mapping[str, Any], options: Mapping[str, Any]) -> None:
         """`arguments` are the subclass constructor's, of which gensim's settings become attributes."""
         if arguments["null_word"]:
             raise SettingError("null_word is not needed: dm_concat=1 keeps its own padding. Leave it out.")
-        self._options = Options().updated(options)
-        self._freeze = parse_freeze(self._options.freeze)
-        vars(self).update({name: value for name, value in arguments.items() if name in SETTINGS})
-        vars(self).update(checked_settings(self))
-        self.min_alpha_yet_reached = self.alpha
-        super().__init__()
+        state = self._state = ModelState(self._KIND)
+        state.options = Options().updated(options)
+        state.freeze = parse_freeze(state.options.freeze)
+        vars(self).update(checked_settings(arguments))
+        state.min_alpha_yet_reached = Settings.of(self).alpha
+
+    def build_vocab(
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Any = None,
+        update: bool = False,
+        progress_per: int = 10000,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        *,
+        min_count: int | None = None,
+        sample: float | None = None,
+    ) -> None:
+        """Count a corpus and make the tables or, with `update`, add its new words to them.
+
+        `min_count` and `sample` replace the model's own. `progress_per` has no effect.
+        """
+        source = choose_source(corpus_iterable, corpus_file, self._KIND.has_tags)
+        self._grow(
+            lambda growth: growth.from_source(source, keep_raw_vocab), update, trim_rule, min_count, sample
+        )
+
+    def build_vocab_from_freq(
+        self,
+        word_freq: Mapping[Key, int],
+        keep_raw_vocab: bool = False,
+        corpus_count: int | None = None,
+        trim_rule: TrimRule | None = None,
+        update: bool = False,
+    ) -> None:
+        """As build_vocab, from each word's count."""
+        for word in word_freq:
+            if not isinstance(word, str | int | np.integer):
+                raise WrongTypeError(f"word_freq has the key {word!r}. A word is a string or an integer.")
+            if isinstance(word, str) and not word.strip():
+                raise InputError(f"word_freq has the empty word {word!r}. Remove it.")
+        keys = [word if isinstance(word, str) else int(word) for word in word_freq]
+        counted = Counted(keys, _checked_counts(word_freq))
+        taken = {
+            "corpus_count": corpus_count or 0,
+            "corpus_total_words": int(counted.counts.sum()),
+            "raw_vocab": dict(word_freq) if keep_raw_vocab else {},
+        }
+        self._grow(lambda growth: growth.from_counts(counted, None, **taken), update, trim_rule)
+
+    def scan_vocab(
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Any = None,
+        progress_per: int = 10000,
+        *,
+        workers: int | None = None,
+        trim_rule: TrimRule | None = None,
+    ) -> tuple[int, int]:
+        """Count a corpus into `raw_vocab`, and return its numbers of words and documents.
+
+        `progress_per` and `workers` have no effect.
+        """
+        state, source = self._state, choose_source(corpus_iterable, corpus_file, self._KIND.has_tags)
+        corpus = state.exclusively(
+            lambda: growing.count(state, Settings.of(self), source, state.pipeline, trim_rule)
+        )
+        vars(state).update(
+            scanned=corpus, raw_vocab=dict(zip(corpus.keys, corpus.counts.tolist(), strict=True))
+        )
+        return corpus.word_count, corpus.document_count
+
+    def prepare_vocab(
+        self,
+        update: bool = False,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        min_count: int | None = None,
+        sample: float | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Cut `raw_vocab` and make the tables, and report the cut. With `dry_run`, only report it."""
+        if not self.raw_vocab:
+            raise StateError("There are no counts to cut. Call scan_vocab() first, or use build_vocab().")
+        least = check_setting("min_count", self.min_count if min_count is None else min_count)
+        sample = check_setting("sample", self.sample if sample is None else sample)
+        counted, corpus = Counted(list(self.raw_vocab), _checked_counts(self.raw_vocab)), self._state.scanned
+        settings = replace(Settings.of(self), min_count=least, sample=sample)
+        report = growing.report_cut(self._state, settings, counted, update, trim_rule)
+        taken: dict[str, Any] = {} if keep_raw_vocab else {"raw_vocab": {}, "scanned": None}
+        if corpus is not None:
+            taken["pipeline"] = self.pipeline or corpus.pipeline
+            taken |= {"corpus_count": corpus.document_count, "corpus_total_words": corpus.word_count}
+        if not dry_run:
+            self._grow(
+                lambda growth: growth.from_counts(counted, corpus, **taken), update, trim_rule, least, sample
+            )
+        return report
+
+    def prepare_weights(self, update: bool = False) -> None:
+        """Has no effect: prepare_vocab has made the tables."""
+        self._state.counts()
+
+    def reset_from(self, other_model: Any) -> None:
+        """Take a copy of another model's words, tags and pipeline, and start from untrained vectors."""
+        if not isinstance(other_model, Model) or self._KIND.has_tags > state_of(other_model).kind.has_tags:
+            raise WrongTypeError(
+                f"reset_from takes a {type(self).__name__}, not a {type(other_model).__name__}."
+            )
+        self._grow(lambda growth: growth.from_model(state_of(other_model).snapshot()), False, None)
+
+    def estimate_memory(
+        self, vocab_size: int | None = None, report: dict[str, int] | None = None
+    ) -> dict[str, int]:
+        """Bytes for the vocabulary and each table, and their "total"."""
+        report = {} if report is None else report
+        report |= growing.estimate_memory(self._state, Settings.of(self), vocab_size or len(self.wv))
+        report["total"] = sum(size for name, size in report.items() if name != "total")
+        return report
 
     def train(
         self,
@@ -92,7 +274,7 @@ class Model(VocabularyStages):
         report_delay: float = _LOG_SECONDS,
         compute_loss: bool = False,
         callbacks: Iterable[Any] = (),
-        **options: Any,
+        **options: Unpack[OptionKeywords],
     ) -> tuple[int, int]:
         """Train on a corpus, and return the numbers of words trained on and read.
 
@@ -100,57 +282,64 @@ class Model(VocabularyStages):
         with them. `queue_factor` and `compute_loss` have no effect, since the loss is always computed.
         `options` replace the constructor's for this call, except that `freeze` lasts.
         """
-        began, source = time.monotonic(), choose_source(corpus_iterable, corpus_file, self._TAGGED)
+        state, source = self._state, choose_source(corpus_iterable, corpus_file, self._KIND.has_tags)
         if word_count:
             raise SettingError("word_count is not supported. Use start_alpha, or checkpoint and resume.")
         if "keep_words" in options:
             raise SettingError("keep_words shapes the vocabulary. Give it to the constructor.")
         log_every = real_number("report_delay", report_delay, 0)
-        with self._exclusively():
-            chosen = self._options.updated(options)
-            session = self._session(chosen, epochs, start_alpha, end_alpha, callbacks)
-            self._counts()
-            if self.wv._refusal:
-                raise DivergenceError(self.wv._refusal)
+
+        def work() -> tuple[int, int]:
+            chosen = state.options.updated(options) if options else state.options
+            call = self._call(chosen, callbacks, log_every, epochs, start_alpha, end_alpha)
+            session = Session(state, call)
+            state.require_usable()
             if "freeze" in options:
-                self._freeze = parse_freeze(chosen.freeze)
-            with session.claimed(source):
-                corpus = self._reader.recall(source, chosen, self._needs_tags(chosen)) or self._read_known(
-                    source, chosen
-                )
+                state.freeze = parse_freeze(chosen.freeze)
+
+            def read() -> AnyCorpus:
+                corpus = session.read_known(source, recall=True)
                 _compare_totals(corpus, total_examples, total_words)
-                if options.get("pretrained") is not None:
-                    self._start_from(open_pretrained(chosen.pretrained, self.vector_size), 0)
-                tally = session.train(source, corpus, log_every, began)
-        return tally.trained_words, tally.words
+                if "pretrained" in options and (start := growing.warm_starter(state, call.settings, chosen)):
+                    start(state, 0)
+                return corpus
+
+            tally = session.train(source, read)
+            return tally.trained_words, tally.words
+
+        return state.exclusively(work)
+
+    def update(
+        self,
+        corpus: Any,
+        *,
+        trim_rule: TrimRule | None = None,
+        callbacks: Iterable[Any] = (),
+        **keywords: Any,
+    ) -> None:
+        """Add a corpus's new words and tags, and train on it. The old words, pipeline and history stay.
+
+        `keywords` are the constructor's. Settings stay with the model, and options are as for train().
+        """
+        from embeddings.models.updating import update  # most runs never need it
+
+        update(
+            self,
+            corpus,
+            keywords,
+            trim_rule,
+            partial(self._call, callbacks=callbacks, log_every=_LOG_SECONDS),
+        )
 
     def get_latest_training_loss(self) -> float:
         """The loss summed over the epochs of the latest call of train(). `history` has it by epoch."""
         return self.running_training_loss
 
-    def predict_output_word(self, context_words_list: Iterable[Key], topn: int = 10) -> Any:
-        """The likeliest centre words for a context, with probabilities; None if no word of it is known."""
-        if not (self.negative and hasattr(self, "syn1neg") and self.layer1_size == self.vector_size):
-            raise StateError(
-                "predict_output_word needs a whole model, with negative sampling and without dm_concat."
-            )
-        table = self.wv._table()
-        rows = [row for word in context_words_list if (row := self._row_or_none(word)) is not None]
-        if not rows:
-            warnings.warn(
-                "None of the context's words is in the vocabulary.", EmbeddingsWarning, stacklevel=2
-            )
-            return None
-        scores = self._weights()[OUTPUTS] @ (table[rows].mean(0) if self.cbow_mean else table[rows].sum(0))
-        chances = np.exp(scores - scores.max())
-        chances /= chances.sum()
-        best = np.argsort(-chances, kind="stable")[: whole_number("topn", topn, 0)]
-        return [(self.wv.index_to_key[row], chances[row]) for row in best]
-
     def init_sims(self, replace: bool = False) -> None:
         """With `replace`, scale the vectors to length 1, which spoils them for further training."""
         (self.dv if hasattr(self, "dv") else self.wv).init_sims(replace)
 
+    @releasing_maps(lambda model: state_of(model).sole_holders())
     def save(
         self,
         fname_or_handle: PathLike | BinaryIO,
@@ -164,47 +353,70 @@ class Model(VocabularyStages):
             raise SettingError(
                 f"The file would not load without {sorted(unsaved)}. To save less, use wv.save()."
             )
-        metadata, tensors = saving.to_tensors(self)
-        if len(self.wv):
-            check_tables({name: np.asarray(table) for name, table in self._weights().items()})
-        with open_output(fname_or_handle) as out:
-            write_tensors(out, self._KIND, metadata, tensors)
+        state = self._state.snapshot()
+        metadata, tensors = state.to_tensors(checked_settings(vars(self)))
+        if len(state.wv):
+            check_tables(state.tables(state.architecture(Settings.of(self))))
+        save_kind(fname_or_handle, self._KIND.name, metadata, tensors)
 
     @class_only
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> Self:
         """Open a saved model or a checkpoint. With `mmap="r"` processes share its tables."""
-        _, metadata, tensors = read_saved(fname, (cls._KIND,), mmap, verify)
+        _, metadata, tensors = open_kind(fname, (cls._KIND.name,), mmap, verify)
         model = cls.__new__(cls)
-        VocabularyOwner.__init__(model)
-        saving.restore_settings(model, metadata, tensors)
-        saving.restore_learning(model, metadata, tensors)
+        vars(model).update(metadata["settings"])
+        state_of(model).from_tensors(metadata, tensors)
         return model
 
     @property
     def layer1_size(self) -> int:
         """The width of the output tables."""
-        return self._bare_recipe(np.zeros(0), None).output_size
+        return self._state.architecture(Settings.of(self)).output_size
 
-    def __getattr__(self, name: str) -> Any:
-        if name in _GENSIM_3:
-            raise RenamedError(f"{name} is gensim 3's name. Today's is {_GENSIM_3[name]}.")
-        if name in _GENSIM_INTERNALS:
-            raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self)
+    @property
+    def cum_table(self) -> np.ndarray:
+        """The cumulative distribution of negative samples, out of 2^31 - 1. Editing it has no effect."""
+        logs = self.ns_exponent * np.log(np.maximum(self._state.counts(), 1))
+        totals = np.cumsum(np.exp(logs - logs.max()))
+        return np.round(totals / totals[-1] * _SAMPLER_RANGE).astype(np.uint32)
+
+    if not TYPE_CHECKING:  # or the type checker would accept any attribute
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _GENSIM_3:
+                raise RenamedError(f"{name} is gensim 3's name. Today's is {_GENSIM_3[name]}.")
+            if name in _GENSIM_INTERNALS:
+                raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
+            raise AttributeError(
+                f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
+            )
+
+    def __getitem__(self, key: Any) -> np.ndarray:
+        """`in` comes here too."""
+        raise WrongTypeError(
+            "model[word] and `word in model` are gensim 3's. Write model.wv[word] and `word in model.wv`."
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         """As with save(), what belongs to this process or to one run stays behind."""
-        state = {
-            name: value
-            for name, value in vars(self).items()
-            if name not in ("_reader", "_lock", "_inference", "_scanned")
+        state = self._state
+        pickled = vars(self) | {
+            name: getattr(state, name) for name in _PICKLED_AS_THEY_ARE if hasattr(state, name)
         }
-        return state | {"_options": Options.from_data(self._options.to_data())}
+        return pickled | {"_state": state.snapshot().own_tensors()}
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._reset_caches()
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        state = self._state
+        for name, value in pickled.items():
+            if name == "_state":
+                state.take_own_tensors(*value)
+            elif name in _FIRST_RELEASES_PRIVATE:
+                setattr(state, name[1:], value)
+            elif isinstance(getattr(type(self), name, None), Kept):
+                setattr(state, name, value)
+            else:
+                vars(self)[name] = value
 
     def __repr__(self) -> str:
         return (
@@ -217,48 +429,83 @@ class Model(VocabularyStages):
             for name, given in (("trim_rule", trim_rule), ("callbacks", callbacks)):
                 if given:
                     home = "build_vocab" if name == "trim_rule" else "train"
-                    message = f"{name} applies only to a corpus given with it. Give it to {home}() instead."
-                    warnings.warn(message, EmbeddingsWarning, stacklevel=3)
+                    warn(f"{name} applies only to a corpus given with it. Give it to {home}() instead.")
             return
-        began, source = time.monotonic(), choose_source(iterable, corpus_file, self._TAGGED)
-        with self._exclusively():
-            session = self._session(self._options, None, None, None, callbacks)
-            with session.claimed(source):
-                session.train(source, self._build_from(source, False, False, trim_rule), _LOG_SECONDS, began)
+        state, source = self._state, choose_source(iterable, corpus_file, self._KIND.has_tags)
+        call = self._call(state.options, callbacks := list(callbacks or ()), _LOG_SECONDS)
+        session = Session(state, call)
 
-    def _session(
+        def read() -> AnyCorpus:
+            corpus = (growth := Growth(state, call.settings, False, trim_rule)).from_source(source, False)
+            if growth.chosen:
+                vars(self).update(growth.chosen)
+                session.take_settings(self._call(state.options, callbacks, _LOG_SECONDS))
+            return corpus
+
+        state.exclusively(lambda: session.train(source, read))
+
+    def _grow(
+        self,
+        change: Callable[[Growth], Any],
+        update: bool,
+        trim_rule: TrimRule | None,
+        min_count: int | None = None,
+        sample: float | None = None,
+    ) -> None:
+        def work() -> None:
+            given = {"min_count": min_count, "sample": sample}
+            for name, value in checked_settings({n: v for n, v in given.items() if v is not None}).items():
+                setattr(self, name, value)
+            change(growth := Growth(self._state, Settings.of(self), update, trim_rule))
+            vars(self).update(growth.chosen)
+
+        self._state.exclusively(work)
+
+    def _call(
         self,
         options: Options,
-        epochs: int | None,
-        alpha: float | None,
-        min_alpha: float | None,
         callbacks: Any,
-    ) -> Session:
-        """Check all that can be checked before any input is read."""
-        vars(self).update(checked_settings(self))
+        log_every: float,
+        epochs: int | None = None,
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+    ) -> Call:
         callbacks = list(callbacks or ())
         for callback in callbacks:
             if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
                 raise WrongTypeError(
                     f"A callback is an instance of CallbackAny2Vec, and {callback!r} is not."
                 )
+        bound = {
+            event: [partial(getattr(each, event), self) for each in callbacks if hasattr(each, event)]
+            for event in _EVENTS
+        }
+        if callable(options.validation):
+            options = replace(options, validation=partial(options.validation, self))
+        stored = checked_settings(vars(self) | ({} if epochs is None else {"epochs": epochs}))
+        settings = Settings(**stored)
         schedule = Schedule(
-            self.alpha if alpha is None else positive_number("start_alpha", alpha),
-            self.min_alpha if min_alpha is None else real_number("end_alpha", min_alpha, 0),
+            settings.alpha if alpha is None else positive_number("start_alpha", alpha),
+            settings.min_alpha if min_alpha is None else real_number("end_alpha", min_alpha, 0),
             options.schedule,
             options.warmup,
         )
-        self.epochs = self.epochs if epochs is None else check_setting("epochs", epochs)
-        options = replace(options, validation=open_validation(options.validation))
-        return Session(self, options, self.epochs, schedule, callbacks)
+        vars(self).update(stored)
+        return Call(settings, options, schedule, bound, log_every, stored)
 
-    def _row_or_none(self, word: Key) -> int | None:
-        return self.wv.get_index(word) if self.wv.has_index_for(word) else None
+
+def settings_as_data(model: Model) -> dict[str, Any]:
+    """All that says how the model learns."""
+    state = state_of(model)
+    return checked_settings(vars(model)) | state.subword_settings() | state.options.to_data()
+
+
+def _checked_counts(counts: Mapping[Key, int]) -> np.ndarray:
+    return np.array([whole_number(f"The count of {word!r}", n, 0) for word, n in counts.items()], np.int64)
 
 
 def _compare_totals(corpus: AnyCorpus, documents: int | None, words: int | None) -> None:
     stated = (("total_examples", documents, corpus.document_count), ("total_words", words, corpus.word_count))
     for name, given, true in stated:
         if given and given != true:
-            message = f"{name} is {given:,}, but the corpus has {true:,}. The true count is used."
-            warnings.warn(message, EmbeddingsWarning, stacklevel=3)
+            warn(f"{name} is {given:,}, but the corpus has {true:,}. The true count is used.")

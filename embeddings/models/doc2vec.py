@@ -2,26 +2,29 @@
 
 import inspect
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.errors import InputError, SettingError, WrongTypeError
-from embeddings.formats.files import open_output
-from embeddings.models.base import Model
-from embeddings.models.inferring import Inference
-from embeddings.models.settings import switch
-from embeddings.models.sources import AnyCorpus
-from embeddings.models.vocabulary import TrimRule
-from embeddings.models.word2vec import Word2Vec
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.keys import Key
-from embeddings.training.recipe import CONCATENATION
-from embeddings.training.tables import DOCUMENTS, PADDING
-from embeddings.vectors.cosines import cosine
+from embeddings._checks import warn
+from embeddings._gensim_paths import top_level_names
+from embeddings._types import Key, PathLike
+from embeddings.corpus.vocabulary import TrimRule
+from embeddings.errors import RandomVectorsWarning, SettingError, WrongTypeError
+from embeddings.files.output import open_output
+from embeddings.models.base import Kept, Model
+from embeddings.models.inference import infer_batches, infer_one, nearest_tags
+from embeddings.models.settings import Settings, switch
+from embeddings.models.state import Kind, state_of
+from embeddings.models.word2vec import Word2Vec, word_architecture
+from embeddings.search.cosines import cosine
+from embeddings.training.recipe import CONCATENATION, Architecture
+from embeddings.training.tables import DOCUMENT_TABLE, PADDING_TABLE, WORD_TABLE
 from embeddings.vectors.keyed import KeyedVectors
+
+__getattr__ = top_level_names(__name__)
 
 _WORD_DEFAULTS = {
     name: parameter.default
@@ -30,12 +33,20 @@ _WORD_DEFAULTS = {
 }
 
 
+def _architecture(settings: Settings, _: KeyedVectors) -> Architecture:
+    if settings.dm_concat and not settings.sg:
+        plain = word_architecture(settings, (WORD_TABLE, DOCUMENT_TABLE, PADDING_TABLE))
+        return replace(plain, combination=CONCATENATION, concatenated_tags=settings.dm_tag_count or 1)
+    plain = word_architecture(settings, (WORD_TABLE, DOCUMENT_TABLE))
+    return replace(plain, window=0) if settings.sg and not settings.dbow_words else plain
+
+
 class Doc2Vec(Model):
     """Document vectors, in `dv`, and word vectors, in `wv`. `kwargs` are Word2Vec's other arguments."""
 
-    _KIND = "Doc2Vec"
-    _TAGGED = True
+    _KIND = Kind("Doc2Vec", _architecture, has_tags=True)
 
+    dv = Kept[KeyedVectors]()
     dbow_words: int
     dm_concat: int
     dm_tag_count: int
@@ -103,7 +114,12 @@ class Doc2Vec(Model):
             raise WrongTypeError(
                 "doc_words is a list of tokens, not a string: give model.pipeline(text) or text.split()."
             )
-        return self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
+        vector = infer_one(self, doc_words, alpha, min_alpha, epochs, seed)
+        return (
+            self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
+            if vector is None
+            else vector
+        )
 
     def infer_vectors(
         self,
@@ -118,18 +134,13 @@ class Doc2Vec(Model):
 
         The input is streamed, and all workers share it. A document with no known word gets zeros.
         """
-        matrices = [vectors for _, vectors in self._infer_batches(documents, alpha, min_alpha, epochs, seed)]
+        matrices = [vectors for _, vectors in infer_batches(self, documents, alpha, min_alpha, epochs, seed)]
         return np.concatenate([np.zeros((0, self.vector_size), np.float32), *matrices])
 
     def nearest_labels(self, documents: Any, topn: int = 1) -> list[list[tuple[Key, float]]]:
         """For each new document, the nearest tags and their cosines; none if it has no known word."""
-        found: list[list[tuple[Key, float]]] = []
-        for _, vectors in self._infer_batches(documents):
-            rows, scores = self.dv.search(vectors, topn, self._options.device)
-            for vector, best, cosines in zip(vectors, rows.tolist(), scores.tolist(), strict=True):
-                pairs = zip(best, cosines, strict=True) if vector.any() else ()
-                found.append([(self.dv.index_to_key[row], cosine) for row, cosine in pairs])
-        return found
+        device, batches = self._state.options.device, infer_batches(self, documents)
+        return [found for _, vectors in batches for found in nearest_tags(self, vectors, topn, device)]
 
     def similarity_unseen_docs(
         self,
@@ -174,58 +185,14 @@ class Doc2Vec(Model):
         settings = (f"{name}={value!r}" for name in shown if (value := getattr(self, name)))
         return f"Doc2Vec<{mode}, {', '.join(settings)}>"
 
-    def _infer_batches(
-        self,
-        source: Any,
-        alpha: float | None = None,
-        min_alpha: float | None = None,
-        epochs: int | None = None,
-        seed: int | None = None,
-    ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
-        inference = self._inference
-        if inference is None or not inference.suits(self):
-            inference = self._inference = Inference(self)
-        return inference.batches(self, source, alpha, min_alpha, epochs, seed)
 
-    def _architecture(self) -> dict[str, Any]:
-        if self.dm and self.dm_concat:
-            return {
-                "combination": CONCATENATION,
-                "window": self.window,
-                "concatenated_tags": self.dm_tag_count,
-            }
-        return super()._architecture() | ({"window": 0} if self.dbow and not self.dbow_words else {})
-
-    def _places(self) -> dict[str, tuple[Any, str]]:
-        return super()._places() | {DOCUMENTS: (self.dv, "vectors"), PADDING: (self, "_padding")}
-
-    def _tag_count(self) -> int:
-        return len(self.dv)
-
-    def _tags_after(self, corpus: AnyCorpus | None, update: bool) -> tuple[list[Key], np.ndarray]:
-        """New integer tags come in ascending order, before new strings; old tags keep their rows."""
-        rows = dict(self.dv.key_to_index) if update else {}
-        counts = np.zeros(len(rows), np.int64) + (self.dv.expandos.get("count", 0) if update else 0)
-        if corpus is None:
-            return list(rows), counts
-        new = [tag for tag in corpus.tag_keys if tag not in rows]
-        for tag in [
-            *sorted(t for t in new if not isinstance(t, str)),
-            *(t for t in new if isinstance(t, str)),
-        ]:
-            rows[tag] = len(rows)
-        counts = np.pad(counts, (0, len(new)))
-        counts[[rows[tag] for tag in corpus.tag_keys]] += corpus.tag_counts
-        return list(rows), counts
-
-    def _set_tags(self, tags: list[Key], counts: np.ndarray) -> None:
-        self.dv._set_keys(tags, counts)
-
-    def _tag_rows(self, corpus: AnyCorpus) -> np.ndarray:
-        rows = self.dv.key_to_index
-        if unknown := [tag for tag in corpus.tag_keys if tag not in rows]:
-            raise InputError(
-                f"{len(unknown):,} of the corpus's tags, such as {unknown[0]!r}, are new to the model. "
-                "Add them first with build_vocab(documents, update=True)."
-            )
-        return np.array([rows[tag] for tag in corpus.tag_keys], np.int32)
+def warn_if_words_are_random(model: Any, name: str, mend: str) -> None:
+    """For a caller that is about to show word vectors. `mend` ends the sentence."""
+    if (
+        isinstance(model, Doc2Vec)
+        and model.dbow
+        and not (model.dbow_words or len(state_of(model).pretrained_rows))
+    ):
+        warn(
+            f"The word vectors of {name} are random: DBOW trains them only with {mend}", RandomVectorsWarning
+        )

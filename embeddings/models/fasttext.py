@@ -1,24 +1,35 @@
 """Skip-gram and CBOW over character n-grams (Bojanowski et al., 2017)."""
 
+import contextlib
 from collections.abc import Callable, Iterable
-from typing import Any
+from dataclasses import replace
+from typing import Any, Unpack
 
-import numpy as np
+from embeddings._gensim_paths import top_level_names
+from embeddings.corpus.vocabulary import TrimRule
+from embeddings.errors import EmbeddingsError, SettingError
+from embeddings.models.base import Kept, Model
+from embeddings.models.settings import OptionKeywords, Settings, check_setting
+from embeddings.models.state import Kind
+from embeddings.models.word2vec import word_architecture
+from embeddings.training.recipe import Architecture
+from embeddings.training.tables import NGRAM_TABLE, OWN_ROW_TABLE
+from embeddings.vectors.subwords import FastTextKeyedVectors, has_ngrams, note_seed
 
-from embeddings.errors import SettingError
-from embeddings.models.base import Model
-from embeddings.models.vocabulary import TrimRule
-from embeddings.training.tables import NGRAMS, WORDS
-from embeddings.vectors.subwords import FastTextKeyedVectors
+__getattr__ = top_level_names(__name__)
+
+
+def _architecture(settings: Settings, vectors: FastTextKeyedVectors) -> Architecture:
+    inputs = (OWN_ROW_TABLE, NGRAM_TABLE) if vectors.bucket else (replace(OWN_ROW_TABLE, has_hot_rows=True),)
+    return replace(word_architecture(settings, inputs), buckets=vectors.bucket)
 
 
 class FastText(Model):
     """As Word2Vec, with n-grams of `min_n` to `max_n` characters hashed into `bucket` rows."""
 
-    _KIND = "FastText"
-    _REPORT_NAMES = Model._REPORT_NAMES | {WORDS: "syn0_vocab"}
+    _KIND = Kind("FastText", _architecture)
 
-    wv: FastTextKeyedVectors
+    wv = Kept[FastTextKeyedVectors]()
     word_ngrams = 1
 
     def __init__(
@@ -52,27 +63,20 @@ class FastText(Model):
         callbacks: Iterable[Any] = (),
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
-        **options: Any,
+        *,
+        row_rates: bool = False,
+        max_waiting_words: int | None = None,
+        **options: Unpack[OptionKeywords],
     ) -> None:
         super().__init__(locals(), options)
         if word_ngrams != 1:
             raise SettingError("word_ngrams must be 1. To join words, use Phrases; for no subwords, max_n=0.")
         self.wv = FastTextKeyedVectors(self.vector_size, min_n, max_n, bucket)
-        if not self.wv._has_ngrams():
+        if not has_ngrams(self.wv):
             self.wv.bucket = 0
         self._start(sentences, corpus_file, trim_rule, callbacks)
 
-    def _architecture(self) -> dict[str, Any]:
-        return super()._architecture() | {"buckets": self.wv.bucket}
-
-    def _places(self) -> dict[str, tuple[Any, str]]:
-        return super()._places() | {WORDS: (self.wv, "vectors_vocab"), NGRAMS: (self.wv, "vectors_ngrams")}
-
-    def _ngram_index(self) -> tuple[np.ndarray, np.ndarray] | None:
-        return self.wv._ngram_rows() if self.wv.bucket else None
-
-    def _subword_settings(self) -> dict[str, Any]:
-        return self.wv._subword_settings() or {}
-
-    def _compose(self) -> None:
-        self.wv.adjust_vectors()
+    def __setstate__(self, pickled: dict[str, Any]) -> None:
+        super().__setstate__(pickled)
+        with contextlib.suppress(EmbeddingsError):  # a seed that was set wrongly is for train() to refuse
+            note_seed(self.wv, check_setting("seed", self.seed), is_guess=True)

@@ -25,20 +25,20 @@ def log_likelihoods(
 def _score_words(
     recipe: Recipe, words: np.ndarray, nodes: np.ndarray, ids: np.ndarray, sentences: np.ndarray
 ) -> Iterator[np.ndarray]:
-    tree = recipe.tree
+    tree, combination = recipe.tree, recipe.architecture.combination
     assert tree is not None
     longest = int(np.bincount(sentences).max(initial=1))
-    window = min(recipe.window or longest, longest)
+    window = min(recipe.architecture.window or longest, longest)
     offsets, depths = np.r_[-window:0, 1 : window + 1], np.diff(tree.starts)
     levels = np.arange(depths.max())
-    step = max(1, _BLOCK_NUMBERS // ((len(offsets) + len(levels)) * recipe.size))
+    step = max(1, _BLOCK_NUMBERS // ((len(offsets) + len(levels)) * recipe.architecture.size))
     for start in range(0, len(ids), step):
         centres = np.arange(start, min(start + step, len(ids)))[:, None]
         around = np.clip(centres + offsets, 0, len(ids) - 1)
         present = (around == centres + offsets) & (sentences[around] == sentences[centres])
         inputs = words[ids[around]] * present[..., None]
-        if recipe.combination != EACH:
-            divisors = np.maximum(present.sum(axis=1), 1)[:, None, None] if recipe.combination == MEAN else 1
+        if combination != EACH:
+            divisors = np.maximum(present.sum(axis=1), 1)[:, None, None] if combination == MEAN else 1
             inputs, present = inputs.sum(axis=1, keepdims=True) / divisors, np.ones((1, 1), bool)
         targets = ids[centres]
         on_path = levels < depths[targets]

@@ -1,262 +1,333 @@
-"""One call of train(): ties a model, its corpus and its options to a run."""
+"""One call of train(): ties a model's state, its corpus and its options to a run."""
 
-import contextlib
-import hashlib
-import logging
 import time
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._checks import advice, warn
 from embeddings._system import require_memory
+from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoding import is_one_shot
-from embeddings.errors import DivergenceError, EmbeddingsWarning, SettingError
-from embeddings.models import saving
-from embeddings.models.engines import open_engine, replica_count
-from embeddings.models.options import UNSAVED_SCHEDULE, Options
-from embeddings.models.settings import checked_settings
-from embeddings.models.sources import AnyCorpus
-from embeddings.models.validation import make_validation
-from embeddings.models.weights import PRETRAINED, frozen_rows
-from embeddings.storage.keys import pack_keys
-from embeddings.storage.tensorfile import read_tensors, write_tensors
+from embeddings.corpus.encoder import files_of, is_one_shot
+from embeddings.distributed.engine import ClusterEngine, ClusterSettings
+from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError
+from embeddings.models.resuming import Checkpoints
+from embeddings.models.settings import PRETRAINED, UNSAVED_SCHEDULE, Options, Settings
+from embeddings.models.sources import AnyCorpus, word_rows
+from embeddings.models.state import ModelState
 from embeddings.training import tables as memory
+from embeddings.training.balance import restore_balance
 from embeddings.training.checkpoints import CheckpointFolder
+from embeddings.training.cpu.replicas import Replicas
+from embeddings.training.cpu.shared import SharedTables
 from embeddings.training.engines import Engine
-from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Tally, derive_seed
-from embeddings.training.recipe import Recipe
-from embeddings.training.run import Run, RunSettings
-from embeddings.training.schedule import Schedule
-from embeddings.training.state import RunState
+from embeddings.training.interrupts import Interrupts, tidy_after
+from embeddings.training.jobs import Schedule, Tally, derive_seed
+from embeddings.training.recipe import Recipe, Workload
+from embeddings.training.run import Run, RunSettings, RunState
+from embeddings.training.stopping import Validation
 from embeddings.training.tables import WORDS, Tables
 
-if TYPE_CHECKING:
-    from embeddings.models.base import Model
-
-logger = logging.getLogger(__name__)
-
+_ROWS_FOR_A_WORD = 10  # in a table with more for each word trained, it pays to note the rows that are used
+_WORDS_FOR_A_ROW = 100  # trained, in several times the time that deriving one word's vector takes
 _CHECKPOINT_SECONDS = 600.0
-_BEST = "best."
-# Settings that do not shape the result, and so may differ when a run is resumed.
-_FREE_SETTINGS = ("workers", "comment", "batch_words", "compute_loss", "stall_timeout")
+
+
+class Call(NamedTuple):
+    """What the user asked of one call. Their functions are bound to the model, and take no argument."""
+
+    settings: Settings
+    options: Options
+    schedule: Schedule
+    callbacks: Mapping[str, Sequence[Callable[[], Any]]]  # by event
+    log_every: float
+    stored_settings: Mapping[str, Any]  # as a file holds them
 
 
 class Session:
-    def __init__(
-        self, model: "Model", options: Options, epochs: int, schedule: Schedule, callbacks: Sequence[Any]
-    ) -> None:
+    """Making one checks all that can be checked before any input is read."""
+
+    def __init__(self, state: ModelState, call: Call) -> None:
+        self._began, options = time.monotonic(), call.options
         if options.schedule == UNSAVED_SCHEDULE:
             raise SettingError(
                 "This model's schedule was a callable, which is not saved. Give schedule= again."
             )
-        self._model, self._options, self._epochs, self._schedule = model, options, epochs, schedule
-        self._callbacks, self.has_callbacks = callbacks, bool(callbacks)
+        if options.validation is not None:
+            from embeddings.models.validation import open_validation
+
+            options = replace(options, validation=open_validation(options.validation))
+        self._state, self._call, self._settings, self._options = state, call, call.settings, options
         self._folder = None if options.checkpoint is None else CheckpointFolder(options.checkpoint)
         self._interrupts = Interrupts(on_terminate=self._folder is not None)
-        self._state = RunState()
+        self._run = RunState()
         self._engine: Engine | None = None
         self._corpus_epoch: int | None = None
-        self._identity: dict[str, Any] = {}
+        self._readings: list[str] = []  # fingerprints, where each epoch reads anew
         self._recipe: Recipe
+        self.has_callbacks = any(call.callbacks.values())
         self.tables: Tables = {}
+        self.touched: Tables = {}
 
-    @contextlib.contextmanager
-    def claimed(self, source: Any) -> Iterator[None]:
-        """Hold the checkpoint folder, so that a mistake in it or in the options shows before reading."""
-        model, options = self._model, self._options
+    def train(
+        self, source: Any, read: Callable[[], AnyCorpus], on_begin: Callable[[], Any] | None = None
+    ) -> Tally:
+        """`read` gives the corpus, once the checkpoint folder is claimed and the options are found sound.
+
+        `on_begin` is called just before the tables start to change.
+        """
+        state, options = self._state, self._options
         if options.reread and is_one_shot(source):
             raise SettingError(
                 "reread=True needs a corpus that can be read again, not an iterator or a pipe."
             )
-        has_pretrained = options.pretrained is not None or len(model._pretrained_rows)
-        if model._freeze.get(WORDS) == PRETRAINED and not has_pretrained:
-            raise SettingError('freeze="pretrained" has no use without pretrained. Give it, or name words.')
-        try:
-            if self._folder is not None:
-                self._folder.open(self._options.resume)
-            yield
-        finally:
-            self._model._reader.forget_cluster()
-            if self._folder is not None:
-                self._folder.close()
+        if (
+            state.freeze.get(WORDS) == PRETRAINED
+            and options.pretrained is None
+            and not len(state.pretrained_rows)
+        ):
+            raise SettingError('freeze="pretrained" has no use without pretrained=. Give it, or name words.')
+        self._source, self._on_begin = source, on_begin
+        tidy_after(lambda: self._train(read), self._close)
+        return self._run.tally
 
-    def train(self, source: Any, corpus: AnyCorpus, log_every: float, began: float) -> Tally:
-        model, options = self._model, self._options
-        self._source, self._corpus = source, corpus
-        self._recipe = self._frozen_recipe()
-        best = {} if self._folder is None else self._start_or_resume(self._folder)
-        # Skipping a score by the clock would make the point at which a run stops differ between runs.
-        clock_free = options.reproducible or (model.workers == 1 and options.patience is not None)
-        validation = make_validation(model, options, clock_free)
-        if validation is not None:
-            validation = replace(validation, score=self._around_user_code(validation.score))
-        self._require_memory()
-        settings = RunSettings(
-            epochs=self._epochs,
-            seed=derive_seed(model.seed, model.train_count),
-            schedule=self._schedule,
-            validation=validation,
-            checkpoint_every=(options.checkpoint_every or _CHECKPOINT_SECONDS) if self._folder else None,
-            stall_timeout=options.stall_timeout,
-            progress=options.progress,
-            log_every=log_every,
+    def take_settings(self, call: Call) -> None:
+        """Those that were chosen only once the vocabulary was known."""
+        self._call, self._settings = call, call.settings
+
+    def read_known(self, source: Any, recall: bool) -> AnyCorpus:
+        """Read a corpus for the vocabulary that the model has."""
+        state, options = self._state, self._options
+        tagged = state.kind.has_tags or bool(options.label_sample)
+        if recall and (corpus := state.corpora.recall(source, options, tagged)):
+            return corpus
+        # With a cap on the words counted, the vocabulary says which are worth an id.
+        known = state.wv.index_to_key if self._settings.max_vocab_size else None
+        return state.corpora.read(
+            source, options, tagged, state.architecture(self._settings), pipeline=state.pipeline, known=known
         )
-        if not self._state.finished:
-            with self._interrupts, self._padded_tables():
-                self._state.setup_seconds += time.monotonic() - began
-                model.running_training_loss = self._state.tally.loss
-                try:
-                    Run(self, settings, self._state, best, self._interrupts).execute()
-                except DivergenceError as error:
-                    model._refuse(f"This model cannot be used. {error}")
-                    raise
-            self._finish()
-        return self._state.tally
+
+    # What a run asks of its trainee.
 
     def engine(self, state: RunState) -> Engine:
-        if self._options.reread and self._corpus_epoch != state.epoch and state.epoch < self._epochs:
-            self._read_anew(state)
+        if self._options.reread and self._corpus_epoch != state.epoch and state.epoch < self._settings.epochs:
+            self._read_anew()
         if self._engine is None:
-            self._engine = open_engine(
-                self._model, self._options, self._recipe, self.tables, self._corpus, state
-            )
+            self._open_engine()
+            if self._on_begin:
+                self._on_begin()
+        assert self._engine is not None
         return self._engine
 
     def notify(self, event: str) -> None:
-        for callback in self._callbacks:
-            if hasattr(callback, event):
-                self._around_user_code(getattr(callback, event), self._model)()
+        for callback in self._call.callbacks[event]:
+            self._call_users(callback)
+
+    def after_last_merge(self) -> None:
+        """It moves every row, so vectors that the model had before this run are left as they are."""
+        if not self._state.train_count and self._options.pretrained is None:
+            tally = self._run.tally
+            restore_balance(self._recipe, self.tables, tally.examples / max(1, tally.trained_words))
 
     def record(self, entry: dict[str, Any]) -> None:
-        model = self._model
-        model.history.append({"run": model.train_count + 1, **entry})
-        model.running_training_loss = self._state.tally.loss
-        model.min_alpha_yet_reached = entry["rate"]
+        state = self._state
+        state.history.append({"run": state.train_count + 1, **entry})
+        state.running_training_loss, state.min_alpha_yet_reached = self._run.tally.loss, entry["rate"]
 
     def write_checkpoint(self, state: RunState, best: Tables) -> None:
-        assert self._folder is not None
-        self._model._compose()
-        metadata, tensors = saving.to_tensors(self._model)
-        metadata["run"] = {"identity": self._identity, "state": state.to_data()}
-        if state.finished:
-            metadata["counters"] |= self._finished_counters()
-        tensors |= {_BEST + name: table for name, table in best.items()}
-        write_tensors(self._folder.model_path, self._model._KIND, metadata, tensors)
+        is_steady = len(self._readings) > 1 and len(set(self._readings)) == 1
+        self._checkpoints.write(self._call.stored_settings, state, best, self._finished_counters(), is_steady)
+
+    def _train(self, read: Callable[[], AnyCorpus]) -> None:
+        if self._folder is not None:
+            self._folder.open(self._options.resume)
+        self._corpus = read()
+        state, settings, options = self._state, self._settings, self._options
+        self._recipe = self._frozen_recipe()
+        best = {} if self._folder is None else self._start_or_resume(self._folder)
+        run_settings = RunSettings(
+            epochs=settings.epochs,
+            seed=derive_seed(settings.seed, state.train_count),
+            schedule=self._call.schedule,
+            validation=None if options.validation is None else self._validation(),
+            checkpoint_every=(options.checkpoint_every or _CHECKPOINT_SECONDS) if self._folder else None,
+            stall_timeout=options.stall_timeout,
+            progress=options.progress,
+            log_every=self._call.log_every,
+        )
+        if self._run.finished:
+            return
+        self._take_tables()
+        with self._interrupts:
+            self._run.setup_seconds += time.monotonic() - self._began
+            state.running_training_loss = self._run.tally.loss
+            try:
+                Run(self, run_settings, self._run, best, self._interrupts).execute()
+            except DivergenceError as error:
+                state.refuse(f"This model cannot be used. {error}")
+                raise
+            vars(state).update(self._finished_counters(), origin=None)
+        if not self._run.tally.examples:
+            warn(
+                f"Nothing was learned: of {self._run.tally.words:,} words read, too few were known and "
+                "kept to make an example. On a tiny corpus set sample=0"
+                + advice("; for new words call build_vocab(update=True).", "."),
+                NothingLearnedWarning,
+            )
+
+    def _close(self) -> None:
+        self._interrupts.restore()
+        self._close_engine()
+        if self.tables:
+            self._state.compose()
+            if self._run.finished and self._run.tally.words >= _WORDS_FOR_A_ROW * len(self._state.wv):
+                _ = self._state.wv.vectors  # the run dwarfs this, and a word is then looked up faster
+            self.tables = {}
+        self._state.corpora.forget_cluster()
+        if self._folder is not None:
+            self._folder.close()
 
     def _frozen_recipe(self) -> Recipe:
-        model = self._model
-        recipe, weights = model._recipe(), model._weights()
-        for name, shape in recipe.shapes.items():
-            weights.conformed(name, shape)
-        frozen = frozen_rows(weights, model._freeze, model._pretrained_rows)
-        if recipe.window == 0:
-            frozen[WORDS] = True  # they take no part, so they need no padding and no replicas
-        if all(frozen.get(name) is True for name in recipe.shapes):
+        recipe = self._state.recipe(self._settings)
+        architecture = recipe.architecture
+        tables, frozen = self._state.tables(architecture), self._state.frozen_rows(architecture)
+        if architecture.window == 0:
+            frozen[WORDS] = True  # they take no part, so they need no replicas
+        if all(frozen.get(name) is True for name in tables):
             raise SettingError("Every table is frozen, so nothing would be learned. Freeze less.")
-        return replace(recipe, frozen=frozen)
+        outputs = [spec.name for spec in architecture.tables if spec.is_output]
+        if all(frozen.get(name) is True and memory.is_zero(tables[name]) for name in outputs):
+            raise SettingError(
+                "The outputs are frozen at zero, so nothing would be learned. "
+                + advice("Train them first, or give", "Give")
+                + " pretrained= a whole model with negative sampling, whose output rows are then taken."
+            )
+        return recipe.with_frozen(frozen)
 
     def _start_or_resume(self, folder: CheckpointFolder) -> Tables:
-        """Take the model's learning from the checkpoint if there is one. Returns the best tables so far."""
-        self._identity = self._describe()
-        if self._options.resume and folder.model_path.exists():
-            _, metadata, tensors = read_tensors(folder.model_path)
-            run = folder.run_of(metadata)
-            calls = "the number of earlier train() calls"
-            if not (run["state"]["finished"] and run["identity"][calls] < self._identity[calls]):
-                folder.check_same(run["identity"], self._identity)
-                saving.restore_learning(self._model, metadata, tensors)
-                self._state, self._recipe = RunState.from_data(run["state"]), self._frozen_recipe()
-                logger.info("Resuming from %s, after %d whole epochs.", folder.folder, self._state.epoch)
-                return {name.removeprefix(_BEST): tensors[name] for name in tensors if name.startswith(_BEST)}
-        elif self._options.resume:
-            logger.info("%s has no checkpoint yet, so the run starts from the beginning.", folder.folder)
-        if is_one_shot(self._source) and isinstance(self._corpus, EncodedCorpus):
-            folder.keep_corpus(self._corpus)
-        else:
-            folder.drop_corpus()
-        return {}
-
-    def _describe(self) -> dict[str, Any]:
-        """All that has to be the same for a checkpoint to belong to this run."""
-        model, options = self._model, self._options
-        identity = {"the model": model._KIND} | checked_settings(model) | model._subword_settings()
-        identity |= options.to_data() | {
-            "epochs": self._epochs,
-            "alpha": self._schedule.alpha,
-            "min_alpha": self._schedule.min_alpha,
-            "replicas": options.replicas if options.client else replica_count(model, options),
+        """Returns the best tables so far."""
+        options, schedule = self._options, self._call.schedule
+        described = {**self._call.stored_settings, **self._state.subword_settings(), **options.to_data()} | {
+            "alpha": schedule.alpha,
+            "min_alpha": schedule.min_alpha,
+            "replicas": options.replicas if options.client else self._replicas,
             "rounds": options.rounds,
             "training on a cluster": options.client is not None,
             "validation": options.validation is not None,
             "validate_every": options.validate_every,
             "patience": options.patience,
             "tolerance": options.tolerance,
-            "the number of earlier train() calls": model.train_count,
         }
-        if not options.reread:  # fresh walks differ by design
-            identity["corpus"] = self._corpus.fingerprint
-            identity["vocabulary"] = _digest(pack_keys("keys", model.wv.index_to_key))
-            identity["set of frozen rows"] = _digest(self._recipe.frozen)
-        return {name: value for name, value in identity.items() if name not in _FREE_SETTINGS}
+        self._checkpoints = Checkpoints(folder, self._state, self._recipe, self._corpus, described)
+        if options.resume and (resumed := self._checkpoints.resume()):
+            self._run, best = resumed
+            self._recipe = self._frozen_recipe()
+            return best
+        self._checkpoints.start()
+        if is_one_shot(self._source) and isinstance(self._corpus, EncodedCorpus):
+            from embeddings.corpus.shortened import whole_of
 
-    def _require_memory(self) -> None:
-        recipe, replicas = self._recipe, replica_count(self._model, self._options) or 1
-        trained = [shape for name, shape in recipe.shapes.items() if recipe.frozen.get(name) is not True]
-        size = sum(4 * rows * memory.padded_size(width) for rows, width in trained)
-        copies = (replicas if replicas > 1 else 0) + (self._options.patience is not None)
-        mend = "Lower replicas or vector_size, or do without reproducible or patience."
-        require_memory(copies * size, f"{copies} more copies of the tables", mend)
+            folder.keep_corpus(whole_of(self._corpus))
+        else:
+            folder.drop_corpus(files_of(self._source) if isinstance(self._source, Corpus) else ())
+        return {}
 
-    @contextlib.contextmanager
-    def _padded_tables(self) -> Iterator[None]:
-        weights, frozen = self._model._weights(), self._recipe.frozen
-        try:
-            for name, shape in self._recipe.shapes.items():
-                weights[name] = weights.conformed(name, shape)
-                if frozen.get(name) is True:
-                    weights[name] = np.require(weights[name], np.float32, ["C", "A", "W"])
-                else:
-                    memory.relay(weights, name, padded=True)
-                self.tables[name] = weights[name]
-            yield
-        finally:
-            self._close_engine()
-            moved = [name for name, table in self.tables.items() if weights[name] is table]
-            self.tables.clear()
-            for name in moved:
-                if frozen.get(name) is not True:
-                    memory.relay(weights, name, padded=False)
-            self._model._compose()
+    def _validation(self) -> Validation:
+        from embeddings.models.validation import make_validation
 
-    def _around_user_code(self, function: Any, *arguments: Any) -> Any:
+        settings, options = self._settings, self._options
+        # Skipping a score by the clock would make the point at which a run stops differ between runs.
+        clock_free = options.reproducible or (settings.workers == 1 and options.patience is not None)
+        validation = make_validation(self._state, settings, options, clock_free, self._corpus)
+        return replace(validation, score=lambda: self._call_users(validation.score))
+
+    @property
+    def _replicas(self) -> int | None:
+        """Of those in this process."""
+        options = self._options
+        return (
+            (options.replicas or self._settings.workers)
+            if options.reproducible and not options.client
+            else None
+        )
+
+    def _take_tables(self) -> None:
+        """They are trained where they lie. Only one that kernels cannot write to is copied."""
+        state, recipe, replicas = self._state, self._recipe, self._replicas or 1
+        tables = state.tables(recipe.architecture)
+        if copies := (replicas + 1 if replicas > 1 else 0) + (self._options.patience is not None):
+            size = sum(
+                4 * table.size for name, table in tables.items() if recipe.frozen.get(name) is not True
+            )
+            mend = "Lower replicas= or vector_size, or do without reproducible= or patience=."
+            require_memory(copies * size, f"{copies} more copies of the tables", mend)
+        for spec in recipe.architecture.tables:
+            self.tables[spec.name] = memory.for_kernels(tables[spec.name], writing=True)
+            setattr(state.owner(spec), spec.attribute, self.tables[spec.name])
+        state.compose(moving=True)
+
+    def _call_users(self, function: Callable[[], Any]) -> Any:
         """The user's code sees up-to-date vectors, and any table that it replaces is taken over."""
+        state = self._state
+        state.compose()
+        result = function()
+        for spec in self._recipe.architecture.tables:
+            if getattr(state.owner(spec), spec.attribute, None) is not (table := self.tables[spec.name]):
+                table[:] = state.table(spec, table.shape)
+                setattr(state.owner(spec), spec.attribute, table)
+        state.compose(moving=True)
+        return result
 
-        def call() -> Any:
-            self._model._compose()
-            result = function(*arguments)
-            weights = self._model._weights()
-            for name, table in self.tables.items():
-                if weights[name] is not table:
-                    table[:] = weights.conformed(name, table.shape)
-                    weights[name] = table
-            return result
+    def _open_engine(self) -> None:
+        state, settings, options, recipe, corpus = (
+            self._state,
+            self._settings,
+            self._options,
+            self._recipe,
+            self._corpus,
+        )
+        rows = word_rows(corpus, state.wv.key_to_index)
+        _check_words(state, corpus, rows)
+        tags, patience = (_tag_rows(state, corpus), _tag_chances(corpus, options)), options.stall_timeout
+        if options.client is not None:
+            bins = options.replicas or self._run.bins
+            cluster = ClusterSettings(
+                options.client, bins, options.rounds, settings.epochs, options.reproducible, patience
+            )
+            self._engine = engine = ClusterEngine(cluster, recipe, self.tables, corpus, rows, *tags)
+            self._run.bins = engine.bins
+            return _check_context(state, engine.longest_sentence)
+        assert isinstance(corpus, EncodedCorpus)
+        workload = Workload(recipe, corpus, recipe.word_entries(rows), *tags)
+        _check_context(state, workload.longest_sentence)
+        if (replicas := self._replicas or 1) > 1:
+            self._engine = Replicas(
+                workload, self.tables, settings.workers, patience, replicas, options.rounds, settings.epochs
+            )
+        else:
+            workers = 1 if options.reproducible else settings.workers
+            if not (self.has_callbacks or options.reread):
+                self.touched = {
+                    name: np.zeros(len(table), np.uint8)
+                    for name, table in self.tables.items()
+                    if len(table) > _ROWS_FOR_A_WORD * corpus.word_count * settings.epochs
+                }
+            self._engine = SharedTables(workload, self.tables, workers, patience, self.touched)
 
-        return call
-
-    def _read_anew(self, state: RunState) -> None:
+    def _read_anew(self) -> None:
+        run = self._run
         if self._corpus_epoch is not None:
             self._close_engine()
             with self._interrupts.allowed():
-                self._corpus = self._model._read_known(self._source, self._options)
-        self._corpus_epoch = state.epoch
-        if state.epoch_corpus not in (None, self._corpus.fingerprint):
-            state.restart_epoch()  # resumed within an epoch whose documents are gone
-        state.epoch_corpus = self._corpus.fingerprint
+                self._corpus = self.read_known(self._source, recall=False)
+        self._corpus_epoch = run.epoch
+        if run.epoch_corpus not in (None, self._corpus.fingerprint):
+            run.restart_epoch()  # resumed within an epoch whose documents are gone
+        run.epoch_corpus = self._corpus.fingerprint
+        self._readings.append(run.epoch_corpus)
 
     def _close_engine(self) -> None:
         if self._engine is not None:
@@ -264,26 +335,61 @@ class Session:
             self._engine = None
 
     def _finished_counters(self) -> dict[str, Any]:
-        model, state = self._model, self._state
         return {
-            "train_count": model.train_count + 1,
-            "total_train_time": model.total_train_time + state.training_seconds,
-            "running_training_loss": state.tally.loss,
+            "train_count": self._state.train_count + 1,
+            "total_train_time": self._state.total_train_time + self._run.training_seconds,
+            "running_training_loss": self._run.tally.loss,
         }
 
-    def _finish(self) -> None:
-        vars(self._model).update(self._finished_counters())
-        if not self._state.tally.examples:
-            message = (
-                f"Nothing was learned: of {self._state.tally.words:,} words read, too few were known and "
-                "kept to make an example. On a tiny corpus set sample=0; for new words call "
-                "build_vocab(update=True)."
+
+def _check_words(state: ModelState, corpus: AnyCorpus, rows: np.ndarray) -> None:
+    if not corpus.word_count:
+        raise InputError(
+            f"The corpus has no words ({corpus.document_count:,} documents). "
+            + advice(
+                "If it is an iterator, it may have been used up: give a fresh one.",
+                "Check the input, and the flags that drop tokens.",
             )
-            warnings.warn(message, EmbeddingsWarning, stacklevel=5)
+        )
+    if not corpus.counts[rows >= 0].any() and not state.train_count:
+        raise InputError(
+            f"None of the corpus's {corpus.word_count:,} words is in the vocabulary, so nothing would be "
+            "learned. Build the vocabulary from this corpus."
+        )
 
 
-def _digest(arrays: dict[str, Any]) -> str:
-    digest = hashlib.sha256()
-    for name in sorted(arrays):
-        digest.update(name.encode() + np.asarray(arrays[name]).tobytes())
-    return digest.hexdigest()
+def _check_context(state: ModelState, longest_sentence: int) -> None:
+    if longest_sentence == 1 and not state.kind.has_tags and not state.train_count:
+        raise InputError(
+            "Every sentence of the corpus is a single token, so no word has a context to learn from. "
+            + advice(
+                "Give each sentence as a list of its tokens, or as a line with spaces between them.",
+                "Give each sentence a line, with spaces between its tokens.",
+            )
+        )
+
+
+def _tag_chances(corpus: AnyCorpus, options: Options) -> np.ndarray | None:
+    """A label also names the tag that is spelled like it: numbers are strings in CSV, and not in JSON."""
+    if not options.label_sample:
+        return None
+    exact = options.label_sample
+    spelled = {str(label): chance for label, chance in exact.items()}
+    for label in sorted(spelled.keys() - set(map(str, corpus.tag_keys))):
+        raise SettingError(
+            f"label_sample names {label!r}, which no document has as a tag. "
+            f"The tags begin {list(corpus.tag_keys[:5])}."
+        )
+    return np.array([exact.get(tag, spelled.get(str(tag), 1)) for tag in corpus.tag_keys], np.float32)
+
+
+def _tag_rows(state: ModelState, corpus: AnyCorpus) -> np.ndarray:
+    if not state.kind.has_tags:
+        return np.zeros(0, np.int32)
+    rows = state.dv.key_to_index
+    if unknown := [tag for tag in corpus.tag_keys if tag not in rows]:
+        raise InputError(
+            f"{len(unknown):,} of the corpus's tags, such as {unknown[0]!r}, are new to the model. "
+            "Add them first with build_vocab(documents, update=True)."
+        )
+    return np.array([rows[tag] for tag in corpus.tag_keys], np.int32)

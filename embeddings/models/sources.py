@@ -1,21 +1,31 @@
 """Reading a model's input once, and remembering it between build_vocab and train."""
 
+import itertools
 import logging
 import os
 import sys
+from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
+from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoding import encode, is_one_shot, source_stamp
+from embeddings.corpus.encoder import encode, input_of, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
-from embeddings.distributed.parts import ClusterCorpus, is_read_by_workers, read_on_cluster
+from embeddings.corpus.reading import TaggedDocument
+from embeddings.distributed.parts import ClusterCorpus, read_on_cluster
+from embeddings.distributed.sources import is_read_by_workers
 from embeddings.errors import WrongTypeError
-from embeddings.models.options import Options
+from embeddings.kernels.ahead import UPCOMING
+from embeddings.models.settings import Options
 from embeddings.training.checkpoints import CheckpointFolder
-from embeddings.training.waiting import warn_if_blocked
+from embeddings.training.recipe import Architecture
+from embeddings.training.workers import warn_if_blocked
 
 logger = logging.getLogger(__name__)
 
+_STORED = (list, tuple)
 AnyCorpus = EncodedCorpus | ClusterCorpus
 
 
@@ -34,7 +44,19 @@ def token_lines(path: Any) -> LineSentence:
     return LineSentence(path, max_sentence_length=sys.maxsize)
 
 
-class Reader:
+def cannot_block(source: Any) -> bool:
+    """Whether reading runs none of the user's code, so that no watchdog's thread is needed."""
+    return type(source) in _STORED and all(
+        type(item.words if isinstance(item, TaggedDocument) else item) in _STORED for item in source
+    )
+
+
+def word_rows(corpus: AnyCorpus, rows: Mapping[Key, int]) -> np.ndarray:
+    """The model's row of each of a corpus's keys, or -1."""
+    return np.fromiter(map(rows.get, corpus.keys, itertools.repeat(-1)), np.int64, len(corpus.keys))
+
+
+class CorpusCache:
     """Keeps the last encoding where reading again would give the same (a file) or nothing (a pipe)."""
 
     def __init__(self) -> None:
@@ -44,28 +66,60 @@ class Reader:
         if self._last is None:
             return None
         last_source, stamp, had_tags, corpus = self._last
-        reader = options.client if is_read_by_workers(source) else None
-        if reader is not getattr(corpus, "client", None):
+        if _reader(source, options) is not getattr(corpus, "client", None):
             return None
         same = source is last_source or (stamp is not None and stamp == source_stamp(source))
-        return corpus if same and (had_tags or not tagged) else None
+        return _for_training(corpus, source, options) if same and (had_tags or not tagged) else None
 
     def forget_cluster(self) -> None:
         """A trained model has no reason to hold on to the workers' memory."""
         if self._last is not None and isinstance(self._last[-1], ClusterCorpus):
             self._last[-1].parts, self._last = [], None
 
-    def read(self, source: Any, options: Options, tagged: bool, **how: Any) -> AnyCorpus:
+    def read(
+        self, source: Any, options: Options, tagged: bool, learner: Architecture, **how: Any
+    ) -> AnyCorpus:
+        """If reading has kernels to compile, so has the `learner`, and another process sees to those."""
         stamp, one_shot = source_stamp(source), is_one_shot(source)
         corpus: AnyCorpus
-        if options.client is not None and is_read_by_workers(source):
+        if _reader(source, options) is not None:
             corpus = read_on_cluster(options.client, source, options.stall_timeout, tagged=tagged, **how)
         else:
-            with warn_if_blocked("Reading the corpus", options.stall_timeout):
-                corpus = encode(source, tagged=tagged, **how)
+            patience = None if cannot_block(source) else options.stall_timeout
+            before = UPCOMING.set(("embeddings.training.rehearsal", learner))
+            try:
+                corpus = warn_if_blocked(
+                    "Reading the corpus", patience, lambda: encode(source, tagged=tagged, **how)
+                )
+            finally:
+                UPCOMING.reset(before)
         folder = options.checkpoint if one_shot and options.resume and not corpus.word_count else None
         if folder is not None and (kept := CheckpointFolder(folder).kept_corpus()):
             logger.info("Using the input that was kept with the checkpoint.")
             corpus = kept
         self._last = (source if one_shot else None, stamp, tagged, corpus) if one_shot or stamp else None
+        return _for_training(corpus, source, options)
+
+
+def _holds_out(options: Options) -> bool:
+    if options.validation is None:
+        return False
+    from embeddings.evaluation.last_items import LastItems
+
+    return LastItems.asked_by(options.validation) is not None
+
+
+def _reader(source: Any, options: Options) -> Any:
+    """The client whose workers read the source, if any. Last items are scored here, so are read here."""
+    is_theirs = options.client is not None and is_read_by_workers(source) and not _holds_out(options)
+    return options.client if is_theirs else None
+
+
+def _for_training(corpus: AnyCorpus, source: Any, options: Options) -> AnyCorpus:
+    """What validation holds out is neither counted nor trained on."""
+    if not _holds_out(options):
         return corpus
+    from embeddings.corpus.shortened import ShortenedCorpus
+
+    assert isinstance(corpus, EncodedCorpus)
+    return ShortenedCorpus.of(corpus, input_of(source).settings.temp_dir)

@@ -4,35 +4,37 @@ import logging
 import math
 import numbers
 import os
-import warnings
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
+from embeddings._checks import warn
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.encoding import encode
-from embeddings.corpus.files import is_read_once
-from embeddings.errors import EmbeddingsWarning, InputError, SettingError
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.shortened import ShortenedCorpus
+from embeddings.corpus.sources.files import is_read_once
+from embeddings.errors import InputError, SettingError
 from embeddings.evaluation.analogies import Analogies
+from embeddings.evaluation.last_items import LastItems
 from embeddings.evaluation.pairs import WordPairs
 from embeddings.evaluation.reading import read_benchmark
-from embeddings.models.options import Options
-from embeddings.models.sources import token_lines
-from embeddings.storage.decoding import read_lines
+from embeddings.files.text import read_lines
+from embeddings.models.hit_rate import HitRate, advise_on_settings, recommending_layer
+from embeddings.models.settings import Options, Settings
+from embeddings.models.sources import AnyCorpus, token_lines
+from embeddings.models.state import ModelState
 from embeddings.training.inference import FrozenModel
-from embeddings.training.schedule import Schedule
+from embeddings.training.jobs import Schedule
 from embeddings.training.stopping import Validation
-
-if TYPE_CHECKING:
-    from embeddings.models.base import Model
+from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
 
 
 def open_validation(source: Any) -> Any:
     """Read a benchmark file now, so that a mistake in it shows before the long work."""
-    if not isinstance(source, str | os.PathLike):
+    if not isinstance(source, str | os.PathLike) or LastItems.asked_by(source):
         return source
     if is_read_once(os.fspath(source)) and not os.path.isdir(source):
         raise SettingError(f"validation cannot read the pipe {source}. Save its content to a file first.")
@@ -42,17 +44,20 @@ def open_validation(source: Any) -> Any:
     return read_benchmark(source)
 
 
-def make_validation(model: "Model", options: Options, clock_free: bool) -> Validation | None:
-    source = open_validation(options.validation)
-    if source is None:
-        return None
-    is_loss = not callable(source) and not isinstance(source, Analogies | WordPairs)
-    if is_loss:
-        measure = _held_out_loss(model, source, options)
-    elif callable(source):
-        measure = lambda: source(model)  # noqa: E731
-    else:
-        measure = _benchmark_score(model, source, options.device)
+def make_validation(
+    state: ModelState, settings: Settings, options: Options, clock_free: bool, corpus: AnyCorpus
+) -> Validation:
+    """`options.validation` has been opened, and if it is a function, bound to the model."""
+    source = measure = options.validation
+    rule, baseline = LastItems.asked_by(source), None
+    is_loss = not (rule or callable(source) or isinstance(source, Analogies | WordPairs))
+    if rule:
+        assert isinstance(corpus, ShortenedCorpus), "the last items were not held out"
+        measure, baseline = _hit_rate(state, settings, corpus, rule, options.device)
+    elif is_loss:
+        measure = _held_out_loss(state, settings, source, options.stall_timeout)
+    elif not callable(source):
+        measure = _benchmark_score(state.wv, source, options.device)
 
     def score() -> float:
         value = measure()
@@ -61,24 +66,29 @@ def make_validation(model: "Model", options: Options, clock_free: bool) -> Valid
         return float(value)
 
     if clock_free and options.validation_duty is not None:
-        message = (
+        warn(
             "validation_duty has no effect with patience and one worker: such a run is reproducible, so no "
             "score is skipped by the clock. Space the scores with validate_every instead."
         )
-        warnings.warn(message, EmbeddingsWarning, stacklevel=1)
     duty = None if clock_free else 0.1 if options.validation_duty is None else options.validation_duty
     return Validation(
-        score, not is_loss, options.validate_every or 1, duty, options.patience, options.tolerance or 0
+        score,
+        not is_loss,
+        options.validate_every or 1,
+        duty,
+        options.patience,
+        options.tolerance or 0,
+        baseline,
     )
 
 
-def _benchmark_score(model: "Model", benchmark: Any, device: str) -> Callable[[], float]:
+def _benchmark_score(vectors: KeyedVectors, benchmark: Any, device: str) -> Callable[[], float]:
     def score() -> float:
-        return float(benchmark.score(model.wv.index_to_key, model.wv.vectors, device))
+        return float(benchmark.score(vectors.index_to_key, vectors.vectors, device))
 
     # Coverage does not depend on the vectors, so two columns tell it cheaply, and before any training.
-    probe = np.random.default_rng(0).random((len(model.wv), 2), np.float32)
-    if math.isnan(benchmark.score(model.wv.index_to_key, probe, "cpu")):
+    probe = np.random.default_rng(0).random((len(vectors), 2), np.float32)
+    if math.isnan(benchmark.score(vectors.index_to_key, probe, "cpu")):
         raise InputError(
             f"{benchmark.name} cannot be scored: too few of its words are in the vocabulary. "
             "Validate on another file, or on held-out text."
@@ -86,19 +96,39 @@ def _benchmark_score(model: "Model", benchmark: Any, device: str) -> Callable[[]
     return score
 
 
-def _held_out_loss(model: "Model", source: Any, options: Options) -> Callable[[], float | None]:
+def _hit_rate(
+    state: ModelState, settings: Settings, corpus: ShortenedCorpus, rule: LastItems, device: str
+) -> tuple[Callable[[], float], float]:
+    """The measure, and its baseline."""
+    trial = HitRate(recommending_layer(state, settings).state, corpus.whole, rule)
+    logger.info(
+        "Holding out %s last items, of which %s could be hit%s.",
+        f"{trial.total:,}",
+        f"{trial.known:,}",
+        "" if rule.repeats else " without repeats",
+    )
+    advise_on_settings(settings)
+    return lambda: trial.of(recommending_layer(state, settings), device), trial.baseline
+
+
+def _held_out_loss(
+    state: ModelState, settings: Settings, source: Any, stall_timeout: float | None
+) -> Callable[[], float | None]:
     if isinstance(source, str | os.PathLike):
-        source = token_lines(source) if model.pipeline is None else Corpus(source)
-    corpus = model._in_rows(encode(source, pipeline=model.pipeline, known=model.wv.index_to_key))
+        source = token_lines(source) if state.pipeline is None else Corpus(source)
+    corpus = encode(source, pipeline=state.pipeline, known=state.wv.index_to_key)
     if not corpus.word_count or corpus.ids.max() < 0:
         raise InputError("The held-out text has no word of the vocabulary. Tokenize it as the corpus was.")
-    frozen = FrozenModel(model._recipe())
+    recipe = state.recipe(settings)
+    frozen = FrozenModel(recipe)
     # Document vectors have to be inferred first; word models are only measured.
-    epochs, alpha, min_alpha = (model.epochs, model.alpha, model.min_alpha) if model._TAGGED else (1, 0, 0)
+    schedule, epochs = Schedule(0, 0), 1
+    if state.kind.has_tags:
+        schedule, epochs = Schedule(settings.alpha, settings.min_alpha), settings.epochs
 
     def loss() -> float | None:
-        arguments = (Schedule(alpha, min_alpha), epochs, model.seed, model.workers, options.stall_timeout)
-        return frozen.run(dict(model._weights()), corpus, *arguments)[1].mean_loss
+        arguments = schedule, epochs, settings.seed, settings.workers, stall_timeout
+        return frozen.run(state.tables(recipe.architecture), corpus, *arguments)[1].mean_loss
 
     return loss
 

@@ -1,17 +1,35 @@
 """Skip-gram and CBOW (Mikolov et al., 2013)."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 
-from embeddings.corpus.encoding import Encoder
+from embeddings._gensim_paths import top_level_names
+from embeddings.corpus.encoder import Encoder
+from embeddings.corpus.vocabulary import TrimRule
 from embeddings.errors import StateError
 from embeddings.models.base import Model
 from embeddings.models.likelihood import log_likelihoods
-from embeddings.models.vocabulary import TrimRule
-from embeddings.training.tables import NODES
+from embeddings.models.settings import OptionKeywords, Settings
+from embeddings.models.state import Kind
+from embeddings.training.recipe import EACH, MEAN, SUM, Architecture
+from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, WORDS, TableSpec
 from embeddings.vectors.keyed import KeyedVectors
+
+__getattr__ = top_level_names(__name__)
+
+
+def word_architecture(settings: Settings, inputs: tuple[TableSpec, ...]) -> Architecture:
+    outputs = (OUTPUT_TABLE,) * bool(settings.negative) + (NODE_TABLE,) * settings.hs
+    combination = EACH if settings.sg else MEAN if settings.cbow_mean else SUM
+    return Architecture(
+        (inputs[0], *outputs, *inputs[1:]),
+        settings.vector_size,
+        combination,
+        settings.window,
+        row_rates=bool(settings.row_rates),
+    )
 
 
 class Word2Vec(Model):
@@ -21,7 +39,7 @@ class Word2Vec(Model):
     and `compute_loss` have no effect.
     """
 
-    _KIND = "Word2Vec"
+    _KIND = Kind("Word2Vec", lambda settings, _: word_architecture(settings, (WORD_TABLE,)))
 
     def __init__(
         self,
@@ -52,7 +70,10 @@ class Word2Vec(Model):
         comment: str | None = None,
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
-        **options: Any,
+        *,
+        row_rates: bool = False,
+        max_waiting_words: int | None = None,
+        **options: Unpack[OptionKeywords],
     ) -> None:
         super().__init__(locals(), options)
         self.wv = KeyedVectors(self.vector_size)
@@ -69,8 +90,9 @@ class Word2Vec(Model):
         """Each sentence's log-likelihood, for a model with hs=1. The other arguments have no effect."""
         if not self.hs:
             raise StateError("score() needs the probabilities of hierarchical softmax. Train with hs=1.")
-        recipe = self._recipe()
-        tables = self.wv._table(), self._weights().conformed(NODES, recipe.shapes[NODES])
+        self._state.require_usable()
+        recipe = self._state.recipe(Settings.of(self))
+        tables = self._state.tables(recipe.architecture)
         batches = Encoder(self.wv.index_to_key, self.pipeline).batches(sentences)
-        scores = (log_likelihoods(recipe, *tables, corpus) for corpus in batches)
+        scores = (log_likelihoods(recipe, tables[WORDS], tables[NODES], corpus) for corpus in batches)
         return np.concatenate([np.zeros(0, np.float32), *scores])

@@ -1,1 +1,1 @@
-"""Dense scoring on a device: neighbours, dense models and regression."""
+"""Not part of the design: pickles of release 0.1.0 name these modules, so each points to its new home."""

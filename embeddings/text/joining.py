@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 LONGEST_PHRASE = 1000  # tokens; it bounds what a run of connector words can hold up
+Split = tuple[str, str, str]  # a phrase's first word, its last word, and the phrase
 Scorer = Callable[[Any, Any, list[Any]], tuple[str | None, float | None]]
 
 
@@ -16,6 +17,8 @@ class PhraseTable:
     connector_words: frozenset[str]
     delimiter: str
     cache: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)  # for the kernels
+    # a_b_c may pass as a_b and c, and not as a and b_c.
+    refused: frozenset[Split] = frozenset()
 
     def __call__(self, tokens: Iterable[Any]) -> list[Any]:
         return [token for token, _ in join_phrases(tokens, self.connector_words, self.score)]
@@ -23,7 +26,16 @@ class PhraseTable:
     def score(self, first: Any, last: Any, between: list[Any]) -> tuple[str | None, float | None]:
         phrase = self.delimiter.join(map(str, (first, *between, last)))
         score = self.scores.get(phrase)
-        return (None, None) if score is None else (phrase, score)
+        if score is None or (str(first), str(last), phrase) in self.refused:
+            return None, None
+        return phrase, score
+
+
+class HoldsPhrases:
+    """Can stand as the last step of a pipeline, as Phrases and FrozenPhrases do."""
+
+    def _phrase_table(self) -> PhraseTable:
+        raise NotImplementedError
 
 
 def join_phrases(
@@ -49,3 +61,25 @@ def join_phrases(
             yield phrase, value
             waiting = []
     yield from ((word, None) for word in waiting)
+
+
+def splits_of(phrase: str, delimiter: str, connector_words: Collection[str]) -> Iterator[Split]:
+    """Each way in which two words, with only connector words between them, could have made this phrase."""
+    cuts, gap = [phrase.find(delimiter, 1)], len(delimiter)
+    while cuts[-1] >= 0 and len(cuts) <= LONGEST_PHRASE:
+        cuts.append(phrase.find(delimiter, cuts[-1] + 1))
+    for cut in cuts[:-1]:
+        first, starts = phrase[:cut], [cut + gap]
+        for start in starts:
+            yield first, phrase[start:], phrase
+            between = (word for word in connector_words if phrase.startswith(word + delimiter, start))
+            starts += {start + len(word) + gap for word in between}.difference(starts)
+
+
+def flat_splits(splits: Iterable[Split]) -> list[str]:
+    return [text for split in sorted(splits) for text in split]
+
+
+def splits_from(flat: Iterable[Any]) -> frozenset[Split]:
+    texts = map(str, flat)
+    return frozenset(zip(texts, texts, texts, strict=False))

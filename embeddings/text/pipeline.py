@@ -1,22 +1,25 @@
 """The pipeline: from a raw text to its tokens."""
 
-import copy
 import dataclasses
 import itertools
-import warnings
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._checks import one_of
-from embeddings.errors import EmbeddingsWarning, FormatError, SettingError, WrongTypeError
+from embeddings._checks import advice, one_of, warn
+from embeddings.errors import FormatError, InputError, SettingError, UnsavedFunctionWarning, WrongTypeError
+from embeddings.files.packing import pack_keys, unpack_keys
+from embeddings.files.saved import Stored
 from embeddings.text import documents, steps, tokenizers
-from embeddings.text.gate import EMPTY_POLICIES, GIVEN, admit, are_clean, empty_token_error
-from embeddings.text.joining import PhraseTable
-from embeddings.text.steps import Function, Integers, Lowercase, Normalize, Step
+from embeddings.text.joining import HoldsPhrases, PhraseTable, flat_splits, splits_from
+from embeddings.text.steps import Function, Integers, Lowercase, Normalize, Step, StopWords
 from embeddings.text.tokenizers import Tokenizer, UnicodeWords, Whitespace
 
+EMPTY_POLICIES = ("drop", "raise")
+GIVEN = "input"  # in counts of empty tokens, stands for the user's own token lists
+_PHRASES_IN_HEADER = 1000
 _SAVED_STEPS = {
     name: kind
     for module in (documents, steps, tokenizers)
@@ -33,7 +36,64 @@ class Refined(NamedTuple):
     emptied: dict[str, list[int]]  # for each step, the positions of the words in which it emptied a token
 
 
-class Pipeline:
+class TextRules(NamedTuple):
+    """A pipeline as one plain value, for those who run it on many texts at a time."""
+
+    text_steps: tuple[Step, ...] = ()
+    tokenizer: Tokenizer = Whitespace()
+    token_steps: tuple[Step, ...] = ()
+    phrases: tuple[PhraseTable, ...] = ()
+    on_empty: str = "drop"
+
+    @property
+    def splits_at_whitespace(self) -> bool:
+        return type(self.tokenizer) in (UnicodeWords, Whitespace)
+
+    @property
+    def needs_whole_text(self) -> bool:
+        """False where each run between whitespace can be taken alone, which lets a line be of any length."""
+        return not self.splits_at_whitespace or any(type(step) is not Normalize for step in self.text_steps)
+
+    def sentences(self, text: str) -> list[list[Any]]:
+        sentences = [self.refine(self.tokenizer(part)).tokens for part in self.prepare(text)]
+        for table in self.phrases:
+            sentences = list(map(table, sentences))
+        return sentences
+
+    def prepare(self, text: str) -> list[str]:
+        """Run the steps before the tokenizer. There is always at least one sentence."""
+        parts = [text]
+        for step in self.text_steps:
+            parts = [part for before in parts for part in _results(step, step(before)) if part is not None]
+        return parts or [""]
+
+    def refine(self, words: list[Any], given: bool = False) -> Refined:
+        """Run the steps after the tokenizer, with the gate before the first and after each."""
+        emptied: dict[str, list[int]] = {}
+        tokens, origins = words, None
+        for step in (None, *self.token_steps):
+            results = tokens if step is None else step._apply_to_all(_as_strings(step, tokens))
+            may_be_integers = step is None or isinstance(step, Integers)
+            if are_clean(results) and (may_be_integers or not results or type(results[0]) is str):
+                tokens = results
+                continue
+            name = step._name if step else GIVEN if given else self.tokenizer._name
+            may_drop = self.on_empty == "drop" or (step is not None and step._is_filter)
+            kept, kept_origins = [], []
+            for origin, before, result in zip(origins or itertools.count(), tokens, results, strict=False):
+                for part in (result,) if step is None or type(result) is str else _results(step, result):
+                    if (token := admit(part)) is not None:
+                        kept.append(token)
+                        kept_origins.append(origin)
+                    elif may_drop:
+                        emptied.setdefault(name, []).append(origin)
+                    else:
+                        raise empty_token_error(name, before)
+            tokens, origins = kept, kept_origins
+        return Refined(tokens, origins, emptied)
+
+
+class Pipeline(Stored):
     """Steps on the whole text, then one tokenizer, then steps on each token, then any phrases.
 
     The default is `[Normalize(), UnicodeWords(), Lowercase()]`. A list without a tokenizer gets
@@ -66,10 +126,7 @@ class Pipeline:
         """The tokens of each sentence. Without `SplitSentences`, a text is one sentence."""
         if not isinstance(text, str):
             raise WrongTypeError(f"A pipeline takes one text as a string, not a {type(text).__name__}.")
-        sentences = [self._refine(self._tokenizer(part)).tokens for part in self._prepare(text)]
-        for table in self._phrases:
-            sentences = list(map(table, sentences))
-        return sentences
+        return rules_of(self).sentences(text)
 
     def then(self, *steps: Any) -> "Pipeline":
         """A new pipeline with these steps added at the end."""
@@ -85,8 +142,7 @@ class Pipeline:
         for (place, step), function in zip(places.items(), functions, strict=True):
             supplied[place] = new = dataclasses.replace(step, function=function, name="")
             if new.name != step.name:
-                message = f"The pipeline was saved with {step.name!r}, and now has {new.name!r} in its place."
-                warnings.warn(message, EmbeddingsWarning, stacklevel=2)
+                warn(f"The pipeline was saved with {step.name!r}, and now has {new.name!r} in its place.")
         self._arrange(supplied)
 
     def to_data(self) -> dict[str, Any]:
@@ -95,8 +151,12 @@ class Pipeline:
             "steps": [step._to_data() for step in self.steps],
             "on_empty": self.on_empty,
             "phrases": [
-                {"delimiter": table.delimiter, "connector_words": sorted(table.connector_words)}
-                | ({"scores": table.scores} if _fits_header(table) else {})
+                {
+                    "delimiter": table.delimiter,
+                    "connector_words": sorted(table.connector_words),
+                    "scores": dict(table.scores),
+                    **({"refused": flat_splits(table.refused)} if table.refused else {}),
+                }
                 for table in self._phrases
             ],
         }
@@ -104,28 +164,32 @@ class Pipeline:
     @classmethod
     def from_data(cls, data: Mapping[str, Any], tensors: Mapping[str, Any] | None = None) -> "Pipeline":
         try:
-            made: list[Any] = [
-                _SAVED_STEPS[step["step"]](**{name: step[name] for name in step if name != "step"})
-                for step in data["steps"]
-            ]
-            for number, table in enumerate(data["phrases"]):
-                scores = table["scores"] if "scores" in table else _unpack_scores(number, tensors or {})
-                made.append(
-                    PhraseTable(dict(scores), frozenset(table["connector_words"]), table["delimiter"])
-                )
-            pipeline = cls(made, on_empty=data["on_empty"])
+            pipeline = cls(_steps_in(data, tensors or {}), on_empty=data["on_empty"])
         except (KeyError, TypeError) as error:
             raise FormatError(
                 f"The saved pipeline is incomplete, or from a later release: {error!r}. Upgrade the package."
             ) from error
         if names := [step.name for step in pipeline.steps if isinstance(step, Function)]:
-            warnings.warn(
+            warn(
                 f"The pipeline had Python callables, which are not saved: {', '.join(names)}. It refuses raw "
-                "text until you give them again with model.pipeline.supply(...).",
-                EmbeddingsWarning,
-                stacklevel=2,
+                f"text until you give them again with {advice('model.pipeline.supply(...)', '--supply')}.",
+                UnsavedFunctionWarning,
             )
         return pipeline
+
+    def __getstate__(self) -> dict[str, Any]:
+        """As `to_data`, with the callables themselves and any attributes of the user's own."""
+        data = self.to_data()
+        for step, saved in zip(self.steps, data["steps"], strict=True):
+            if isinstance(step, Function):
+                saved["function"] = step.function
+        held = ("_text_steps", "_tokenizer", "_token_steps", "_phrases")
+        return {"_data": data} | {name: value for name, value in vars(self).items() if name not in held}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "_data" in state:  # the first release pickled its attributes as they are
+            Pipeline.__init__(self, _steps_in(state["_data"], {}))
+        vars(self).update({name: value for name, value in state.items() if name != "_data"})
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and vars(self) == vars(other)
@@ -137,16 +201,6 @@ class Pipeline:
         shown = [step.name if type(step) is Function else repr(step) for step in self.steps]
         shown += [f"<{len(table.scores):,} phrases>" for table in self._phrases]
         return f"Pipeline([{', '.join(shown)}])"
-
-    def _to_tensors(self) -> dict[str, np.ndarray]:
-        tensors = {}
-        for number, table in enumerate(self._phrases):
-            if not _fits_header(table):
-                text = "".join(table.scores).encode("utf-8", "surrogatepass")
-                tensors[f"pipeline.{number}.text"] = np.frombuffer(text, np.uint8)
-                tensors[f"pipeline.{number}.lengths"] = np.array(list(map(len, table.scores)), np.int64)
-                tensors[f"pipeline.{number}.scores"] = np.array(list(table.scores.values()), np.float64)
-        return tensors
 
     def _arrange(self, steps: list[Any]) -> None:
         places = [place for place, step in enumerate(steps) if isinstance(step, Tokenizer)]
@@ -168,63 +222,71 @@ class Pipeline:
                 raise SettingError(f"{step._name} works on whole texts: put it before the tokenizer.")
         if any(isinstance(step, Integers) for step in self._token_steps[:-1]):
             raise SettingError("Integers must be the last step of a pipeline.")
+        if type(self._tokenizer) in (UnicodeWords, Whitespace):
+            for step in itertools.takewhile(lambda step: not isinstance(step, Function), self._token_steps):
+                if isinstance(step, StopWords):
+                    step._check_against(self._tokenizer)
 
-    def _changed(self, **attributes: Any) -> "Pipeline":
-        changed = copy.copy(self)
-        vars(changed).update(attributes)
-        return changed
 
-    def _has_steps_of(self, other: "Pipeline") -> bool:
-        """Whether the two tokenize alike, as far as saved data can tell."""
-        return [step._to_data() for step in self.steps] == [step._to_data() for step in other.steps]
+def rules_of(pipeline: Pipeline) -> TextRules:
+    steps = pipeline._text_steps, pipeline._tokenizer, pipeline._token_steps
+    return TextRules(*steps, pipeline._phrases, pipeline.on_empty)
 
-    @property
-    def _splits_at_whitespace(self) -> bool:
-        return type(self._tokenizer) in (UnicodeWords, Whitespace)
 
-    @property
-    def _needs_whole_text(self) -> bool:
-        """False where each run between whitespace can be taken alone, which lets a line be of any length."""
-        return not self._splits_at_whitespace or any(type(step) is not Normalize for step in self._text_steps)
+def phrase_tables(pipeline: Pipeline | None) -> tuple[PhraseTable, ...]:
+    return pipeline._phrases if pipeline else ()
 
-    def _prepare(self, text: str) -> list[str]:
-        """Run the steps before the tokenizer. There is always at least one sentence."""
-        parts = [text]
-        for step in self._text_steps:
-            parts = [part for before in parts for part in _results(step, step(before)) if part is not None]
-        return parts or [""]
 
-    def _refine(self, words: list[Any], given: bool = False) -> Refined:
-        """Run the steps after the tokenizer, with the gate before the first and after each."""
-        emptied: dict[str, list[int]] = {}
-        tokens, origins = words, None
-        for step in (None, *self._token_steps):
-            results = tokens if step is None else step._apply_to_all(_as_strings(step, tokens))
-            if are_clean(results) and (
-                step is None or isinstance(step, Integers) or _starts_as_text(results)
-            ):
-                tokens = results
-                continue
-            name = step._name if step else GIVEN if given else self._tokenizer._name
-            may_drop = self.on_empty == "drop" or (step is not None and step._is_filter)
-            kept, kept_origins = [], []
-            for origin, before, result in zip(origins or itertools.count(), tokens, results, strict=False):
-                for part in (result,) if step is None or type(result) is str else _results(step, result):
-                    if (token := admit(part)) is not None:
-                        kept.append(token)
-                        kept_origins.append(origin)
-                    elif may_drop:
-                        emptied.setdefault(name, []).append(origin)
-                    else:
-                        raise empty_token_error(name, before)
-            tokens, origins = kept, kept_origins
-        return Refined(tokens, origins, emptied)
+def have_same_steps(first: Pipeline, second: Pipeline) -> bool:
+    """Whether the two tokenize alike before phrases are joined, as far as saved data can tell."""
+    return [step._to_data() for step in first.steps] == [step._to_data() for step in second.steps]
+
+
+def pack_pipeline(pipeline: Pipeline | None) -> tuple[dict[str, Any] | None, dict[str, np.ndarray]]:
+    """What `Pipeline.from_data` takes. Long lists of phrases are tensors, since a file's header is small."""
+    if pipeline is None:
+        return None, {}
+    data, tensors = pipeline.to_data(), {}
+    for number, table in enumerate(data["phrases"]):
+        if len(table["scores"]) > _PHRASES_IN_HEADER:
+            scores = table.pop("scores")
+            text = "".join(scores).encode("utf-8", "surrogatepass")
+            tensors[f"pipeline.{number}.text"] = np.frombuffer(text, np.uint8)
+            tensors[f"pipeline.{number}.lengths"] = np.array(list(map(len, scores)), np.int64)
+            tensors[f"pipeline.{number}.scores"] = np.array(list(scores.values()), np.float64)
+        if len(table.get("refused", ())) > _PHRASES_IN_HEADER:
+            tensors |= pack_keys(f"pipeline.{number}.refused", table["refused"])
+            table["refused"] = None
+    return data, tensors
+
+
+def admit(token: Any) -> str | int | None:
+    """The token as a plain string or integer, or None where it is empty. Every token passes this gate."""
+    if isinstance(token, str):
+        return str.__str__(token) if token.strip() else None
+    if isinstance(token, numbers.Integral) and not isinstance(token, bool):
+        return int(token)
+    if token is None:
+        return None
+    mend = "Decode it first" if isinstance(token, bytes) else "A token is a string or an integer"
+    raise WrongTypeError(f"{token!r:.60}, of type {type(token).__name__}, cannot be a token. {mend}.")
+
+
+def are_clean(tokens: list[Any]) -> bool:
+    """Whether `admit` would return each of these as it is. Far quicker than asking it."""
+    kinds = set(map(type, tokens))
+    return all(map(str.strip, tokens)) if kinds == {str} else kinds <= {int}
+
+
+def empty_token_error(step: str, token: Any) -> InputError:
+    cause = "A token is empty" if step == GIVEN else f"The step {step} emptied the token {token!r:.60}"
+    return InputError(f"{cause}, under on_empty='raise'. With on_empty='drop' it is dropped and counted.")
 
 
 def _as_step(step: Any) -> Any:
     if isinstance(step, type) and issubclass(step, Step):
         raise WrongTypeError(f"A step is an instance: write {step.__name__}() with its brackets.")
-    if hasattr(step, "_phrase_table"):  # Phrases and FrozenPhrases, which this package cannot import
+    if isinstance(step, HoldsPhrases):
         return step._phrase_table()
     is_built_in = isinstance(step, PhraseTable) or type(step) in _SAVED_STEPS.values()
     return step if is_built_in else Function(step)
@@ -241,10 +303,6 @@ def _results(step: Step, result: Any) -> list[str | None]:
     return parts
 
 
-def _starts_as_text(tokens: list[Any]) -> bool:
-    return not tokens or type(tokens[0]) is str
-
-
 def _as_strings(step: Step, tokens: list[Any]) -> list[str]:
     if int not in set(map(type, tokens)):
         return tokens
@@ -253,8 +311,18 @@ def _as_strings(step: Step, tokens: list[Any]) -> list[str]:
     raise WrongTypeError(f"The step {step._name} needs text, and the tokens are integers. Leave it out.")
 
 
-def _fits_header(table: PhraseTable) -> bool:
-    return len(table.scores) <= 1000
+def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, Any]) -> list[Any]:
+    made: list[Any] = [
+        _SAVED_STEPS[step["step"]]._from_data({name: step[name] for name in step if name != "step"})
+        for step in data["steps"]
+    ]
+    for number, table in enumerate(data["phrases"]):
+        scores = table["scores"] if "scores" in table else _unpack_scores(number, tensors)
+        if (refused := table.get("refused", ())) is None:
+            refused = unpack_keys(f"pipeline.{number}.refused", tensors)
+        connectors = frozenset(table["connector_words"])
+        made.append(PhraseTable(dict(scores), connectors, table["delimiter"], refused=splits_from(refused)))
+    return made
 
 
 def _unpack_scores(number: int, tensors: Mapping[str, Any]) -> dict[str, float]:

@@ -1,7 +1,9 @@
 """The base of all pipeline steps, and the steps that change or drop single tokens."""
 
+import contextlib
 import dataclasses
 import functools
+import os
 import unicodedata
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,9 +11,11 @@ from typing import Any, ClassVar
 
 import regex
 
-from embeddings._checks import one_of, whole_number
+from embeddings._checks import advice, one_of, warn, whole_number
 from embeddings._extras import require
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
+from embeddings.files.streams import is_remote
+from embeddings.text.word_lists import read_words, words_in
 
 # Invisible marks that editors leave inside words, and the apostrophe that they put for the typed one.
 _TYPOGRAPHY = dict.fromkeys(map(ord, "\u00ad\u200e\u200f\u2060\ufeff")) | {ord("\u2019"): ord("'")}
@@ -49,6 +53,10 @@ class Step:
 
     def _to_data(self) -> dict[str, Any]:
         return {"step": type(self).__name__, **dataclasses.asdict(self)}
+
+    @classmethod
+    def _from_data(cls, fields: dict[str, Any]) -> "Step":
+        return cls(**fields)
 
 
 @dataclass(frozen=True)
@@ -185,17 +193,16 @@ class Drop(PatternStep):
 
 @dataclass(frozen=True, repr=False)
 class StopWords(Step):
-    """Drops the given words, or a short built-in list for "english". Letter case does not matter."""
+    """Drops the given words, those in a file, or a short built-in list for "english".
 
-    words: Iterable[str] = "english"
+    Letter case does not matter.
+    """
+
+    words: Any = "english"
     _is_filter = True
 
     def __post_init__(self) -> None:
-        if isinstance(self.words, str) and self.words != "english":
-            raise SettingError(f"StopWords takes a collection of words, or 'english', not {self.words!r}.")
-        words = _ENGLISH_STOP_WORDS.split() if isinstance(self.words, str) else list(self.words)
-        if not all(isinstance(word, str) for word in words):
-            raise WrongTypeError("StopWords takes words as strings.")
+        words = listed_words(self.words, _ENGLISH_STOP_WORDS.split())
         # The words themselves are saved, so that a changed built-in list cannot change a saved model.
         object.__setattr__(self, "words", tuple(sorted(set(words))))
 
@@ -204,6 +211,30 @@ class StopWords(Step):
 
     def __repr__(self) -> str:
         return f"StopWords(<{len(self._lookup)} words>)"
+
+    @classmethod
+    def _from_data(cls, fields: dict[str, Any]) -> "Step":
+        """Saved words are not tidied or checked again: a model goes on tokenizing as it was trained to."""
+        step = cls(())
+        vars(step).update(words=tuple(fields["words"]), _is_checked=True)
+        return step
+
+    def _check_against(self, tokenizer: Callable[[str], list[str]]) -> None:
+        """Warn, once, of a list whose entries this tokenizer could not give."""
+        if vars(self).get("_is_checked") or not self.words:
+            return
+        vars(self)["_is_checked"] = True
+        spaced = [word for word in self.words if word.split() != [word]]
+        if 2 * len(spaced) > len(self.words):
+            share, example = "Most", spaced[0]
+        elif not any(tokenizer(word) == [word] for word in self._lookup):
+            share, example = "All", self.words[0]
+        else:
+            return
+        warn(
+            f"{share} of the stop words, such as {example[:40]!r}, can never match a token. "
+            f"List single words{advice(', or give StopWords the path of the file', ', one on each line')}."
+        )
 
     @functools.cached_property
     def _lookup(self) -> frozenset[str]:
@@ -222,10 +253,8 @@ class Stem(Step):
 
     def __post_init__(self) -> None:
         # A model must load without the extra, so its absence is reported only on use.
-        try:
+        with contextlib.suppress(ImportError):
             self._stemmer()
-        except ImportError:
-            return
 
     def __call__(self, text: str) -> str:
         return str(self._apply_to_all([text])[0])
@@ -252,7 +281,8 @@ class Integers(Step):
 
     def __call__(self, text: str) -> int:
         if not _INTEGER.fullmatch(text):
-            raise InputError(f"The token {text[:40]!r} is not an integer. Mend it, or read the ids as text.")
+            step = advice("Integers()", "--integers")
+            raise InputError(f"The token {text[:40]!r} is not an integer. Mend it, or leave out {step}.")
         return int(text)
 
 
@@ -290,6 +320,25 @@ class Function(Step):
         if self.function is None:
             raise StateError(
                 f"The pipeline needs the Python callable {self.name!r}, which is not saved with a model. "
-                "Give it again in Python with model.pipeline.supply(function)."
+                f"Give it again with {advice('model.pipeline.supply(function)', '--supply MODULE:FUNCTION')}."
             )
         return self.function
+
+
+def listed_words(given: Any, english: Iterable[str]) -> list[str]:
+    """The words of a collection, a path or an open file, or the built-in ones for "english"."""
+    if isinstance(given, str) and given == "english":
+        return list(english)
+    if isinstance(given, str) and given != "-" and not (os.path.exists(given) or is_remote(given)):
+        kinds = advice(
+            "a collection of words, or the path of a file of them", "a file with a word on each line"
+        )
+        raise SettingError(
+            f"{given!r:.200} is neither a file nor a built-in list: only 'english' is built in. Give {kinds}."
+        )
+    if isinstance(given, str | os.PathLike) or hasattr(given, "read"):
+        return read_words(given)
+    words = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(word, str) for word in words):
+        raise WrongTypeError("StopWords takes words as strings.")
+    return words_in(words) if any(word.endswith("\n") and word.strip() for word in words) else words

@@ -3,25 +3,37 @@
 import contextlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from embeddings._checks import advice
+from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import FileError, SettingError, StateError
-from embeddings.storage.atomic import PARTIAL_SUFFIX, PathLike, check_writable
-from embeddings.storage.tensorfile import read_tensors
+from embeddings.files.atomic import PARTIAL_SUFFIX, atomic_write, check_writable
+from embeddings.files.kinds import open_kind
+from embeddings.files.streams import is_local_file
 
 if sys.platform != "win32":
     import fcntl
 
 
+_DIGESTS = ("corpus", "vocabulary", "set of frozen rows")
+START = "starting tables"
+
+
 class CheckpointFolder:
-    """Holds `checkpoint.emb`, a model file with the run's state added, and the corpus if it was piped."""
+    """Holds `checkpoint.emb`, a model file with the run's state added, and the corpus if it was piped.
+
+    The folder may also hold the user's own files. So a note gives the name and the fingerprint of a
+    corpus that a run kept, and no other is ever replaced or removed.
+    """
 
     def __init__(self, folder: PathLike) -> None:
         self.folder = Path(folder)
-        self.model_path, self._corpus_path = self.folder / "checkpoint.emb", self.folder / "corpus.emb"
+        self.model_path, self.corpus_path = self.folder / "checkpoint.emb", self.folder / "corpus.emb"
+        self._note_path = self.folder / ".kept-corpus"
         self._lock: int | None = None
 
     def open(self, resume: bool) -> None:
@@ -34,23 +46,23 @@ class CheckpointFolder:
             ) from error
         self._claim()
         check_writable(self.model_path)
-        for path in (self.model_path, self._corpus_path):
-            for partial in self.folder.glob(f".{path.name}.*{PARTIAL_SUFFIX}"):  # left by a kill
+        for name in (self.model_path.name, self.corpus_path.name, self._note_path.name):
+            for partial in self.folder.glob(f".{name}.*{PARTIAL_SUFFIX}"):  # left by a kill
                 partial.unlink()
         if not resume and self.model_path.exists():
-            run = self.run_of(read_tensors(self.model_path, mmap="r").metadata)
+            run = self.run_of(open_kind(self.model_path, None, "r").metadata)
             if not run["state"]["finished"]:
                 raise StateError(
                     f"{self.folder} holds the checkpoint of an unfinished run. Go on with it with "
-                    "resume=True (--resume), or name another folder, or delete this one."
+                    "resume=True, or name another folder, or delete this one."
                 )
 
     def close(self) -> None:
         if sys.platform != "win32" and self._lock is not None:
             with contextlib.suppress(OSError):  # closing is not enough if a callback has forked
                 fcntl.flock(self._lock, fcntl.LOCK_UN)
-            os.close(self._lock)
-            self._lock = None
+            lock, self._lock = self._lock, None
+            os.close(lock)
 
     def run_of(self, metadata: Mapping[str, Any]) -> dict[str, Any]:
         if "run" not in metadata:
@@ -58,26 +70,59 @@ class CheckpointFolder:
         return dict(metadata["run"])
 
     def keep_corpus(self, corpus: EncodedCorpus) -> None:
-        corpus.save(self._corpus_path)
+        if (kept := self._noted()) and EncodedCorpus.load(kept).fingerprint == corpus.fingerprint:
+            return
+        self.drop_corpus(())
+        path = self.corpus_path
+        if path.exists():
+            path = path.with_stem(f"corpus-{corpus.fingerprint}")
+        with atomic_write(self._note_path) as note:
+            note.write(f"{path.name} {corpus.fingerprint}".encode())
+        corpus.save(path)
 
-    def drop_corpus(self) -> None:
-        self._corpus_path.unlink(missing_ok=True)
+    def drop_corpus(self, inputs: Iterable[Any]) -> None:
+        """Remove what an earlier run kept, unless it is among the files of this run's `inputs`."""
+        if kept := self._noted():
+            paths = (path for path in inputs if is_local_file(path))
+            if not any(kept.samefile(path) for path in paths):
+                kept.unlink()
+        self._note_path.unlink(missing_ok=True)
 
     def kept_corpus(self) -> EncodedCorpus | None:
-        return EncodedCorpus.load(self._corpus_path) if self._corpus_path.exists() else None
+        # The first release wrote no note. Resuming compares the corpus with the checkpoint's in any case.
+        is_resumable = self.corpus_path.exists() and self.model_path.exists()
+        path = self._noted() or (self.corpus_path if is_resumable else None)
+        return None if path is None else EncodedCorpus.load(path)
 
     def check_same(self, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
         """Refuse, by name, whatever differs between the checkpoint's run and this one."""
+        differing = [name for name, value in given.items() if stored.get(name, value) != value]
         differences = [
-            f"the {name} differs" if name in _DIGESTS else f"{name} is {value!r}, but was {stored[name]!r}"
-            for name, value in given.items()
-            if stored.get(name, value) != value
+            f"the {name} differs"
+            if name in _DIGESTS
+            else f"{name} is {given[name]!r}, but was {stored[name]!r}"
+            for name in differing
+            if name != START
         ]
         if differences:
             raise SettingError(
                 f"Cannot resume from {self.folder}: {'; '.join(differences)}. Give the same corpus and "
                 "settings as before, or name another folder to start a new run."
             )
+        if differing:
+            go_on = advice(f"or go on training {self.model_path} itself, ", "")
+            raise SettingError(
+                f"Cannot resume from {self.folder}: the {START} differ. Start from the same model or "
+                f"pretrained vectors as before, {go_on}or name another folder to start a new run."
+            )
+
+    def _noted(self) -> Path | None:
+        with contextlib.suppress(OSError, ValueError):
+            name, fingerprint = self._note_path.read_text("ascii").split()
+            path = self.folder / Path(name).name
+            if EncodedCorpus.load(path).fingerprint == fingerprint:
+                return path
+        return None
 
     def _claim(self) -> None:
         if sys.platform == "win32":
@@ -91,6 +136,3 @@ class CheckpointFolder:
                 raise StateError(
                     f"Another run is writing checkpoints to {self.folder}. Stop it, or name another folder."
                 ) from None
-
-
-_DIGESTS = ("corpus", "vocabulary", "set of frozen rows")

@@ -1,14 +1,9 @@
-"""What gets a run through an epoch, and the usual way of doing so: threads on shared tables."""
+"""What gets a run through an epoch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Protocol
 
-from embeddings.training.divergence import check_job
-from embeddings.training.jobs import Job, Tally
-from embeddings.training.learner import Learner
-from embeddings.training.recipe import Workload
-from embeddings.training.tables import Tables
-from embeddings.training.workers import run_tasks
+from embeddings.training.jobs import Tally
 
 
 class Monitor(Protocol):
@@ -25,10 +20,10 @@ class Engine(Protocol):
     """An epoch is `steps` steps of about equal work. Between steps a run can rest, and later go on."""
 
     steps: int
+    copies: int  # of the tables, which train apart and are merged
     words: int
     documents: int
-    rate_scale: float  # applied to the schedule
-    layout: str  # after begin_epoch: equal for two engines only if their steps hold the same documents
+    digest: str  # after begin_epoch: equal for two engines only if their steps hold the same documents
 
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None: ...
 
@@ -39,61 +34,3 @@ class Engine(Protocol):
         """The user's code has run, and may have edited the tables."""
 
     def close(self) -> None: ...
-
-
-class LocalEngine:
-    rate_scale = 1.0
-
-    def __init__(self, workload: Workload, workers: int, stall_timeout: float | None) -> None:
-        self._workload, self._workers, self._stall_timeout = workload, workers, stall_timeout
-        self.words, self.documents = workload.plan.words, workload.plan.documents
-        self._learners: list[Learner] = []
-        self._job: Callable[[int], Job]
-
-    def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None:
-        self._job = self._workload.plan.epoch(seed, rate_at)
-        self.layout = self._workload.plan.layout(self._job)
-
-    def reload(self) -> None:
-        """Nothing is copied from the tables, unless a subclass does so."""
-
-    def close(self) -> None:
-        self._learners = []
-
-    def _learn(self, learner: int, number: int, tallies: list[Tally]) -> Iterator[str]:
-        yield f"job {number + 1} of {self._workload.plan.jobs}"
-        job = self._job(number)
-        tallies[learner] += check_job(self._learners[learner](job), job, self._workload.recipe)
-
-
-class SharedTables(LocalEngine):
-    """All workers update the same tables without locks, and a step is a job.
-
-    This is a deliberate data race (Niu et al., "Hogwild!", 2011). Two workers seldom write one row at
-    once, and when they do, part of a small step is lost: a float is never torn, and no index or length
-    is ever shared. The rows for which "seldom" fails, the most frequent, are private during a job.
-    """
-
-    def __init__(
-        self,
-        workload: Workload,
-        tables: Tables,
-        workers: int,
-        stall_timeout: float | None,
-        touched: Tables | None = None,
-    ) -> None:
-        super().__init__(workload, min(workers, workload.plan.jobs), stall_timeout)
-        self.steps = workload.plan.jobs
-        self._learners = [Learner(workload, tables, touched, self._workers) for _ in range(self._workers)]
-        self._learners[0].compile()
-
-    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
-        tallies = [Tally()] * self._workers
-        done = run_tasks(
-            stop - start,
-            lambda worker, number: self._learn(worker, start + number, tallies),
-            self._workers,
-            self._stall_timeout,
-            lambda: monitor.should_rest(sum(tallies, Tally())),
-        )
-        return start + done, sum(tallies, Tally())

@@ -4,11 +4,26 @@ import contextlib
 import signal
 import threading
 import time
-from collections.abc import Iterator
-from typing import Any, Self
+from collections.abc import Callable, Iterator
+from typing import Any, Self, TypeVar
 
 # One key press often arrives twice: from the terminal, and passed on by a launcher such as `timeout`.
 _ECHO_SECONDS = 1.0
+_Result = TypeVar("_Result")
+
+
+def tidy_after(work: Callable[[], _Result], tidy: Callable[[], None]) -> _Result:
+    """As try and finally, except that an exception from a signal cannot cut the tidying short.
+
+    It is then done again, so `tidy` must bear being repeated.
+    """
+    try:
+        try:
+            return work()
+        finally:
+            tidy()
+    finally:
+        tidy()
 
 
 class Interrupts:
@@ -30,15 +45,19 @@ class Interrupts:
         if threading.current_thread() is threading.main_thread():
             for number, default in self._defaults.items():
                 if signal.getsignal(number) == default:
-                    signal.signal(number, self._receive)
                     self._replaced.append(number)
+                    signal.signal(number, self._receive)
         return self
 
     def __exit__(self, kind: Any, *_: Any) -> None:
-        for number in self._replaced:
-            signal.signal(number, self._defaults[number])
+        self.restore()
         if kind is None:
             self.raise_pending()
+
+    def restore(self) -> None:
+        for number in self._replaced:
+            signal.signal(number, self._defaults[number])
+        self._replaced = []
 
     @contextlib.contextmanager
     def allowed(self) -> Iterator[None]:

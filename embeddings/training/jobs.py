@@ -8,10 +8,16 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-_PIECE_WORDS = 128  # shuffling at about the size of a paragraph gives better vectors than long runs do
+from embeddings._checks import real_number
+
+PIECE_WORDS = 128  # shuffling at about the size of a paragraph gives better vectors than long runs do
+_ONE_JOB_WORDS = 1024  # so few are learned in less time than it takes to share them out
 _MOST_PIECES = 1 << 20
 _UNSHUFFLED_WORDS = 16_384  # fixed, so that where a sentence is cut depends on that sentence alone
-_LEAST_JOBS = 64  # an epoch, where there are pieces enough: the rate falls smoothly and all workers help
+_LEAST_JOBS = 64  # an epoch, where there are pieces enough: all workers help
+# word2vec and gensim lower the rate only after so many words, and every recipe for small data was tuned on
+# that: one epoch of fewer words runs at the full rate, and so learns twice what a smooth fall would let it.
+_WORDS_AT_A_RATE = 10_000
 
 
 class Job(NamedTuple):
@@ -43,19 +49,21 @@ class Tally:
         return self.loss / self.examples if self.examples else None
 
 
-class Plan:
+class JobList:
     """A corpus cut into pieces, which each epoch shuffles and deals into jobs of about `job_words`."""
 
     def __init__(
         self, sentence_starts: np.ndarray, document_starts: np.ndarray, job_words: int, shuffled: bool = True
     ) -> None:
         self.words, self.documents = int(sentence_starts[-1]), len(document_starts) - 1
-        piece_words = max(min(_PIECE_WORDS, self.words // 1024), 8, self.words // _MOST_PIECES)
+        piece_words = max(min(PIECE_WORDS, self.words // 1024), 8, self.words // _MOST_PIECES)
         piece_words = min(piece_words, job_words) if shuffled else _UNSHUFFLED_WORDS
         self.longest_piece = min(2 * piece_words, self.words)
         self.pieces = _cut(sentence_starts, document_starts, piece_words)
         count = len(self.pieces) - 1
         self.pieces_per_job = max(1, min(count // _LEAST_JOBS, job_words * count // max(1, self.words)))
+        if shuffled and self.words <= min(_ONE_JOB_WORDS, job_words):
+            self.pieces_per_job = max(1, count)
         self.jobs = math.ceil(count / self.pieces_per_job)
 
     def in_order(self, rate: float, seed: int) -> Iterator[Job]:
@@ -64,13 +72,14 @@ class Plan:
     def epoch(self, seed: int, rate_at: Callable[[float], float]) -> Callable[[int], Job]:
         """The jobs of an epoch, by number. `rate_at` takes the share of the epoch that has passed."""
         # The rates are worked out here, so that a user's schedule never runs on a worker.
-        rates = [rate_at((number + 0.5) / self.jobs) for number in range(self.jobs)]
+        shares, stair = (np.arange(self.jobs) + 0.5) / self.jobs, _WORDS_AT_A_RATE / max(1, self.words)
+        rates = [max(rate_at(share), rate_at(share - share % stair)) for share in shares.tolist()]
         order = np.random.default_rng(seed).permutation(len(self.pieces) - 1)
         size = self.pieces_per_job
         return lambda number: Job(order[number * size : (number + 1) * size], rates[number], seed)
 
-    def layout(self, job: Callable[[int], Job]) -> str:
-        """A digest of an epoch's cuts and order, which another release, or NumPy's, may change."""
+    def digest(self, job: Callable[[int], Job]) -> str:
+        """Of an epoch's cuts and order, which another release, or NumPy's, may change."""
         first_and_last = np.concatenate([job(0).pieces, job(self.jobs - 1).pieces]).tobytes()
         return f"{zlib.crc32(first_and_last, zlib.crc32(self.pieces.tobytes())):08x}"
 
@@ -99,3 +108,31 @@ def _first_at_or_around(starts: np.ndarray, positions: np.ndarray) -> np.ndarray
     """The first item that starts at each position, empty ones included, or else the one that holds it."""
     found = np.searchsorted(starts, positions)
     return found - (starts[found] > positions)
+
+
+# The share of the way from min_alpha up to alpha.
+SHAPES: dict[str, Callable[[float], float]] = {
+    "linear": lambda progress: 1 - progress,
+    "cosine": lambda progress: (1 + math.cos(math.pi * progress)) / 2,
+    "constant": lambda progress: 1.0,
+}
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """The learning rate as a function of the share of the run that has passed."""
+
+    alpha: float
+    min_alpha: float
+    shape: str | Callable[[float], float] = "linear"  # a callable gives the rate itself
+    warmup: float = 0.0  # the share of the run over which the rate rises from zero
+
+    def __call__(self, progress: float) -> float:
+        if progress < self.warmup:
+            return self._after_warmup(0.0) * progress / self.warmup
+        return self._after_warmup((progress - self.warmup) / (1 - self.warmup))
+
+    def _after_warmup(self, progress: float) -> float:
+        if isinstance(self.shape, str):
+            return self.min_alpha + (self.alpha - self.min_alpha) * SHAPES[self.shape](progress)
+        return real_number(f"The rate from schedule({progress:.4g})", self.shape(progress), 0)

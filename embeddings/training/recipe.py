@@ -1,6 +1,7 @@
 """All that the kernels need to know of a model, and of its bond to one corpus. Both can be pickled."""
 
 import copy
+import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -8,36 +9,33 @@ import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError, StateError
+from embeddings.kernels.learn.rows import HIGHEST_RATE, LOWEST_RATE, rounded_rates
 from embeddings.kernels.learn.sampling import fill_alias_table
-from embeddings.training.jobs import Plan
-from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
+from embeddings.training.jobs import JobList
+from embeddings.training.tables import TableSpec
 from embeddings.training.tree import LONGEST_PATH, Tree
 
 EACH, MEAN, SUM, CONCATENATION = "each", "mean", "sum", "concatenation"
+WEIGHTED = "weighted"  # by position
+_USES_AT_THE_PLAIN_RATE = 1000  # in an epoch
 LONGEST_BASKET = 10_000
 _JOB_WORDS = 131_072
 _JOB_WORK = 3 * 10**9  # multiply-adds: under a tenth of a second, so that a stop request is seen soon
 _NO_ROWS = np.zeros(0, np.int32)
 
 
-@dataclass(frozen=True, eq=False)
-class Recipe:
+@dataclass(frozen=True)
+class Architecture:
+    """Which tables a model has, and how an example's inputs meet its targets. It knows of no vocabulary."""
+
+    tables: tuple[TableSpec, ...]
     size: int
     combination: str  # how an example's inputs predict: EACH by itself, or together
     window: int | None  # None for the whole sentence, 0 where words are no input
-    shrink_windows: bool
-    negative: int
-    ns_exponent: float
-    sample: float
-    counts: np.ndarray  # by word
-    hs: bool = False
-    tree: Tree | None = None  # this and the n-grams are left out where only the shapes are wanted
-    ngrams: tuple[np.ndarray, np.ndarray] | None = None  # each word's start in the rows, and the rows
     buckets: int = 0
-    tags: int | None = None  # rows of document vectors
     concatenated_tags: int = 0
-    # By table: True if it is frozen whole, or else a uint8 flag for each row.
-    frozen: dict[str, bool | np.ndarray] = field(default_factory=dict)
+    spread: float | None = None  # of the input rows as they start; None for word2vec's
+    row_rates: bool = False
 
     @property
     def output_size(self) -> int:
@@ -45,33 +43,57 @@ class Recipe:
             return (self.concatenated_tags + 2 * (self.window or 0)) * self.size
         return self.size
 
+    def shapes(self, words: int, tags: int) -> dict[str, tuple[int, int]]:
+        rows = {
+            "words": words,
+            "tags": tags,
+            "buckets": self.buckets,
+            "places": 2 * (self.window or 0),
+            "one": 1,
+        }
+        return {
+            spec.name: (rows[spec.rows], self.output_size if spec.is_output else self.size)
+            for spec in self.tables
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    """An architecture with a vocabulary, and the way to sample from that."""
+
+    architecture: Architecture
+    shrink_windows: bool
+    negative: int
+    ns_exponent: float
+    sample: float
+    counts: np.ndarray  # by word
+    tree: Tree | None = None
+    ngrams: tuple[np.ndarray, np.ndarray] | None = None  # each word's start in the rows, and the rows
+    tags: int | None = None  # rows of document vectors
+    # By table: True if it is frozen whole, or else a uint8 flag for each row.
+    frozen: dict[str, bool | np.ndarray] = field(default_factory=dict)
+
     @property
     def typical_targets(self) -> int:
         return 1 + self.negative + (0 if self.tree is None else 16)
 
     @property
     def shapes(self) -> dict[str, tuple[int, int]]:
-        words = len(self.counts)
-        wanted = {
-            WORDS: (True, words, self.size),
-            OUTPUTS: (self.negative > 0, words, self.output_size),
-            NODES: (self.hs, words, self.output_size),
-            NGRAMS: (self.buckets > 0, self.buckets, self.size),
-            DOCUMENTS: (self.tags is not None, self.tags or 0, self.size),
-            PADDING: (self.combination == CONCATENATION, 1, self.size),
-        }
-        return {name: (rows, size) for name, (used, rows, size) in wanted.items() if used}
+        return self.architecture.shapes(len(self.counts), self.tags or 0)
+
+    @cached_property
+    def is_small(self) -> bool:
+        """Whether all the model's text would fit one job. Shortcuts then save only a moment an epoch.
+
+        And they cost most there: rows that are seldom used never leave their early growth, in which a step
+        gains by building on the one before.
+        """
+        return bool(self.counts.sum() <= _JOB_WORDS)
 
     @cached_property
     def keep_chances(self) -> np.ndarray:
-        """Out of 2^32, by word. A `sample` of 1 or more is a count rather than a share, as in gensim."""
-        counts = np.maximum(self.counts, 1).astype(np.float64)
-        if self.sample:
-            threshold = self.sample * counts.sum() if self.sample < 1 else self.sample * (3 + 5**0.5) / 2
-            chances = np.minimum(1, (np.sqrt(counts / threshold) + 1) * threshold / counts)
-        else:
-            chances = np.ones(len(counts))
-        return (chances * (2**32 - 1)).astype(np.uint64)
+        """Out of 2^32, by word."""
+        return (subsampling(self.counts, self.sample) * (2**32 - 1)).astype(np.uint64)
 
     @cached_property
     def kept_shares(self) -> np.ndarray:
@@ -79,12 +101,25 @@ class Recipe:
         return self.counts / max(1, self.counts.sum()) * self.keep_chances / 2**32
 
     @cached_property
+    def rates_of_rows(self) -> np.ndarray:
+        return row_rates(np.maximum(self.counts, 1) * subsampling(self.counts, self.sample))
+
+    @cached_property
     def alias(self) -> np.ndarray:
-        logs = self.ns_exponent * np.log(np.maximum(self.counts, 1))
-        weights = np.exp(logs - logs.max())
+        weights = self.relative_noise()
         alias = np.empty(len(weights), np.uint64)
         fill_alias_table(weights / weights.mean(), alias)
         return alias
+
+    @cached_property
+    def top_noise_share(self) -> float:
+        """The chance of drawing the likeliest noise word."""
+        return float(1 / self.relative_noise().sum())
+
+    def relative_noise(self) -> np.ndarray:
+        """Each word's chance of being drawn as noise, over the likeliest one's."""
+        logs = self.ns_exponent * np.log(np.maximum(self.counts, 1))
+        return np.exp(logs - logs.max())
 
     def __post_init__(self) -> None:
         words = len(self.counts)
@@ -93,14 +128,19 @@ class Recipe:
             if len(self.tree.labels) != words or np.diff(self.tree.starts).max(initial=0) > LONGEST_PATH:
                 raise StateError("The tree does not fit the vocabulary. Call build_vocab() again.")
         if self.ngrams is not None:
-            _check_lists("The n-gram index", *self.ngrams, words, self.buckets)
+            _check_lists("The n-gram index", *self.ngrams, words, self.architecture.buckets)
 
-    def with_tags(self, count: int, frozen: dict[str, bool | np.ndarray] | None = None) -> "Recipe":
+    def with_tags(self, count: int | None, frozen: dict[str, bool | np.ndarray] | None = None) -> "Recipe":
         """A copy for another table of documents. It shares the sampling tables, which are slow to make."""
-        _ = self.alias, self.kept_shares
+        _ = self.alias, self.kept_shares, self.top_noise_share, self.is_small
+        _ = self.architecture.row_rates and self.rates_of_rows
         other = copy.copy(self)
         vars(other).update(tags=count, frozen=self.frozen if frozen is None else frozen)
         return other
+
+    def with_frozen(self, frozen: dict[str, bool | np.ndarray]) -> "Recipe":
+        """The sampling tables are kept in one place, whichever of the two recipes makes them."""
+        return self.with_tags(self.tags, frozen) if frozen or self.frozen else self
 
     def word_entries(self, rows: np.ndarray) -> np.ndarray:
         """The sampler's table, from the row (or -1) of each of a corpus's keys."""
@@ -123,46 +163,62 @@ class Workload:
         self.recipe, self.corpus, self.word_entries = recipe, corpus, word_entries
         self.tag_rows = tag_rows
         self.document_chances = None if tag_chances is None else _document_chances(corpus, tag_chances)
-        longest = self.longest_sentence = _check_starts(
-            "The corpus", corpus.sentence_starts, corpus.word_count
-        )
-        _check_starts("The corpus", corpus.document_starts, len(corpus.sentence_starts) - 1)
-        _check_range("The corpus", corpus.ids, -1, len(word_entries) - 1)
-        self.most_tags = self._check_tags() if recipe.tags is not None else 0
+        extent = corpus.check(len(word_entries) - 1, sys.maxsize if recipe.tags is None else len(tag_rows))
+        longest = self.longest_sentence = extent.longest_sentence
+        self.most_tags = 0 if recipe.tags is None else extent.most_tags
+        if recipe.tags is not None:
+            self._check_tags()
 
-        if recipe.window is None and longest > LONGEST_BASKET:
+        if recipe.architecture.window is None and longest > LONGEST_BASKET:
             raise SettingError(
                 f"window=None makes every token of a sentence the context of every other, up to "
-                f"{LONGEST_BASKET:,} tokens, and one sentence has {longest:,}. Give window a number."
+                f"{LONGEST_BASKET:,} tokens, and one sentence has {longest:,}. Give window= a number."
             )
-        self.window = max(1, longest - 1) if recipe.window is None else recipe.window
+        self.window = (
+            max(1, longest - 1) if recipe.architecture.window is None else recipe.architecture.window
+        )
         self.widest_context = 2 * self.window
-        if recipe.combination != CONCATENATION:
+        if recipe.architecture.combination != CONCATENATION:
             self.widest_context = min(self.widest_context, longest)
         self.most_inputs = self.most_tags + self.widest_context
-        self.plan = Plan(corpus.sentence_starts, corpus.document_starts, self._job_words(), shuffled)
+        self.plan = JobList(corpus.sentence_starts, corpus.document_starts, self._job_words(), shuffled)
 
     def _job_words(self) -> int:
         recipe = self.recipe
         inputs, targets = 1 + self.most_inputs, recipe.typical_targets
-        rows = inputs * targets if recipe.combination == EACH else inputs + targets
+        rows = inputs * targets if recipe.architecture.combination == EACH else inputs + targets
         rows += 0 if recipe.ngrams is None else 64
-        return max(1, min(_JOB_WORDS, _JOB_WORK // (3 * rows * recipe.output_size)))
+        return max(1, min(_JOB_WORDS, _JOB_WORK // (3 * rows * recipe.architecture.output_size)))
 
-    def _check_tags(self) -> int:
-        corpus, recipe = self.corpus, self.recipe
-        most = _check_lists(
-            "The tags", corpus.tag_starts, corpus.tag_ids, corpus.document_count, len(self.tag_rows)
-        )
-        _check_range("The tags", self.tag_rows, 0, recipe.tags or 0)
-        if recipe.combination == CONCATENATION:
-            counts = np.diff(corpus.tag_starts)
-            for document in np.flatnonzero(counts != recipe.concatenated_tags)[:1]:
+    def _check_tags(self) -> None:
+        _check_range("The tags", self.tag_rows, 0, self.recipe.tags or 0)
+        if wanted := self.recipe.architecture.concatenated_tags:
+            counts = np.diff(self.corpus.tag_starts)
+            for document in np.flatnonzero(counts != wanted)[:1]:
                 raise InputError(
                     f"Document {document} has {counts[document]} tags, and dm_concat=1 needs exactly "
-                    f"dm_tag_count={recipe.concatenated_tags} on each. Change the tags or dm_tag_count."
+                    f"dm_tag_count={wanted} on each. Change the tags or dm_tag_count."
                 )
-        return most
+
+
+def subsampling(counts: np.ndarray, sample: float) -> np.ndarray:
+    """Each word's chance of being kept. A `sample` of 1 or more is a count, not a share, as in gensim."""
+    if not sample:
+        return np.ones(len(counts))
+    counts = np.maximum(counts, 1).astype(np.float64)
+    threshold = sample * counts.sum() if sample < 1 else sample * (3 + 5**0.5) / 2
+    return np.minimum(1, (np.sqrt(counts / threshold) + 1) * threshold / counts)
+
+
+def row_rates(uses: np.ndarray) -> np.ndarray:
+    """Each word's rate, as a multiple of the schedule's, from how often an epoch trains on it.
+
+    The best steady rate for a row falls with the square root of its number of steps. AdaGrad learns that
+    number as it goes, but here it is known beforehand, so there is no state to keep. But a word that makes
+    up much of a small corpus is not rare: its steps come too close together to be long.
+    """
+    plain = min(_USES_AT_THE_PLAIN_RATE, uses.sum() / _USES_AT_THE_PLAIN_RATE)
+    return rounded_rates(np.clip(np.sqrt(plain / uses), LOWEST_RATE, HIGHEST_RATE))
 
 
 def _document_chances(corpus: EncodedCorpus, tag_chances: np.ndarray) -> np.ndarray:
@@ -173,24 +229,10 @@ def _document_chances(corpus: EncodedCorpus, tag_chances: np.ndarray) -> np.ndar
     return chances
 
 
-def _check_lists(what: str, starts: np.ndarray, items: np.ndarray, lists: int, limit: int) -> int:
-    if len(starts) != lists + 1:
+def _check_lists(what: str, starts: np.ndarray, items: np.ndarray, lists: int, limit: int) -> None:
+    if len(starts) != lists + 1 or starts[0] != 0 or starts[-1] != len(items) or (np.diff(starts) < 0).any():
         raise _inconsistent(what)
     _check_range(what, items, 0, limit)
-    return _check_starts(what, starts, len(items))
-
-
-def _check_starts(what: str, starts: np.ndarray, end: int) -> int:
-    """Offsets must rise from 0 to `end`. Returns the longest step."""
-    if not len(starts) or starts[0] != 0 or starts[-1] != end:
-        raise _inconsistent(what)
-    longest, block = 0, 1 << 20
-    for first in range(0, len(starts) - 1, block):
-        steps = np.diff(starts[first : first + block + 1])
-        if steps.min() < 0:
-            raise _inconsistent(what)
-        longest = max(longest, int(steps.max()))
-    return longest
 
 
 def _check_range(what: str, values: np.ndarray, least: int, limit: int) -> None:

@@ -1,36 +1,82 @@
 """The loop of a run, on the caller's thread: epochs, accounting, history, validation and checkpoints."""
 
 import contextlib
+import logging
 import math
+import sys
 import time
-import warnings
-from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from typing import Any, Protocol, Self
 
-from embeddings.errors import EmbeddingsWarning, FileError, TrainingError
-from embeddings.training.divergence import check_tables
+from tqdm import tqdm
+
+from embeddings._checks import warn
+from embeddings.errors import FileError, TrainingError
+from embeddings.files.atomic import FileInUseError
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Tally, derive_seed
-from embeddings.training.progress import Progress
-from embeddings.training.schedule import Schedule
-from embeddings.training.state import RunState
-from embeddings.training.stopping import Validation
-from embeddings.training.tables import Tables
-from embeddings.training.waiting import warn_if_blocked
+from embeddings.training.jobs import Schedule, Tally, derive_seed
+from embeddings.training.stopping import Standing, Validation
+from embeddings.training.tables import Tables, check_tables
+from embeddings.training.workers import warn_if_blocked
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class RunState:
+    """Where a run stands: all that a checkpoint needs beside the model. The fields are stored by name."""
+
+    epoch: int = 0
+    step: int = 0
+    steps: int = 1  # in this epoch
+    layout: str = ""  # of those steps; another release or another cluster may divide an epoch otherwise
+    bins: int | None = None  # on a cluster; a resumed run keeps them, however many workers it has
+    owed_events: list[str] = field(default_factory=lambda: ["on_epoch_begin"])  # for the callbacks
+    epoch_tally: Tally = field(default_factory=Tally)
+    earlier_tally: Tally = field(default_factory=Tally)  # of the epochs before
+    epoch_corpus: str | None = None  # the fingerprint of what this epoch read, where each reads anew
+    validations_passed: int = 0  # scored or skipped
+    scores: list[float] = field(default_factory=list)
+    epoch_score: float | None = None  # taken at this epoch's very end
+    stopped_early: bool = False
+    finished: bool = False
+    setup_seconds: float = 0.0
+    training_seconds: float = 0.0
+    epoch_seconds: float = 0.0
+    scoring_seconds: float = 0.0
+    last_scoring_seconds: float = 0.0
+
+    @property
+    def tally(self) -> Tally:
+        return self.earlier_tally + self.epoch_tally
+
+    def restart_epoch(self) -> None:
+        self.step, self.epoch_seconds, self.epoch_tally, self.epoch_score = 0, 0.0, Tally(), None
+
+    def to_data(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        tallies: dict[str, Any] = {name: Tally(**data[name]) for name in ("epoch_tally", "earlier_tally")}
+        return cls(**data | tallies)
 
 
 class Trainee(Protocol):
     """The model's side of a run."""
 
     tables: Tables
+    touched: Tables  # where the run is small beside a table: a flag for each of its rows that was used
     has_callbacks: bool
 
     def engine(self, state: RunState) -> Engine:
         """The engine for the state's epoch: the same each time, unless the corpus is read anew."""
 
     def notify(self, event: str) -> None: ...
+
+    def after_last_merge(self) -> None: ...
 
     def record(self, entry: dict[str, Any]) -> None: ...
 
@@ -55,6 +101,7 @@ class Run:
     ) -> None:
         self._trainee, self._settings, self._state, self._best = trainee, settings, state, best
         self._interrupts = interrupts
+        self._standing = Standing(settings.validation, state.scores) if settings.validation else None
         self._engine: Engine
         self._progress: Progress
         self._saved_at = self._advance_began = time.monotonic()
@@ -70,17 +117,14 @@ class Run:
                 self._run_epoch()
                 self._notify(state.owed_events)
             self._restore_best()
-        check_tables(self._trainee.tables)
+        check_tables(self._trainee.tables, self._trainee.touched)
         self._notify(["on_train_end"])
         state.finished = True
         self._best.clear()
         try:
             self._save()
         except FileError as error:  # raising would throw away the finished model
-            message = (
-                f"Training finished, but its last checkpoint was not written, so save the model. {error}"
-            )
-            warnings.warn(message, EmbeddingsWarning, stacklevel=1)
+            warn(f"Training finished, but its last checkpoint was not written, so save the model. {error}")
 
     def should_rest(self, unreported: Tally) -> bool:
         self._show(unreported, time.monotonic() - self._advance_began)
@@ -109,7 +153,7 @@ class Run:
                 self._save()
                 self._interrupts.raise_pending()
             if self._is_save_due():
-                self._save()
+                self._save_or_put_off()
             self._advance(min(self._engine.steps, self._next_validation()))
         self._close_epoch()
 
@@ -117,16 +161,16 @@ class Run:
         state, settings = self._state, self._settings
         self._open_engine()
         patience = settings.stall_timeout if callable(settings.schedule.shape) else None
-        with self._interruptible(), warn_if_blocked("The schedule", patience):
-            self._engine.begin_epoch(derive_seed(settings.seed, state.epoch), self._rate_at)
-        if state.step and (state.steps, state.layout) != (self._engine.steps, self._engine.layout):
-            message = (
+        seed = derive_seed(settings.seed, state.epoch)
+        with self._interruptible():
+            warn_if_blocked("The schedule", patience, lambda: self._engine.begin_epoch(seed, self._rate_at))
+        if state.step and (state.steps, state.layout) != (self._engine.steps, self._engine.digest):
+            warn(
                 "The checkpoint comes from a release or a cluster that divides an epoch otherwise, so "
                 f"epoch {state.epoch + 1} starts over. Nothing learned is lost."
             )
-            warnings.warn(message, EmbeddingsWarning, stacklevel=1)
             state.restart_epoch()
-        state.steps, state.layout = self._engine.steps, self._engine.layout
+        state.steps, state.layout = self._engine.steps, self._engine.digest
 
     def _advance(self, stop: int) -> None:
         state = self._state
@@ -136,6 +180,8 @@ class Run:
         state.epoch_tally += tally
         state.training_seconds += seconds
         state.epoch_seconds += seconds
+        if self._engine.copies > 1 and (state.epoch + 1, state.step) == (self._settings.epochs, state.steps):
+            self._trainee.after_last_merge()
 
     def _close_epoch(self) -> None:
         state, engine, tally = self._state, self._engine, self._state.epoch_tally
@@ -162,23 +208,23 @@ class Run:
 
     def _validate(self) -> None:
         state, validation = self._state, self._settings.validation
-        assert validation is not None
+        assert validation is not None and self._standing is not None
         elapsed = state.setup_seconds + state.training_seconds + state.scoring_seconds
         # The first score tells what one costs, and the last is what the user gets.
         needed = not state.scores or self._epochs_done() == self._settings.epochs
         if needed or validation.can_afford(state.scoring_seconds, state.last_scoring_seconds, elapsed):
             began = time.monotonic()
             check_tables(self._trainee.tables)
-            with self._user_code("Validation"):
-                score = validation.score()
+            score = self._users_code("Validation", validation.score)
             state.scores.append(score)
-            if validation.patience is not None and validation.is_best(state.scores):
+            if self._standing.add(score) and validation.patience is not None:
                 self._best.clear()
                 self._best.update({name: table.copy() for name, table in self._trainee.tables.items()})
             state.last_scoring_seconds = time.monotonic() - began
             state.scoring_seconds += state.last_scoring_seconds
-            state.stopped_early = validation.has_run_out(state.scores)
-            self._progress.say(f"epoch {self._epochs_done():.2f}: validation score {score:.4f}")
+            state.stopped_early = self._standing.has_run_out
+            beside = "" if validation.baseline is None else f" (popularity {validation.baseline:.4f})"
+            self._progress.say(f"epoch {self._epochs_done():.2f}: validation score {score:.4f}{beside}")
             if state.step == self._engine.steps:
                 state.epoch_score = score
             else:
@@ -195,15 +241,14 @@ class Run:
     def _notify(self, events: list[str]) -> None:
         """Empties `events`. One that a signal forestalls stays, and so reaches the resumed run."""
         while events and self._trainee.has_callbacks:
-            with self._user_code(f"The callback {events[0]}"):
-                self._trainee.notify(events.pop(0))
+            self._users_code(f"The callback {events[0]}", lambda: self._trainee.notify(events.pop(0)))
         events.clear()
 
-    @contextlib.contextmanager
-    def _user_code(self, activity: str) -> Iterator[None]:
-        with warn_if_blocked(activity, self._settings.stall_timeout), self._interruptible():
-            yield
+    def _users_code(self, activity: str, work: Callable[[], Any]) -> Any:
+        with self._interruptible():
+            result = warn_if_blocked(activity, self._settings.stall_timeout, work)
         self._engine.reload()
+        return result
 
     @contextlib.contextmanager
     def _interruptible(self) -> Iterator[None]:
@@ -225,12 +270,20 @@ class Run:
             self._trainee.write_checkpoint(self._state, self._best)
             self._saved_at = time.monotonic()
 
+    def _save_or_put_off(self) -> None:
+        try:
+            self._save()
+        except FileInUseError as error:  # on Windows, whoever reads the checkpoint blocks it
+            warn(f"A checkpoint was not written, and will be tried again. {error}")
+            every = self._settings.checkpoint_every or 0
+            self._saved_at = time.monotonic() - every + min(max(every, 1), 30)
+
     def _epochs_done(self) -> float:
         return self._state.epoch + self._state.step / self._state.steps
 
     def _rate_at(self, share_of_epoch: float) -> float:
         progress = (self._state.epoch + share_of_epoch) / self._settings.epochs
-        return self._settings.schedule(min(1.0, progress)) * self._engine.rate_scale
+        return self._settings.schedule(min(1.0, progress))
 
     def _show(self, unreported: Tally, seconds: float, at_epoch_end: bool = False) -> None:
         state = self._state
@@ -242,7 +295,8 @@ class Run:
         self._progress.show(state.epoch + share, speed, self._rate_at(share), tally.mean_loss, at_epoch_end)
 
     def _record(self, event: str, score: float | None) -> None:
-        state, tally = self._state, self._state.epoch_tally
+        state, tally, validation = self._state, self._state.epoch_tally, self._settings.validation
+        baseline = None if validation is None else validation.baseline
         self._trainee.record(
             {
                 "event": event,
@@ -254,8 +308,56 @@ class Run:
                 "loss": tally.mean_loss,
                 "words_per_second": tally.words / max(state.epoch_seconds, 1e-9),
                 "score": score,
+                **({} if baseline is None else {"baseline": baseline}),
                 "setup_seconds": state.setup_seconds,
                 "training_seconds": state.training_seconds,
                 "scoring_seconds": state.scoring_seconds,
             }
         )
+
+
+class Progress:
+    """A bar on a terminal, and plain log lines elsewhere.
+
+    `wanted` is None to suit the stream, True to print even where logging is off, or False for silence.
+    """
+
+    def __init__(self, wanted: bool | None, epochs: int, done: float, log_every: float) -> None:
+        self._wanted, self._epochs, self._log_every = wanted, epochs, log_every
+        self._began = self._logged = time.monotonic()
+        self._done_before = done
+        self._bar = None
+        if wanted is not False and sys.stderr is not None and sys.stderr.isatty():
+            layout = "{percentage:3.0f}%|{bar}| {desc}"
+            self._bar = tqdm(total=epochs, initial=done, bar_format=layout, dynamic_ncols=True, miniters=0)
+
+    def show(self, done: float, speed: float, rate: float, loss: float | None, at_epoch_end: bool) -> None:
+        """`done` is in epochs."""
+        now = time.monotonic()
+        due = at_epoch_end or now - self._logged >= self._log_every
+        is_heard = self._wanted or logger.isEnabledFor(logging.INFO)
+        if self._wanted is False or not ((due and is_heard) or self._bar is not None):
+            return
+        left = (now - self._began) * (self._epochs - done) / max(done - self._done_before, 1e-9)
+        text = (
+            f"epoch {done:.2f}/{self._epochs}, {tqdm.format_sizeof(speed)} words/s, rate {rate:.5f}, "
+            f"loss {'-' if loss is None else format(loss, '.4f')}, {tqdm.format_interval(left)} left"
+        )
+        if self._bar is not None:
+            self._bar.set_description_str(text, refresh=False)
+            self._bar.update(min(done, self._epochs) - self._bar.n)
+        else:
+            self._logged = now
+            self.say(text)
+
+    def say(self, text: str) -> None:
+        if self._bar is not None:
+            self._bar.write(text, sys.stderr)
+        elif self._wanted and not logger.isEnabledFor(logging.INFO):
+            print(text, file=sys.stderr)
+        elif self._wanted is not False:
+            logger.info("%s", text)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()

@@ -1,106 +1,108 @@
-"""Memory for tables: compact for users, padded to cache lines for the kernels."""
+"""The tables that a model can have, and their memory. Kernels train a table where it lies."""
 
 import contextlib
 import math
 import mmap
-import weakref
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-# Tables by name. A table is a (rows, size) float32 array; a padded one is a view of wider rows.
-Tables = dict[str, np.ndarray]
-WORDS, NGRAMS, DOCUMENTS, PADDING = "words", "ngrams", "documents", "padding"  # inputs
-OUTPUTS, NODES = "outputs", "nodes"  # negative sampling's targets, and hierarchical softmax's
+from embeddings._checks import advice
+from embeddings.errors import DivergenceError
+from embeddings.training.jobs import derive_seed
 
-_LINE_FLOATS = 16
+_WEIGHT_LIMIT = 1e6
 _HUGE_PAGE = 1 << 21
 _BLOCK_BYTES = 1 << 23
 
-
-class _Pages(mmap.mmap):
-    """Anonymous memory of our own."""
-
-    def release_from(self, start: int) -> None:
-        with contextlib.suppress(AttributeError, OSError, ValueError):
-            self.madvise(mmap.MADV_DONTNEED, start + -start % _HUGE_PAGE)
+Tables = dict[str, np.ndarray]  # by name, each (rows, size) float32
+# These names, and the streams below, are part of the file format.
+WORDS, NGRAMS, DOCUMENTS, PADDING = "words", "ngrams", "documents", "padding"  # inputs
+POSITIONS = "positions"
+OUTPUTS, NODES = "outputs", "nodes"  # negative sampling's targets, and hierarchical softmax's
 
 
-def padded_size(size: int) -> int:
-    return -(-size // _LINE_FLOATS) * _LINE_FLOATS
+@dataclass(frozen=True)
+class TableSpec:
+    """All that differs between one table and another."""
+
+    name: str
+    rows: str  # a row for each of the "words", "buckets", "tags" or "places" in a window, or just "one"
+    owner: str | None  # the model's vectors that hold it, "wv" or "dv"; None for the model itself
+    attribute: str  # its name there, and in a file
+    report: str  # gensim's name for it in estimate_memory
+    stream: int | None = None  # of random numbers to start from; None for an output, which starts at zero
+    frozen_as: str | None = None  # the name by which freeze= takes it
+    has_hot_rows: bool = False  # whether its first rows are much the busiest
+
+    @property
+    def is_output(self) -> bool:
+        return self.stream is None
+
+    def seed_at(self, first: int, seed: int) -> int:
+        """Of the rows that are added from `first` on, in a model with this `seed`."""
+        return derive_seed(seed, self.stream or 0, first)
+
+    def start(self, rows: np.ndarray, first: int, seed: int, spread: float | None) -> None:
+        """Fill new rows, the table's from `first` on. Inputs are uniform within `spread`, or 1 / size.
+
+        Files are small only while `kernels/start/uniform.py` gives the same numbers.
+        """
+        if self.rows == "places":  # nearer words count for more
+            weights = np.abs(np.r_[-len(rows) // 2 : 0, 1 : len(rows) // 2 + 1]) ** -0.5
+            rows[:] = (weights / weights.mean())[:, None]
+        elif self.stream is not None:
+            random = np.random.Generator(np.random.PCG64(self.seed_at(first, seed)))
+            for block in blocks(rows):
+                random.random(dtype=np.float32, out=rows[block])
+                rows[block] -= 0.5
+                rows[block] *= 2 / rows.shape[1] if spread is None else 2 * spread
+
+
+WORD_TABLE = TableSpec(WORDS, "words", "wv", "vectors", "vectors", 1, WORDS, has_hot_rows=True)
+# Beside n-grams, a word's own row is only a part of its vector, and frequent words are held whole instead.
+OWN_ROW_TABLE = TableSpec(WORDS, "words", "wv", "vectors_vocab", "syn0_vocab", 1, WORDS)
+OUTPUT_TABLE = TableSpec(OUTPUTS, "words", None, "syn1neg", "syn1neg", None, OUTPUTS, has_hot_rows=True)
+NODE_TABLE = TableSpec(NODES, "words", None, "syn1", "syn1", None, OUTPUTS, has_hot_rows=True)
+NGRAM_TABLE = TableSpec(NGRAMS, "buckets", "wv", "vectors_ngrams", "syn0_ngrams", 2, NGRAMS)
+DOCUMENT_TABLE = TableSpec(DOCUMENTS, "tags", "dv", "vectors", "doctag_syn0", 3, DOCUMENTS)
+PADDING_TABLE = TableSpec(PADDING, "one", None, "padding", "padding", 4)
+# Where the vectors are made from both tables, the input rows are the model's own.
+CONTEXT_TABLE = TableSpec(WORDS, "words", None, "input_rows", "input_rows", 1, WORDS, has_hot_rows=True)
+POSITION_TABLE = TableSpec(POSITIONS, "places", None, "position_weights", "position_weights", 5)
+MODELS_OWN = (OUTPUT_TABLE, NODE_TABLE, PADDING_TABLE, CONTEXT_TABLE, POSITION_TABLE)
 
 
 def zeros(*shape: int) -> np.ndarray:
     """Page-aligned float32 zeros, on huge pages where the system has them."""
-    return np.ndarray(shape, np.float32, _new_pages(math.prod(shape)))
-
-
-def compact_zeros(rows: int, size: int) -> np.ndarray:
-    """With room to be padded in place, which takes no memory until then."""
-    return _with_room(rows, size, size, None)
-
-
-def _new_pages(floats: int) -> _Pages:
-    length = max(1, 4 * floats)
+    length = max(1, 4 * math.prod(shape))
     private = {"flags": mmap.MAP_PRIVATE} if hasattr(mmap, "MAP_PRIVATE") else {}  # or a fork would share it
-    pages = _Pages(-1, length, **private)
+    pages = mmap.mmap(-1, length, **private)
     if length >= _HUGE_PAGE:
         with contextlib.suppress(AttributeError, OSError):
             pages.madvise(mmap.MADV_HUGEPAGE)
-    return pages
+    return np.ndarray(shape, np.float32, pages)
 
 
-def padded_zeros(rows: int, size: int) -> np.ndarray:
-    return zeros(rows, padded_size(size))[:, :size]
+def for_kernels(table: np.ndarray, writing: bool) -> np.ndarray:
+    """The table itself if kernels can use it, and otherwise a copy that they can."""
+    return table if suits_kernels(table, writing) else copy_of(table)
 
 
-def padded_copy(table: np.ndarray) -> np.ndarray:
-    copy = padded_zeros(*table.shape)
+def suits_kernels(table: np.ndarray, writing: bool) -> bool:
+    is_plain = table.dtype == np.float32 and table.flags.c_contiguous and table.flags.aligned
+    return bool(is_plain and (table.flags.writeable or not writing))
+
+
+def copy_of(table: np.ndarray) -> np.ndarray:
+    copy = zeros(*table.shape)
     copy[:] = table
     return copy
 
 
-def is_padded(table: np.ndarray) -> bool:
-    """Whether kernels may write whole cache lines from the start of each row."""
-    root, (rows, size) = table.base, table.shape
-    return (
-        isinstance(root, np.ndarray)
-        and isinstance(root.base, _Pages)
-        and root.dtype == table.dtype == np.float32
-        and root.shape[-2:] == (rows, padded_size(size))
-        and table.flags.writeable
-        and (rows == 0 or (table.strides == (root.strides[-2], 4) and table.ctypes.data % 64 == 0))
-    )
-
-
-def has_rising_rows(table: np.ndarray) -> bool:
-    """Whether each row is contiguous, and lies after the one before it."""
-    rows, size = table.shape
-    return (size == 1 or table.strides[1] == 4) and (rows == 0 or table.strides[0] >= 4 * size)
-
-
-def copy_of_last_rows(table: np.ndarray) -> np.ndarray:
-    """The rows from which reading whole cache lines could pass the table's end, with room after them."""
-    last = table[-math.ceil(_LINE_FLOATS / table.shape[1]) :]
-    room = np.zeros(len(last) * table.strides[0] // 4 + _LINE_FLOATS, np.float32)
-    copy = np.ndarray(last.shape, np.float32, room, strides=(table.strides[0], 4))
-    copy[:] = last
-    return copy
-
-
-def with_padding(table: np.ndarray) -> np.ndarray:
-    """A padded table's whole rows, as one contiguous array."""
-    rows, width = len(table), padded_size(table.shape[1])
-    return np.lib.stride_tricks.as_strided(table, (rows, width), (4 * width, 4))
-
-
-def randomize(table: np.ndarray, seed: int) -> None:
-    """Fill a compact table with starting vectors, uniform within 1 / size of zero."""
-    random = np.random.default_rng(seed)
-    for block in blocks(table):
-        random.random(dtype=np.float32, out=table[block])
-        table[block] -= 0.5
-        table[block] *= 2 / table.shape[1]
+def is_zero(table: np.ndarray) -> bool:
+    return not any(table[block].any() for block in blocks(table))
 
 
 def blocks(table: np.ndarray) -> Iterator[slice]:
@@ -109,48 +111,18 @@ def blocks(table: np.ndarray) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 
-def relay(tables: MutableMapping[str, np.ndarray], name: str, padded: bool) -> None:
-    """Lay a table out padded, or compact.
-
-    If nothing else can see its memory, the rows are moved within it, so that a large table never exists
-    twice. A view that a user kept must not turn to nonsense, hence the test.
-    """
-    source = tables[name]
-    (rows, size), pages = source.shape, _own_pages(source)
-    width = padded_size(size) if padded else size
-    tables[name] = np.zeros((0, size), np.float32)
-    if pages is not None:
-        strides, watched = source.strides, weakref.ref(source.base if source.base is not pages else source)
-        del source
-        is_unseen = watched() is None
-        source = np.ndarray((rows, size), np.float32, pages, strides=strides)
-        pages = pages if is_unseen else None
-    try:
-        whole = _with_room(rows, size, width, pages)
-    except BaseException:
-        tables[name] = source
-        raise
-    if pages is None or whole.strides != source.strides:
-        order = list(blocks(source))
-        for block in reversed(order) if padded else order:  # so that no row is overwritten before it moves
-            whole[block, :size] = source[block]
-            whole[block, size:] = 0
-    tables[name] = whole[:, :size] if padded else whole
-    if pages is not None and not padded:
-        pages.release_from(whole.nbytes)
-
-
-def _with_room(rows: int, size: int, width: int, pages: _Pages | None) -> np.ndarray:
-    return np.ndarray(
-        (rows, width), np.float32, _new_pages(rows * padded_size(size)) if pages is None else pages
-    )
-
-
-def _own_pages(table: np.ndarray) -> _Pages | None:
-    """The memory behind a large table, if it was made here and the table is the whole of it."""
-    root = table.base if isinstance(table.base, np.ndarray) else table
-    (rows, size), pages = table.shape, root.base
-    is_whole = (table.ctypes.data, table.strides, table.dtype) == (root.ctypes.data, root.strides, np.float32)
-    if isinstance(pages, _Pages) and is_whole and len(pages) == 4 * rows * padded_size(size) > _BLOCK_BYTES:
-        return pages
-    return None
+def check_tables(tables: Tables, touched: Tables | None = None) -> None:
+    """Of a table that has flags in `touched`, only the rows so marked need to be sound."""
+    for name, table in tables.items():
+        if touched and name in touched:
+            rows = table[np.flatnonzero(touched[name].view(bool))]
+            if -_WEIGHT_LIMIT < rows.min(initial=0) <= rows.max(initial=0) < _WEIGHT_LIMIT:
+                continue
+        for block in blocks(table):
+            if not -_WEIGHT_LIMIT < table[block].min() <= table[block].max() < _WEIGHT_LIMIT:
+                row = block.start + np.argmin((np.abs(table[block]) < _WEIGHT_LIMIT).all(axis=1))
+                raise DivergenceError(
+                    f"Row {row} of the table of {name} is not finite, or beyond {_WEIGHT_LIMIT:g}. If "
+                    "training did this, train a new model with a lower alpha="
+                    + advice("; otherwise mend the row.", ".")
+                )

@@ -1,11 +1,11 @@
 """The Huffman tree of hierarchical softmax."""
 
-import warnings
 from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.errors import EmbeddingsWarning, InputError
+from embeddings._checks import warn
+from embeddings.errors import InputError
 
 LONGEST_PATH = 63  # a path's labels are the bits of one int64
 
@@ -51,11 +51,9 @@ def graft(tree: Tree, counts: np.ndarray) -> Tree:
     branch = build_tree(counts[old:])
     starts = np.concatenate([tree.starts[:-1], tree.starts[-1] + branch.starts])
     if np.diff(starts).max() >= LONGEST_PATH:
-        warnings.warn(
+        warn(
             "Many updates have made the tree of hs=1 too deep, so it is built anew. The word vectors stay, "
-            "and the output layer has to relearn: train for an epoch or two on all of your text.",
-            EmbeddingsWarning,
-            stacklevel=2,
+            "and the output layer has to relearn: train for an epoch or two on all of your text."
         )
         return build_tree(counts)
     nodes = np.insert(np.concatenate([tree.nodes, branch.nodes + old]), starts[:-1], old - 1)

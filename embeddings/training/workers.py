@@ -3,14 +3,19 @@
 No worker ever waits for anything, so there is no cycle to deadlock in: see docs/no-deadlock.md.
 """
 
+import functools
+import gc
 import itertools
 import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Iterator
+from typing import TypeVar
 
-from embeddings.errors import StallError, TrainingError
+from embeddings.errors import EmbeddingsWarning, StallError, TrainingError
+from embeddings.training.interrupts import tidy_after
 
 TICK = 0.05  # seconds between the watchdog's looks
 _GRACE = 0.5  # seconds for the others to end their jobs, once the run has failed
@@ -18,7 +23,9 @@ _GRACE = 0.5  # seconds for the others to end their jobs, once the run has faile
 # A task is given its worker's number and its own. It yields a name before each short job that it does.
 Task = Callable[[int, int], Iterator[str]]
 
-_supervisors: set[threading.Thread] = set()
+_Item = TypeVar("_Item")
+_IDLE_SHARE = 0.02  # of a core; a thread that uses less is waiting, however often it polls
+_supervisors: set[threading.Thread] = set()  # idle only because they watch over workers
 
 
 class AwakeClock:
@@ -49,17 +56,12 @@ def run_tasks(
     """
     try:
         _supervisors.add(threading.current_thread())
-        return _Crew(count, task, min(workers, count)).run(stall_timeout, should_rest, abandon)
+        return _Threads(count, task, min(workers, count)).run(stall_timeout, should_rest, abandon)
     finally:
         _supervisors.discard(threading.current_thread())
 
 
-def is_supervising(thread: threading.Thread) -> bool:
-    """Whether the thread is idle only because it watches over workers."""
-    return thread in _supervisors
-
-
-class _Crew:
+class _Threads:
     def __init__(self, count: int, task: Task, size: int) -> None:
         self._count, self._task = count, task
         self._tickets = itertools.count()  # next() on it is atomic and never blocks
@@ -93,7 +95,7 @@ class _Crew:
             try:
                 thread.start()
             except RuntimeError as error:
-                raise TrainingError(f"Cannot start worker {worker + 1} ({error}). Lower workers.") from error
+                raise TrainingError(f"Cannot start worker {worker + 1} ({error}). Lower workers=.") from error
             self._threads.append(thread)
 
     def _work(self, worker: int) -> None:
@@ -130,13 +132,66 @@ class _Crew:
                 raise self._errors[0]
 
     def _stall(self, worker: int, job: str, stall_timeout: float) -> StallError:
-        stacks = "\n".join(format_stack(thread) for thread in self._threads if thread.is_alive())
+        stacks = "\n".join(_stack_of(thread) for thread in self._threads if thread.is_alive())
         return StallError(
             f"Worker {worker} has made no progress on {job} for {stall_timeout:g} s. If the machine is "
             f"merely overloaded, raise stall_timeout. The workers' stacks:\n{stacks}"
         )
 
 
-def format_stack(thread: threading.Thread) -> str:
-    frame = sys._current_frames().get(thread.ident or 0)
+def _stack_of(thread: threading.Thread) -> str:
+    was_collecting = gc.isenabled()
+    try:
+        gc.disable()  # before Python 3.11.12, a collection within the next call deadlocks the interpreter
+        frame = sys._current_frames().get(thread.ident or 0)
+    finally:
+        if was_collecting:
+            gc.enable()
     return f"{thread.name}:\n" + ("".join(traceback.format_stack(frame)) if frame else "  has ended\n")
+
+
+def warn_if_blocked(activity: str, timeout: float | None, work: Callable[[], _Item]) -> _Item:
+    """Do `work`, and warn once, with this thread's stack, if it does next to nothing for `timeout` seconds.
+
+    That is for the user's own code, which runs on the caller's thread and so cannot be stopped.
+    """
+    if timeout is None:
+        return work()
+    caller, processor_time, working = threading.current_thread(), _thread_clock(), threading.Lock()
+
+    def watch() -> None:
+        clock, since, used = AwakeClock(), 0.0, processor_time()
+        while not working.acquire(timeout=2 * TICK):
+            now = clock.read()
+            if processor_time() - used > _IDLE_SHARE * timeout or caller in _supervisors:
+                since, used = now, processor_time()
+            elif now - since > timeout:
+                message = f"{activity} has been waiting for {timeout:g} s. Ctrl-C stops it."
+                warnings.warn(f"{message} It waits in {_stack_of(caller)}", EmbeddingsWarning, stacklevel=1)
+                return
+
+    def start_and_work() -> _Item:
+        working.acquire()
+        watcher.start()
+        return work()
+
+    def dismiss() -> None:
+        if working.locked():
+            working.release()
+        if watcher.is_alive():
+            watcher.join(1)
+
+    watcher = threading.Thread(target=watch, name="embeddings-watchdog", daemon=True)
+    return tidy_after(start_and_work, dismiss)
+
+
+def watched(items: Iterator[_Item], activity: str, timeout: float | None) -> Iterator[_Item]:
+    """The same items, with `warn_if_blocked` around the making of each but not around its use."""
+    while taken := warn_if_blocked(activity, timeout, lambda: list(itertools.islice(items, 1))):
+        yield taken.pop()
+
+
+def _thread_clock() -> Callable[[], float]:
+    if hasattr(time, "pthread_getcpuclockid"):
+        return functools.partial(time.clock_gettime, time.pthread_getcpuclockid(threading.get_ident()))
+    return time.process_time

@@ -1,85 +1,88 @@
 """KeyedVectors: a thin face over scoring, evaluation and the file formats."""
 
-import functools
 import logging
-import warnings
 from collections.abc import Iterable, Mapping
-from typing import Any, BinaryIO, ClassVar
+from typing import Any, BinaryIO, Self, cast
 
 import numpy as np
 
-from embeddings._checks import one_of, real_number, whole_number
-from embeddings.errors import EmbeddingsWarning, InputError, SettingError, StateError
+from embeddings._checks import one_of, real_number, warn, whole_number
+from embeddings._types import Key, PathLike
+from embeddings.errors import InputError, SettingError, StateError
 from embeddings.evaluation.correlation import Correlation
 from embeddings.evaluation.lookup import WordRows
 from embeddings.evaluation.reading import read_analogies, read_word_pairs
+from embeddings.files.kinds import open_kind, save_kind
+from embeddings.files.maps import releasing_maps
+from embeddings.files.output import open_output
+from embeddings.files.saved import Stored
+from embeddings.files.streams import Source
 from embeddings.formats.detection import refuse_other_formats
 from embeddings.formats.export import choose_format, write_format
-from embeddings.formats.files import open_output, open_vectors, read_saved
-from embeddings.formats.keys import ONE_FIELD, writable_keys
+from embeddings.formats.input import open_vectors
+from embeddings.formats.keys import ONE_FIELD, warn_of_integers, with_integer_keys, writable_keys
 from embeddings.formats.table import KeyCodec, VectorTable, first_bad_row
 from embeddings.formats.word2vec import read_counts, read_word2vec, write_word2vec
-from embeddings.scoring.neighbours import Neighbours, nearest, pair_similarities
-from embeddings.storage.atomic import PathLike
-from embeddings.storage.keys import Key, pack_keys, unpack_keys
-from embeddings.storage.streams import Source
-from embeddings.storage.tensorfile import write_tensors
-from embeddings.vectors.packing import pack_array, unpack_array
-from embeddings.vectors.queries import VectorQueries, listed
-from embeddings.vectors.search import ResidentVectors, as_rows, keys_among, without_self
+from embeddings.vectors.access import (
+    arrays_by_key,
+    attributes_at,
+    first_rows,
+    from_table,
+    on_snapshot,
+    readable_table,
+    small_tables,
+    stored_arrays,
+    vectors_of,
+)
+from embeddings.vectors.filters import listed
+from embeddings.vectors.queries import VectorQueries
+from embeddings.vectors.saving import from_tensors, to_tensors
 
 logger = logging.getLogger(__name__)
 
-MODEL_KINDS = ("Word2Vec", "Doc2Vec", "FastText")
+MODEL_KINDS = ("Word2Vec", "Doc2Vec", "FastText", "PositionalCBOW")
 _ANALOGY_RULES = {"most_similar": False, "3CosAdd": False, "most_similar_cosmul": True, "3CosMul": True}
 
 
-class KeyedVectors(VectorQueries):
+class KeyedVectors(VectorQueries, Stored):
     """Keys (strings or integers) and their vectors. Results follow any edit to `vectors`."""
 
-    # What a file holds beside the keys and their attributes.
-    _ARRAYS: ClassVar[tuple[str, ...]] = ("vectors", "vectors_lockf")
+    def embed(self, texts: Any, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
+        """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
 
-    def search(
-        self, queries: Any, topn: int = 10, device: str = "auto", restrict_vocab: int | None = None
-    ) -> Neighbours:
-        """The exact nearest rows and their cosines, as two arrays with a row for each query, best first.
-
-        `queries` is a list of keys, each of which is left out of its own result, or a matrix.
+        Vectors have no pipeline, so strings go through the default one unless a Corpus names another. Token
+        lists are taken as they are. `weighting` is "mean", or "sif" (the default), which plays down frequent
+        words, takes away what all texts share, and gives rows of length 1. With `subwords=False`, vectors
+        that have n-grams pass over unseen words, as other vectors do.
         """
-        table, keys = self._first_rows(restrict_vocab or None), keys_among(queries)
-        if keys is None:
-            return nearest(table, as_rows(queries), topn, device=device)
-        rows = np.array([self.get_index(key, -1) for key in keys], np.int64)
-        find = functools.partial(nearest, table, device=device)
-        return without_self(find, self._vectors_of(keys), rows, topn, len(table))
+        from embeddings.vectors.averaging import Averager, stacked  # training never loads it
 
-    def pair_similarities(
-        self, left: Iterable[Key], right: Iterable[Key], device: str = "auto"
-    ) -> np.ndarray:
-        """The cosine of left[i] and right[i], for each i."""
-        sides = listed(left, "left"), listed(right, "right")
-        places = {key: place for place, key in enumerate(dict.fromkeys(sides[0] + sides[1]))}
-        rows = ([places[key] for key in side] for side in sides)
-        return pair_similarities(self._vectors_of(places), *rows, device=device)
+        return stacked(Averager(self, weighting, subwords).batches(texts), self.vector_size)
 
-    def to_device(self, device: str = "auto") -> ResidentVectors:
-        """A snapshot that stays on the device, for many calls of `search`."""
-        return ResidentVectors(self, device)
-
+    @on_snapshot
     def vectors_for_all(
         self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
     ) -> "KeyedVectors":
         """New KeyedVectors for those of `keys` that have a vector, or can be given one from their n-grams."""
         known = self if allow_inference else self.key_to_index
         kept = [key for key in dict.fromkeys(listed(keys, "keys")) if key in known]
-        subset = KeyedVectors._from_table(VectorTable(kept, self._vectors_of(kept)))
+        subset = from_table(VectorTable(kept, vectors_of(self, kept)))
         if copy_vecattrs:
-            rows = [self.get_index(key, -1) for key in kept]
-            for name, values in self.expandos.items():
-                subset.expandos[name] = np.append(values, np.zeros(1, values.dtype))[rows]
+            subset.expandos |= attributes_at(self.expandos, [self.get_index(key, -1) for key in kept])
         return subset
 
+    def align(
+        self, reference: "KeyedVectors", anchors: Iterable[Key] | Mapping[Key, Key] | None = None
+    ) -> Self:
+        """A copy, rotated to lie closest to `reference` at their common keys, or at `anchors`.
+
+        A mapping pairs keys here with keys there. Lengths and cosines stay as they are.
+        """
+        from embeddings.vectors.aligning import aligned
+
+        return aligned(self, reference, anchors)
+
+    @on_snapshot
     def evaluate_word_analogies(
         self,
         analogies: PathLike,
@@ -89,15 +92,19 @@ class KeyedVectors(VectorQueries):
         similarity_function: str = "most_similar",
         *,
         device: str = "auto",
+        encoding: str | None = None,
     ) -> tuple[float, list[dict[str, Any]]]:
         """The accuracy, and for each section and the total a dict of "section", "correct" and "incorrect"."""
         multiply = _ANALOGY_RULES[one_of("similarity_function", similarity_function, _ANALOGY_RULES)]
-        table = self._table()
+        table = first_rows(self)
         lookup = WordRows(self.index_to_key[: len(table)], restrict_vocab, case_insensitive)
-        sections = read_analogies(analogies).evaluate(
+        benchmark = read_analogies(analogies, encoding)
+        sections = benchmark.evaluate(
             lookup, table, count_unknown=dummy4unknown, multiply=multiply, device=device
         )
         total = sections[-1]
+        if not total.known:
+            warn(benchmark.describe_mismatch(lookup))
         accuracy = total.accuracy if total.known else 0.0
         logger.info(
             "%s: accuracy %.4f; %d of %d questions known.", analogies, accuracy, total.known, total.total
@@ -106,6 +113,7 @@ class KeyedVectors(VectorQueries):
             {"section": s.name, "correct": s.correct, "incorrect": s.incorrect} for s in sections
         ]
 
+    @on_snapshot
     def evaluate_word_pairs(
         self,
         pairs: PathLike,
@@ -118,19 +126,18 @@ class KeyedVectors(VectorQueries):
         device: str = "auto",
     ) -> tuple[Correlation, Correlation, float]:
         """Pearson's and Spearman's (statistic, pvalue), and the percentage of pairs with an unknown word."""
-        table = self._table()
+        table = first_rows(self)
         lookup = WordRows(self.index_to_key[: len(table)], restrict_vocab, case_insensitive)
         benchmark = read_word_pairs(pairs, delimiter, None if encoding == "utf8" else encoding)
         result = benchmark.evaluate(lookup, table, count_unknown=dummy4unknown, device=device)
         if not (result.known or dummy4unknown):
-            raise InputError(
-                f"No valid similarity judgements: all {result.total:,} pairs of {pairs} have an unknown word."
-            )
+            raise InputError(f"No valid similarity judgements. {benchmark.describe_mismatch(lookup)}")
         logger.info(
             "%s: Spearman %.4f; %d of %d pairs known.", pairs, result.spearman[0], result.known, result.total
         )
         return result.pearson, result.spearman, 100 * (result.total - result.known) / result.total
 
+    @releasing_maps(lambda wv: [wv, *small_tables(wv).values()])
     def save(
         self,
         fname_or_handle: PathLike | BinaryIO,
@@ -138,21 +145,27 @@ class KeyedVectors(VectorQueries):
         sep_limit: int | None = None,
         ignore: Iterable[str] = (),
         pickle_protocol: int | None = None,
+        *,
+        dtype: Any = None,
+        limit: int | None = None,
     ) -> None:
-        """Write one file. `separately`, `sep_limit` and `pickle_protocol` have no effect."""
-        if unsaved := set(ignore or ()) & {*self._ARRAYS, "expandos", "index_to_key", "key_to_index"}:
+        """Write one file, of the `limit` most frequent keys, rounded to "float16" or "int8" if `dtype` says.
+
+        Without `dtype` the tables are written as they are held, and "float32" widens small ones.
+        `separately`, `sep_limit` and `pickle_protocol` have no effect.
+        """
+        if unsaved := set(ignore or ()) & {*stored_arrays(self), "expandos", "index_to_key", "key_to_index"}:
             raise SettingError(
                 f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
             )
-        metadata, tensors = self._to_tensors("wv")
-        with open_output(fname_or_handle) as out:
-            write_tensors(out, "KeyedVectors", {"wv": metadata}, tensors)
+        metadata, tensors = to_tensors(self._shrunk(dtype, limit), "wv")
+        save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata}, tensors)
 
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> "KeyedVectors":
         """Open saved vectors, or a saved model's word vectors. `mmap="r"` shares them between processes."""
-        _, metadata, tensors = read_saved(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
-        return KeyedVectors._from_tensors("wv", metadata["wv"], tensors)
+        _, metadata, tensors = open_kind(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
+        return from_tensors("wv", metadata["wv"], tensors)
 
     @classmethod
     def load_word2vec_format(
@@ -165,25 +178,26 @@ class KeyedVectors(VectorQueries):
         limit: int | None = None,
         datatype: Any = np.float32,
         no_header: bool = False,
+        *,
+        integer_keys: bool = False,
     ) -> "KeyedVectors":
         """Read word2vec's text or binary format, GloVe's, or fastText's .vec.
 
         The format is detected, so `binary` has no effect, and `no_header` is needed only where the first
         row looks like a header. Counts come from `fvocab`; without it they merely keep the file's order.
+        With `integer_keys`, a key that spells an integer becomes one.
         """
         codec = KeyCodec(encoding, unicode_errors)
         counts = None if fvocab is None else read_counts(fvocab, codec)
         with open_vectors(fname) as file:
             refuse_other_formats(file)
-            keys, vectors, _ = read_word2vec(file, codec, limit, datatype, no_header)
+            table = read_word2vec(file, codec, limit, datatype, no_header)
+        keys, vectors, _ = with_integer_keys(table, file.name) if integer_keys else table
         if counts is None:
-            return KeyedVectors._from_table(VectorTable(keys, vectors))
-        if missing := [key for key in keys if key not in counts]:
-            message = (
-                f"{fvocab} has no count for {len(missing):,} key(s), such as {missing[0]!r}; they get 0."
-            )
-            warnings.warn(message, EmbeddingsWarning, stacklevel=2)
-        return KeyedVectors._of(keys, vectors, [counts.get(str(key), 0) for key in keys])
+            return from_table(VectorTable(keys, vectors))
+        if missing := [key for key in keys if str(key) not in counts]:
+            warn(f"{fvocab} has no count for {len(missing):,} key(s), such as {missing[0]!r}; they get 0.")
+        return from_table(VectorTable(keys, vectors, np.array([counts.get(str(key), 0) for key in keys])))
 
     def intersect_word2vec_format(
         self,
@@ -196,17 +210,20 @@ class KeyedVectors(VectorQueries):
         """Take a file's vectors for the keys that are already here. Training then moves them by `lockf`."""
         lockf = real_number("lockf", lockf, 0)
         other = KeyedVectors.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
-        if other.vector_size != self._table().shape[1]:
+        if other.vector_size != readable_table(self).shape[1]:
             raise InputError(f"{fname} has vectors of size {other.vector_size}, not {self.vector_size}.")
-        shared = [key for key in other.index_to_key if key in self.key_to_index]
-        self.add_vectors(shared, other._vectors_of(shared), replace=True)
-        for name in self._arrays_by_key():
+        shared = [
+            key for key in self.key_to_index if str(key) in other.key_to_index
+        ]  # the file has only text
+        self.add_vectors(shared, vectors_of(other, map(str, shared)), replace=True)
+        for name in arrays_by_key(self):
             if name.endswith("lockf"):
                 locks = np.array(np.broadcast_to(getattr(self, name), len(self)), np.float32)
                 locks[[self.key_to_index[key] for key in shared]] = lockf
                 setattr(self, name, locks)
         logger.info("Took %d of %d vectors from %s.", len(shared), len(self), fname)
 
+    @on_snapshot
     def save_word2vec_format(
         self,
         fname: PathLike | BinaryIO,
@@ -231,21 +248,35 @@ class KeyedVectors(VectorQueries):
             raise SettingError(f"The keys have no {sort_attr!r} to sort by, or to list in fvocab.")
         order = np.argsort(-ranks.astype(np.float64), kind="stable")
         total = len(keys) if total_vec is None else whole_number("total_vec", total_vec, len(keys))
+        if not prefix:
+            warn_of_integers(table.keys)
         with open_output(fname, append) as out:
             write_word2vec(out, keys, table.vectors, order, binary, total if write_header else None)
             if fvocab is not None:
                 with open_output(fvocab, append) as listing:
                     listing.writelines(f"{keys[row]} {ranks[row]}\n".encode() for row in order)
 
-    def export(self, path: PathLike, format: str | None = None, escape: bool = False) -> None:
+    @on_snapshot
+    def export(
+        self, path: PathLike, format: str | None = None, escape: bool = False, *, limit: int | None = None
+    ) -> None:
         """Write "word2vec", "word2vec-binary", "glove", "parquet", or a "projector" or "model2vec" folder.
 
-        Without `format`, the suffix decides. `escape` is as in save_word2vec_format.
+        Without `format`, the suffix decides. `escape` is as in save_word2vec_format, and `limit` as in save.
         """
-        write_format(path, choose_format(path, format), self._exported_table(), escape)
+        write_format(path, choose_format(path, format), self._shrunk(None, limit)._exported_table(), escape)
+
+    def _shrunk(self, dtype: Any, limit: int | None) -> "KeyedVectors":
+        if dtype is None and limit is None:
+            return self
+        from embeddings.vectors.shrinking import most_frequent, rounded  # training never loads it
+
+        cut = self if limit is None else most_frequent(self, limit)
+        return cut if dtype is None else rounded(cut, dtype)
 
     def _exported_table(self) -> VectorTable:
-        table, counts = self._table(), self.expandos.get("count")
+        # The writers only pick rows, so small vectors are widened a block at a time.
+        table, counts = cast(np.ndarray, readable_table(self)), self.expandos.get("count")
         if (row := first_bad_row(table)) is not None:
             raise StateError(
                 f"The vector of {self.index_to_key[row]!r} holds NaN or infinity. Mend it first."
@@ -255,50 +286,3 @@ class KeyedVectors(VectorQueries):
         return VectorTable(
             self.index_to_key[: len(table)], table, None if counts is None else counts[: len(table)]
         )
-
-    @staticmethod
-    def _from_table(table: VectorTable) -> "KeyedVectors":
-        """Where a file has no counts, falling ones stand in for its order, as in gensim."""
-        counts = np.arange(len(table.keys), 0, -1) if table.counts is None else table.counts
-        return KeyedVectors._of(table.keys, table.vectors, counts)
-
-    @staticmethod
-    def _of(keys: Iterable[Key], vectors: np.ndarray, counts: Any = None) -> "KeyedVectors":
-        """Wrap distinct keys and their table, without copying it."""
-        wrapped = KeyedVectors(vectors.shape[1], dtype=vectors.dtype)
-        wrapped._set_keys(keys, counts)
-        wrapped.vectors = vectors
-        return wrapped
-
-    def _subword_settings(self) -> dict[str, Any] | None:
-        return None
-
-    def _to_tensors(self, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        table = self._table()
-        arrays = {name: getattr(self, name) for name in self._ARRAYS}
-        arrays["vectors"] = table if len(table) == len(self) else self.vectors
-        arrays |= {f"expandos.{name}": values for name, values in self.expandos.items()}
-        tensors, types = pack_keys(f"{prefix}.keys", self.index_to_key[: len(table)]), {}
-        for name, array in arrays.items():
-            types[name], tensors[f"{prefix}.{name}"] = pack_array(name, array)
-        metadata = {"vector_size": table.shape[1], "subwords": self._subword_settings(), "arrays": types}
-        return metadata | {"events": self._events_as_data()}, tensors
-
-    @staticmethod
-    def _from_tensors(
-        prefix: str, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
-    ) -> "KeyedVectors":
-        from embeddings.vectors.subwords import FastTextKeyedVectors  # a subclass, so it imports this module
-
-        size, subwords = metadata["vector_size"], metadata["subwords"]
-        loaded = FastTextKeyedVectors._empty(size, **subwords) if subwords else KeyedVectors(size)
-        loaded._set_keys(unpack_keys(f"{prefix}.keys", tensors))
-        for name, dtype in metadata["arrays"].items():
-            array = unpack_array(dtype, tensors[f"{prefix}.{name}"])
-            if name.startswith("expandos."):
-                loaded.expandos[name.removeprefix("expandos.")] = array
-            elif name in loaded._ARRAYS:
-                setattr(loaded, name, array)
-        loaded.lifecycle_events = metadata.get("events", [])
-        loaded.index_to_key += [None] * (len(loaded.vectors) - len(loaded))
-        return loaded

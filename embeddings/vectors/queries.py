@@ -1,5 +1,6 @@
-"""Questions about a few keys or vectors at a time, with gensim's names and results."""
+"""Questions about keys or vectors: gensim's, with its names and results, and searches for many at once."""
 
+import functools
 import logging
 import math
 import numbers
@@ -11,11 +12,15 @@ import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._extras import require
-from embeddings.errors import InputError, StateError, WrongTypeError
+from embeddings._types import Key
+from embeddings.errors import InputError, SettingError, StateError
 from embeddings.evaluation.analogies import multiplied_cosines
-from embeddings.scoring.norms import unit
-from embeddings.storage.keys import Key
-from embeddings.vectors.cosines import best_rows, cosine, cosines
+from embeddings.search.cosines import best_rows, cosine, cosines
+from embeddings.search.neighbours import Neighbours, nearest, pair_similarities, without_empty_columns
+from embeddings.search.norms import unit
+from embeddings.vectors.access import first_rows, on_snapshot, readable_table, vectors_of
+from embeddings.vectors.filters import listed, row_filter
+from embeddings.vectors.search import ResidentVectors, as_rows, keys_among, without_self
 from embeddings.vectors.spelling import unknown_key
 from embeddings.vectors.store import KEY_TYPES, VectorStore
 
@@ -29,6 +34,7 @@ class _EmptySetError(InputError, ZeroDivisionError):
 class VectorQueries(VectorStore):
     """The part of KeyedVectors that compares. A vector of zeros has cosine 0 with everything."""
 
+    @on_snapshot
     def get_mean_vector(
         self,
         keys: Any,
@@ -44,7 +50,7 @@ class VectorQueries(VectorStore):
         weights = np.ones(len(keys)) if weights is None else np.asarray(weights, np.float64)
         if weights.shape != (len(keys),):
             raise InputError(f"There are {len(keys):,} keys, and weights has shape {weights.shape}.")
-        table = self._table()
+        table = readable_table(self)
         total, mass = np.zeros(table.shape[1]), 0.0
         for item, weight in zip(keys, weights.tolist(), strict=True):
             if isinstance(item, np.ndarray | list) or not ignore_missing or item in self:
@@ -52,6 +58,7 @@ class VectorQueries(VectorStore):
                 mass += abs(weight)
         return (unit(total) if post_normalize else total / (mass or 1)).astype(table.dtype)
 
+    @on_snapshot
     def most_similar(
         self,
         positive: Any = None,
@@ -61,6 +68,9 @@ class VectorQueries(VectorStore):
         clip_end: int | None = None,
         restrict_vocab: int | None = None,
         indexer: Any = None,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
     ) -> Any:
         """The `topn` (key, cosine) pairs nearest to the positive terms less the negative ones.
 
@@ -68,6 +78,9 @@ class VectorQueries(VectorStore):
         out. Only the rows from `clip_start` to `clip_end`, or the first `restrict_vocab`, are searched.
         With `topn=None` the result is the array of all their cosines. An `indexer`, such as gensim's
         AnnoyIndexer, answers in place of the exact search.
+
+        Only keys in `allowed` and not in `exclude` are listed, so the list may be short. With `topn=None`
+        the others get -inf.
         """
         if _asks_for_nothing(topn):
             return []
@@ -77,19 +90,26 @@ class VectorQueries(VectorStore):
             raise InputError("Cannot compute similarity with no input. Give at least one key or vector.")
         first, *others = (weight * self._as_vector(item, norm=True) for item, weight in terms)
         query = sum(others, first)
+        among = self._filter_of_one(allowed, exclude)
         if indexer is not None and topn is not None:
+            if among is not None:
+                raise SettingError("An indexer cannot honour allowed or exclude. Leave out indexer.")
             return indexer.most_similar(unit(query), topn)
         start, stop = (0, restrict_vocab) if restrict_vocab else (clip_start, clip_end)
         start = whole_number("clip_start", start, 0) if start else 0
-        scores = cosines(self._first_rows(stop or None)[start:], query)
-        return scores if topn is None else self._best(scores, int(topn), items, start)
+        scores = cosines(first_rows(self, stop or None)[start:], query)
+        return self._best(scores, topn, items, among, start)
 
+    @on_snapshot
     def most_similar_cosmul(
         self,
         positive: Any = None,
         negative: Any = None,
         topn: int | None = 10,
         restrict_vocab: int | None = None,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
     ) -> Any:
         """Like most_similar, by the multiplicative rule of Levy and Goldberg (2014)."""
         if _asks_for_nothing(topn):
@@ -97,14 +117,51 @@ class VectorQueries(VectorStore):
         wanted, unwanted = _terms(positive), _terms(negative)
         if not wanted:
             raise InputError("Cannot compute similarity with no input. Give at least one positive term.")
-        table = self._first_rows(restrict_vocab or None)
+        table = first_rows(self, restrict_vocab or None)
 
         def projections(item: Any) -> np.ndarray:
             vector = self._as_vector(item, norm=True)
             return cosines(table, vector) * np.linalg.norm(vector)  # a given vector keeps its length
 
         scores = multiplied_cosines(map(projections, wanted), map(projections, unwanted))
-        return scores if topn is None else self._best(scores, int(topn), wanted + unwanted)
+        return self._best(scores, topn, wanted + unwanted, self._filter_of_one(allowed, exclude))
+
+    @on_snapshot
+    def search(
+        self,
+        queries: Any,
+        topn: int = 10,
+        device: str = "auto",
+        restrict_vocab: int | None = None,
+        *,
+        allowed: Any = None,
+        exclude: Any = None,
+    ) -> Neighbours:
+        """The exact nearest rows and their cosines, as two arrays with a row for each query, best first.
+
+        `queries` is a list of keys, each of which is left out of its own result, or a matrix. Only keys
+        in `allowed` are found. `exclude` is keys that no query may have, or a list of keys for each query.
+        A query that is left with fewer rows than another ends in row -1, with -inf.
+        """
+        table, keys = first_rows(self, restrict_vocab or None), keys_among(queries)
+        find = functools.partial(nearest, table, device=device, among=row_filter(self, allowed, exclude))
+        if keys is None:
+            return without_empty_columns(find(as_rows(queries), topn))
+        rows = np.array([self.get_index(key, -1) for key in keys], np.int64)
+        return without_self(find, vectors_of(self, keys), rows, topn, len(table))
+
+    def pair_similarities(
+        self, left: Iterable[Key], right: Iterable[Key], device: str = "auto"
+    ) -> np.ndarray:
+        """The cosine of left[i] and right[i], for each i."""
+        sides = listed(left, "left"), listed(right, "right")
+        places = {key: place for place, key in enumerate(dict.fromkeys(sides[0] + sides[1]))}
+        rows = ([places[key] for key in side] for side in sides)
+        return pair_similarities(vectors_of(self, places), *rows, device=device)
+
+    def to_device(self, device: str = "auto") -> ResidentVectors:
+        """A snapshot that stays on the device, for many calls of `search`."""
+        return ResidentVectors(self, device)
 
     def similar_by_key(self, key: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
         return self.most_similar([key], topn=topn, restrict_vocab=restrict_vocab)
@@ -147,13 +204,15 @@ class VectorQueries(VectorStore):
     def distance(self, w1: Key, w2: Key) -> np.float32:
         return 1 - self.similarity(w1, w2)
 
+    @on_snapshot
     def distances(self, word_or_vector: Any, other_words: Iterable[Key] = ()) -> np.ndarray:
         """Cosine distances to `other_words`, or to every key where none are given."""
         others = listed(() if other_words is None else other_words, "other_words")
         return 1 - cosines(
-            self._vectors_of(others) if others else self._table(), self._as_vector(word_or_vector)
+            vectors_of(self, others) if others else first_rows(self), self._as_vector(word_or_vector)
         )
 
+    @on_snapshot
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
         """The keys that are closer to `key1` than `key2` is, in row order."""
         distances, own, other = self.distances(key1), self.get_index(key1, -1), self.get_index(key2, -1)
@@ -169,7 +228,7 @@ class VectorQueries(VectorStore):
         known = self._known(words, "words")
         if not known:
             raise InputError("Cannot select a word from an empty list: none of the words has a vector.")
-        vectors = unit(self._vectors_of(known)) if use_norm else self._vectors_of(known)
+        vectors = unit(vectors_of(self, known)) if use_norm else vectors_of(self, known)
         scores = (vectors @ unit(vectors.mean(axis=0))).astype(np.float32)
         return sorted(zip(scores, known, strict=True), key=lambda pair: (pair[0], str(pair[1])), reverse=True)
 
@@ -182,7 +241,7 @@ class VectorQueries(VectorStore):
         bags = [Counter(self._known(document, "A document")) for document in (document1, document2)]
         if not all(bags):
             return float("inf")
-        left, right = (self._vectors_of(bag).astype(np.float64) for bag in bags)
+        left, right = (vectors_of(self, bag).astype(np.float64) for bag in bags)
         if norm:
             left, right = unit(left), unit(right)
         costs = np.array([np.linalg.norm(right - vector, axis=1) for vector in left])
@@ -197,11 +256,6 @@ class VectorQueries(VectorStore):
         """An older name of closer_than, which gensim 4 still takes."""
         return self.closer_than(word1, word2)
 
-    def _first_rows(self, count: int | None) -> np.ndarray:
-        return self._table()[
-            : None if count is None else whole_number("restrict_vocab or clip_end", count, 0)
-        ]
-
     def _as_vector(self, item: Any, norm: bool = False) -> np.ndarray:
         """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
         if isinstance(item, KEY_TYPES):
@@ -211,7 +265,7 @@ class VectorQueries(VectorStore):
             return vector
         if not isinstance(item, np.ndarray | list | tuple):
             raise unknown_key(item, self.key_to_index)
-        vector, size = np.asarray(item), self._table().shape[1]
+        vector, size = np.asarray(item), readable_table(self).shape[1]
         if vector.dtype.kind not in "biuf" or vector.shape != (size,):
             raise InputError(
                 f"Expected a key or a vector of {size} numbers, not {vector.dtype} of shape {vector.shape}."
@@ -227,23 +281,34 @@ class VectorQueries(VectorStore):
             logger.info("Left out %d of %d words, which have no vector.", len(keys) - len(known), len(keys))
         return known
 
+    def _filter_of_one(self, allowed: Any, exclude: Any) -> np.ndarray | None:
+        """The rows that a single query may have, or None for all."""
+        if allowed is None and exclude is None:
+            return None
+        among = row_filter(self, allowed, exclude)
+        if among.query_count is not None:
+            raise InputError("There is one query here, so exclude is a plain list of keys.")
+        return among.allowed
+
     def _best(
-        self, scores: np.ndarray, topn: int, asked: list[Any], start: int = 0
-    ) -> list[tuple[Key, float]]:
+        self, scores: np.ndarray, topn: int | None, asked: list[Any], among: np.ndarray | None, start: int = 0
+    ) -> Any:
+        """`scores` are those of the rows from `start` on."""
+        if among is not None:
+            among = among[(among >= start) & (among < start + len(scores))] - start
+        if topn is None:
+            if among is not None:
+                scores[np.setdiff1d(np.arange(len(scores)), among, assume_unique=True)] = -np.inf
+            return scores
         skipped = {self.get_index(item, -1) - start for item in asked if isinstance(item, KEY_TYPES)}
-        rows, keys = best_rows(scores, topn + len(skipped)), self.index_to_key
+        count, keys = int(topn) + len(skipped), self.index_to_key
+        rows = best_rows(scores, count) if among is None else among[best_rows(scores[among], count)]
         found = zip(rows.tolist(), scores[rows].tolist(), strict=True)
-        return [(keys[start + row], score) for row, score in found if row not in skipped][:topn]
+        return [(keys[start + row], score) for row, score in found if row not in skipped][: int(topn)]
 
 
 def _asks_for_nothing(topn: Any) -> bool:
     return topn is not None and (topn if type(topn) is int else whole_number("topn", topn, -(2**63))) < 1
-
-
-def listed(keys: Any, name: str) -> list[Any]:
-    if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
-        raise WrongTypeError(f"{name} must be a list of keys, such as text.split(), not {keys!r:.60}.")
-    return list(keys)
 
 
 def _terms(terms: Any) -> list[Any]:

@@ -1,5 +1,6 @@
 """Many queries at once, through the scoring layer."""
 
+import functools
 import os
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -7,7 +8,9 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings.scoring.neighbours import Neighbours, ResidentTable
+from embeddings.search.neighbours import Neighbours, ResidentTable, without_empty_columns
+from embeddings.vectors.access import first_rows, set_keys, snapshot
+from embeddings.vectors.filters import row_filter
 from embeddings.vectors.store import KEY_TYPES, VectorStore
 
 
@@ -15,19 +18,21 @@ class ResidentVectors:
     """What KeyedVectors.to_device returns: a snapshot that later edits leave alone and threads may share."""
 
     def __init__(self, vectors: VectorStore, device: str) -> None:
-        self._table = ResidentTable(vectors._table(), device)
+        vectors = snapshot(vectors)
+        self._table = ResidentTable(first_rows(vectors), device)
         self._keys = VectorStore(0)
-        self._keys._set_keys(vectors.index_to_key[: self._table.shape[0]])
+        set_keys(self._keys, vectors.index_to_key[: self._table.shape[0]])
         self.index_to_key = tuple(self._keys.index_to_key)
         self.device: str = self._table.device
 
-    def search(self, queries: Any, topn: int = 10) -> Neighbours:
+    def search(self, queries: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None) -> Neighbours:
         """As KeyedVectors.search. Give an unseen word of a FastText model as its vector."""
         keys = keys_among(queries)
+        find = functools.partial(self._table.nearest, among=row_filter(self._keys, allowed, exclude))
         if keys is None:
-            return self._table.nearest(as_rows(queries), topn)
+            return without_empty_columns(find(as_rows(queries), topn))
         rows = np.array([self._keys.get_index(key) for key in keys], np.int64)
-        return without_self(self._table.nearest, self._table.rows(rows), rows, topn, len(self._keys))
+        return without_self(find, self._table.rows(rows), rows, topn, len(self._keys))
 
 
 def keys_among(queries: Any) -> list[Any] | None:
@@ -54,4 +59,5 @@ def without_self(
     """Search with each query's own row left out, where it has one in the table."""
     own_rows = np.where(own_rows < table_rows, own_rows, -1)
     most = table_rows - 1 if (own_rows >= 0).any() else table_rows
-    return find(queries, min(whole_number("topn", topn, 0), most), exclude=own_rows[:, None])
+    found = find(queries, min(whole_number("topn", topn, 0), most), exclude=own_rows[:, None])
+    return without_empty_columns(found)

@@ -1,13 +1,16 @@
 """Keys, their vectors and their attributes: looking up and adding."""
 
+import copy
+import itertools
+import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
 from embeddings._checks import whole_number
+from embeddings._types import Key
 from embeddings.errors import (
-    DivergenceError,
     InputError,
     RenamedError,
     SettingError,
@@ -15,10 +18,22 @@ from embeddings.errors import (
     UnknownKeyError,
     WrongTypeError,
 )
-from embeddings.scoring.norms import lengths, unit
-from embeddings.storage.keys import Key
-from embeddings.storage.saved import Annotated
-from embeddings.vectors.spelling import unknown_key
+from embeddings.search.norms import lengths, unit
+from embeddings.vectors.access import (
+    KeyedRows,
+    SmallTable,
+    arrays_by_key,
+    at_once,
+    checked_table,
+    edited_aside,
+    first_rows,
+    on_snapshot,
+    readable_table,
+    rows_that_give,
+    set_keys,
+    vectors_of,
+    writable,
+)
 
 KEY_TYPES = (str, int, np.integer)
 
@@ -41,40 +56,32 @@ _GENSIM_3_NAMES = {
 }
 
 
-class VectorStore(Annotated):
+class VectorStore(KeyedRows):
     """The part of KeyedVectors that holds data. It caches nothing that an edit could make stale."""
-
-    _reserves: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: an array, and the longer one that it views
-    _key_kinds: tuple[tuple[int, int] | None, bool]  # which keys were examined, and whether all were strings
 
     def __init__(self, vector_size: int, count: int = 0, dtype: Any = np.float32) -> None:
         self.vector_size = whole_number("vector_size", vector_size, 0)
         count = whole_number("count", count, 0)
         if np.dtype(dtype).kind != "f":
             raise SettingError(f"dtype must be a floating-point type, not {np.dtype(dtype)}.")
-        self.index_to_key: list[Any] = [None] * count  # None marks a row set aside for a later key
-        self.key_to_index: dict[Any, int] = {}
-        self.vectors: np.ndarray = np.zeros((count, self.vector_size), dtype)
+        self.index_to_key, self.key_to_index = [None] * count, {}
+        self.vectors = np.zeros((count, self.vector_size), dtype)
         self.vectors_lockf: np.ndarray = np.ones(1, np.float32)
-        self.expandos: dict[str, np.ndarray] = {}
-        self.lifecycle_events = []
-        self._refusal: str | None = None
-        self._forget()
-
-    def __len__(self) -> int:
-        return len(self.index_to_key)
+        self.expandos, self.lifecycle_events = {}, []
+        self._refusal, self._reserves, self._key_kinds = None, {}, {}
 
     def __contains__(self, key: Any) -> bool:
         return self.has_index_for(key)
 
     def __iter__(self) -> Iterator[np.ndarray]:
         """The vectors in row order, which is what iterating gives in gensim."""
-        return iter(self._table())
+        table = readable_table(self)
+        return map(table.__getitem__, range(len(table)))
 
     def __getitem__(self, key_or_keys: Any) -> np.ndarray:
         if isinstance(key_or_keys, (*KEY_TYPES, bytes)) or not isinstance(key_or_keys, Iterable):
             return self.get_vector(key_or_keys)
-        return self._vectors_of(key_or_keys)
+        return vectors_of(self, key_or_keys)
 
     def __setitem__(self, keys: Any, weights: Any) -> None:
         self.add_vectors(keys, weights, replace=True)
@@ -91,45 +98,32 @@ class VectorStore(Annotated):
                 f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
             )
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_reserves", "_key_kinds")}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._forget()
-
-    def get_index(self, key: Any, default: int | None = None) -> int:
-        """A key's row. Where all keys are strings, an integer is a position."""
-        try:
-            row = self.key_to_index.get(key)
-        except TypeError:
-            raise WrongTypeError(f"A key is a string or an integer, not a {type(key).__name__}.") from None
-        if row is not None:
-            return row
-        if isinstance(key, int | np.integer) and 0 <= key < len(self) and self._all_keys_are_strings():
-            return int(key)
-        if default is None:
-            raise unknown_key(key, self.key_to_index)
-        return default
-
     def has_index_for(self, key: Any) -> bool:
         return self.get_index(key, -1) >= 0
 
     def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
         """A read-only view of a key's vector, or with `norm` a copy of length 1."""
-        vector = self._table()[self.get_index(key)]
+        keys = None
+        while keys is not self.key_to_index:  # cheaper than a snapshot
+            keys, table = self.key_to_index, readable_table(self)
+            if (row := self.get_index(key)) >= len(table):
+                table = readable_table(self)
+        vector = table[row]
         if norm:
             return unit(vector)
         vector.flags.writeable = False
         return vector
 
     def get_normed_vectors(self) -> np.ndarray:
-        return unit(self._table())
+        return unit(first_rows(self))
 
     @property
     def norms(self) -> np.ndarray:
         """Each vector's length, computed on every access."""
-        return lengths(self._table())
+        table = readable_table(self)
+        if isinstance(table, SmallTable):
+            return lengths(table.values) * (1 if table.scales is None else table.scales)
+        return lengths(table)
 
     @norms.setter
     def norms(self, value: None) -> None:
@@ -142,7 +136,7 @@ class VectorStore(Annotated):
     def unit_normalize_all(self) -> None:
         """Scale every vector to length 1, in place."""
         norms = self.norms[:, None]
-        self._writable_table()[: len(norms)] /= np.where(norms == 0, 1, norms)
+        writable(self, "vectors")[: len(norms)] /= np.where(norms == 0, 1, norms)
 
     def init_sims(self, replace: bool = False) -> None:
         if replace:
@@ -159,7 +153,7 @@ class VectorStore(Annotated):
         """Add keys with their vectors, and `extras` as attributes. Known keys change only with `replace`."""
         if isinstance(keys, KEY_TYPES):
             keys, weights = [keys], np.reshape(weights, (1, -1))
-        keys = [_plain_key(key) for key in keys]
+        keys = [plain_key(key) for key in keys]
         weights = self._checked_rows(weights, keys)
         extras = {name: np.asarray(values) for name, values in (extras or {}).items()}
         for name, values in extras.items():
@@ -171,30 +165,36 @@ class VectorStore(Annotated):
                 sources[key] = position
         if not sources:
             return
-        self._append_keys([key for key in sources if key not in self.key_to_index])
-        rows, positions = [self.key_to_index[key] for key in sources], list(sources.values())
-        self._write_rows(rows, weights[positions])
-        for name, values in extras.items():
-            self.allocate_vecattrs([name], [values.dtype])
-            self.expandos[name][rows] = values[positions]
+        first, positions = len(checked_table(self)), list(sources.values())
+        added = dict(zip([key for key in sources if key not in self.key_to_index], itertools.count(first)))
+        rows = [added[key] if key in added else self.key_to_index[key] for key in sources]
+        aside = self._with_room(max(len(self), first + len(added)), extras)
+        values = rows_that_give(self, list(sources), weights[positions])
+        writes = [(writable(aside, name), values[name]) for name in values]
+        writes += [(aside.expandos[name], extras[name][positions]) for name in extras]
+        # The keys grow in place, because copying them would make adding one at a time quadratic.
+        at_once(
+            [
+                *((operator.setitem, array, rows, new) for array, new in writes),
+                (operator.setitem, self.index_to_key, slice(first, first + len(added)), list(added)),
+                (self.key_to_index.update, added),
+                (vars(self).update, vars(aside)),
+            ]
+        )
 
     def resize_vectors(self, seed: int = 0) -> None:
         """Give each key that has no row yet a small random vector."""
-        self.vectors = self._with_random_rows(self.vectors, len(self), seed)
-        self.allocate_vecattrs()
+        with edited_aside(self) as aside:
+            aside.vectors = self._with_random_rows(self.vectors, len(self), seed)
+            aside.allocate_vecattrs()
 
     def allocate_vecattrs(
         self, attrs: Iterable[str] | None = None, types: Iterable[Any] | None = None
     ) -> None:
         """Make room for an attribute of every key. A type that the attribute cannot hold widens it."""
         names = list(self.expandos if attrs is None else attrs)
-        for name, kind in zip(names, [None] * len(names) if types is None else types, strict=True):
-            values = self.expandos.get(name)
-            if values is None:
-                values = np.zeros(0, _attribute_type(kind))
-            elif kind is not None:
-                values = values.astype(np.promote_types(values.dtype, _attribute_type(kind)), copy=False)
-            self.expandos[name] = self._resized(f"expandos.{name}", values, len(self))
+        kinds = zip(names, [None] * len(names) if types is None else types, strict=True)
+        self.expandos = self._attributes(dict(kinds), len(self))
 
     def set_vecattr(self, key: Key, attr: str, val: Any) -> None:
         row = self.get_index(key)
@@ -203,6 +203,7 @@ class VectorStore(Annotated):
             self.expandos[attr] = np.array(self.expandos[attr])
         self.expandos[attr][row] = val
 
+    @on_snapshot
     def get_vecattr(self, key: Key, attr: str) -> Any:
         if attr not in self.expandos:
             raise UnknownKeyError(f"The keys have no attribute {attr!r}, only {sorted(self.expandos)}.")
@@ -215,65 +216,37 @@ class VectorStore(Annotated):
             raise StateError(
                 "These keys have no counts to sort by. Set them with set_vecattr(key, 'count', n)."
             )
-        self._reorder(np.argsort(-self.expandos["count"].astype(np.float64), kind="stable"))
+        order = np.argsort(-self.expandos["count"].astype(np.float64), kind="stable")
+        with edited_aside(self) as aside:
+            set_keys(aside, [self.index_to_key[row] for row in order])
+            aside.expandos = {name: values[order] for name, values in self.expandos.items()}
+            for name in arrays_by_key(self):
+                if len(getattr(self, name)) == len(order):
+                    setattr(aside, name, getattr(self, name)[order])
 
-    def _set_keys(self, keys: Iterable[Key], counts: Any = None) -> None:
-        """Replace the keys and their counts, and leave the vectors. Other attributes follow their keys."""
-        former, self.index_to_key = self.key_to_index, list(keys)
-        self.key_to_index = dict(zip(self.index_to_key, range(len(self)), strict=True))
-        self.expandos.pop("count", None)
-        if self.expandos:
-            rows = [former.get(key, -1) for key in self.index_to_key]
-            for name, values in self.expandos.items():
-                self.expandos[name] = np.append(values, np.zeros(1, values.dtype))[rows]
-        if counts is not None:
-            self.expandos["count"] = np.array(counts, np.int64)
-        self._forget()
-
-    def _reorder(self, order: np.ndarray) -> None:
-        expandos = {name: values[order] for name, values in self.expandos.items()}
-        self._set_keys([self.index_to_key[row] for row in order])
-        self.expandos = expandos
-        for name in self._arrays_by_key():
-            if len(getattr(self, name)) == len(order):
-                setattr(self, name, getattr(self, name)[order])
-
-    def _arrays_by_key(self) -> tuple[str, ...]:
-        return ("vectors", "vectors_lockf")
-
-    def _table(self) -> np.ndarray:
-        """The vectors, checked: users may have replaced the array with anything."""
-        if self._refusal is not None:
-            raise DivergenceError(self._refusal)
-        table, keys = np.asarray(self.vectors), self.index_to_key
-        if table.ndim != 2 or len(table) != len(keys):
-            raise StateError(
-                f"vectors has shape {table.shape}, and there are {len(keys):,} keys. It needs a row for each."
-            )
-        if table.dtype.kind != "f":
-            table = table.astype(np.float32)
-        return table[: len(self.key_to_index)] if keys and keys[-1] is None else table
-
-    def _writable_table(self) -> np.ndarray:
-        """A table mapped read-only becomes a private copy on its first change; the file stays as it is."""
-        self.vectors = np.require(self.vectors, requirements="W")
-        return self.vectors
-
-    def _vectors_of(self, keys: Iterable[Any]) -> np.ndarray:
-        return self._table()[[self.get_index(key) for key in keys]]
-
-    def _write_rows(self, rows: list[int], weights: np.ndarray) -> None:
-        self._writable_table()[rows] = weights
-
-    def _append_keys(self, keys: Sequence[Key]) -> None:
-        first, former = len(self._table()), len(self)
-        self.index_to_key[first : first + len(keys)] = keys
-        self.key_to_index.update(zip(keys, range(first, first + len(keys)), strict=True))
-        for name in self._arrays_by_key():
+    def _with_room(self, length: int, extras: Mapping[str, np.ndarray]) -> "VectorStore":
+        """A shallow copy whose arrays have `length` rows, and whose attributes can take `extras`."""
+        aside = copy.copy(self)
+        aside._reserves, aside._key_kinds = self._reserves, self._key_kinds
+        for name in arrays_by_key(self):
             array, is_lock = np.asarray(getattr(self, name)), name.endswith("lockf")
-            if len(self) > former and not (is_lock and len(array) == 1):  # one lock stands for every row
-                setattr(self, name, self._resized(name, array, len(self), fill=int(is_lock)))
-        self.allocate_vecattrs()
+            if length > len(self) and not (is_lock and len(array) == 1):
+                setattr(aside, name, self._resized(name, array, length, fill=int(is_lock)))
+        kinds = dict.fromkeys(self.expandos) | {name: values.dtype for name, values in extras.items()}
+        aside.expandos = self._attributes(kinds, length)
+        aside.expandos |= {name: np.require(aside.expandos[name], requirements="W") for name in extras}
+        return aside
+
+    def _attributes(self, kinds: Mapping[str, Any], length: int) -> dict[str, np.ndarray]:
+        expandos = dict(self.expandos)
+        for name, kind in kinds.items():
+            values = expandos.get(name)
+            if values is None:
+                values = np.zeros(0, _attribute_type(kind))
+            elif kind is not None:
+                values = values.astype(np.promote_types(values.dtype, _attribute_type(kind)), copy=False)
+            expandos[name] = self._resized(f"expandos.{name}", values, length)
+        return expandos
 
     def _resized(self, name: str, array: np.ndarray, length: int, fill: int = 0) -> np.ndarray:
         """`array` with `length` rows. Spare room keeps adding keys one at a time from being quadratic."""
@@ -288,7 +261,7 @@ class VectorStore(Annotated):
         return self._reserves[name][0]
 
     def _checked_rows(self, weights: Any, keys: Sequence[Key]) -> np.ndarray:
-        table = self._table()
+        table = readable_table(self)
         try:
             rows = np.asarray(weights, table.dtype)
         except (TypeError, ValueError) as error:
@@ -312,20 +285,12 @@ class VectorStore(Annotated):
         grown[: len(table)] = table
         return grown
 
-    def _all_keys_are_strings(self) -> bool:
-        stamp = id(self.key_to_index), len(self.key_to_index)
-        if self._key_kinds[0] != stamp:
-            self._key_kinds = stamp, all(isinstance(key, str) for key in self.key_to_index)
-        return self._key_kinds[1]
 
-    def _forget(self) -> None:
-        self._reserves = {}
-        self._key_kinds = None, True
-
-
-def _plain_key(key: Any) -> Key:
+def plain_key(key: Any) -> Key:
     if not isinstance(key, KEY_TYPES):
-        raise WrongTypeError(f"A key is a string or an integer, and {key!r} is a {type(key).__name__}.")
+        raise WrongTypeError(
+            f"A key is a string or an integer, and {key!r:.60} is a {type(key).__name__}. Rename it."
+        )
     return str(key) if isinstance(key, str) else int(key)
 
 

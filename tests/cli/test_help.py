@@ -1,13 +1,15 @@
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from embeddings.cli.main import COMMANDS, build_parser
+from embeddings.cli.main import COMMANDS
 
 REFERENCE = Path(__file__).parents[2] / "docs" / "commands.md"
+GENERATOR = runpy.run_path(str(REFERENCE.with_name("generate_commands.py")))
 FLAG = r"(?<![\w-])--?[a-z][a-z0-9-]*"
 ASK_FOR_HELP = """
 import contextlib, sys
@@ -23,11 +25,9 @@ print(sorted(name for name in loaded - set(sys.stdlib_module_names) if not name.
 
 def flags_of(command):
     """The flags of a command, by the title of their group."""
-    parser = build_parser([command])._subparsers._group_actions[0].choices[command]
     return {
-        group.title: {flag for action in group._group_actions for flag in action.option_strings}
-        - {"-h", "--help"}
-        for group in parser._action_groups
+        title: {flag for action in actions for flag in action.option_strings} - {"-h", "--help"}
+        for title, actions in GENERATOR["groups_of"](command).items()
     }
 
 
@@ -39,13 +39,32 @@ def test_help_loads_nothing_beyond_the_standard_library():
     assert out.splitlines()[-1] == "['embeddings']"
 
 
+def test_the_reference_is_current():
+    page = REFERENCE.read_text(encoding="utf-8")
+    assert GENERATOR["regenerated"](page) == page, "Run python docs/generate_commands.py"
+
+
+def test_a_list_is_rewritten_and_the_text_around_it_kept():
+    before, flags, after = GENERATOR["regenerated"]("A\n\n<!-- export -->\n- stale\n\nB\n").split("\n\n")
+    assert (before, after) == ("A", "B\n") and "stale" not in flags
+    assert "- `--documents`: write the document vectors" in flags
+
+
+def test_a_flag_is_described_unless_another_page_explains_its_keyword():
+    flags = GENERATOR["regenerated"]("<!-- vocab -->\n")
+    assert "(input.md#the-vocabulary) for `--min-count`, " in flags and "- `--min-count" not in flags
+    assert "- `--save FILE`: " in flags
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 def test_every_flag_is_in_the_reference(command):
-    """Under the command's own heading, or under one that is named after the flag's group."""
+    """Under the command's heading, under one named after the flag's group, or among the shared flags."""
     sections = dict(part.split("\n", 1) for part in REFERENCE.read_text(encoding="utf-8").split("\n## "))
     listed = {title.lower(): set(re.findall(FLAG, text)) for title, text in sections.items()}
+    shared = set(re.findall(r"^- `(--[a-z]+)", sections["# Commands"], re.MULTILINE))
+    shared |= listed["reading the table"]
     for title, flags in flags_of(command).items():
-        found = listed[command] | listed.get(title.partition(",")[0], set())
+        found = listed[command] | listed.get(title, set()) | shared
         assert {flag for flag in flags - found if flag.replace("--no-", "--") not in found} == set()
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, load
-from embeddings.cli import predictions
-from embeddings.corpus.encoding import Encoder
+from embeddings.corpus.encoder import Encoder
+from embeddings.tabular import writing as predictions
 from tests.cli.running import LABELS, TEXTS, TINY, runner
 
 
@@ -120,8 +120,3 @@ def test_a_failure_midway_leaves_the_old_output(run, tmp_path):
 def test_a_mistake_gives_one_message_and_leaves_nothing(run, line, status, message):
     assert message in run(f"infer {line}", status, stdin="").err
     assert sorted(os.listdir()) == ["lines.txt", "m.emb", "posts.csv"]
-
-
-def test_a_word_model_is_refused(run):
-    run(f"train lines.txt -o w.emb {TINY}")
-    assert "--model dbow" in run("infer w.emb lines.txt -o x.npy", 1).err

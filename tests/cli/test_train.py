@@ -11,7 +11,7 @@ from embeddings import Corpus, Doc2Vec, FastText, Pipeline, Word2Vec, load
 from embeddings.cli import train
 from embeddings.models.options import Options
 from embeddings.models.session import Session
-from embeddings.training.schedule import SHAPES
+from embeddings.training.jobs import SHAPES
 from tests.cli.running import LINES, TINY, TOPICS, runner
 
 
@@ -108,7 +108,7 @@ def test_validation_is_scored(run):
 @pytest.mark.parametrize("corpus", ["lines.txt", "-"])
 def test_an_interrupted_run_resumes_to_the_same_bits(run, monkeypatch, corpus):
     def interrupt_after_two_epochs(session, event):
-        if len(session._model.history) == 2:
+        if len(session._state.history) == 2:
             raise KeyboardInterrupt
 
     run(f"train lines.txt -o whole.emb {TINY}")
@@ -144,11 +144,11 @@ def test_an_interrupted_run_resumes_to_the_same_bits(run, monkeypatch, corpus):
         ("--freeze documents", "--freeze documents does not apply"),
         ("--freeze words --freeze-words lines.txt", "only one of"),
         ("--device torch:cpu", "runs on the CPU"),
-        ("--vector-size 0", "vector_size must be"),
+        ("--vector-size 0", "--vector-size must be"),
         ("--alpha nan", "alpha must be"),
         ("--negative 0", "nothing would be learned"),
-        ("--patience 2", "without validation"),
-        ("--resume", "without checkpoint"),
+        ("--patience 2", "without --validation"),
+        ("--resume", "without --checkpoint"),
         ("--label-sample spam", "spam=0.1"),
         ("--window wide", "invalid number"),
         ("-o lines.txt", "overwrite the input"),
@@ -175,7 +175,7 @@ def test_wrong_usage_is_refused_before_anything_is_read(run, flags, message):
         ("lines.txt -o m.emb --pretrained absent.txt", 1, "absent.txt"),
         ("lines.txt -o m.emb --integers --keep-words posts.csv", 1, "every word is an integer"),
         ("- -o m.emb", 1, "empty"),
-        ("lines.txt -o m.emb --min-count 9999", 1, "min_count"),
+        ("lines.txt -o m.emb --min-count 9999", 1, "Lower --min-count"),
     ],
 )
 def test_a_mistake_gives_one_message_and_leaves_nothing(run, line, status, message):

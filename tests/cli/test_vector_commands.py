@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, Pipeline, Word2Vec, load, save_facebook_model, to_gensim
-from embeddings.cli import model_option, pictures
+from embeddings.cli import flags
 from embeddings.cli.main import main
 from embeddings.errors import EmbeddingsWarning
+from embeddings.tasks import pictures
 from tests.interop.samples import SETTINGS, TOPICS, assert_same_model, sentences, train_on, trained
 from tests.vectors.samples import assert_same, gensim_data, random_vectors, royal_vectors, vectors_of
 
@@ -62,7 +63,7 @@ def test_similar_finds_documents_by_tag_and_by_new_text(run):
     by_tag, by_text = run("similar raw.emb 1 --documents --topn 3 --json --text", "Violin, FLUTE; harp! " * 5)
     assert {tag % 3 for tag in keys(by_tag)} == {1} and {tag % 3 for tag in keys(by_text)} == {2}
     with pytest.warns(EmbeddingsWarning, match="random"):
-        model_option.vectors_of(load("raw.emb"), argparse.Namespace(model="raw.emb"))
+        flags.chosen_vectors(load("raw.emb"), argparse.Namespace(model="raw.emb"))
 
 
 def test_similar_passes_a_typed_word_through_the_pipeline(run):
@@ -108,6 +109,20 @@ def test_evaluate_uses_the_standard_sets_and_says_when_nothing_is_covered(run):
     expected = to_gensim(load(path)).evaluate_word_pairs(gensim_data("wordsim353.tsv"))[1][0]
     assert results[1]["score"] == pytest.approx(expected, abs=1e-5)
     assert run("evaluate skipgram.emb --json")[0]["score"] is None
+
+
+def test_evaluate_shows_a_sample_of_a_set_that_matches_nothing(run, tmp_path):
+    (tmp_path / "p.tsv").write_bytes("ёж\tуж\t9\nёж\tчиж\t6\n".encode("cp1251"))
+    message = run("evaluate royal.emb --pairs p.tsv --encoding cp1251", status=1)
+    assert "('ёж', 'уж', 9.0)" in message and "'king'" in message
+
+
+def test_integer_keys_come_back_from_text_by_a_flag(run, capsys):
+    vectors_of([7, 0], [[1, 2], [3, 4]]).save("nodes.emb")
+    assert main(["export", "nodes.emb", "nodes.txt"]) == 0
+    assert "with --integer-keys" in capsys.readouterr().err
+    run("export nodes.txt back.emb --integer-keys")
+    assert_same(load("back.emb"), load("nodes.emb"))
 
 
 def test_export_writes_documents_and_whole_models(run):
@@ -165,7 +180,7 @@ def test_the_history_lays_the_calls_of_train_end_to_end(run):
     pytest.importorskip("matplotlib")
     model = Word2Vec(sentences(), **SETTINGS | {"epochs": 2})
     train_on(model, epochs=2)
-    pictures.draw_history(figure := pictures.new_figure(), model.history, "m")
+    pictures.draw_history(figure := pictures.new_figure("p.png"), model.history, "m")
     assert [axes.get_ylabel() for axes in figure.axes] == ["loss", "learning rate", "words a second"]
     points = figure.axes[0].lines[0].get_xydata().tolist()
     assert points == [[epoch, record["loss"]] for epoch, record in enumerate(model.history, 1)]
@@ -191,7 +206,7 @@ def test_a_label_stays_text(run):
 
 def test_labels_never_overlap():
     pytest.importorskip("matplotlib")
-    vectors, figure = random_vectors(80), pictures.new_figure()
-    pictures.draw_map(figure, dict.fromkeys(vectors.index_to_key), vectors.vectors, "pca", "m")
+    vectors, figure = random_vectors(80), pictures.new_figure("p.png")
+    pictures.draw_map(figure, vectors, vectors.index_to_key, 0, "pca", "m")
     boxes = [label.get_window_extent() for label in figure.axes[0].texts]
     assert len(boxes) > 75 and all(box.count_overlaps(boxes) == 1 for box in boxes)

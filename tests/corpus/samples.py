@@ -7,8 +7,9 @@ from unittest import mock
 import numpy as np
 from hypothesis import settings
 
-from embeddings.corpus import arrays, chunks, lexicon, pruning, reading, tokenizing
-from embeddings.storage import decoding
+from embeddings.corpus import arrays, lexicon, pruning, scanner
+from embeddings.corpus.sources import memory
+from embeddings.files import text as decoding
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
 
@@ -17,14 +18,14 @@ SEEDED = settings(derandomize=True, deadline=None, database=None)
 def tiny_limits():
     """Make a few words take the ways of a huge corpus: kernels, many pieces, full caches and files."""
     limits = [
-        (tokenizing, "KERNEL_FROM_BYTES", 0),
-        (tokenizing, "_BATCH_SIZE", 64),
+        (scanner, "KERNEL_FROM_BYTES", 0),
+        (scanner, "_BATCH_SIZE", 64),
         (decoding, "_BLOCK_BYTES", 50),
-        (chunks, "_CACHED_CHUNKS", 20),
+        (lexicon, "_CACHED_CHUNKS", 20),
         (lexicon, "LEXICON_LIMIT", 30),
         (arrays, "_SPILL_BYTES", 400),
         (pruning, "BLOCK", 100),
-        (reading, "BLOCK", 100),
+        (memory, "BLOCK", 100),
     ]
     with contextlib.ExitStack() as stack:
         for limit in limits:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import Corpus, Pipeline, text
-from embeddings.corpus.encoding import Encoder, encode
+from embeddings.corpus.encoder import Encoder, encode
 from tests.corpus.samples import SEEDED, documents_of, sentences_of, tiny_limits, zipf_sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*written without spaces")

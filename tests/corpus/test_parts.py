@@ -8,7 +8,8 @@ import pickle
 import pytest
 
 from embeddings import Corpus, Phrases, Pipeline
-from embeddings.corpus.encoding import encode
+from embeddings.corpus.encoder import encode
+from embeddings.distributed.sources import file_parts
 from embeddings.errors import InputError
 from embeddings.text import SplitSentences
 from tests.corpus.samples import sentences_of, tags_of, zipf_sentences
@@ -20,7 +21,7 @@ JSON_LINES = "\n".join(map(json.dumps, RECORDS))
 
 
 def split(corpus, count):
-    parts = [encode(pickle.loads(pickle.dumps(part)), tagged=None) for part in corpus._parts(count)]
+    parts = [encode(pickle.loads(pickle.dumps(part)), tagged=None) for part in file_parts(corpus, count)]
     whole = encode(corpus, tagged=None)
     assert whole.word_count and 1 <= len(parts) <= count
     for view in (sentences_of, tags_of):
@@ -48,7 +49,7 @@ def test_a_line_that_looks_like_another_format_may_open_a_part(tmp_path):
 def test_binary_data_is_refused_before_it_is_divided(tmp_path):
     (path := tmp_path / "a.txt").write_text("%PDF-1.4\n" * 50)
     with pytest.raises(InputError, match="PDF"):
-        Corpus(path)._parts(4)
+        file_parts(Corpus(path), 4)
 
 
 def test_json_lines_share_one_choice_of_column(tmp_path):

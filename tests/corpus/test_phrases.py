@@ -1,13 +1,16 @@
 import pickle
+import warnings
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from embeddings import Corpus, FrozenPhrases, Phrases, TaggedDocument
-from embeddings.corpus.encoding import encode
-from embeddings.errors import SettingError, StateError, WrongTypeError
+from embeddings import Corpus, FrozenPhrases, Phrases, Pipeline, TaggedDocument
+from embeddings.corpus.encoder import encode
+from embeddings.errors import EmbeddingsWarning, SettingError, StateError, WrongTypeError
+from embeddings.text import Whitespace
+from embeddings.text.pipeline import pack_pipeline
 from tests.corpus.samples import SEEDED, documents_of, tiny_limits, zipf_sentences
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
@@ -27,8 +30,8 @@ def assert_same_as_gensim(sentences, **options):
         assert dict(ours.vocab) == theirs.vocab and ours.corpus_word_count == theirs.corpus_word_count
         assert ours.export_phrases() == pytest.approx(theirs.export_phrases())
         assert ours.find_phrases(sentences) == pytest.approx(theirs.find_phrases(sentences))
-        for own, peer in ((ours, theirs), (ours.freeze(), theirs.freeze())):
-            assert list(own[sentences]) == [own[s] for s in sentences] == [peer[s] for s in sentences]
+        for own in (ours, ours.freeze()):  # gensim's frozen phrases differ where a word holds the delimiter
+            assert list(own[sentences]) == [own[s] for s in sentences] == [theirs[s] for s in sentences]
 
 
 @settings(SEEDED, max_examples=150)
@@ -86,6 +89,24 @@ def test_stacked_phrases_join_a_corpus_as_they_join_lists():
     assert triples[pairs[CITY[0]]][0] == "the_bank_of_new"
 
 
+@pytest.mark.parametrize("connectors", [set(), {"w1", "w3"}])
+def test_a_frozen_second_stage_joins_what_it_did_before(tmp_path, monkeypatch, connectors):
+    monkeypatch.setattr("embeddings.text.pipeline._PHRASES_IN_HEADER", 1)
+    sentences, options = zipf_sentences(600, 30), {"min_count": 1, "connector_words": connectors}
+    pairs = list(Phrases(sentences, threshold=0.05, **options)[sentences])
+    second = Phrases(pairs, threshold=1, **options)
+    expected, frozen = [second[tokens] for tokens in pairs], second.freeze()
+    assert (connectors or frozen._refused) and any(
+        token.count("_") > 1 for tokens in expected for token in tokens
+    )
+    frozen.save(tmp_path / "frozen")
+    for copy in (frozen, FrozenPhrases.load(tmp_path / "frozen"), pickle.loads(pickle.dumps(frozen))):
+        assert list(copy[pairs]) == [copy[tokens] for tokens in pairs] == expected
+    pipeline = Pipeline([Whitespace(), frozen])
+    for copy in (pickle.loads(pickle.dumps(pipeline)), Pipeline.from_data(*pack_pipeline(pipeline))):
+        assert [copy(" ".join(tokens)) for tokens in pairs] == expected
+
+
 def test_tags_pass_through():
     joined = Phrases(CITY, threshold=1)[[TaggedDocument(["new", "york"], ["d"])]]
     assert list(joined) == list(joined) == [TaggedDocument(["new_york"], ["d"])]
@@ -127,3 +148,23 @@ def test_mistakes_are_named():
         Phrases(CITY)["new york"]
     with pytest.raises(WrongTypeError, match="Document 0 is a string"):
         Phrases(["new york"])
+
+
+@pytest.mark.parametrize("is_saved", [False, True])
+def test_growing_a_vocabulary_says_that_it_learns_no_phrases_and_how_to(tmp_path, is_saved):
+    def corpus(words, **how):
+        texts = [f"x{number} {words}" for number in range(100)]
+        if not is_saved:
+            return Corpus.from_texts(texts, **how)
+        Corpus.from_texts(texts).save(tmp_path / words)
+        return Corpus(tmp_path / words, **how)
+
+    stored = encode(corpus("salt marsh", phrases=Phrases(threshold=1))).pipeline
+    asking = corpus("sea otter", phrases=Phrases(threshold=1))
+    with pytest.warns(EmbeddingsWarning, match=r"pipeline.then\(Phrases\(corpus"):
+        assert "sea_otter" not in encode(asking, pipeline=stored, grows_vocabulary=True).keys
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert "sea_otter" not in encode(asking, pipeline=stored).keys  # training wants the model's words
+        stored = stored.then(Phrases(corpus("sea otter"), threshold=1))
+        assert "sea_otter" in encode(corpus("sea otter"), pipeline=stored, grows_vocabulary=True).keys

@@ -1,11 +1,14 @@
 import dataclasses
+import json
+import pickle
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from embeddings import Corpus, Phrases, Pipeline
-from embeddings.corpus.encoding import encode
-from embeddings.errors import FormatError, SettingError
+from embeddings.corpus.encoder import encode
+from embeddings.errors import FormatError, SettingError, StateError
 from embeddings.text import SplitSentences
 from tests.corpus.samples import sentences_of, tags_of, tiny_limits, zipf_sentences
 
@@ -45,3 +48,55 @@ def test_a_file_of_format_1_opens():
     assert tags_of(saved) == [["a", 7], ["b"], [7]]
     assert saved.report["emptied"] == {"StopWords": 1}
     assert saved.pipeline("The NEW York") == ["new_york"]
+
+
+def test_selected_documents_keep_their_sentences_and_tags():
+    texts, tags = ["A b. C", "", "Dd. Ee ff. G", "h"], [["x"], [], ["y", "x", 3], ["z"]]
+    whole = encode(Corpus.from_texts(texts, tags, pipeline=Pipeline([SplitSentences()])), tagged=None)
+    assert whole.check()[:2] == (2, 3)
+    for chosen in (slice(1, 3), slice(2, 9), slice(2, 2), np.array([3, 0, 1]), np.array([], int)):
+        part, numbers = whole.select(chosen), np.arange(4)[chosen]
+        part.check()
+        for view in (sentences_of, tags_of):
+            assert view(part) == [view(whole)[number] for number in numbers]
+    assert np.shares_memory(whole.select(slice(2, 3)).ids, whole.ids)
+
+
+@pytest.mark.parametrize("name", ["ids", "sentence_starts", "document_starts", "tag_ids", "tag_starts"])
+@pytest.mark.parametrize("value", [-2, 99])
+def test_damaged_arrays_are_refused(name, value):
+    whole = encode(Corpus.from_texts(["a b", "c", "d"]), tagged=True)
+    (damaged := getattr(whole, name).copy())[1] = value
+    with pytest.raises(StateError, match="damaged"):
+        dataclasses.replace(whole, **{name: damaged}).check()
+
+
+def test_a_pipeline_with_many_phrases_is_whole_as_data():
+    pipeline = Pipeline().then(Phrases(zipf_sentences(1500), min_count=1, threshold=0.01))
+    data = json.loads(json.dumps(pipeline.to_data()))
+    assert len(data["phrases"][0]["scores"]) > 1000 and Pipeline.from_data(data) == pipeline
+
+
+@pytest.mark.parametrize("suffix", [".gz", ".xz"])
+def test_a_saved_corpus_is_compressed_as_its_name_says(tmp_path, suffix):
+    corpus = Corpus.from_texts(["One two", "three"] * 500, ["a", "b"] * 500)
+    for name in ("corpus.emb", f"corpus.emb{suffix}"):
+        corpus.save(path := tmp_path / name)
+    assert path.stat().st_size < (tmp_path / "corpus.emb").stat().st_size / 2
+    assert list(Corpus(path)) == list(corpus)
+
+
+def test_pickles_hold_plain_data():
+    sentences = zipf_sentences()
+    phrases = Phrases(sentences, min_count=1, threshold=0.1, scoring="npmi")
+    pipeline = Pipeline([SplitSentences(), str.swapcase, str.lower, phrases], on_empty="raise")
+    expected = list(Corpus.from_texts(sentences, pipeline=pipeline))
+    assert expected != sentences
+    for original in (phrases, phrases.freeze(), pipeline):
+        original.note = "mine"
+        assert b"embeddings." not in (data := pickle.dumps(original))
+        assert (copied := pickle.loads(data)).note == "mine"
+        if original is pipeline:
+            assert copied == pipeline
+        else:
+            assert copied.scoring is phrases.scoring and list(copied[sentences]) == expected

@@ -17,8 +17,8 @@ from embeddings import (
     TaggedDocument,
     TaggedLineDocument,
 )
-from embeddings.corpus import chunks
-from embeddings.corpus.encoding import encode, source_stamp
+from embeddings.corpus import lexicon
+from embeddings.corpus.encoder import encode, source_stamp
 from embeddings.errors import (
     EmbeddingsWarning,
     FileError,
@@ -85,7 +85,7 @@ def test_the_obvious_column_is_announced(write, caplog):
 
 def test_an_unclear_choice_lists_the_columns(write):
     path = write("a.csv", "question,answer\nwho is it,it is me\n")
-    with pytest.raises(InputError, match="--text.*'question', 'answer'"):
+    with pytest.raises(InputError, match="text=.*'question', 'answer'"):
         list(Corpus(path))
     assert list(Corpus(path, text=["answer", "question"])) == [["it", "is", "me", "who", "is", "it"]]
 
@@ -205,7 +205,7 @@ def test_gensims_readers(write):
 
 
 def test_a_token_past_the_limit_is_refused_with_its_line(write, monkeypatch):
-    monkeypatch.setattr(chunks, "CHUNK_LIMIT", 1000)
+    monkeypatch.setattr(lexicon, "CHUNK_LIMIT", 1000)
     with pytest.raises(InputError, match="line 2: over .* no whitespace"):
         list(Corpus(write("a.txt", "fine\n" + "x" * 1_000_000)))
 
@@ -232,7 +232,7 @@ def test_temporary_files_go_to_the_chosen_folder_and_have_no_name(tmp_path):
         folder.rmdir()
         with pytest.raises(FileError, match="temporary files in .*scratch"):
             encode(corpus)
-    with pytest.raises(FileError, match="--temp-dir"):
+    with pytest.raises(FileError, match="temp_dir="):
         Corpus.from_texts([], temp_dir=folder)
 
 
@@ -255,3 +255,8 @@ def test_mistakes_are_named_before_any_reading(tmp_path, write):
             Corpus(write("a.txt", "a"), **options)
     with pytest.raises(InputError, match="a tag for each text"):
         list(Corpus.from_texts(["a", "b"], [1]))
+
+
+def test_every_kind_of_missing_text_is_blank():
+    texts = ["a b", None, float("nan"), np.float32("nan"), pytest.importorskip("pandas").NA]
+    assert list(Corpus.from_texts(texts)) == [["a", "b"], [], [], [], []]

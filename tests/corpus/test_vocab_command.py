@@ -88,3 +88,19 @@ def test_a_mistake_is_one_message(vocab, capsys, flags, status, cause):
     vocab("cat")
     assert main(["vocab", *flags.split()]) == status
     assert cause in capsys.readouterr().err.splitlines()[-1]
+
+
+@pytest.mark.parametrize(
+    ("flags", "advice"),
+    [
+        ("--stop-words german", "only 'english' is built in"),
+        ("--phrases --phrase-min-count 0", "--phrase-min-count must"),
+        ("--phrases --phrase-scoring npmi --phrase-threshold 5", "--phrase-threshold, with npmi"),
+        ("--max-length 0", "--max-length must"),
+        ("--input-format lines --no-header", "--no-header does not apply to --input-format lines"),
+    ],
+)
+def test_advice_names_the_flags(tmp_path, capsys, flags, advice):
+    (path := tmp_path / "a.txt").write_text("some words\n")
+    assert main(["vocab", str(path), *flags.split()]) == 2
+    assert advice in capsys.readouterr().err

@@ -8,13 +8,15 @@ from tests.topics import topic_documents
 @pytest.fixture(scope="session")
 def dask():
     module = pytest.importorskip("dask.distributed")
-    with pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "10s"}):
+    # The profiler's calls of sys._current_frames() can deadlock any Python 3.11 before 3.11.12.
+    settings = {"distributed.comm.timeouts.connect": "10s", "distributed.worker.profile.enabled": False}
+    with pytest.importorskip("dask").config.set(settings):
         yield module
 
 
 @pytest.fixture(scope="session")
 def start_cluster(dask):
-    def start(workers, threads=1, processes=False):
+    def start(workers, threads=1, processes=False, memory_limit=0):
         return dask.LocalCluster(
             n_workers=workers,
             threads_per_worker=threads,
@@ -23,7 +25,7 @@ def start_cluster(dask):
             protocol="tcp",  # so that everything is serialized, even within a process
             dashboard_address=None,
             scheduler_kwargs={"dashboard_address": "127.0.0.1:0"},
-            memory_limit=0,
+            memory_limit=memory_limit,
             silence_logs=logging.CRITICAL,
         )
 

@@ -5,12 +5,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import TaggedDocument
-from embeddings.corpus.encoding import encode
+from embeddings.corpus.encoder import encode, input_of
 from embeddings.distributed.bins import Binning
 from embeddings.distributed.engine import TARGET_RATIO, next_length
 from embeddings.distributed.host import merge_range
-from embeddings.distributed.parts import ClusterCorpus, _read_part, _unchanged
-from embeddings.kernels.learn.merge import AGREEMENT, merge_replicas
+from embeddings.distributed.parts import ClusterCorpus, _read_part
+from embeddings.kernels.learn.merge import HARMLESS_MOVE, SCATTER, merge_replicas, take_changes
 from embeddings.training.jobs import Tally
 
 
@@ -21,7 +21,7 @@ class Immediate:
 
 def in_parts(documents, cuts):
     stretches = [documents[start:stop] for start, stop in zip([0, *cuts], [*cuts, None], strict=True)]
-    parts = [_read_part(_unchanged, {"tagged": True}, stretch) for stretch in stretches]
+    parts = [_read_part(input_of, {"tagged": True}, stretch) for stretch in stretches]
     return ClusterCorpus(Immediate(), parts, [part.summary for part in parts])
 
 
@@ -37,7 +37,7 @@ def test_bins_hold_every_token_and_document_once(texts, cuts, count, whole_docum
     for corpus in (encode(documents, tagged=True), in_parts(documents, cuts)):
         binning = Binning(corpus, np.arange(len(corpus.keys)), count, whole_documents)
         here = not isinstance(corpus, ClusterCorpus)
-        bins = [binning.make_here(n) if here else binning.submit(n, "") for n in range(binning.count)]
+        bins = [binning.make_here(n) if here else binning.submit(n) for n in range(binning.count)]
         found = {}
         for part in (bin.corpus for bin in bins):
             openings = part.sentence_starts[part.document_starts]
@@ -67,22 +67,32 @@ def test_both_merges_follow_the_rule():
     table = random.normal(size=(50, 16)).astype(np.float32)
     touched = (random.random((4, 50)) < 0.6).astype(np.uint8)
     agreed = random.normal(size=(50, 16)) * (np.arange(50) % 2 * 3)[:, None]
-    changes = ((random.normal(size=(4, 50, 16)) + agreed) * touched[..., None]).astype(np.float32)
-    total = changes.sum(axis=0, dtype=float)
-    shares = np.minimum(
-        1, AGREEMENT * (changes**2).sum(axis=(0, 2)) / np.maximum((total**2).sum(axis=1), 1e-9)
+    sizes = np.geomspace(0.01, 3, 50)[:, None]
+    changes = ((random.normal(size=(4, 50, 16)) + agreed) * sizes * touched[..., None]).astype(np.float32)
+    total, copies = changes.sum(axis=0, dtype=float), np.maximum(1, touched.sum(axis=0))
+    squares, total_square = (changes**2).sum(axis=(0, 2)) + 1e-12, (total**2).sum(axis=1) + 1e-12
+    by_agreement = 1 / copies + SCATTER * (squares / total_square - 1 / copies)
+    by_distance = np.clip((1 + (table**2).sum(axis=1)) / squares, 1 / copies, 1)
+    harmless, least = (
+        np.minimum(1, HARMLESS_MOVE / np.sqrt(total_square)),
+        np.minimum(by_agreement, by_distance),
     )
+    shares = np.maximum(least, harmless)
+    assert (harmless > least).any()
     expected = table + total * shares[:, None]
-    assert (shares == 1).any() and (shares[shares > 0] < 0.7).any()
+    assert (shares[copies > 1] == 1).any() and (by_agreement < by_distance).any()
+    assert (by_distance < np.minimum(1, by_agreement)).any()
 
-    items = [
-        (n, Tally(), {"words": (np.flatnonzero(touched[n]), changes[n][touched[n] > 0])}) for n in range(4)
-    ]
+    items = []
+    for number, rows in enumerate(map(np.flatnonzero, touched)):
+        taken = np.empty((len(rows), 17), np.float32)
+        take_changes(table, table + changes[number], rows, taken)
+        items.append((number, Tally(), {"words": (rows, taken)}))
     rows, merged = merge_range((items[2:], 0.0), (items[:2], 0.0))[0]["words"]
     np.testing.assert_array_equal(rows, np.flatnonzero(touched.any(axis=0)))
     np.testing.assert_allclose(table[rows] + merged, expected[rows], atol=1e-4)
     replicas = table + changes
-    merge_replicas(table, replicas, touched, 0, 50, np.zeros(16, np.float32))
+    merge_replicas(table, replicas, touched, rows, np.zeros(16, np.float32))
     np.testing.assert_allclose([table, *replicas], [expected] * 5, atol=1e-4)
 
 

@@ -6,13 +6,17 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 
 import numpy as np
 import pytest
 
-from embeddings import Doc2Vec, EmbeddingsError, Word2Vec, load
+from embeddings import Corpus, Doc2Vec, EmbeddingsError, Word2Vec, load
 from embeddings.distributed.crew import Crew
 from embeddings.distributed.host import Host
+from embeddings.distributed.parts import read_on_cluster
+from embeddings.errors import StallError
+from tests.topics import topic_documents
 
 FIXED = {"reproducible": True, "replicas": 3, "rounds": 3, "epochs": 2, "vector_size": 16, "sample": 0}
 
@@ -70,6 +74,58 @@ def test_killed_and_frozen_processes(dask, start_cluster, text_file, monkeypatch
                 Word2Vec(corpus_file=text_file, client=client, **FIXED)
         finally:
             os.kill(victims[-1], signal.SIGCONT)
+
+
+def replace_all_workers(cluster, client):
+    """All are gone, with their data, before any other has come. The new ones have other addresses."""
+    count = len(cluster.workers)
+    for worker in cluster.workers.values():
+        cluster.sync(worker.close, executor_wait=False)
+    cluster.scale(0)
+    cluster.sync(cluster._correct_state)
+    assert not client.nthreads()
+    cluster.scale(count)
+
+
+@pytest.mark.parametrize("kind", [Word2Vec, Doc2Vec])
+def test_a_run_goes_on_when_all_workers_are_replaced(dask, start_cluster, text_file, monkeypatch, kind):
+    with start_cluster(2) as cluster, dask.Client(cluster, set_as_default=False) as client:
+        expected = kind(corpus_file=text_file, client=client, **FIXED)
+        begun = before_round(monkeypatch, 5, lambda _: replace_all_workers(cluster, client))
+        assert_same(kind(corpus_file=text_file, client=client, stall_timeout=20, **FIXED), expected)
+    assert begun == [0, 1, 2, 0, 1, 0, 1, 2]
+
+
+def test_each_worker_reads_a_part(client, text_file):
+    corpus = read_on_cluster(client, Corpus(text_file), 60)
+    holders = client.who_has([part.future for part in corpus.parts]).values()
+    assert len({address for addresses in holders for address in addresses}) == 3
+
+
+def test_an_adaptive_cluster_starts_from_no_workers(dask, start_cluster, text_file):
+    with start_cluster(0) as cluster, dask.Client(cluster, set_as_default=False) as client:
+        cluster.adapt(maximum=2, interval="100ms")
+        for source in ({"corpus_file": text_file}, {"sentences": topic_documents()}):
+            model = Word2Vec(**source, client=client, stall_timeout=20, **FIXED)
+            assert [entry["documents"] for entry in model.history] == [600, 600]
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("is_read_here", [False, True])
+def test_a_worker_that_is_paused_for_memory_is_named(dask, start_cluster, text_file, is_read_here):
+    source = {"sentences": topic_documents()} if is_read_here else {"corpus_file": text_file}
+    with (
+        pytest.importorskip("dask").config.set({"distributed.worker.memory.spill": False}),
+        start_cluster(1, memory_limit="1MB") as cluster,
+        dask.Client(cluster, set_as_default=False) as client,
+    ):
+        (worker,) = cluster.workers.values()
+        recent = worker.monitor.recent
+        worker.monitor.recent = lambda: recent() | {"cpu": 100}  # as when it collects garbage in vain
+        while cluster.scheduler.running:
+            time.sleep(0.05)
+        with pytest.raises(StallError, match="paused the worker at .*1.0 MB.*--memory-limit"):
+            Word2Vec(**source, client=client, stall_timeout=3)
 
 
 def test_a_cluster_without_workers_trips_the_watchdog(dask, start_cluster, text_file):

@@ -15,11 +15,13 @@ from embeddings import (
     EmbeddingsError,
     FastText,
     Pipeline,
+    PositionalCBOW,
     TaggedDocument,
     Word2Vec,
     load,
 )
 from tests.topics import TOPICS, share_of_neighbours_in_topic, tagged, topic_documents, word_score
+from tests.training.test_reproducible import REPEATS, share_of_neighbours_in_group
 
 DOCUMENTS = topic_documents()
 SMALL = {"vector_size": 24, "sample": 0}
@@ -36,7 +38,12 @@ def counts(model):
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
-    [(Word2Vec, {"sg": 1, "replicas": 5}), (Word2Vec, {"hs": 1}), (FastText, {"sg": 1, "bucket": 5000})],
+    [
+        (Word2Vec, {"sg": 1, "replicas": 5}),
+        (Word2Vec, {"hs": 1}),
+        (FastText, {"sg": 1, "bucket": 5000}),
+        (PositionalCBOW, {"window": 5}),
+    ],
 )
 def test_word_models_learn_and_are_ordinary_afterwards(client, text_file, tmp_path, kind, settings):
     model = kind(corpus_file=text_file, client=client, epochs=4, rounds=2, **settings, **SMALL)
@@ -95,6 +102,15 @@ def test_every_source_gives_one_machines_vocabulary_without_being_read_here(clie
         assert model.dv.index_to_key == alone.dv.index_to_key, name
         assert (counts(model), model.pipeline) == (counts(alone), alone.pipeline), name
         assert model.vocabulary_report == alone.vocabulary_report, name
+
+
+@pytest.mark.parametrize("on_workers", [False, True])
+def test_bins_give_way_on_repeats(dask, client, on_workers):
+    corpus = REPEATS[0].tolist()
+    source = pytest.importorskip("dask.bag").from_sequence(corpus, npartitions=2) if on_workers else corpus
+    model = Word2Vec(source, client=client, replicas=32, sg=1, sample=0, vector_size=32)
+    assert share_of_neighbours_in_group(model) > 0.95
+    assert counts(model) == [(600, 60_000)] * 5
 
 
 def test_one_long_line_is_shared_by_all_bins(client, tmp_path):
@@ -197,3 +213,16 @@ def test_other_versions_and_other_clients_are_refused(client, monkeypatch):
         Word2Vec(DOCUMENTS, client=client)
     with pytest.raises(TypeError, match="dask.distributed.Client"):
         Word2Vec(DOCUMENTS, client="tcp://127.0.0.1:8786")
+
+
+def test_a_bin_of_one_job_is_trained_once_however_many_rounds_there_are(client):
+    model = Word2Vec(DOCUMENTS[:40], client=client, epochs=2, rounds=6, **SMALL)
+    assert counts(model) == [(40, 1200)] * 2
+
+
+def test_last_items_are_held_out_on_a_cluster_too(client, text_file):
+    corpus = Corpus(text_file, pretokenized=True)
+    options = {"vector_size": 8, "epochs": 1, "validation": "last-items+repeats"}
+    there, here = (Word2Vec(corpus, client=each, **options).history[-1] for each in (client, None))
+    assert (there["words"], there["baseline"]) == (here["words"], here["baseline"])
+    assert there["words"] == sum(len(words) - 1 for words in corpus)

@@ -15,7 +15,7 @@ def test_exports_load_again(tmp_path, name, format):
 
 
 def test_a_name_that_tells_no_format_is_refused(tmp_path):
-    with pytest.raises(SettingError, match="--format"):
+    with pytest.raises(SettingError, match="format="):
         royal_vectors().export(tmp_path / "v.dat")
 
 
@@ -51,6 +51,36 @@ def test_a_data_frames_parquet_file_loads_or_names_its_fault(tmp_path):
     pandas.DataFrame({"word": ["a", "b"], "embedding": [[1.0, 2.0], [3.0]]}).to_parquet(path)
     with pytest.raises(FormatError, match="row 2"):
         load(path)
+
+
+@pytest.mark.parametrize("name", ["key", "word", "lemma"])
+def test_categorical_keys_are_found_among_unused_columns(tmp_path, name):
+    pandas, _ = pytest.importorskip("pandas"), pytest.importorskip("pyarrow")
+    frame = pandas.DataFrame({name: pandas.Categorical(list("abcd")), "vector": list(np.eye(4)), "freq": 3})
+    frame.assign(seen=np.datetime64("30000-01-01", "ms")).iloc[[3, 0, 1]].to_parquet(tmp_path / "v")
+    assert_same(load(tmp_path / "v"), vectors_of(list("dab"), np.eye(4)[[3, 0, 1]]))
+
+
+def test_a_folder_from_spark_loads(tmp_path):
+    arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+    def write(folder, key, kind=1):
+        (tmp_path / folder).mkdir(parents=True)
+        vector = {"type": kind, "size": 2, "indices": [0, 1], "values": [key, 0.5]}
+        parquet.write_table(arrow.table({"n": [key], "v": [vector]}), tmp_path / folder / "part-0.parquet")
+
+    for key, folder in enumerate(["lang=de", "lang=en", "_temporary/0"]):
+        write(folder, key)
+    (tmp_path / "_SUCCESS").touch()
+    assert_same(load(tmp_path), vectors_of([0, 1], [[0, 0.5], [1, 0.5]]))
+    write("lang=fr", 3, kind=0)
+    with pytest.raises(FormatError, match="sparse"):
+        load(tmp_path)
+
+
+def test_the_projectors_labels_stay_text(tmp_path):
+    vectors_of(["=1+1", "a\x1b[2J", "-5"], np.eye(3)).export(tmp_path, "projector")
+    assert (tmp_path / "metadata.tsv").read_text() == "'=1+1\na\\x1b[2J\n-5\n"
 
 
 def test_the_projector_gets_a_header_only_over_two_columns(tmp_path):

@@ -13,14 +13,13 @@ from hypothesis.extra.numpy import arrays
 
 from embeddings import EmbeddingsError, KeyedVectors, load
 from embeddings.errors import EmbeddingsWarning, FormatError, InputError, SettingError
-from embeddings.formats import files
+from embeddings.formats import input as files
 from tests.vectors.samples import assert_same, gensim_data, random_vectors, royal_vectors, vectors_of
 
 CLEAN = "3 2\nthe 0.5 -1.25\nüber 1e-3 2.0\n42 3.0 4.5\n"
 SAVED_AS = {
     "BOM": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),
-    "UTF-16 without a BOM": CLEAN.encode("utf-16-be"),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
     "CR": CLEAN.replace("\n", "\r").encode(),
     "tabs": CLEAN.replace(" ", "\t").encode(),
@@ -49,6 +48,12 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(name):
     expected = vectors_of(["the", "über", "42"], [[0.5, -1.25], [1e-3, 2], [3, 4.5]])
     assert_same(read(SAVED_AS[name]), expected)
     assert_same(read(SAVED_AS[name], binary=True), expected)
+
+
+def test_utf16_without_a_mark_is_read_and_announced(caplog):
+    with caplog.at_level("INFO", "embeddings"):
+        assert_same(read(CLEAN.encode("utf-16-be")), read(CLEAN.encode()))
+    assert caplog.text.count("as utf-16-be") == 1
 
 
 @pytest.mark.parametrize("body", [CLEAN, CLEAN[4:]])
@@ -208,7 +213,8 @@ def test_counts_go_through_the_vocabulary_file_and_set_the_order(tmp_path):
 
 def test_two_tables_can_share_a_file(tmp_path):
     path, vectors = tmp_path / "v.gz", vectors_of([0, 1], [[1, 2], [3, 4]])
-    vectors.save_word2vec_format(path, total_vec=4)
+    with pytest.warns(EmbeddingsWarning, match="Integer keys"):
+        vectors.save_word2vec_format(path, total_vec=4)
     vectors.save_word2vec_format(path, write_header=False, prefix="*dt_", append=True)
     assert load(path).index_to_key == ["0", "1", "*dt_0", "*dt_1"]
 

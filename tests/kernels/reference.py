@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from embeddings.kernels.learn.architectures import GROUP
+from embeddings.kernels.learn.architectures import LEAST_OVERLAP, MOST_PILED_RATE, NEIGHBOURS
+from embeddings.kernels.learn.mixing import GROUP
 from embeddings.kernels.learn.tile import MOST_INPUTS, TARGETS
 from embeddings.training.recipe import CONCATENATION, EACH, SUM
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
@@ -17,13 +18,14 @@ class Reference:
     def run(self, spans, words, reaches, negatives):
         self.words, self.reaches, self.negatives = words, reaches, negatives
         corpus = self.workload.corpus
-        together = self.recipe.combination != EACH or self.workload.most_inputs == 1
-        size = GROUP if together else 1
+        together = self.recipe.architecture.combination != EACH or self.workload.most_inputs == 1
         for self.first, first_centre, centres_end, self.end, document in spans:
             self.tags, self.averages = [], {}
             if self.recipe.tags is not None:
                 tags = corpus.tag_ids[corpus.tag_starts[document] : corpus.tag_starts[document + 1]]
                 self.tags = [self.row(DOCUMENTS, row) for row in self.workload.tag_rows[tags]]
+            self.at_once = self.steps_at_once(together)
+            size = self.at_once if together else 1
             for start in range(first_centre, centres_end, size):
                 centres = range(start, min(start + size, centres_end))
                 self.slide(start - self.workload.window, centres[-1] + self.workload.window + 1)
@@ -33,10 +35,27 @@ class Reference:
                     self.each_predicts(start)
             self.slide(self.end, self.end)
 
+    def steps_at_once(self, together):
+        """The most centres, or else inputs, whose steps do not pile up beyond the limit."""
+        words = self.words[self.first : self.end]
+        same = sum((words[gap:] == words[:-gap]).sum() for gap in range(1, NEIGHBOURS + 1))
+        overlap = np.sqrt(same / NEIGHBOURS / len(words))
+        noise = self.recipe.counts**self.recipe.ns_exponent
+        rate = self.rate * (1 + noise.max() / noise.sum() * np.clip(self.recipe.negative - 1, 0, TARGETS - 1))
+        if together:
+            most, rate = GROUP, rate * (1 + overlap * min(self.workload.window, len(words)))
+        else:
+            most, overlap = 1 if self.recipe.is_small else MOST_INPUTS, max(overlap, LEAST_OVERLAP)
+        fitting = 1 + sum(rate * (1 + overlap * others) <= MOST_PILED_RATE for others in range(1, most))
+        is_split = not together and overlap > LEAST_OVERLAP and fitting < min(most, 2 * self.workload.window)
+        return 1 if is_split else fitting
+
     def row(self, name, row):
         """A view to step, or a copy if the row is frozen."""
         frozen = self.recipe.frozen.get(name, False)
         is_frozen = frozen if isinstance(frozen, bool) else frozen[row]
+        if self.recipe.architecture.row_rates and name in (WORDS, OUTPUTS):
+            return Rated(self.tables[name][row], self.recipe.rates_of_rows[row])
         return Frozen(self.tables[name][row]) if is_frozen else self.tables[name][row]
 
     def parts(self, word):
@@ -68,7 +87,7 @@ class Reference:
     def context(self, centre):
         reach = self.reaches[centre] if self.workload.window else 0
         positions = [position for position in range(centre - reach, centre + reach + 1) if position != centre]
-        is_padded = self.recipe.combination == CONCATENATION
+        is_padded = self.recipe.architecture.combination == CONCATENATION
         return [position for position in positions if is_padded or self.first <= position < self.end]
 
     def tiles(self, centre):
@@ -91,9 +110,9 @@ class Reference:
     def each_predicts(self, centre):
         inputs = self.tags + [self.input_at(position) for position in self.context(centre)]
         self.examples += len(inputs)
-        for start in range(0, len(inputs), MOST_INPUTS):
+        for start in range(0, len(inputs), self.at_once):
             # Frozen rows are stepped in copies that last for one tile, or for a set of inputs.
-            rows = [row.view(np.ndarray) for row in map(thawed, inputs[start : start + MOST_INPUTS])]
+            rows = list(map(thawed, inputs[start : start + self.at_once]))
             for tile in self.tiles(centre):
                 steps = [[self.step_for(row, *target) for target in tile] for row in rows]
                 targets = [(target, target.copy(), np.zeros(len(target))) for target, _ in tile]
@@ -106,7 +125,7 @@ class Reference:
                     target += change
 
     def all_predict(self, centres):
-        scored, combination = [], self.recipe.combination
+        scored, combination = [], self.recipe.architecture.combination
         for centre in centres:
             context = self.context(centre)
             inputs = self.tags + [self.input_at(position) for position in context]
@@ -143,6 +162,18 @@ class Frozen(np.ndarray):
 
     def __iadd__(self, other):
         return self
+
+
+class Rated(np.ndarray):
+    """A row that takes each step at a rate of its own."""
+
+    def __new__(cls, row, rate):
+        made = row.view(cls)
+        made.rate = float(rate)
+        return made
+
+    def __iadd__(self, other):
+        return np.add(self, self.rate * other, out=self)
 
 
 def thawed(row):

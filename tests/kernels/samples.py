@@ -3,9 +3,10 @@
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.kernels.learn.rows import PLACE
+from embeddings.training import tables
 from embeddings.training.jobs import Job
-from embeddings.training.recipe import EACH, Recipe, Workload
-from embeddings.training.tables import padded_zeros
+from embeddings.training.recipe import CONCATENATION, EACH, WEIGHTED, Architecture, Recipe, Workload
 from embeddings.training.tree import build_tree
 
 WORD_COUNT = 150
@@ -30,24 +31,31 @@ def make_workload(corpus, tagged=False, subwords=False, **settings):
     counts = 100_000 // np.arange(1, words + 1)
     defaults = {"size": 20, "combination": EACH, "window": 3, "shrink_windows": True, "negative": 5}
     settings = defaults | {"ns_exponent": 0.75, "sample": 0.01} | settings
-    if settings.get("hs"):
+    specs = [tables.OWN_ROW_TABLE if subwords else tables.WORD_TABLE]
+    specs += [tables.OUTPUT_TABLE] * bool(settings["negative"]) + [tables.DOCUMENT_TABLE] * tagged
+    specs += [tables.PADDING_TABLE] * (settings["combination"] == CONCATENATION)
+    if settings.pop("hs", False):
         settings["tree"] = build_tree(counts)
+        specs.append(tables.NODE_TABLE)
+    specs += [tables.POSITION_TABLE] * (settings["combination"] == WEIGHTED)
     if subwords:
         starts = np.cumsum([0, *random.integers(0, 9, words)])
         settings |= {"ngrams": (starts, random.integers(0, 200, starts[-1], np.int32)), "buckets": 200}
-    recipe = Recipe(counts=counts, tags=len(corpus.tag_keys) if tagged else None, **settings)
+        specs.append(tables.NGRAM_TABLE)
+    shape = {name: settings.pop(name) for name in list(settings) if name in Architecture.__annotations__}
+    tags = len(corpus.tag_keys) if tagged else None
+    recipe = Recipe(Architecture(tuple(specs), **shape), counts=counts, tags=tags, **settings)
     tag_rows = np.arange(len(corpus.tag_keys), dtype=np.int32)[::-1].copy()
     return Workload(recipe, corpus, recipe.word_entries(np.arange(words)), tag_rows)
 
 
 def make_tables(recipe):
-    """Frozen tables are compact, as they are in a saved model."""
-    random, tables = np.random.default_rng(2), {}
+    """Each lies between rows of NaN, which would spread from any read or vanish under any write."""
+    random, made = np.random.default_rng(2), {}
     for name, (rows, size) in recipe.shapes.items():
-        compact = recipe.frozen.get(name) is True
-        tables[name] = np.zeros((rows, size), np.float32) if compact else padded_zeros(rows, size)
-        tables[name][:] = random.normal(0, 0.5 * size**-0.25, (rows, size))
-    return tables
+        made[name] = np.full((rows + 32, size), np.nan, np.float32)[16:-16]
+        made[name][:] = random.normal(0, 0.5 * size**-0.25, (rows, size))
+    return made
 
 
 def whole_corpus_job(workload, rate=0.0, seed=7):
@@ -62,10 +70,6 @@ def choices_made(learner):
 
     def negatives(centre):
         places = centre * objective.draws + objective.noise_offsets[1 : 1 + objective.negative]
-        private = (batch.noise_rows[places] - outputs.private_origin) // outputs.stride
-        is_private = (private >= outputs.first_private) & (
-            private < outputs.first_private + outputs.private_rows
-        )
-        return np.where(is_private, private, (batch.noise_rows[places] - outputs.address) // outputs.stride)
+        return ((batch.noise_rows[places] & PLACE) - outputs.address) // outputs.stride
 
     return batch.spans[batch.spans.any(axis=1)].tolist(), batch.words, batch.reaches, negatives

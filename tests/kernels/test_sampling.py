@@ -6,8 +6,8 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from embeddings.kernels.learn.sampling import AHEAD, END, Batch, sample_batch
-from embeddings.training.jobs import Plan
-from embeddings.training.learner import Learner
+from embeddings.training.cpu.learner import Learner
+from embeddings.training.jobs import JobList
 from tests.kernels.samples import choices_made, make_corpus, make_tables, make_workload, whole_corpus_job
 
 
@@ -88,6 +88,6 @@ def test_windows_shrink_evenly():
 def test_examples_depend_on_the_seed_and_not_on_where_the_corpus_is_cut():
     corpus = make_corpus([3000, 0, 5, 700])
     finely_cut, whole = make_workload(corpus), make_workload(corpus)
-    whole.plan = Plan(corpus.sentence_starts, corpus.document_starts, 1, shuffled=False)
+    whole.plan = JobList(corpus.sentence_starts, corpus.document_starts, 1, shuffled=False)
     assert len(finely_cut.plan.pieces) > 100 > len(whole.plan.pieces)
     assert examples(finely_cut) == examples(whole) != examples(whole, seed=8)

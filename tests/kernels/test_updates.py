@@ -7,9 +7,9 @@ import sys
 import numpy as np
 import pytest
 
-from embeddings.training.learner import Learner
+from embeddings.training.cpu.learner import Learner
 from embeddings.training.recipe import CONCATENATION, EACH, MEAN, SUM
-from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS, with_padding
+from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
 from tests.kernels.reference import Reference
 from tests.kernels.samples import (
     WORD_COUNT,
@@ -36,9 +36,9 @@ MODELS = {
 SOME_WORDS = (np.arange(WORD_COUNT) % 3 == 0).astype(np.uint8)
 
 
-def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), **settings):
+def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), rate=0.03, **settings):
     workload = make_workload(make_corpus(lengths, tags_each), **settings)
-    tables, job = make_tables(workload.recipe), whole_corpus_job(workload, rate=0.03)
+    tables, job = make_tables(workload.recipe), whole_corpus_job(workload, rate=rate)
     before = {name: table.copy() for name, table in tables.items()}
     reference, learner = Reference(workload, tables, job.rate), Learner(workload, tables)
     tally = learner(job)
@@ -50,8 +50,7 @@ def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), **setting
     assert max(np.abs(tables[name] - before[name]).max() for name in tables) > 5e-3
     for name, table in tables.items():
         np.testing.assert_allclose(table, reference.tables[name], atol=5e-5, err_msg=name)
-        if workload.recipe.frozen.get(name) is not True:
-            assert not with_padding(table)[:, table.shape[1] :].any()
+        assert np.isnan(table.base[:16]).all() and np.isnan(table.base[-16:]).all()
 
 
 @pytest.mark.parametrize("negative", [1, 5, 15])
@@ -61,6 +60,11 @@ def test_negative_sampling(model, size, negative):
     check_against_reference(size=size, negative=negative, **MODELS[model])
 
 
+@pytest.mark.parametrize("model", MODELS)
+def test_a_rate_for_each_row(model):
+    check_against_reference(size=100, hs=True, row_rates=True, **MODELS[model])
+
+
 @pytest.mark.parametrize("negative", [0, 3])
 @pytest.mark.parametrize("size", [7, 100])
 @pytest.mark.parametrize("model", MODELS)
@@ -68,8 +72,8 @@ def test_hierarchical_softmax(model, size, negative):
     check_against_reference(size=size, negative=negative, hs=True, **MODELS[model])
 
 
-@pytest.mark.parametrize("size", range(8, 145, 8))
-def test_every_length_of_block(size):
+@pytest.mark.parametrize("size", [*range(1, 16), *range(16, 145, 8)])
+def test_every_length_of_block_and_of_end(size):
     check_against_reference(size=size, combination=MEAN)
 
 
@@ -77,6 +81,12 @@ def test_every_length_of_block(size):
 @pytest.mark.parametrize("model", ["skip-gram", "cbow", "subword skip-gram", "subword cbow"])
 def test_windows(model, window):
     check_against_reference(window=window, shrink_windows=False, **MODELS[model])
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.05, 0.12])
+@pytest.mark.parametrize("model", ["skip-gram", "cbow", "dbow", "subword cbow"])
+def test_fewer_steps_are_taken_at_once_on_repeats_and_at_high_rates(model, rate):
+    check_against_reference(size=7, rate=rate, sample=0, **{"window": 12} | MODELS[model])
 
 
 @pytest.mark.parametrize("size", [1, 7, 100])
@@ -103,10 +113,10 @@ def test_holding_frequent_rows_apart_changes_little(model, monkeypatch):
     workload = make_workload(make_corpus([50] * 200), **MODELS[model])
     workload.plan.jobs, job, changes = 1, whole_corpus_job(workload, rate=1e-4), []
     for least_uses in (np.inf, 1):
-        monkeypatch.setattr("embeddings.training.layout._LEAST_HOT_USES", least_uses)
+        monkeypatch.setattr("embeddings.training.cpu.learner._LEAST_HOT_USES", least_uses)
         tables = make_tables(workload.recipe)
         learner = Learner(workload, tables, sharers=2)
-        assert learner._layout.hot_rows == (WORD_COUNT if least_uses == 1 else 0)
+        assert learner._rows.hot_rows == (WORD_COUNT if least_uses == 1 else 0)
         learner(job)
         before = make_tables(workload.recipe)
         changes.append(np.concatenate([tables[name] - before[name] for name in tables]))

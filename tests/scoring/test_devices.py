@@ -1,15 +1,15 @@
-import logging
 import subprocess
 import sys
+import types
 
 import numpy as np
 import pytest
 
+from embeddings.devices import backends
+from embeddings.devices.backends import NumpyDevice
+from embeddings.devices.batches import batch_rows, in_batches, memory_budget
+from embeddings.devices.choosing import check_device, list_devices, open_device
 from embeddings.errors import DeviceError, NotEnoughMemoryError, SettingError
-from embeddings.scoring import devices
-from embeddings.scoring.backends import NumpyDevice
-from embeddings.scoring.batches import batch_rows, in_batches, memory_budget
-from embeddings.scoring.devices import check_device, list_devices, open_device
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "", None, 0])
@@ -32,18 +32,6 @@ def test_without_pytorch_the_error_names_the_extra_and_auto_still_works(monkeypa
         check_device("torch:cpu")
     assert open_device("auto").name == "cpu"
     assert [device["name"] for device in list_devices()] == ["cpu"]
-
-
-def test_auto_takes_the_roomiest_gpu_for_large_jobs_only_and_says_so(monkeypatch, caplog):
-    gpus = [NumpyDevice(), NumpyDevice()]
-    for number, gpu in enumerate(gpus):
-        gpu.name, gpu.free_memory = f"cuda:{number}", lambda number=number: number
-    monkeypatch.setattr(devices, "_has_gpu_driver", lambda: True)
-    monkeypatch.setattr(devices, "_torch_if_installed", object)
-    monkeypatch.setattr(devices, "_gpus", lambda torch: gpus)
-    with caplog.at_level(logging.INFO, "embeddings"):
-        assert [open_device("auto", work).name for work in (1e6, 1e12)] == ["cpu", "cuda:1"]
-    assert "cpu: the job is small" in caplog.messages[0] and "cuda:1" in caplog.messages[1]
 
 
 def test_scoring_on_the_cpu_imports_no_heavy_library():
@@ -89,6 +77,13 @@ def test_running_out_with_one_row_is_explained_and_other_errors_pass():
         failing(MemoryError())
     with pytest.raises(ZeroDivisionError):
         failing(ZeroDivisionError())
+
+
+def test_free_memory_is_read_anew_only_after_a_while(monkeypatch):
+    readings, clock = iter([1000, 2000]), iter([-9.0, -9.0, -8.0])
+    monkeypatch.setattr(backends, "available_memory", lambda: next(readings))
+    monkeypatch.setattr(backends, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
+    assert [NumpyDevice().free_memory() for _ in range(3)] == [1000, 1000, 2000]
 
 
 def test_batches_follow_the_free_memory_and_the_budget(monkeypatch):

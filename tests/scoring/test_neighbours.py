@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
+from embeddings.devices.choosing import open_device
 from embeddings.errors import InputError, NotEnoughMemoryError, SettingError
-from embeddings.scoring import neighbours, tiled
-from embeddings.scoring.devices import open_device
-from embeddings.scoring.neighbours import ResidentTable, nearest, pair_similarities
+from embeddings.search import neighbours, tiled
+from embeddings.search.neighbours import ResidentTable, nearest, pair_similarities
 
 
 @pytest.fixture
@@ -184,3 +184,17 @@ def test_threads_share_a_snapshot(device, batch_size, table):
             parts, pool.map(lambda part: snapshot.nearest(part, 4), parts), strict=True
         ):
             assert_best(found, cosines(table, queries), 4)
+
+
+@pytest.mark.parametrize("topn", [1, 5, 130, 599])
+@pytest.mark.parametrize("tiled_work", [0, np.inf])
+def test_of_equal_scores_the_earlier_row_comes_first(
+    device, batch_size, random, monkeypatch, topn, tiled_work
+):
+    monkeypatch.setattr(neighbours, "_TILED_WORK", tiled_work)
+    monkeypatch.setattr(neighbours, "_TILED_QUERIES", 1)
+    table = np.eye(4)[random.integers(4, size=600)] * random.choice([-1, 0, 1], (600, 1), p=[0.45, 0.5, 0.05])
+    queries = np.vstack([random.normal(size=(8, 4)), np.zeros(4)])
+    expected = np.argsort(-(queries @ table.T), axis=1, kind="stable")[:, :topn]
+    found, _ = nearest(table, queries, topn, device=device, batch_size=batch_size)
+    np.testing.assert_array_equal(found, expected)

@@ -1,5 +1,3 @@
-import signal
-
 import pytest
 
 import embeddings
@@ -11,10 +9,6 @@ def kind(request):
 
 
 @pytest.fixture(autouse=True)
-def default_signal_handlers():
-    """A shell starts background commands with SIGINT ignored."""
-    defaults = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
-    before = {number: signal.signal(number, handler) for number, handler in defaults.items()}
-    yield
-    for number, handler in before.items():
-        signal.signal(number, handler)
+def replicas_in_brief_runs(monkeypatch):
+    """Every run here is brief, so it would otherwise train one copy, and test no merging."""
+    monkeypatch.setattr("embeddings.training.cpu.replicas._BRIEF_RUN_WORDS", 0)

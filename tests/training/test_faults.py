@@ -16,7 +16,7 @@ from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Plante
 from benchmarks.hangs.subjects import Training, bits
 from embeddings import Doc2Vec, FastText, Word2Vec, load
 from embeddings.errors import DivergenceError, EmbeddingsWarning, InputError, StallError, StateError
-from embeddings.training.learner import Learner
+from embeddings.training.cpu.learner import Learner
 from tests.training.samples import (
     DOCUMENTS,
     TEXTS,

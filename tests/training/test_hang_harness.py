@@ -1,5 +1,6 @@
 """The harness has to tell each kind of failure, or its clean record means nothing."""
 
+import contextlib
 import json
 import os
 import random
@@ -9,10 +10,20 @@ import threading
 import pytest
 
 from benchmarks.hangs import __main__ as harness
-from benchmarks.hangs import cases, faults
+from benchmarks.hangs import cases, faults, moments, wholeness
 from benchmarks.hangs.kills import killed
 from benchmarks.hangs.subjects import MODELS, Training
-from benchmarks.hangs.supervisor import CRASH, FINISHED, HANG, WRONG_COUNT, Result, Trial, supervise
+from benchmarks.hangs.supervisor import (
+    CRASH,
+    FINISHED,
+    HANG,
+    WRONG_COUNT,
+    Result,
+    Trial,
+    WrongCount,
+    supervise,
+)
+from embeddings import Word2Vec, simple_preprocess
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="the harness forks"),
@@ -96,16 +107,56 @@ def test_a_swallowed_fault_is_a_wrong_count(monkeypatch, tmp_path):
     assert result.outcome == WRONG_COUNT and "returned as a success" in result.note
 
 
+def test_an_exception_comes_at_its_moment_and_must_not_be_swallowed():
+    def call():
+        done.append(simple_preprocess("one"))
+        done.append(simple_preprocess("two"))
+
+    def swallowing():
+        with contextlib.suppress(faults.Planted):
+            call()
+
+    done = []
+    second_call = moments.Moment(next(iter(moments.visits_of(call))), 2)
+    assert moments.raising_at(second_call, faults.Planted, call) and done == [["one"], ["two"], ["one"]]
+    with pytest.raises(WrongCount, match="swallowed"):
+        moments.raising_at(second_call, faults.Planted, swallowing)
+
+
+@pytest.mark.parametrize("run", [wholeness.exception_anywhere, wholeness.signal_handler])
+def test_a_model_that_is_torn_for_a_while_is_a_wrong_count(run, monkeypatch):
+    def torn(model, *arguments, **options):
+        counts = model.wv.expandos["count"]
+        model.wv.expandos["count"] = counts[:0]
+        simple_preprocess("a moment in the package")
+        model.wv.expandos["count"] = counts
+
+    def trial(folder):
+        subject = Training("Word2Vec", generator := random.Random(0))
+        model = subject.run()
+        subject.run = lambda: model
+        for name in ("build_vocab", "train", "update"):
+            monkeypatch.setattr(Word2Vec, name, torn)
+        monkeypatch.setattr(moments, "some_moment", lambda visits, _: moments.Moment(list(visits)[-1], 1))
+        return run(subject, generator, folder)
+
+    result = outcome_of(trial)
+    assert result.outcome == WRONG_COUNT and "have 0 counts" in result.note
+
+
 def test_killed_runs_resume_to_the_same_bits():
     def trial(seed):
         generator = random.Random(seed)
-        return Trial("", lambda folder: killed(Training(MODELS[seed % 3], generator), generator, folder), 60)
+        kind, write_chance = MODELS[seed % len(MODELS)], seed >= 4
+        return Trial(
+            "", lambda folder: killed(Training(kind, generator), generator, folder, write_chance), 60
+        )
 
     results = [result for _, result in supervise([trial(seed) for seed in range(6)], parallel=2)]
     assert [result for result in results if result.outcome != FINISHED] == []
-    assert Result(FINISHED, "in the middle of a write") in results
+    assert results.count(Result(FINISHED, "in the middle of a write")) >= 2
 
 
 def test_a_full_disk_and_a_suspension_end_well(capsys):
-    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "7"]) == 0
-    assert "all of ours 4 3 0 0 0" in " ".join(capsys.readouterr().out.split())
+    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "9"]) == 0
+    assert "all of ours 5 4 0 0 0" in " ".join(capsys.readouterr().out.split())

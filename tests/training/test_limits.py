@@ -11,11 +11,14 @@ import pytest
 from benchmarks.hangs.faults import in_workers
 from benchmarks.hangs.subjects import Training, long_line
 from embeddings import Doc2Vec, Word2Vec
-from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.training.jobs import Job, Plan
-from embeddings.training.learner import Learner
+from embeddings.corpus.encoded import CorpusExtent, EncodedCorpus
+from embeddings.models.settings import Settings
+from embeddings.models.sources import word_rows
+from embeddings.models.state import state_of
+from embeddings.training.cpu.learner import Learner
+from embeddings.training.jobs import Job, JobList
 from embeddings.training.recipe import Workload
-from embeddings.training.tables import padded_zeros
+from embeddings.training.tables import zeros
 from tests.training.samples import TEXTS, column, train, with_vocabulary
 
 
@@ -62,7 +65,7 @@ def test_kernels_reach_rows_past_2_to_the_32_entries(dm, tmp_path):
 
 def test_jobs_cover_a_corpus_past_2_to_the_32_tokens():
     sentence_starts = np.array([0, 10, 2**31 + 5, 2**32 + 7, 2**32 + 20])
-    plan = Plan(sentence_starts, np.arange(5), job_words=32_768)
+    plan = JobList(sentence_starts, np.arange(5), job_words=32_768)
     tokens = plan.pieces[:, 0]
     assert (plan.words, tokens[0], tokens[-1]) == (2**32 + 20, 0, 2**32 + 20)
     assert 0 < np.diff(tokens).min() <= np.diff(tokens).max() <= plan.longest_piece
@@ -78,9 +81,9 @@ def test_kernels_reach_tokens_past_2_to_the_31(monkeypatch, tmp_path):
     starts, no_tags = np.array([0, 2**31, 2**31 + 10]), (np.zeros(0, np.int32), np.zeros(3, np.int64))
     corpus = EncodedCorpus(ids, starts, np.arange(3), ["unknown", "word1", "word2"], [], *no_tags, None)
     model = with_vocabulary(Word2Vec)
-    recipe = model._recipe()
-    tables = {name: padded_zeros(*shape) for name, shape in recipe.shapes.items()}
-    monkeypatch.setattr("embeddings.training.recipe._check_range", lambda *arguments: None)
-    workload = Workload(recipe, corpus, recipe.word_entries(model._word_rows(corpus)))
+    recipe = state_of(model).recipe(Settings.of(model))
+    tables = {name: zeros(*shape) for name, shape in recipe.shapes.items()}
+    monkeypatch.setattr(EncodedCorpus, "check", lambda *arguments: CorpusExtent(2**31, 0, 2, -1))
+    workload = Workload(recipe, corpus, recipe.word_entries(word_rows(corpus, model.wv.key_to_index)))
     tally = Learner(workload, tables)(Job(np.array([len(workload.plan.pieces) - 2]), 0.025, 0))
     assert (tally.documents, tally.trained_words, tally.examples) == (1, 10, 10)

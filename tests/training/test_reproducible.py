@@ -1,15 +1,19 @@
 import os
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from benchmarks.hangs.faults import JobHook, in_workers
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, Word2Vec
-from embeddings.errors import NotEnoughMemoryError
+from embeddings.errors import DivergenceError, NotEnoughMemoryError
+from embeddings.training.cpu.replicas import is_repetitive, repeated_share
+from tests.topics import topic_documents
 from tests.training.samples import column, timeless, train
 
 
@@ -21,7 +25,10 @@ def digests():
 
 
 def test_the_same_bits_in_another_process():
-    program = "from tests.training.test_reproducible import digests; print(*digests())"
+    program = (
+        "from embeddings.training.cpu import replicas; replicas._BRIEF_RUN_WORDS = 0; "
+        "from tests.training.test_reproducible import digests; print(*digests())"
+    )
     expected = digests()
     environment, root = os.environ | {"PYTHONHASHSEED": "12345"}, Path(__file__).parents[2]
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, cwd=root, text=True)
@@ -58,9 +65,9 @@ def test_validation_and_checkpoints_do_not_change_the_bits(kind, tmp_path):
     assert bits(train(kind, checkpoint=tmp_path, **watched, **mode)) == bits(train(kind, **mode))
 
 
-def test_eight_replicas_get_a_higher_rate_and_learn(kind):
+def test_eight_replicas_learn_at_the_users_rate(kind):
     alone, eight = (train(kind, reproducible=True, replicas=count, epochs=10) for count in (1, 8))
-    assert eight.history[0]["rate"] > alone.history[0]["rate"]
+    assert column(eight, "rate") == column(alone, "rate")
     assert column(eight, "loss")[-1] == pytest.approx(column(alone, "loss")[-1], rel=0.15)
 
 
@@ -68,3 +75,107 @@ def test_replicas_that_would_not_fit_are_refused(monkeypatch):
     monkeypatch.setattr("embeddings._system.available_memory", lambda: 10**6)
     with pytest.raises(NotEnoughMemoryError, match="Lower replicas"):
         train(Word2Vec, reproducible=True, replicas=64)
+
+
+def visits(sentences, length, dominant=0.0, repeats=1):
+    """Twenty groups of ten ids, to one of which a sentence mostly keeps. The dominant id is 200."""
+    random, shape = np.random.default_rng(0), (sentences, length)
+    own, any_group = random.integers(20, size=(sentences, 1)), random.integers(20, size=shape)
+    ids = np.where(random.random(shape) < 0.9, own, any_group) * 10 + random.integers(10, size=shape)
+    return np.repeat(np.where(random.random(shape) < dominant, 200, ids), repeats, axis=1)
+
+
+MANY = {"reproducible": True, "replicas": 32, "workers": 1, "sample": 0, "vector_size": 32}
+
+
+REPEATS = visits(600, 10, repeats=10), {"sg": 1}
+WIDE = visits(2000, 10, repeats=4), {"window": 15}
+DOMINANT = visits(1500, 40, dominant=0.7), {"window": 10, "negative": 15, "alpha": 0.05}
+
+
+def share_of_neighbours_in_group(model):
+    unit = np.array([model.wv.get_vector(key, norm=True) for key in range(200)])
+    nearest = np.argsort(-unit @ unit.T)[:, 1:4]
+    return (nearest // 10 == np.arange(200)[:, None] // 10).mean()
+
+
+def test_bursts_are_repetitive_and_topics_or_a_dominant_token_are_not():
+    def judged(ids):
+        return is_repetitive(repeated_share(np.ravel(ids)), np.ones(3))
+
+    pairs = np.tile(visits(500, 2), 6)
+    assert all(map(judged, [REPEATS[0], WIDE[0], pairs]))
+    unknown = np.repeat(np.tile([-1, -1, 5], 100), 20) + np.tile([0] * 40 + [*range(20)], 100)
+    assert not any(map(judged, [visits(1000, 10), DOMINANT[0], unknown, [7] * 99, [7, 7], np.zeros(0, int)]))
+
+
+@pytest.mark.parametrize("rounds", [None, 32])
+def test_replicas_give_way_on_repeats(rounds):
+    corpus, settings = REPEATS[0], MANY | REPEATS[1] | {"rounds": rounds}
+    model = Word2Vec(corpus, **settings)
+    assert share_of_neighbours_in_group(model) > 0.95
+    assert bits(model) == bits(Word2Vec(corpus, **settings | {"replicas": 2, "workers": 3}))
+
+
+@pytest.mark.parametrize(
+    ("settings", "gives_way"), [({"epochs": 9}, True), ({"epochs": 10}, False), ({"rounds": 4}, False)]
+)
+def test_replicas_give_way_under_a_million_words_unless_rounds_are_given(settings, gives_way, monkeypatch):
+    monkeypatch.undo()
+    corpus, settings = visits(10_000, 10), MANY | settings
+    two, three = (bits(Word2Vec(corpus, **settings | {"replicas": count})) for count in (2, 3))
+    assert (two == three) == gives_way
+
+
+def test_an_ordinary_corpus_keeps_its_replicas():
+    assert len({bits(train(Word2Vec, reproducible=True, replicas=count)) for count in (1, 2, 4)}) == 3
+
+
+@pytest.mark.parametrize(  # a cluster has about 32 rounds
+    ("corpus", "settings", "rounds"),
+    [(*REPEATS, None)] + [(*case, rounds) for case in (WIDE, DOMINANT) for rounds in (None, 32)],
+)
+def test_many_replicas_find_the_groups_in_skewed_data(corpus, settings, rounds, monkeypatch):
+    """Even without giving way, as when only part of a corpus is like this."""
+    monkeypatch.setattr("embeddings.training.cpu.replicas.is_repetitive", lambda *_: False)
+    assert share_of_neighbours_in_group(Word2Vec(corpus, rounds=rounds, **MANY, **settings)) > 0.95
+
+
+def test_a_step_of_several_rounds_is_dropped_whole_and_done_again(tmp_path):
+    corpus, settings = visits(1000, 10), MANY | {"replicas": 8, "epochs": 2}
+    with (
+        in_workers(JobHook(300, lambda: signal.raise_signal(signal.SIGINT))),
+        pytest.raises(KeyboardInterrupt),
+    ):
+        Word2Vec(corpus, checkpoint=tmp_path, **settings)
+    resumed = Word2Vec(corpus, checkpoint=tmp_path, resume=True, **settings | {"workers": 3})
+    assert bits(resumed) == bits(Word2Vec(corpus, **settings))
+
+
+def test_a_divergence_of_replicas_names_the_users_rate():
+    with pytest.raises(DivergenceError, match="rate of 50:"):
+        Word2Vec(visits(1000, 10), alpha=50, schedule="constant", **MANY)
+
+
+def test_merged_skip_gram_ends_with_its_bias_in_the_outputs_and_the_same_scores(monkeypatch):
+    def trained():
+        return Word2Vec(
+            topic_documents(), sg=1, window=10, negative=15, reproducible=True, replicas=4, rounds=20
+        )
+
+    model = trained()
+    monkeypatch.setattr("embeddings.models.session.restore_balance", lambda *_: None)
+    merged = trained()
+    scores = [each.wv.vectors @ each.syn1neg.T for each in (model, merged)]
+    np.testing.assert_allclose(*scores, atol=1e-4)
+    common, before = (np.linalg.norm(each.wv.vectors.mean(axis=0)) for each in (model, merged))
+    assert common < 0.9 * before
+
+
+def test_one_copy_trains_where_one_word_is_most_of_what_is_kept(caplog):
+    documents = [[each for word in words for each in (word, "pad", "pad")] for words in topic_documents(200)]
+    caplog.set_level("INFO", "embeddings")
+    for sample, alone in ((1e-3, False), (0, True)):
+        caplog.clear()
+        Word2Vec(documents, sample=sample, epochs=1, reproducible=True, replicas=4, rounds=4)
+        assert ("one replica trains" in caplog.text) == alone

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 from embeddings.errors import DivergenceError, EmbeddingsWarning, FileError, TrainingError
+from embeddings.files.atomic import FileInUseError
 from embeddings.training import interrupts
 from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Tally
-from embeddings.training.run import Run, RunSettings
-from embeddings.training.schedule import Schedule
-from embeddings.training.state import RunState
+from embeddings.training.jobs import Schedule, Tally
+from embeddings.training.run import Run, RunSettings, RunState
 from embeddings.training.stopping import Validation
 
 SETTINGS = RunSettings(
@@ -31,11 +30,12 @@ EVENTS = ["on_epoch_begin", "on_epoch_end"] * 2 + ["on_train_end"]
 class Counter:
     """Trainee and engine in one. Its one weight is the number of steps done; `at` has actions by step."""
 
-    has_callbacks, rate_scale, words, documents, layout = True, 1.0, 400, 40, "even"
+    has_callbacks, words, documents, digest, copies = True, 400, 40, "even", 1
 
     def __init__(self, at=None, steps=4):
         self.at, self.steps = at or {}, steps
         self.tables = {"words": np.zeros((1, 1), np.float32)}
+        self.touched = {}
         self.events, self.history, self.saved = [], [], []
 
     @property
@@ -136,7 +136,7 @@ def test_the_programs_own_handler_stays_in_charge():
     assert heard == [signal.SIGINT]
 
 
-@pytest.mark.parametrize("change", [{"steps": 5}, {"layout": "uneven"}])
+@pytest.mark.parametrize("change", [{"steps": 5}, {"digest": "uneven"}])
 def test_an_epoch_divided_otherwise_starts_over(change):
     counter = Counter({6: ctrl_c})
     with pytest.raises(KeyboardInterrupt):
@@ -212,3 +212,20 @@ def test_early_stopping_restores_the_best(scores, options, stops_after, best):
     assert len(counter.history) == stops_after
     assert counter.done == 4 * best
     assert counter.events[-2:] == ["on_epoch_end", "on_train_end"]
+
+
+def test_a_checkpoint_that_is_in_use_is_put_off_and_a_full_disk_is_not():
+    def failing(error):
+        def write(state, best):
+            if not state.finished:
+                raise error
+            counter.saved.append(state.to_data())
+
+        counter = Counter()
+        counter.write_checkpoint = write
+        return counter.run(checkpoint_every=0)
+
+    with pytest.warns(EmbeddingsWarning, match="will be tried again"):
+        assert failing(FileInUseError("It is open.")).saved[-1]["finished"]
+    with pytest.raises(FileError, match="No space"):
+        failing(FileError("No space left on device."))

@@ -8,6 +8,7 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.subjects import bits
 from embeddings import Corpus, Word2Vec
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
+from embeddings.models.validation import open_validation
 from tests.training.samples import TEXTS, Unread, column, tagged, train
 
 EVERY_SCORE = {"validation_duty": 1}
@@ -104,8 +105,8 @@ def test_what_cannot_be_scored_is_refused_before_training(tmp_path):
 
 def test_a_wide_table_of_pairs_is_not_taken_for_text(tmp_path):
     (path := tmp_path / "pairs").write_text("word1\tword2\tA\t1.58\t2.72\t2.81\n" * 5)
-    with pytest.raises(InputError, match="two words and a score"):
-        train(Word2Vec, Unread(), validation=path)
+    with pytest.warns(EmbeddingsWarning, match="columns 1, 2, 4"):
+        assert open_validation(path).pairs == [("word1", "word2", 1.58)] * 5
 
 
 def test_a_table_of_texts_is_held_out_text(tmp_path):

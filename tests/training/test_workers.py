@@ -9,10 +9,10 @@ import warnings
 
 import pytest
 
+from benchmarks.hangs import moments
 from embeddings.errors import EmbeddingsWarning, StallError, TrainingError
 from embeddings.training import workers
-from embeddings.training.waiting import warn_if_blocked, watched
-from embeddings.training.workers import AwakeClock, run_tasks
+from embeddings.training.workers import AwakeClock, run_tasks, warn_if_blocked, watched
 
 
 def our_threads():
@@ -138,23 +138,39 @@ run_tasks(1, task, 1, 0.1)
 
 
 def test_waiting_code_gets_one_warning_with_its_stack():
-    with pytest.warns(EmbeddingsWarning) as caught, warn_if_blocked("The loader", 0.1):
+    def wait():
         while not caught:
             time.sleep(0.05)
         time.sleep(0.3)
+
+    with pytest.warns(EmbeddingsWarning) as caught:
+        warn_if_blocked("The loader", 0.1, wait)
     assert len(caught) == 1
     assert "The loader has been waiting" in str(caught[0].message)
     assert "time.sleep(0.05)" in str(caught[0].message)
 
 
+def test_no_exception_leaves_a_watchdog_behind():
+    def call():
+        warn_if_blocked("Reading", 10, lambda: None)
+
+    for place in moments.visits_of(call):
+        moments.raising_at(moments.Moment(place, 1), KeyboardInterrupt, call)
+    for thread in our_threads():
+        thread.join(5)
+    assert not our_threads()
+
+
 def test_computing_watching_workers_and_using_an_item_are_not_waiting():
+    def compute_and_watch():
+        until = time.monotonic() + 0.6
+        while time.monotonic() < until:
+            pass
+        run_tasks(1, recording([], 0.6), 1, None)
+
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        with warn_if_blocked("Scoring", 0.3):
-            until = time.monotonic() + 0.6
-            while time.monotonic() < until:
-                pass
-            run_tasks(1, recording([], 0.6), 1, None)
+        warn_if_blocked("Scoring", 0.3, compute_and_watch)
         for _ in watched(iter([1]), "Reading", 0.1):
             time.sleep(0.3)
     assert not caught

@@ -2,12 +2,12 @@ import functools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from embeddings import load
 from embeddings.errors import EmbeddingsWarning, StateError
-from embeddings.vectors.subwords import FastTextKeyedVectors
+from embeddings.vectors.subwords import FastTextKeyedVectors, ngram_rows
 from tests.vectors.samples import subword_vectors
 
 
@@ -15,7 +15,7 @@ def reference_rows(word, min_n, max_n, bucket):
     def step(state, byte):
         return (state ^ (byte if byte < 128 else byte + 0xFFFFFF00)) * 16777619 % 2**32
 
-    text = f"<{word}>"
+    text = "" if word == "</s>" else f"<{word}>"  # fastText gives the end of a sentence no n-grams
     spans = [
         (a, a + n) for a in range(len(text)) for n in range(max(min_n, 1), max_n + 1) if a + n <= len(text)
     ]
@@ -27,8 +27,9 @@ def reference_rows(word, min_n, max_n, bucket):
 @given(
     st.lists(st.text(max_size=9), max_size=4), st.integers(0, 4), st.integers(0, 6), st.integers(1, 2**31 - 1)
 )
+@example(["</s>", "s"], 1, 3, 97)
 def test_hashing_agrees_with_a_plain_reference(words, min_n, max_n, bucket):
-    starts, rows = FastTextKeyedVectors(4, min_n, max_n, bucket)._ngram_rows(words)
+    starts, rows = ngram_rows(FastTextKeyedVectors(4, min_n, max_n, bucket), words)
     found = [rows[start:stop].tolist() for start, stop in zip(starts, starts[1:], strict=False)]
     assert found == [reference_rows(word, min_n, max_n, bucket) for word in words]
 

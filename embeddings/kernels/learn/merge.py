@@ -1,8 +1,15 @@
 """The rule that merges changes made to copies of one row.
 
-With changes d_i and their sum S, the row moves by S * min(1, c * sum(|d_i|^2) / |S|^2). Changes that
-disagree add up, as they would have on one table. Changes that agree are averaged, since each copy has
-already covered that distance and their sum would overshoot.
+Changes that hardly affect each other add up, as they would have on one table. Where each copy has by itself
+gone all the way to where the row belongs, their sum would overshoot, and their mean is right. So the row
+moves by a share of the sum, from 1 / n for n copies up to 1: the lesser of what two signs allow.
+
+- Agreement. What the changes have in common counts once, and more only as far as their scatter hides it.
+- Distance. A row that has moved by its own length has forgotten where it began, so changes that come to more
+  are draws around one place, even if they disagree. Their sum would lengthen it, and so the next changes.
+
+Both are read from the changes alone, so they hold at any rate and however often a row is used. Neither holds
+a row to less than a harmless move.
 """
 
 from typing import Any
@@ -12,46 +19,71 @@ from numpy import float32
 
 from embeddings.kernels.compiler import helper, kernel
 
-AGREEMENT = 1.5  # the c above
+# A row that every copy settles within a round swings about its place by this many times one copy's noise, in
+# variance. With less, rows that are still on their way would need more rounds to get there.
+SCATTER = 3.0
+# Every step on a noise word points much the same way, so copies agree on it long before any has settled it.
+# Holding those steps back, and not the rare ones of its own contexts, would bend the tables. Trained rows are
+# two to four long, so a move of this length changes a score by about one, which the sigmoid bears.
+HARMLESS_MOVE = 0.5
 _SUMS_IN_ANY_ORDER: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
 
 
 @helper(**_SUMS_IN_ANY_ORDER)
-def _merged_share(total: np.ndarray, squares: Any) -> Any:
-    total_square, allowed = float32(0), float32(AGREEMENT) * squares
-    for column in range(len(total)):
-        total_square += total[column] * total[column]
-    return float32(1) if total_square <= allowed else allowed / total_square
+def _square(row: np.ndarray) -> Any:
+    square = float32(0)
+    for column in range(len(row)):
+        square += row[column] * row[column]
+    return square
+
+
+@helper(**_SUMS_IN_ANY_ORDER)
+def _merged_share(total: np.ndarray, squares: Any, copies: Any, row_square: Any) -> Any:
+    """From the sum of the changes, the sum of their squared lengths, and the row's before them."""
+    one, total_square = float32(1), _square(total)
+    common = total_square / copies
+    allowed = common + float32(SCATTER) * max(float32(0), squares - common)
+    # Short rows give scores near zero, where the sigmoid is straight, so no length counts as less than one.
+    reach = one + row_square
+    share = one if squares <= reach else max(one / copies, reach / squares)
+    share = share if share * total_square <= allowed else allowed / total_square
+    harmless = float32(HARMLESS_MOVE)
+    return one if total_square <= harmless * harmless else max(share, harmless / np.sqrt(total_square))
+
+
+@kernel(**_SUMS_IN_ANY_ORDER)
+def count_users(touched: np.ndarray, start: int, users: np.ndarray) -> None:
+    """Add up how many replicas have used each row, from `start` on."""
+    for replica in range(len(touched)):
+        flags = touched[replica, start : start + len(users)]
+        for place in range(len(users)):
+            users[place] += flags[place]
 
 
 @kernel(**_SUMS_IN_ANY_ORDER)
 def merge_replicas(
-    table: np.ndarray, replicas: np.ndarray, touched: np.ndarray, start: int, stop: int, total: np.ndarray
+    table: np.ndarray, replicas: np.ndarray, touched: np.ndarray, rows: np.ndarray, total: np.ndarray
 ) -> None:
-    """Merge rows `start` to `stop` of the replicas into `table`, and hand the result back to each."""
+    """Merge these rows, each of which some replica has used, into `table`, and hand the result back."""
     width = len(total)
-    for row in range(start, stop):
-        users = 0
-        for replica in range(len(replicas)):
-            users += touched[replica, row]
-        if users == 0:
-            continue
-        squares = float32(0)
+    for row in rows:
+        squares = copies = float32(0)
         for column in range(width):
             total[column] = 0
         for replica in range(len(replicas)):
             if touched[replica, row]:
                 touched[replica, row] = 0
+                copies += float32(1)
                 for column in range(width):
                     change = replicas[replica, row, column] - table[row, column]
                     total[column] += change
                     squares += change * change
-        share = _merged_share(total, squares)
+        share = _merged_share(total, squares, copies, _square(table[row]))
         for column in range(width):
-            table[row, column] += share * total[column]
+            total[column] = table[row, column] = table[row, column] + share * total[column]
         for replica in range(len(replicas)):
             for column in range(width):
-                replicas[replica, row, column] = table[row, column]
+                replicas[replica, row, column] = total[column]
 
 
 # The same merge in four steps, between which the changes can travel.
@@ -59,28 +91,31 @@ def merge_replicas(
 
 @kernel(**_SUMS_IN_ANY_ORDER)
 def take_changes(merged: np.ndarray, working: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
-    """Note how the working rows differ, and put them back as they were."""
+    """Note how the working rows differ, and put them back. A last column takes their squared lengths."""
     for place in range(len(rows)):
         before, after = merged[rows[place]], working[rows[place]]
         for column in range(len(before)):
             changes[place, column] = after[column] - before[column]
             after[column] = before[column]
+        changes[place, len(before)] = _square(before)
 
 
 @kernel(**_SUMS_IN_ANY_ORDER)
-def add_changes(totals: np.ndarray, squares: np.ndarray, places: np.ndarray, changes: np.ndarray) -> None:
+def add_changes(totals: np.ndarray, measures: np.ndarray, places: np.ndarray, changes: np.ndarray) -> None:
+    """`measures` holds, for each of the totals, the three numbers that `_merged_share` takes with it."""
     for row in range(len(places)):
-        total, change, square = totals[places[row]], changes[row], float32(0)
+        total, change, measure = totals[places[row]], changes[row], measures[places[row]]
         for column in range(len(total)):
             total[column] += change[column]
-            square += change[column] * change[column]
-        squares[places[row]] += square
+        measure[0] += _square(change[: len(total)])
+        measure[1] += float32(1)
+        measure[2] = change[len(total)]
 
 
 @kernel(**_SUMS_IN_ANY_ORDER)
-def settle_changes(totals: np.ndarray, squares: np.ndarray) -> None:
+def settle_changes(totals: np.ndarray, measures: np.ndarray) -> None:
     for row in range(len(totals)):
-        share = _merged_share(totals[row], squares[row])
+        share = _merged_share(totals[row], measures[row, 0], measures[row, 1], measures[row, 2])
         for column in range(totals.shape[1]):
             totals[row, column] *= share
 

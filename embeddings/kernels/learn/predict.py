@@ -6,13 +6,14 @@ import numpy as np
 from numpy import int64, uint64
 
 from embeddings.kernels.compiler import helper
-from embeddings.kernels.learn.rows import Table, borrow, locate, prefetch, scratch_stride
+from embeddings.kernels.learn.routines import scratch_stride
+from embeddings.kernels.learn.rows import RowAddresses, borrow, locate, prefetch
 from embeddings.kernels.learn.sampling import AHEAD, Batch
 from embeddings.kernels.learn.tile import POSITIVE, TARGETS
 
 
 class Objective(NamedTuple):
-    nodes: Table  # hierarchical softmax's
+    nodes: RowAddresses  # hierarchical softmax's
     row_bytes: int
     negative: int
     draws: int
@@ -24,6 +25,7 @@ class Objective(NamedTuple):
     path_labels: np.ndarray  # by word, a bit for each node of its path
     targets: np.ndarray  # int64 scratch: the addresses of targets, in whole tiles
     labels: np.ndarray  # int64 scratch: one for each of those tiles
+    upcoming: np.ndarray  # int64 scratch
     spares: int  # the address of a scratch row of zeros, and of a tile's worth for frozen targets
     notepad: int
 
@@ -39,15 +41,22 @@ def list_targets(objective: Objective, batch: Batch, centre: int, tiles: int) ->
 
 
 @helper(_nrt=False)
-def prefetch_answer(objective: Objective, batch: Batch, centre: int) -> None:
-    prefetch(batch.output_rows[uint64(centre)], objective.row_bytes * (objective.draws > 0))
+def list_upcoming(objective: Objective, batch: Batch, centre: int, input_row: int) -> Any:
+    """The address of a list of rows that a later centre needs for a routine to fetch.
 
-
-@helper(_nrt=False)
-def prefetch_noise(objective: Objective, batch: Batch, centre: int) -> None:
-    for k in range(objective.draws):  # the others were in use a moment ago
-        fresh = centre * objective.draws + objective.noise_offsets[uint64(k + 1)]
-        prefetch(batch.noise_rows[uint64(fresh)], objective.row_bytes)
+    Of its noise only the first `draws` words are fresh: the others were in use a moment ago.
+    """
+    upcoming, draws = objective.upcoming, objective.draws
+    upcoming[0], upcoming[1] = input_row, batch.output_rows[uint64(centre)] if draws else input_row
+    upcoming[2] = input_row
+    if draws:
+        upcoming[2] = batch.noise_rows[uint64(centre * draws + objective.noise_offsets[1])]
+    for k in range(1, draws):
+        prefetch(
+            batch.noise_rows[uint64(centre * draws + objective.noise_offsets[uint64(k + 1)])],
+            objective.row_bytes,
+        )
+    return int64(upcoming.ctypes.data)
 
 
 @helper(_nrt=False)

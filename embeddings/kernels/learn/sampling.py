@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from numpy import int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
-from embeddings.kernels.learn.rows import Table, locate
+from embeddings.kernels.learn.rows import RowAddresses, locate
 
 AHEAD = 4  # words between asking for a row and using it
 
@@ -43,8 +43,8 @@ class Sampler(NamedTuple):
     shrink_windows: bool
     draws: int  # noise words drawn for each centre
     extra_draws: int  # and after the last one
-    inputs: Table
-    outputs: Table
+    inputs: RowAddresses
+    outputs: RowAddresses
     words_are_inputs: bool  # as they stand, without subwords
 
 
@@ -103,6 +103,10 @@ def _keep(
 @helper(_nrt=False)
 def _finish(sampler: Sampler, batch: Batch, filled: int, state: Any) -> None:
     """Give each word its reach, its rows and its noise."""
+    # Kernels look past the last word, and mark the rows of what they find as used. So that must not be left
+    # over from an earlier job, which a resumed run never did.
+    for word in range(filled, filled + AHEAD + 1):
+        batch.words[word] = 0
     for word in range(filled):
         shrunk = 1 + int64(((batch.states[word] & _LOW_HALF) * uint64(sampler.window)) >> _HALF)
         batch.reaches[word] = shrunk if sampler.shrink_windows else sampler.window

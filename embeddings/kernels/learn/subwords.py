@@ -12,23 +12,22 @@ from numpy import float32, int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
 from embeddings.kernels.learn.merge import reconcile
+from embeddings.kernels.learn.routines import scratch_stride
 from embeddings.kernels.learn.rows import (
-    Table,
-    add_to_rows,
-    clear_padding,
+    RowAddresses,
+    call_add_to_rows,
+    call_subtract,
+    call_sum_rows,
     copy_bytes,
     locate,
     prefetch,
-    scratch_stride,
-    subtract,
-    sum_rows,
 )
 from embeddings.kernels.learn.sampling import Batch
 
 
 class Subwords(NamedTuple):
-    words: Table
-    ngrams: Table
+    words: RowAddresses
+    ngrams: RowAddresses
     row_bytes: int
     starts: np.ndarray  # by word, into rows
     rows: np.ndarray  # of the table of n-grams
@@ -39,6 +38,9 @@ class Subwords(NamedTuple):
     ring_mask: int
     listed: np.ndarray  # int64 scratch: the addresses of one word's rows
     ones: int  # the address of as many floats
+    sum_rows: int  # the addresses of these routines
+    add_to_rows: int
+    subtract: int
 
 
 @helper(_nrt=False)
@@ -54,7 +56,7 @@ def slide(subwords: Subwords, batch: Batch, window: Any, first: int, end: int) -
     for position in range(window[0], first):
         if words[position] >= subwords.held:
             average = batch.input_rows[position]
-            subtract(average, average + scratch_stride(row_bytes), row_bytes)
+            call_subtract(subwords.subtract, (average, average + scratch_stride(row_bytes)))
             _spread(subwords, _list_rows(subwords, words[position]), average)
     for position in range(window[1], end):
         word, following = words[position], words[position + 1]
@@ -101,8 +103,7 @@ def _list_rows(subwords: Subwords, word: int) -> int:
 @helper(_nrt=False)
 def _compose(subwords: Subwords, word: int, average: int) -> int:
     count, listed = _list_rows(subwords, word), int64(subwords.listed.ctypes.data)
-    sum_rows(average, listed, count, subwords.ones, float32(1) / float32(count), subwords.row_bytes)
-    clear_padding(average, subwords.row_bytes)
+    call_sum_rows(subwords.sum_rows, (average, listed, count, subwords.ones, float32(1) / float32(count)))
     return count
 
 
@@ -115,4 +116,4 @@ def _take(subwords: Subwords, word: int, pair: int) -> None:
 
 @helper(_nrt=False)
 def _spread(subwords: Subwords, count: int, change: int) -> None:
-    add_to_rows(int64(subwords.listed.ctypes.data), count, change, float32(1), subwords.row_bytes)
+    call_add_to_rows(subwords.add_to_rows, (int64(subwords.listed.ctypes.data), count, change, float32(1)))

@@ -13,24 +13,23 @@ from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
-from embeddings.kernels.learn.rows import FROZEN
-from embeddings.kernels.learn.simd import (
+from embeddings.kernels.learn.routines import Routine, slices
+from embeddings.kernels.learn.rows import FROZEN, place_of, rate_of
+from embeddings.kernels.simd import (
     FLOAT_BYTES,
     INT64,
     Sum,
     Vector,
     integer_at,
     loop,
-    slices,
     sum_each,
 )
 
 TARGETS = 6  # with two inputs that is twelve sums, which leaves AVX2 just enough registers for operands
-MOST_INPUTS = 16  # more would pile too many stale steps onto one target
+MOST_INPUTS = 16  # in one call; fewer where their steps would pile up
 SCORE_LIMIT = 10.0  # the sigmoid is flat beyond, and clamping keeps the loss finite
+UPCOMING = 3  # an input, an answer and a noise word
 POSITIVE = 16
 _SLOT = 8  # floats
 
@@ -61,25 +60,26 @@ class _Notepad:
         offset = self.builder.mul(number, INT64(_SLOT * FLOAT_BYTES))
         return self.builder.add(self.address, self.builder.add(offset, INT64(_SLOTS * FLOAT_BYTES)))
 
-    def score(self, inputs: list[Any], targets: list[Any], row_bytes: Any, slot: Any) -> None:
+    def score(self, inputs: list[Any], targets: list[Any], size: int, slot: Any) -> None:
         """Fill the slot of one input, or those of two, which share each load of a target."""
         builder = self.builder
         sums = [[Sum(builder) for _ in targets] for _ in inputs]
-        with slices(builder, row_bytes) as offset:
-            parts = [Vector.load(builder, row, offset) for row in inputs]
+        for at in slices(builder, size):
+            parts = [at.load(row) for row in inputs]
             for k, target in enumerate(targets):
-                target_part = Vector.load(builder, target, offset)
+                target_part = at.load(target)
                 for part, row_sums in zip(parts, sums, strict=True):
                     row_sums[k].add_product(part, target_part)
         spare = [Vector.filled(builder, 0)] * (_SLOT - TARGETS)
         totals = [lanes for row in sums for lanes in [*(each.total() for each in row), *spare]]
         sum_each(totals).store(self.slot(slot))
 
-    def scores_to_steps(self, slot: Any, label: Any, next_label: Any, rate: Any) -> None:
+    def scores_to_steps(self, slot: Any, label: Any, next_label: Any, rate: Any, offset: float = 0) -> None:
         """For two slots at once."""
         builder, lanes = self.builder, 2 * _SLOT
         labels = builder.or_(label, builder.shl(next_label, INT64(_SLOT)))
         scores = Vector.load(builder, self.slot(slot), 0, lanes)
+        scores = scores - offset if offset else scores
         against = Vector.filled(builder, -1, lanes).where(builder.lshr(labels, INT64(POSITIVE)), 1)
         odds = (scores.clamped(SCORE_LIMIT) * against).exp().where(labels, 0)  # of the wrong answer
         surprise = odds + 1
@@ -104,7 +104,16 @@ class _Notepad:
 
 
 def _tile_at(builder: Any, addresses: Any) -> list[Any]:
-    return [builder.and_(integer_at(builder, addresses, INT64(k)), INT64(~FROZEN)) for k in range(TARGETS)]
+    return [place_of(builder, integer_at(builder, addresses, INT64(k))) for k in range(TARGETS)]
+
+
+def _upcoming_at(builder: Any, addresses: Any, count: int = UPCOMING) -> list[Any]:
+    """Rows to fetch a line at a time as others are stepped: all at once, they would stall the core."""
+    return [place_of(builder, integer_at(builder, addresses, INT64(k))) for k in range(count)]
+
+
+def _rates_at(builder: Any, addresses: Any) -> list[Vector]:
+    return [rate_of(builder, integer_at(builder, addresses, INT64(k))) for k in range(TARGETS)]
 
 
 def _weighted_sum(start: Vector, terms: Iterable[tuple[Vector, Vector]]) -> Vector:
@@ -118,82 +127,114 @@ def _weighted_sum(start: Vector, terms: Iterable[tuple[Vector, Vector]]) -> Vect
     return chains[0] + chains[1]
 
 
-@intrinsic
+@Routine
 def learn_many(
-    typing: Any, inputs: Any, count: Any, tile: Any, label: Any, rate: Any, row_bytes: Any, notepad: Any
-) -> Any:
+    builder: Any,
+    size: int,
+    inputs: Any,
+    count: Any,
+    tile: Any,
+    label: Any,
+    rate: Any,
+    address: Any,
+    upcoming: Any,
+    *,
+    rated: int = 0,
+) -> None:
     """All three phases for the `count` rows listed at `inputs`, with every step taken from the old rows."""
+    notepad, targets = _Notepad(builder, address), _tile_at(builder, tile)
+    paired = builder.and_(count, INT64(-2))
 
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        inputs, count, tile, label, rate, row_bytes, address = arguments
-        notepad, targets = _Notepad(builder, address), _tile_at(builder, tile)
-        paired = builder.and_(count, INT64(-2))
-        with loop(builder, paired, 2) as first:
-            pair = [integer_at(builder, inputs, builder.add(first, INT64(n))) for n in range(2)]
-            notepad.score(pair, targets, row_bytes, first)
-        with builder.if_then(builder.icmp_signed("<", paired, count)):
-            notepad.score([integer_at(builder, inputs, paired)], targets, row_bytes, paired)
-        with loop(builder, count, 2) as first:
-            next_label = builder.select(builder.icmp_signed("<", first, paired), label, INT64(0))
-            notepad.scores_to_steps(first, label, next_label, rate)
+    def input_at(number: Any) -> Any:
+        listed = integer_at(builder, inputs, number)
+        return place_of(builder, listed) if rated else listed
 
-        with slices(builder, row_bytes) as offset:
-            before = [Vector.load(builder, target, offset) for target in targets]
-            changes = [Sum(builder) for _ in before]
-            with loop(builder, count) as slot:
-                row = integer_at(builder, inputs, slot)
-                part, steps = Vector.load(builder, row, offset), notepad.steps(slot)
-                for step, change in zip(steps, changes, strict=True):
-                    change.add_product(step, part)
-                _weighted_sum(part, zip(steps, before, strict=True)).store(row, offset)
-            # Adding to a fresh load keeps both updates of a target that was drawn twice.
-            for target, change in zip(targets, changes, strict=True):
-                (Vector.load(builder, target, offset) + change.total()).store(target, offset)
+    with loop(builder, paired, 2) as first:
+        pair = [input_at(builder.add(first, INT64(n))) for n in range(2)]
+        notepad.score(pair, targets, size, first)
+    with builder.if_then(builder.icmp_signed("<", paired, count)):
+        notepad.score([input_at(paired)], targets, size, paired)
+    with loop(builder, count, 2) as first:
+        next_label = builder.select(builder.icmp_signed("<", first, paired), label, INT64(0))
+        notepad.scores_to_steps(first, label, next_label, rate)
 
-    return types.void(*[types.int64] * 4, types.float32, types.int64, types.int64), emit
-
-
-@intrinsic
-def score_one(typing: Any, row: Any, tile: Any, slot: Any, row_bytes: Any, notepad: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        row, tile, slot, row_bytes, address = arguments
-        _Notepad(builder, address).score([row], _tile_at(builder, tile), row_bytes, slot)
-
-    return types.void(*[types.int64] * 5), emit
-
-
-@intrinsic
-def scores_to_steps(typing: Any, labels: Any, slots: Any, rate: Any, notepad: Any) -> Any:
-    """`labels` is the address of a list with a label for each slot, and a zero after them."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        labels, slots, rate, address = arguments
-        with loop(builder, slots, 2) as slot:
-            label, next_label = (integer_at(builder, labels, builder.add(slot, INT64(n))) for n in range(2))
-            _Notepad(builder, address).scores_to_steps(slot, label, next_label, rate)
-
-    return types.void(types.int64, types.int64, types.float32, types.int64), emit
+    wanted = _upcoming_at(builder, upcoming)
+    for at in slices(builder, size):
+        for later in wanted:
+            at.prefetch(later, for_writing=True)
+        before = [at.load(target) for target in targets]
+        changes = [Sum(builder) for _ in before]
+        with loop(builder, count) as slot:
+            row = input_at(slot)
+            part, steps = at.load(row), notepad.steps(slot)
+            for step, total in zip(steps, changes, strict=True):
+                total.add_product(step, part)
+            if rated:
+                change = _weighted_sum(Vector.filled(builder, 0), zip(steps, before, strict=True))
+                at.store(change.times_plus(rate_of(builder, integer_at(builder, inputs, slot)), part), row)
+            else:
+                at.store(_weighted_sum(part, zip(steps, before, strict=True)), row)
+        # Adding to a fresh load keeps both updates of a target that was drawn twice.
+        totals = [each.total() for each in changes]
+        if rated:
+            totals = [a * b for a, b in zip(totals, _rates_at(builder, tile), strict=True)]
+        for target, change in zip(targets, totals, strict=True):
+            at.store(at.load(target) + change, target)
 
 
-@intrinsic
+@Routine
+def score_one(builder: Any, size: int, row: Any, tile: Any, slot: Any, address: Any) -> None:
+    _Notepad(builder, address).score([row], _tile_at(builder, tile), size, slot)
+
+
+@Routine
+def scores_to_steps(
+    builder: Any, size: int, labels: Any, slots: Any, rate: Any, address: Any, *, odds: int = 1
+) -> None:
+    """`labels` is the address of a list with a label for each slot, and a zero after them.
+
+    A score of zero stands for `odds` to one against. With the true odds, as in noise-contrastive estimation,
+    rows do not spend their first steps, and a direction, on learning that most targets are noise.
+    """
+    with loop(builder, slots, 2) as slot:
+        label, next_label = (integer_at(builder, labels, builder.add(slot, INT64(n))) for n in range(2))
+        _Notepad(builder, address).scores_to_steps(slot, label, next_label, rate, math.log(odds))
+
+
+@Routine
 def step_one(
-    typing: Any, row: Any, carried: Any, gradient: Any, tile: Any, slot: Any, row_bytes: Any, notepad: Any
-) -> Any:
+    builder: Any,
+    size: int,
+    row: Any,
+    carried: Any,
+    gradient: Any,
+    tile: Any,
+    slot: Any,
+    address: Any,
+    upcoming: Any,
+    *,
+    rated: int = 0,
+    fetched: int = UPCOMING,
+) -> None:
     """Step the targets, unless they are frozen, and set `gradient` to `carried` plus the row's step."""
-
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        row, carried, gradient, tile, slot, row_bytes, address = arguments
-        steps, targets = _Notepad(builder, address).steps(slot), _tile_at(builder, tile)
-        frozen = builder.and_(integer_at(builder, tile, INT64(0)), INT64(FROZEN))
-        with builder.if_else(builder.icmp_signed("!=", frozen, INT64(0))) as branches:
-            for targets_learn, branch in enumerate(branches):
-                with branch, slices(builder, row_bytes) as offset:
-                    part, total = Vector.load(builder, row, offset), Vector.load(builder, carried, offset)
-                    for step, target in zip(steps, targets, strict=True):
-                        before = Vector.load(builder, target, offset)
+    steps, targets = _Notepad(builder, address).steps(slot), _tile_at(builder, tile)
+    own_steps = [a * b for a, b in zip(steps, _rates_at(builder, tile), strict=True)] if rated else steps
+    wanted = _upcoming_at(builder, upcoming, fetched)
+    frozen = builder.and_(integer_at(builder, tile, INT64(0)), INT64(FROZEN))
+    with builder.if_else(builder.icmp_signed("!=", frozen, INT64(0))) as branches:
+        for targets_learn, branch in enumerate(branches):
+            with branch:
+                for at in slices(builder, size):
+                    for later in wanted:
+                        at.prefetch(later, bool(targets_learn))
+                    part, total = at.load(row), at.load(carried)
+                    for step, own_step, target in zip(steps, own_steps, targets, strict=True):
+                        before = at.load(target)
                         total = step.times_plus(before, total)
                         if targets_learn:
-                            step.times_plus(part, before).store(target, offset)
-                    total.store(gradient, offset)
+                            at.store(own_step.times_plus(part, before), target)
+                    at.store(total, gradient)
 
-    return types.void(*[types.int64] * 7), emit
+
+call_learn_many, call_score_one = learn_many.call, score_one.call
+call_scores_to_steps, call_step_one = scores_to_steps.call, step_one.call

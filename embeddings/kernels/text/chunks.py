@@ -96,7 +96,6 @@ def find_lines(data: np.ndarray, bounds: np.ndarray) -> None:
         bounds[edge] = bounds[edge - 1] + 1
 
 
-@kernel
 def number_chunks(
     data: np.ndarray, bounds: np.ndarray, table: ChunkTable, known: int, numbers: np.ndarray
 ) -> int:
@@ -104,9 +103,24 @@ def number_chunks(
 
     The table must have room for every chunk to be new.
     """
-    slots, starts, text = table
-    rows, mask = slots.reshape(-1), len(slots) - 1
-    waiting = np.empty((AHEAD, 3), np.int64)
+    # Making arrays in the kernel would double the time that it takes to compile.
+    scratch = table.slots.reshape(-1), np.empty((AHEAD, 3), np.int64)
+    return _number_chunks(data, bounds, *table, *scratch, known, numbers)
+
+
+@kernel
+def _number_chunks(
+    data: np.ndarray,
+    bounds: np.ndarray,
+    slots: np.ndarray,
+    starts: np.ndarray,
+    text: np.ndarray,
+    rows: np.ndarray,
+    waiting: np.ndarray,
+    known: int,
+    numbers: np.ndarray,
+) -> int:
+    mask = len(slots) - 1
     for later in range(len(numbers) + AHEAD):
         place, chunk = np.uint64(later % AHEAD), later - AHEAD
         head, tail, slot = waiting[place, 0], waiting[place, 1], waiting[place, 2]

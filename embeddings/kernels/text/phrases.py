@@ -33,7 +33,7 @@ class Spellings(NamedTuple):
     gap: int  # bytes in the delimiter
 
 
-class Tally(NamedTuple):
+class PhraseTally(NamedTuple):
     slots: np.ndarray
     counts: np.ndarray  # int64, for each entry
     offsets: np.ndarray  # int64 offsets into text
@@ -108,7 +108,7 @@ def number_hashes(
 
 @kernel
 def count_candidates(
-    ids: np.ndarray, found: Candidates, words: Spellings, tally: Tally, known: int
+    ids: np.ndarray, found: Candidates, words: Spellings, tally: PhraseTally, known: int
 ) -> tuple[int, int]:
     """Count each candidate, and spell the new ones. All of `tally` but its text needs room for every one.
 

@@ -1,0 +1,92 @@
+"""embeddings compare: words by how far they moved between two corpora."""
+
+import argparse
+import contextlib
+import logging
+from typing import Any
+
+from embeddings._checks import whole_number
+from embeddings.cli.corpus_options import WHERE, add_corpus_arguments, corpus_from_arguments
+from embeddings.cli.output import add_json_argument, check_output, print_json, print_table
+from embeddings.errors import SettingError
+
+_COUNTS = {
+    "runs": "trainings of each side, and as many with the documents shuffled (5)",
+    "min_count": "compare words that each side has so often (20)",
+    "neighbours": "to list for each side (5)",
+    "vector_size": "as for train",
+    "window": "likewise",
+    "epochs": "likewise",
+    "seed": "likewise",
+    "workers": "likewise",
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("old", metavar="OLD", help="a corpus")
+    add("new", metavar="NEW", nargs="?", help="another, unless --old and --new part the first")
+    for side in ("old", "new"):
+        add(f"--{side}", dest=f"{side}_rows", help="--where, for this side", **WHERE)
+    add("--topn", type=int, default=20, metavar="N", help="words to show (20); 0 for all")
+    add("--plot", metavar="PICTURE", help="draw them in a .png, .svg or .pdf file")
+    for name, described in _COUNTS.items():
+        add(f"--{name.replace('_', '-')}", type=int, metavar="N", default=argparse.SUPPRESS, help=described)
+    add_json_argument(parser)
+    add_corpus_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from embeddings.corpus.encoder import files_of
+    from embeddings.tasks import pictures
+    from embeddings.tasks.comparing import compare
+
+    topn = whole_number("--topn", arguments.topn, 0) or None
+    if arguments.new is None and not (arguments.old_rows and arguments.new_rows):
+        raise SettingError("Name a second corpus, or part this one with --old COL=VALUE --new COL=VALUE.")
+    old = _side(arguments, arguments.old, arguments.old_rows)
+    new = _side(arguments, arguments.new or arguments.old, arguments.new_rows)
+    if arguments.plot is not None:
+        pictures.new_figure(arguments.plot)
+        check_output(arguments.plot, *files_of(old), *files_of(new))
+    with contextlib.ExitStack() as stack:
+        for name in ("models", "corpus.vocabulary"):  # or each of the many models would describe itself
+            logger = logging.getLogger(f"embeddings.{name}")
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.WARNING)
+        found = compare(
+            old, new, **{name: value for name, value in vars(arguments).items() if name in _COUNTS}
+        )
+    if arguments.json:
+        totals = {name: getattr(found, name) for name in ("mean_change", "mean_control", "threshold")}
+        counts = {"compared": len(found), "flagged": len(found.flagged)}
+        print_json({**totals, **counts, "words": [each._asdict() for each in found[:topn]]})
+    else:
+        print(
+            f"{len(found):,} words compared, and {len(found.flagged):,} flagged (*). The mean change is "
+            f"{found.mean_change:.2f}, and {found.mean_control:.2f} with the documents shuffled.\n"
+        )
+        header = ("word", "score", "change", "interval", "control", "old neighbours", "new neighbours")
+        rows = (
+            (
+                each.word,
+                f"{each.score:.1f}{'*' * each.flagged}",
+                f"{each.change:.2f}",
+                f"{each.low:.2f}-{each.high:.2f}",
+                f"{each.control:.2f}",
+                *(" ".join(map(str, side)) for side in (each.old_neighbours, each.new_neighbours)),
+            )
+            for each in found[:topn]
+        )
+        print_table([header, *rows])
+    if arguments.plot is not None:
+        found.plot(arguments.plot, min(topn or len(found), pictures.MOST_CHANGES))
+
+
+def _side(arguments: argparse.Namespace, path: str, rows: list[tuple[str, str]] | None) -> Any:
+    shared = arguments.where or []
+    if both := {column for column, _ in shared} & {column for column, _ in rows or ()}:
+        raise SettingError(f"--where and a side both name {min(both)!r}. Give its values to the sides only.")
+    return corpus_from_arguments(
+        [path], argparse.Namespace(**vars(arguments) | {"where": shared + (rows or [])})
+    )

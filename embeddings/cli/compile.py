@@ -1,0 +1,20 @@
+"""embeddings compile: fill the cache of kernels ahead of time, for images and read-only installs."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--vector-size",
+        type=int,
+        nargs="+",
+        metavar="N",
+        default=[100, 300],
+        help="the sizes to prepare for; any other takes a fraction of a second when it is used",
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from embeddings.tasks.compiling import compile_kernels
+
+    print(f"The kernels for this processor are in {compile_kernels(arguments.vector_size)}.")

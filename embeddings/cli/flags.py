@@ -1,0 +1,163 @@
+"""The flags that several commands share, and what each gives."""
+
+import argparse
+import importlib
+import os
+import sys
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
+
+
+def add_device_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--device",
+        default="auto",
+        help="where to score: auto (the default), cpu, cuda, cuda:N, mps or torch:cpu; "
+        "`embeddings info` lists those present",
+    )
+
+
+def add_decoding_arguments(group: Any) -> None:
+    group.add_argument("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
+    group.add_argument(
+        "--errors",
+        choices=("strict", "replace", "ignore"),
+        default="strict",
+        help="on bytes that are not text",
+    )
+
+
+def add_table_arguments(parser: argparse.ArgumentParser, group: Any = None) -> None:
+    """They go into `group`, or else into one of their own."""
+    group = group or parser.add_argument_group("reading the table")
+    add_decoding_arguments(group)
+    add = group.add_argument
+    add("--delimiter", metavar="CHAR", help="between cells; 'tab' for a tab (default: detected)")
+    add("--no-header", action="store_true", help="the table has no header: its columns are 1, 2, ...")
+    add(
+        "--on-error",
+        choices=("raise", "skip"),
+        default="raise",
+        help="on a malformed row; skipped ones are counted",
+    )
+
+
+def table_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Keywords of ReadOptions and of Corpus."""
+    delimiter = "\t" if arguments.delimiter in ("tab", "\\t") else arguments.delimiter
+    as_typed = {name: getattr(arguments, name) for name in ("encoding", "errors", "on_error")}
+    return {**as_typed, "delimiter": delimiter, "header": not arguments.no_header}
+
+
+def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **options: Any) -> None:
+    """`name` may be a flag, and `options` go to argparse. The path lands in `arguments.model`."""
+    described = "a model, or vectors in the word2vec, GloVe, fastText or Parquet format"
+    destination: dict[str, Any] = {"dest": "model"} if name.startswith("-") else {}
+    parser.add_argument(name, **{"metavar": "MODEL", "help": described, **destination, **options})
+    group = parser.add_argument_group("other programs' model files")
+    group.add_argument(
+        "--trust-pickle",
+        action="store_true",
+        help="open a model that gensim saved: a pickle, which runs any code in it",
+    )
+    group.add_argument("--key-encoding", default="utf-8", metavar="NAME", help="the keys' encoding (utf-8)")
+    group.add_argument(
+        "--unicode-errors",
+        default="strict",
+        choices=["strict", "replace", "ignore"],
+        help="on a key that is not valid in it (strict)",
+    )
+    group.add_argument("--integer-keys", action="store_true", help="read keys such as 7 as integers")
+
+
+def load_model(arguments: argparse.Namespace, mmap: str | None = None, path: str | None = None) -> Any:
+    """A model or KeyedVectors. `mmap` applies where the file can be mapped; `path` replaces MODEL."""
+    from embeddings.files.signatures import pickle_refusal
+    from embeddings.files.streams import is_local_file
+    from embeddings.formats.detection import detect_format
+    from embeddings.formats.input import open_vectors
+    from embeddings.formats.keys import refuse_integer_keys
+    from embeddings.interop.loading import can_map, load
+
+    path, found = path or arguments.model, None
+    if is_local_file(path):  # a pipe can be read only once
+        with open_vectors(path) as file:
+            found = detect_format(file)
+            mmap = mmap if file.size is not None else None
+    if found == "pickle":
+        if not arguments.trust_pickle:
+            raise pickle_refusal(path, has_flag=True)
+        from embeddings.interop.gensim_import import from_gensim
+
+        refuse_integer_keys(path, arguments.integer_keys)
+        return from_gensim(path)
+    mmap = mmap if mmap and found == "embeddings" and can_map(path) else None
+    decoding = {"encoding": arguments.key_encoding, "unicode_errors": arguments.unicode_errors}
+    return load(path, mmap, integer_keys=arguments.integer_keys, **decoding)
+
+
+def chosen_vectors(model: Any, arguments: argparse.Namespace, documents: bool = False) -> Any:
+    """The word vectors of what load_model returned, or with `documents` its document vectors."""
+    from embeddings.models.base import Model
+    from embeddings.models.doc2vec import Doc2Vec, warn_if_words_are_random
+    from embeddings.vectors.keyed import KeyedVectors
+
+    if documents:
+        if isinstance(model, Doc2Vec):
+            return model.dv
+        raise InputError(f"{arguments.model} has no document vectors. Train with --model dbow or --model dm.")
+    if isinstance(model, KeyedVectors):
+        return model
+    if not isinstance(model, Model):
+        raise InputError(
+            f"{arguments.model} holds a {type(model).__name__}, without word vectors. Give a trained model."
+        )
+    warn_if_words_are_random(model, arguments.model, "--dbow-words. For its documents, give --documents.")
+    return model.wv
+
+
+def add_supply_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--supply",
+        metavar="MODULE:FUNCTION",
+        action="append",
+        default=[],
+        help="the model's --segmenter, and then each of its --step functions, again",
+    )
+
+
+def load_tokenizing_model(arguments: argparse.Namespace) -> Any:
+    """As load_model, with a pipeline that is ready for raw text."""
+    from embeddings.text.steps import Function
+
+    functions = [import_function(name) for name in arguments.supply]
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", UnsavedFunctionWarning)  # dealt with below
+        model = load_model(arguments)
+    pipeline = getattr(model, "pipeline", None)
+    names = [step.name for step in (pipeline.steps if pipeline else ()) if isinstance(step, Function)]
+    if functions and not names:
+        raise SettingError(f"{arguments.model} was trained with no function of yours. Leave out --supply.")
+    if len(functions) != len(names):
+        raise SettingError(
+            f"{arguments.model} tokenizes with your functions {names}, which are not saved with a model. "
+            "Give each again, in that order, with --supply MODULE:FUNCTION."
+        )
+    if functions:
+        model.pipeline.supply(*functions)
+    return model
+
+
+def import_function(name: str) -> Callable[[str], Any]:
+    module, _, attribute = name.partition(":")
+    sys.path.append(os.getcwd())  # the console script, unlike `python -m`, does not look there
+    try:
+        function = getattr(importlib.import_module(module), attribute)
+    except (ImportError, AttributeError, ValueError) as error:
+        raise SettingError(f"Cannot import {name!r}: {error}. Give it as MODULE:FUNCTION.") from error
+    finally:
+        sys.path.remove(os.getcwd())
+    return function

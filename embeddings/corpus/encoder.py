@@ -1,0 +1,393 @@
+"""From any source to an encoded corpus, in one pass: plan how to tokenize it, scan it, collect the ids."""
+
+import dataclasses
+import itertools
+import json
+import logging
+import time
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import regex
+
+from embeddings._checks import advice, warn, whole_number
+from embeddings._types import Key, PathLike
+from embeddings.corpus.arrays import Spool, remap_in_place
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
+from embeddings.corpus.pruning import Pruner
+from embeddings.corpus.reading import Input, Readable, Source
+from embeddings.corpus.scanner import Scanner
+from embeddings.corpus.sources.files import Files, Saved
+from embeddings.corpus.sources.memory import Encoded, TokenLists
+from embeddings.corpus.vocabulary import RULE_KEEP, TrimRule
+from embeddings.text import Pipeline, UnicodeWords, Whitespace
+from embeddings.text.joining import PhraseTable
+from embeddings.text.pipeline import are_clean, have_same_steps, phrase_tables, rules_of
+from embeddings.text.steps import Function
+
+_Protection = Callable[[Key, int], bool] | None  # whether a key with this count escapes pruning
+
+_logger = logging.getLogger(__name__)
+_LOG_SECONDS = 10
+_UNSPACED_LETTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*")
+
+
+def encode(
+    source: Any,
+    *,
+    tagged: bool | None = False,
+    pipeline: Pipeline | None = None,
+    known: Sequence[Key] | None = None,
+    max_vocab_size: int | None = None,
+    keep: Collection[Key] = (),
+    trim_rule: TrimRule | None = None,
+    temp_dir: PathLike | None = None,
+    grows_vocabulary: bool = False,
+) -> EncodedCorpus:
+    """Read a source once, on the calling thread.
+
+    `tagged` is True to give every document tags, and None to keep those that the source has.
+    `pipeline` is a model's, for a Corpus that names none. With `known`, those are the keys and any other
+    token is -1. `max_vocab_size` keeps the most frequent keys, and those of `keep` and `trim_rule`.
+    `grows_vocabulary` says that the words are to be added to the model's.
+    """
+    if max_vocab_size is not None:
+        max_vocab_size = whole_number("max_vocab_size", max_vocab_size, 1)
+    plan = _first_plan(input_of(source), tagged, pipeline, grows_vocabulary)
+    plan.temp_dir = plan.temp_dir or temp_dir
+    is_protected = _protection(frozenset(keep), trim_rule)
+    plan = _learn_phrases(plan, max_vocab_size, is_protected)
+    if known is not None:
+        collector = Collector(plan.temp_dir, tagged)
+        for piece in Encoder(known)._known_pieces(plan):
+            collector.add(piece)
+        return collector.finish(known, plan.pipeline, _report(plan))
+    if isinstance(plan.source, Encoded) and not plan.tables:
+        saved = plan.source.corpus
+        has_tags = len(saved.tag_keys) > 0 or not tagged
+        if has_tags and len(saved.keys) <= (max_vocab_size or len(saved.keys)):
+            return saved
+    return collect(plan, max_vocab_size, is_protected)
+
+
+def input_of(given: Any) -> Input:
+    if isinstance(given, Input):
+        return given
+    # A user's subclass that iterates in its own way is read by iterating.
+    if isinstance(given, Readable) and type(given).__iter__ is Readable.__iter__:
+        return given._as_input()
+    return Input(Encoded(given) if isinstance(given, EncodedCorpus) else TokenLists(given))
+
+
+def source_stamp(given: Any) -> Hashable | None:
+    """Equal for two corpora only when they surely give the same tokens. None where that cannot be told."""
+    taken = input_of(given)
+    stamp, (_, pipeline, phrases, on_empty, _) = taken.source.stamp(), taken.settings
+    if not stamp or not taken.settings.is_raw:
+        return stamp or None
+    if pipeline and any(isinstance(step, Function) for step in pipeline.steps):
+        return None
+    stages = tuple(
+        (frozenset(stage.scores), stage.connector_words, stage.delimiter)
+        if isinstance(stage, PhraseTable)
+        else stage._settings()
+        for stage in (*phrase_tables(pipeline), *phrases)
+    )
+    return stamp, pipeline and json.dumps(_without_phrases(pipeline, None).to_data()), stages, on_empty
+
+
+def is_one_shot(given: Any) -> bool:
+    return given._is_one_shot if isinstance(given, Readable) else input_of(given).source.is_one_shot
+
+
+def files_of(corpus: Any) -> list[Any]:
+    """The paths, URLs and open files that a Corpus reads."""
+    source = input_of(corpus).source
+    return [file.source for file in source.files] if isinstance(source, Files) else []
+
+
+@dataclasses.dataclass
+class ReadPlan:
+    """How a source is tokenized, settled between what it asks for and what a model has stored."""
+
+    source: Source
+    scanner: Scanner
+    steps: Pipeline | None  # without the phrases in `tables`; None for tokens that are taken as given
+    tables: tuple[PhraseTable, ...] = ()  # phrases to join as the source is read
+    learners: tuple[Any, ...] = ()  # phrases that need the whole corpus first, and any that follow them
+    temp_dir: PathLike | None = None
+    steps_are_assumed: bool = False  # nobody named them, so they do not touch a column of token lists
+
+    def pieces(self) -> Iterator[IdBlock]:
+        pieces = self.source.pieces(self.scanner)
+        for table in self.tables:
+            from embeddings.corpus.phrase_stages import join_known  # loads the compiler
+
+            pieces = join_known(pieces, self.scanner.lexicon, table)
+        return pieces
+
+    @property
+    def pipeline(self) -> Pipeline | None:
+        """What made the tokens, once they are read."""
+        steps = None if self.steps_are_assumed and not self.scanner.saw_text else self.steps
+        return (steps or Pipeline([Whitespace()])).then(*self.tables) if self.tables else steps
+
+
+def plan_reading(given: Any, tagged: bool | None, stored: Pipeline | None = None) -> ReadPlan:
+    """A plan that is ready to give pieces. If there are phrases to learn, this reads the corpus."""
+    return _learn_phrases(_first_plan(input_of(given), tagged, stored, False), None, None)
+
+
+def _first_plan(taken: Input, tagged: bool | None, stored: Pipeline | None, grows: bool) -> ReadPlan:
+    source = taken.source.load() if isinstance(taken.source, Saved) else taken.source
+    settings = taken.settings
+    phrases, models = settings.phrases, phrase_tables(stored)
+    if isinstance(source, Encoded):
+        own = source.corpus.pipeline
+        if stored and own:
+            joined = phrase_tables(own)
+            if have_same_steps(own, stored) and (joined == models[: len(joined)] or (models and phrases)):
+                phrases = models[len(joined) :] if models else phrases
+            else:
+                _warn_of_difference(own, stored)
+        plan = ReadPlan(source, Scanner(tagged), own)
+    elif not settings.is_raw:
+        return ReadPlan(source, Scanner(tagged), None)
+    else:
+        named = settings.pipeline or stored
+        chosen, phrases = named or Pipeline(), (*phrase_tables(settings.pipeline), *phrases)
+        if stored and have_same_steps(chosen, stored) and _may_stand_in(models, phrases):
+            phrases = models
+        elif stored:
+            _warn_of_difference(chosen, stored)
+        steps = _without_phrases(chosen, settings.on_empty)
+        scanner = Scanner(tagged, rules_of(steps), refine_lists=named is not None)
+        plan = ReadPlan(source, scanner, steps, steps_are_assumed=named is None)
+    if grows and any(stage not in (*phrases, *models) for stage in settings.phrases):
+        mend = advice(
+            "To add new ones, first set model.pipeline = model.pipeline.then(Phrases(corpus)), with a corpus "
+            "that names no phrases. To keep the model's, name none.",
+            "Leave out --phrases, or train a new model.",
+        )
+        warn(
+            "The corpus asks for phrases of its own, and an update joins only those that the model has. "
+            + mend
+        )
+    ready = next((n for n, stage in enumerate(phrases) if not isinstance(stage, PhraseTable)), len(phrases))
+    plan.tables, plan.learners, plan.temp_dir = phrases[:ready], phrases[ready:], settings.temp_dir
+    return plan
+
+
+def _without_phrases(pipeline: Pipeline, on_empty: str | None) -> Pipeline:
+    return Pipeline(pipeline.steps, on_empty=on_empty or pipeline.on_empty)
+
+
+def _may_stand_in(models: tuple[PhraseTable, ...], own: tuple[Any, ...]) -> bool:
+    """A model's phrases stand in for those that a corpus would learn, since its vocabulary holds them."""
+    pairs = zip(own, models, strict=False)
+    agree = all(not isinstance(stage, PhraseTable) or stage == table for stage, table in pairs)
+    return agree and len(own) <= len(models)
+
+
+def _warn_of_difference(own: Pipeline, stored: Pipeline) -> None:
+    warn(
+        f"The corpus is tokenized differently from the model: by {own!r} and its own phrases, where the "
+        f"model has {stored!r}. To use the model's, "
+        + advice("name no pipeline or phrases in the corpus.", "give the raw text, and no flags for tokens.")
+    )
+
+
+def _learn_phrases(plan: ReadPlan, max_vocab_size: int | None, is_protected: _Protection) -> ReadPlan:
+    """A plan with nothing left to learn. Learning encodes the corpus, and the new plan reads that."""
+    while plan.learners:
+        corpus, (stage, *later) = collect(plan, max_vocab_size, is_protected), plan.learners
+        table = stage if isinstance(stage, PhraseTable) else stage._table_learned_from(corpus)
+        scanner = Scanner(plan.scanner.tagged)
+        plan = ReadPlan(Encoded(corpus), scanner, corpus.pipeline, (table,), tuple(later), plan.temp_dir)
+    return plan
+
+
+class Collector:
+    """Gathers pieces into an encoded corpus. Where `tagged` is True, an untagged document gets its number."""
+
+    def __init__(self, temp_dir: PathLike | None, tagged: bool | None) -> None:
+        self._tagged = tagged
+        self._ids = Spool(np.int32, temp_dir)
+        self._sentence_starts = Spool(np.int64, temp_dir, [0])
+        self._document_starts = Spool(np.int64, temp_dir, [0])
+        self._tags = Lexicon()
+        self._tag_ids = Spool(np.int32, temp_dir)
+        self._tag_starts = Spool(np.int64, temp_dir, [0])
+
+    @property
+    def word_count(self) -> int:
+        return self._ids.length
+
+    @property
+    def document_count(self) -> int:
+        return self._document_starts.length - 1
+
+    def sentences_to_fill(self, piece: IdBlock, words: int) -> int | None:
+        # Sentences count too, so that a run of blank documents cannot make a batch without bound.
+        held = self.word_count + self._sentence_starts.length - 1
+        full = np.flatnonzero(piece.closes & (held + piece.ends + np.arange(len(piece.ends)) >= words))
+        return int(full[0]) + 1 if len(full) else None
+
+    def add(self, piece: IdBlock) -> None:
+        if piece.tags is not None and self._tagged is not False:
+            self._fill_in_tags()
+            self._add_tags(piece.tags)
+        self._document_starts.extend(np.flatnonzero(piece.closes) + self._sentence_starts.length)
+        self._sentence_starts.extend(piece.ends + self._ids.length)
+        self._ids.extend(piece.ids)
+
+    def finish(self, keys: Sequence[Key], pipeline: Pipeline | None, report: dict[str, Any]) -> EncodedCorpus:
+        count = self.document_count
+        tag_keys: Sequence[Key]
+        if self._tag_starts.length > 1:
+            self._fill_in_tags()
+            tag_keys, tag_ids, tag_starts = self._tags.keys, self._tag_ids.finish(), self._tag_starts.finish()
+        elif self._tagged:
+            tag_keys, tag_starts = range(count), np.arange(count + 1)
+            tag_ids = np.arange(count, dtype=np.int32)
+        else:
+            tag_keys, tag_ids, tag_starts = [], np.empty(0, np.int32), np.zeros(count + 1, np.int64)
+        return EncodedCorpus(
+            ids=self._ids.finish(),
+            sentence_starts=self._sentence_starts.finish(),
+            document_starts=self._document_starts.finish(),
+            keys=keys,
+            tag_keys=tag_keys,
+            tag_ids=tag_ids,
+            tag_starts=tag_starts,
+            pipeline=pipeline,
+            report=report,
+        )
+
+    def _add_tags(self, tags: list[Sequence[Any]]) -> None:
+        self._tag_starts.extend(np.cumsum([len(own) for own in tags], dtype=np.int64) + self._tag_ids.length)
+        self._tag_ids.extend(self._tags.number(list(itertools.chain.from_iterable(tags)), clean=True))
+
+    def _fill_in_tags(self) -> None:
+        if untagged := range(self._tag_starts.length - 1, self.document_count):
+            self._add_tags([(number,) if self._tagged else () for number in untagged])
+
+
+def collect(
+    plan: ReadPlan, max_vocab_size: int | None = None, is_protected: _Protection = None
+) -> EncodedCorpus:
+    lexicon, collector = plan.scanner.lexicon, Collector(plan.temp_dir, plan.scanner.tagged)
+    pruner = Pruner(max_vocab_size, is_protected, plan.temp_dir) if max_vocab_size else None
+    due = time.monotonic() + _LOG_SECONDS
+    for piece in plan.pieces():
+        collector.add(piece)
+        if time.monotonic() > due:
+            due = time.monotonic() + _LOG_SECONDS
+            _logger.info("Read %s words so far.", f"{collector.word_count:,}")
+        if pruner:
+            pruner.count(piece.ids, len(lexicon.keys))
+            if lexicon.is_full:
+                pruner.spill(lexicon.keys)
+                lexicon.clear()
+    corpus = collector.finish(lexicon.keys, plan.pipeline, _report(plan))
+    if pruner and (pruner.has_spilled or len(lexicon.keys) > pruner.size):
+        pruner.spill(lexicon.keys)
+        lexicon.clear()
+        keys, cut = pruner.finish(corpus.ids)
+        corpus = dataclasses.replace(corpus, keys=keys)
+        if cut["words"]:
+            if earlier := corpus.report.get("pruned"):  # before phrases were joined, or the corpus was saved
+                cut["words"] += earlier["words"]
+                cut["largest_count"] = max(cut["largest_count"], earlier["largest_count"])
+            corpus.report["pruned"] = cut
+            _logger.info(
+                "max_vocab_size={max_vocab_size:,} cut {words:,} words and {tokens:,} tokens. No word that "
+                "was cut occurs over {largest_count:,} times; the other counts are exact.".format(**cut)
+            )
+    elif not corpus.counts.all():  # words that occur only inside phrases
+        is_used = corpus.counts > 0
+        remap_in_place(corpus.ids, np.cumsum(is_used) - 1)
+        corpus = dataclasses.replace(corpus, keys=list(itertools.compress(corpus.keys, is_used)))
+    if plan.scanner.saw_text and type(plan.scanner.rules.tokenizer) is UnicodeWords:
+        _warn_of_unspaced_scripts(corpus)
+    return corpus
+
+
+class Encoder:
+    """Encodes sources against fixed keys. One encoder serves any number of calls and threads."""
+
+    def __init__(self, known: Sequence[Key], pipeline: Pipeline | None = None) -> None:
+        self._known, self._pipeline = known, pipeline
+        self._ids = dict(zip(known, itertools.count()))
+
+    def batches(self, source: Any, words: int = 1_000_000) -> Iterator[EncodedCorpus]:
+        """Whole documents, about `words` words at a time, with their tags where the source has any."""
+        if type(source) is list and len(source) == 1 and type(source[0]) is list and are_clean(source[0]):
+            yield self._single(source[0])
+            return
+        plan = plan_reading(source, None, self._pipeline)
+        collector = Collector(plan.temp_dir, None)
+        for piece in self._known_pieces(plan):
+            while (sentences := collector.sentences_to_fill(piece, words)) is not None:
+                last, piece = piece.split(sentences)
+                collector.add(last)
+                yield collector.finish(self._known, plan.pipeline, {})
+                collector = Collector(plan.temp_dir, None)
+            collector.add(piece)
+        if collector.document_count:
+            yield collector.finish(self._known, plan.pipeline, {})
+
+    def _known_pieces(self, plan: ReadPlan) -> Iterator[IdBlock]:
+        lexicon = plan.scanner.lexicon
+        known_ids = PerKey(lexicon, np.int32, self._look_up)
+        for piece in plan.pieces():
+            ids, is_kept = piece.ids.copy(), piece.ids >= 0
+            ids[is_kept] = known_ids.current()[piece.ids[is_kept]]
+            yield piece._replace(ids=ids)
+            lexicon.clear_if_full()
+
+    def _look_up(self, tokens: list[Key]) -> np.ndarray:
+        return np.fromiter(map(self._ids.get, tokens, itertools.repeat(-1)), np.int32, len(tokens))
+
+    def _single(self, tokens: list[Key]) -> EncodedCorpus:
+        return EncodedCorpus(
+            ids=self._look_up(tokens),
+            sentence_starts=np.array([0, len(tokens)], np.int64),
+            document_starts=np.array([0, 1], np.int64),
+            keys=self._known,
+            tag_keys=[],
+            tag_ids=np.empty(0, np.int32),
+            tag_starts=np.zeros(2, np.int64),
+            pipeline=None,
+        )
+
+
+def _protection(keep: frozenset[Key], trim_rule: TrimRule | None) -> _Protection:
+    def is_protected(key: Key, count: int) -> bool:
+        return key in keep or (trim_rule is not None and trim_rule(key, count, count + 1) == RULE_KEEP)
+
+    return is_protected if keep or trim_rule else None
+
+
+def _report(plan: ReadPlan) -> dict[str, Any]:
+    if isinstance(plan.source, Encoded):
+        return dict(plan.source.corpus.report)
+    emptied = {step: count for step, count in sorted(plan.scanner.emptied.items()) if count}
+    return {"emptied": emptied, "skipped_rows": plan.scanner.skipped_rows}
+
+
+def _warn_of_unspaced_scripts(corpus: EncodedCorpus) -> None:
+    letters = [
+        id
+        for id, key in enumerate(corpus.keys)
+        if isinstance(key, str) and len(key) < 5 and not key.isascii() and _UNSPACED_LETTER.fullmatch(key)
+    ]
+    if (share := corpus.counts[letters].sum() / max(1, corpus.word_count)) > 0.05:
+        segmenter = advice("Pipeline([Segmenter(function)])", "--segmenter MODULE:FUNCTION")
+        warn(
+            f"{share:.0%} of the tokens are single characters of a script that is written without spaces, "
+            f"such as Chinese or Thai. For words, give a segmenter: {segmenter}. If spaces divide the words "
+            "already, give pretokenized=True."
+        )

@@ -1,0 +1,331 @@
+"""From a log, with a row for each event, to a document for each group of rows.
+
+Rows are turned into numbers as they are read, and sorted in temporary files. Memory holds only the distinct
+groups and items. Cells repeat, so a batch of rows works out the meaning of each distinct one just once.
+"""
+
+import collections
+import functools
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embeddings._checks import advice, warn
+from embeddings._types import Key, PathLike
+from embeddings.corpus.arrays import BLOCK, Spool, count_ids, gather_lists, offsets_of
+from embeddings.corpus.lexicon import IdBlock
+from embeddings.corpus.scanner import Scanner
+from embeddings.corpus.sorting import sorted_blocks
+from embeddings.errors import InputError
+from embeddings.tabular.base import Row, Table
+from embeddings.tabular.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
+from embeddings.tabular.ordering import COMMA, POINT, TEXT, Positions, positions
+from embeddings.text import SplitSentences
+
+_BATCH_ROWS = 1 << 13
+_RUN_TOKENS = BLOCK // 2
+_SENTENCE_END = -1  # among the ids
+
+
+class _Column(NamedTuple):
+    """Some rows of a column."""
+
+    cells: list[Any]  # the distinct ones
+    meanings: list[Any]  # of each of those; a BadCellError where it has none
+    codes: np.ndarray  # each row's place among them
+
+    @classmethod
+    def read(cls, cells: Sequence[Any], meaning: Callable[[Any], Any]) -> "_Column":
+        # Other cells may not hash, or be equal and mean different things, as 1 and True do.
+        keys = cells if set(map(type, cells)) <= {str, int, type(None)} else list(map(id, cells))
+        numbers: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+        codes = np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))
+        distinct, meanings = list(dict(zip(keys, cells, strict=True)).values()), []
+        for cell in distinct:
+            try:
+                meanings.append(meaning(cell))
+            except BadCellError as error:
+                meanings.append(error)
+        return cls(distinct, meanings, codes)
+
+    def problems(self) -> dict[int, str]:
+        """By row."""
+        if BadCellError not in set(map(type, self.meanings)):
+            return {}
+        return {row: str(each) for row, each in enumerate(self.by_row()) if type(each) is BadCellError}
+
+    def by_row(self) -> list[Any]:
+        return list(map(self.meanings.__getitem__, self.codes.tolist()))
+
+
+class _Order:
+    """The tokens' positions by one column, under every reading that has fitted all of its cells so far."""
+
+    def __init__(self, name: str, folder: PathLike | None) -> None:
+        self._name, self._folder = name, folder
+        self._readings: dict[str, Spool] = {}
+        self._witness = ""  # the cell that last narrowed them
+        self._doubtful = ""  # the first on which they disagree
+        self._texts: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+
+    def add(self, column: _Column, tokens: np.ndarray, place: Callable[[int], str]) -> None:
+        """`tokens` is the count of each row, and `place` names a row."""
+
+        def shown(code: int) -> str:
+            return f"{str(column.cells[code])!r:.50} ({place(int(np.argmax(column.codes == code)))})"
+
+        found: list[Positions] = column.meanings
+        if not self._readings:
+            self._readings = {way: Spool(np.complex128, self._folder) for way in found[0]}
+            self._witness = shown(0)
+        ways = self._readings.keys()
+        for code, own in enumerate(found):
+            if not ways <= own.keys():
+                if ways.isdisjoint(own):
+                    raise InputError(
+                        f"Cannot order by {self._name!r}: {shown(code)} is {next(iter(own))}, but "
+                        f"{self._witness} is {next(iter(ways))}. Write all its cells in one way."
+                    )
+                self._readings = {way: spool for way, spool in self._readings.items() if way in own}
+                ways, self._witness = self._readings.keys(), shown(code)
+        if TEXT in ways:
+            found = [{TEXT: self._texts[cell.strip()]} for cell in column.cells]
+        values = np.array([[own[way] for own in found] for way in ways], np.complex128)
+        if not self._doubtful and (differ := (values != values[0]).any(axis=0)).any():
+            code = int(differ.argmax())
+            # With nothing else to go by, 1.234 is what programs write. 1,234 could be either.
+            self._doubtful = "" if POINT in ways and "," not in column.cells[code] else shown(code)
+        for spool, row in zip(self._readings.values(), values, strict=True):
+            spool.extend(row[column.codes].repeat(tokens))
+
+    def finish(self) -> np.ndarray:
+        if len(self._readings) > 1 and self._doubtful:
+            mend = "numbers plainly, like 1234.5" if COMMA in self._readings else "dates like 2020-04-03"
+            doubt = (
+                "have a decimal or a thousands separator"
+                if COMMA in self._readings
+                else ("have the day or the month first")
+            )
+            raise InputError(
+                f"Cannot order by {self._name!r}: {self._doubtful} may {doubt}, and no other cell tells "
+                f"which. Write {mend}."
+            )
+        values = next(iter(self._readings.values())).finish()
+        self._readings.clear()
+        if self._texts:
+            warn(
+                f"{self._name!r} holds neither numbers nor times, but text such as {self._witness}. It is "
+                "ordered by its characters, so 'a10' comes before 'a9'."
+            )
+            ranks = np.argsort([self._texts[text] for text in sorted(self._texts)])
+            for start in range(0, len(values), BLOCK):
+                values[start : start + BLOCK] = ranks[values[start : start + BLOCK].real.astype(np.int64)]
+        return values
+
+
+class Log:
+    """Takes rows, and then gives the groups in order of first appearance. Ties keep the order of the rows."""
+
+    def __init__(
+        self,
+        group_by: Sequence[str],
+        order_by: Sequence[str],
+        tags: Sequence[str],
+        scanner: Scanner,
+        folder: PathLike | None,
+    ) -> None:
+        self._group_by, self._order_by, self._tag_columns = group_by, order_by, tags
+        self._scanner, self._folder = scanner, folder
+        self._ids, self._owners = Spool(np.int32, folder), Spool(np.int32, folder)  # for each token
+        self._orders = [_Order(name, folder) for name in order_by]
+        self._groups: dict[str, int] = collections.defaultdict(itertools.count().__next__)
+        self._are_integers = len(group_by) == 1  # the groups, so far
+        self._tags: dict[int, dict[Key, None]] = collections.defaultdict(dict)  # by group, from tag columns
+        self._marked: set[str] = set()  # columns that were found to spell out a missing value
+
+    @property
+    def has_pipeline(self) -> bool:
+        """The corpus's or the model's. Without one, a cell is a token."""
+        return self._scanner.refines_lists
+
+    def add(self, table: Table, text: Sequence[str], rows_of: Callable[[list[str]], Iterator[Row]]) -> None:
+        roles: list[tuple[Sequence[str], Callable[[str, Any], Any]]] = [
+            (text, _content if self.has_pipeline else self._keys),
+            (self._group_by, self._group_key),
+            (self._order_by, positions),
+            (self._tag_columns, cell_tags),
+        ]
+        meanings = [functools.partial(meaning, name) for names, meaning in roles for name in names]
+        rows = rows_of([table.find(name) for names, _ in roles for name in names])
+        for numbers, cells in _batches(rows, len(meanings)):
+            lines, columns = _sound_rows(table, numbers, cells, meanings)
+            if lines:
+                each = iter(columns)
+                self._add_batch(table, lines, *([next(each) for _ in names] for names, _ in roles))
+
+    def pieces(self) -> Iterator[IdBlock]:
+        if not self._groups:
+            return
+        # Whoever takes the pieces may clear the lexicon between two, so each is numbered anew.
+        lexicon, keys = self._scanner.lexicon, self._scanner.lexicon.keys
+        lexicon.clear()
+        if len(set(map(type, keys))) > 1:  # numbers are strings in CSV, and not in JSON or Parquet
+            keys = list(map(str, keys))
+        groups, owners = list(self._groups), self._owners.finish()
+        self._groups.clear()
+        ends, start, first = np.cumsum(count_ids(owners, len(groups))), 0, 0
+        for ids in self._sorted_ids(owners):
+            last = int(np.searchsorted(ends, start + len(ids), "right"))
+            piece = _as_piece(ids, ends[first:last] - start)
+            distinct, places, inverse = np.unique(piece.ids, return_index=True, return_inverse=True)
+            numbers, order = np.empty(len(distinct), np.int32), np.argsort(places)
+            numbers[order] = lexicon.number([keys[id] for id in distinct[order].tolist()], clean=True)
+            yield piece._replace(ids=numbers[inverse], tags=self._tags_of(groups, range(first, last)))
+            start, first = start + len(ids), last
+
+    def _add_batch(
+        self,
+        table: Table,
+        lines: Sequence[int],
+        text: list[_Column],
+        group: list[_Column],
+        order: list[_Column],
+        tags: list[_Column],
+    ) -> None:
+        ids, offsets = self._tokenized(text, lines, table) if self.has_pipeline else self._items(text)
+        tokens, owners = np.diff(offsets), self._group_numbers(group)
+        self._ids.extend(ids)
+        self._owners.extend(owners.repeat(tokens))
+        for kept, column in zip(self._orders, order, strict=True):
+            kept.add(column, tokens, lambda row: table.place(lines[row]))
+        for column in tags:
+            for owner, own in zip(owners.tolist(), column.by_row(), strict=True):
+                self._tags[owner].update(dict.fromkeys(own))
+
+    def _items(self, text: list[_Column]) -> tuple[np.ndarray, np.ndarray]:
+        """The rows' ids, and the offset of each row."""
+        lists = [keys for column in text for keys in column.meanings]
+        ids = self._scanner.lexicon.number(list(itertools.chain.from_iterable(lists)), clean=True)
+        firsts = offsets_of([len(column.meanings) for column in text])[:-1]
+        cells = np.column_stack([column.codes for column in text]) + firsts
+        ids, offsets = gather_lists(ids, offsets_of(list(map(len, lists))), cells.ravel())
+        return ids, offsets[:: len(text)]
+
+    def _tokenized(
+        self, text: list[_Column], lines: Sequence[int], table: Table
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """As `_items`. A row runs on into the next, unless the pipeline splits sentences."""
+        rows = zip(lines, *(column.by_row() for column in text), strict=True)
+        documents = ((content, None, line) for line, *contents in rows for content in contents)
+        pieces = list(self._scanner.documents(documents, table.place))
+        starts = offsets_of([len(piece.ids) for piece in pieces])
+        ends = np.concatenate([piece.ends + start for piece, start in zip(pieces, starts, strict=False)])
+        closes = np.concatenate([piece.closes for piece in pieces])
+        is_marked = ~closes | any(type(step) is SplitSentences for step in self._scanner.rules.text_steps)
+        ids = np.insert(np.concatenate([piece.ids for piece in pieces]), ends[is_marked], _SENTENCE_END)
+        return ids, np.append(0, (ends + np.cumsum(is_marked))[closes])[:: len(text)]
+
+    def _group_numbers(self, group: list[_Column]) -> np.ndarray:
+        """Groups go by their spelling, so 1 and "1" are the same."""
+        if len(group) == 1:
+            self._are_integers &= set(map(type, group[0].meanings)) == {int}
+            return np.array([self._groups[str(key)] for key in group[0].meanings])[group[0].codes]
+        spelled = (column._replace(meanings=list(map(_escaped, column.meanings))) for column in group)
+        names = map("|".join, zip(*(column.by_row() for column in spelled), strict=True))
+        return np.array(list(map(self._groups.__getitem__, names)))
+
+    def _keys(self, name: str, cell: Any) -> list[Key]:
+        if type(cell) is int:
+            return [cell]
+        if not isinstance(cell, str):
+            if isinstance(cell, set | frozenset):  # a set's own order changes from process to process
+                cell = sorted(cell, key=str)
+            _require_filled(name, cell)
+            return cell_tags(name, cell, "value")
+        if is_missing_mark(key := cell.strip()) and name not in self._marked:
+            self._marked.add(name)
+            mend = advice("on_error='skip'", "--on-error skip")
+            warn(
+                f"{name!r} has {key!r}, which is read as a name. If it means none, empty it and give {mend}."
+            )
+        return [key] if key else _require_filled(name, key)
+
+    def _group_key(self, name: str, cell: Any) -> Key:
+        if is_sequence(cell) or isinstance(cell, set | frozenset):
+            raise BadCellError(f"{name!r} holds the list {cell!r:.40}, and a row belongs to one group")
+        return self._keys(name, cell)[0]
+
+    def _sorted_ids(self, owners: np.ndarray) -> Iterator[np.ndarray]:
+        orders = {f"order {number}": order.finish() for number, order in enumerate(self._orders)}
+        fields = {"owner": owners, **orders, "place": np.zeros(0, np.int64), "id": self._ids.finish()}
+        dtype = np.dtype([(name, values.dtype) for name, values in fields.items()])
+
+        def block(start: int) -> np.ndarray:
+            stop = min(len(owners), start + _RUN_TOKENS)
+            records = np.empty(stop - start, dtype)
+            for name, values in fields.items():
+                records[name] = np.arange(start, stop) if name == "place" else values[start:stop]
+            return records
+
+        blocks = map(block, range(0, len(owners), _RUN_TOKENS))
+        return (records["id"] for records in sorted_blocks(blocks, dtype, self._folder))
+
+    def _tags_of(self, groups: list[str], numbers: range) -> list[Sequence[Any]] | None:
+        if self._scanner.tagged is False:
+            return None
+        if self._tag_columns:
+            return [list(self._tags.pop(number)) for number in numbers]
+        return [[int(groups[number]) if self._are_integers else groups[number]] for number in numbers]
+
+
+def _batches(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[list[Any]]]]:
+    """Some rows' numbers, and their cells by column. Holding a list for each row would keep the GC busy."""
+    while True:
+        lines, flat = [], []
+        for line, cells in itertools.islice(rows, _BATCH_ROWS):
+            lines.append(line)
+            flat += cells
+        if not lines:
+            return
+        yield lines, [flat[column::width] for column in range(width)]
+
+
+def _sound_rows(
+    table: Table, lines: list[int], cells: list[list[Any]], meanings: Sequence[Callable[[Any], Any]]
+) -> tuple[Sequence[int], list[_Column]]:
+    """The numbers and the columns of the rows whose cells all have a meaning. The others are rejected."""
+    columns = list(map(_Column.read, cells, meanings))
+    problems = {row: reason for column in reversed(columns) for row, reason in column.problems().items()}
+    for row in sorted(problems):
+        table.reject(lines[row], problems[row])
+    if problems:
+        is_sound = [row not in problems for row in range(len(lines))]
+        lines, *cells = (list(itertools.compress(each, is_sound)) for each in (lines, *cells))
+        columns = list(map(_Column.read, cells, meanings))
+    return lines, columns
+
+
+def _require_filled(name: str, cell: Any) -> Any:
+    if not is_sequence(cell) and (
+        cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
+    ):
+        raise BadCellError(f"the cell in {name!r} is empty")
+    return cell
+
+
+def _content(name: str, cell: Any) -> str | list[Any]:
+    return cell_text([_require_filled(name, cell)], [name])
+
+
+def _escaped(key: Key) -> str:
+    return str(key).replace("\\", "\\\\").replace("|", "\\|")
+
+
+def _as_piece(ids: np.ndarray, document_ends: np.ndarray) -> IdBlock:
+    ends = np.concatenate(
+        [document_ends, np.setdiff1d(np.flatnonzero(ids == _SENTENCE_END) + 1, document_ends)]
+    )
+    order = np.argsort(ends, kind="stable")
+    return IdBlock(ids, ends[order], order < len(document_ends)).keeping(ids != _SENTENCE_END)

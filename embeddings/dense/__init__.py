@@ -1,0 +1,1 @@
+"""Dense models and best-subset regression."""

@@ -1,0 +1,1 @@
+"""NumPy and PyTorch beneath one interface."""

@@ -1,0 +1,1 @@
+"""Bytes in and out: streams, text, atomic writes and the model file."""

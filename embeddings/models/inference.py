@@ -1,0 +1,151 @@
+"""Streaming new documents through a trained Doc2Vec."""
+
+import itertools
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from embeddings._checks import advice, warn
+from embeddings._types import Key
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.encoder import Encoder
+from embeddings.corpus.texts import text_inputs
+from embeddings.errors import BlankDocumentWarning, StateError
+from embeddings.models.settings import Settings, check_setting
+from embeddings.models.state import ModelState, state_of
+from embeddings.text.pipeline import are_clean
+from embeddings.training.inference import FrozenModel
+from embeddings.training.jobs import Schedule
+from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables, for_kernels, is_zero
+from embeddings.training.workers import watched
+from embeddings.vectors.averaging import Embedded
+
+_shaping = operator.attrgetter(
+    "sg", "hs", "negative", "ns_exponent", "sample", "window", "shrink_windows", "cbow_mean"
+)
+_CHOSEN = ("alpha", "min_alpha", "epochs", "seed", "workers")
+_chosen = operator.attrgetter(*_CHOSEN)
+
+
+class _Inference:
+    """What takes time in proportion to the vocabulary, made once so that a short document stays cheap."""
+
+    def __init__(self, state: ModelState, settings: Settings, made_for: list[Any]) -> None:
+        recipe = state.recipe(settings)
+        if settings.sg:  # new text teaches the word vectors nothing, so DBOW has no use for them here
+            recipe = replace(recipe, architecture=replace(recipe.architecture, window=0))
+        self._specs = [
+            (spec, recipe.shapes[spec.name]) for spec in recipe.architecture.tables if spec.name != DOCUMENTS
+        ]
+        self.frozen, self.unsampled = FrozenModel(recipe), FrozenModel(replace(recipe, sample=0))
+        self.encoder, self.made_for = Encoder(state.wv.index_to_key, state.pipeline), made_for
+        self._given: tuple[tuple[Any, ...], tuple[Any, ...]] = (object(),), ()
+
+    def tables(self, state: ModelState) -> Tables:
+        state.require_usable()
+        tables = {
+            spec.name: for_kernels(state.table(spec, shape), writing=False) for spec, shape in self._specs
+        }
+        if not (state.train_count or state.history) and OUTPUTS in tables and is_zero(tables[OUTPUTS]):
+            mend = advice("Call train() first.", "Make one with `embeddings train`.")
+            raise StateError(f"The model has not been trained, so it can infer nothing. {mend}")
+        return tables
+
+    def arguments(self, model: Any, given: tuple[Any, ...]) -> tuple[Any, ...]:
+        """For `FrozenModel`, from the values of `_CHOSEN`. The same objects are not checked twice running."""
+        values = tuple(
+            [own if value is None else value for own, value in zip(_chosen(model), given, strict=True)]
+        )
+        last, checked = self._given
+        if any(map(operator.is_not, last, values)):
+            rate, last_rate, *rest = map(check_setting, _CHOSEN, values)
+            self._given = values, (checked := (Schedule(rate, last_rate), *rest))
+        return *checked, state_of(model).options.stall_timeout
+
+
+def _inference_of(model: Any) -> _Inference:
+    state = state_of(model)
+    wv, inference = state.wv, state.inference
+    # set_vecattr and add_vectors replace `expandos`.
+    made_for = [wv.index_to_key, wv.expandos, wv.expandos.get("count"), state.pipeline, *_shaping(model)]
+    if inference is None or any(map(operator.is_not, inference.made_for, made_for)):
+        inference = state.inference = _Inference(state, Settings.of(model), made_for)
+    return inference
+
+
+def infer_one(model: Any, words: Any, *given: Any) -> np.ndarray | None:
+    """What `infer_batches` gives for a plain, short list of tokens. None leaves the document to that."""
+    if type(words) is not list or not are_clean(words):
+        return None
+    inference = _inference_of(model)
+    schedule, epochs, seed, *_ = inference.arguments(model, (*given, None))
+    [corpus] = inference.encoder.batches([words])
+    tables = inference.tables(state_of(model))
+    for frozen in (inference.frozen, inference.unsampled):
+        vector = frozen.short(tables, corpus.ids, schedule, epochs, seed)
+        if vector is None or np.count_nonzero(vector):
+            return vector
+    return None
+
+
+def infer_batches(
+    model: Any,
+    source: Any,
+    alpha: float | None = None,
+    min_alpha: float | None = None,
+    epochs: int | None = None,
+    seed: int | None = None,
+    workers: int | None = None,
+) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
+    """None stands for the model's own setting. `workers=-1` is for a model from another machine."""
+    return _inferred(model, [source], isinstance(source, list), (alpha, min_alpha, epochs, seed, workers))
+
+
+def infer_texts(model: Any, texts: Any, **settings: Any) -> Iterator[Embedded]:
+    """As `infer_batches`, for raw strings too."""
+    given = tuple(map(settings.get, _CHOSEN))
+    for corpus, vectors in _inferred(model, text_inputs(texts), isinstance(texts, list), given):
+        keys = [corpus.tag_keys[number] for number in corpus.tag_ids.tolist()]
+        spans = itertools.pairwise(corpus.tag_starts.tolist())
+        yield [keys[start:stop] for start, stop in spans] if keys else None, vectors
+
+
+def _inferred(
+    model: Any, sources: Iterable[Any], is_list: bool, given: tuple[Any, ...]
+) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
+    state, inference = state_of(model), _inference_of(model)
+    arguments: Any = inference.arguments(model, given)
+    tables, blank, total = inference.tables(state), 0, 0
+    # A list cannot block, and a watchdog's thread would cost more than one short document does.
+    patience = None if is_list else state.options.stall_timeout
+    batches = itertools.chain.from_iterable(map(inference.encoder.batches, sources))
+    for corpus in watched(batches, "Reading the documents", patience):
+        vectors = inference.frozen.vectors(tables, corpus, *arguments)
+        if np.count_nonzero(vectors) < vectors.size and len(missed := np.flatnonzero(~vectors.any(axis=1))):
+            # Subsampling can drop every word of a short document, in every epoch.
+            vectors[missed] = inference.unsampled.vectors(tables, corpus.select(missed), *arguments)
+            blank += int((~vectors[missed].any(axis=1)).sum())
+        total += len(vectors)
+        yield corpus, vectors
+    if blank:
+        message = (
+            f"{blank:,} of {total:,} documents have no word that the model knows; their vectors are zero. "
+            "Check that they are in its language, and tokenized alike."
+        )
+        warn(message, BlankDocumentWarning)
+
+
+def nearest_tags(model: Any, vectors: np.ndarray, topn: int, device: str) -> list[list[tuple[Key, float]]]:
+    """For each vector, the nearest tags and their cosines; none for a vector of zeros."""
+    rows, scores = model.dv.search(vectors, topn, device)
+    return [
+        [
+            (model.dv.index_to_key[row], cosine)
+            for row, cosine in zip(best, cosines, strict=True)
+            if vector.any()
+        ]
+        for vector, best, cosines in zip(vectors, rows.tolist(), scores.tolist(), strict=True)
+    ]

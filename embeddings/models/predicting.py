@@ -1,0 +1,129 @@
+"""Predicting a word from its context, by the output layer."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from embeddings._checks import advice, warn, whole_number
+from embeddings._types import Key
+from embeddings.corpus.arrays import offsets_of
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.reading import Readable
+from embeddings.devices.choosing import check_device, open_device
+from embeddings.errors import BlankDocumentWarning, RandomVectorsWarning, StateError
+from embeddings.models.settings import Settings
+from embeddings.models.state import ModelState, state_of
+from embeddings.search.neighbours import Neighbours, largest_products, without_empty_columns
+from embeddings.search.softmax import as_probabilities
+from embeddings.tabular.matrices import as_matrix, finite_rows
+from embeddings.training.recipe import CONCATENATION, WEIGHTED
+from embeddings.training.tables import OUTPUT_TABLE
+from embeddings.vectors.access import readable_table
+from embeddings.vectors.filters import key_rows, listed, row_filter, row_lists
+
+_BLOCK_NUMBERS = 1 << 18  # of the input rows that are gathered at a time
+
+
+class OutputLayer:
+    """A model as of one moment, as it predicts. `purpose` names the caller in errors."""
+
+    def __init__(self, state: ModelState, settings: Settings, purpose: str) -> None:
+        self.state = state = state.snapshot()
+        self.architecture, self._averages = state.architecture(settings), settings.cbow_mean
+        if not (settings.negative and hasattr(state, "syn1neg")) or (
+            self.architecture.combination == CONCATENATION
+        ):
+            unwanted = advice("dm_concat", "--dm-concat")
+            raise StateError(f"{purpose} needs a whole model, with negative sampling and without {unwanted}.")
+        state.require_usable()
+        self.table = state.table(OUTPUT_TABLE, (len(state.wv), self.architecture.size))
+
+    @property
+    def has_random_inputs(self) -> bool:
+        return self.architecture.window == 0 and not len(self.state.pretrained_rows)
+
+    def hidden_rows(self, rows: np.ndarray, lengths: np.ndarray, all_before: bool = False) -> np.ndarray:
+        """What each context predicts by, given their rows end to end. An unknown word's row is -1.
+
+        Where places matter, the first half of a context stands before the centre, unless it is `all_before`.
+        """
+        owners, is_used = np.repeat(np.arange(len(lengths)), lengths), rows >= 0
+        inputs: Any
+        if has_places := self.architecture.combination == WEIGHTED:
+            inputs, weights = self.state.input_rows, self.state.position_weights
+            centres = offsets_of(lengths)[:-1] + (lengths if all_before else (lengths + 1) // 2)
+            places = np.arange(len(rows)) - centres[owners] + len(weights) // 2
+            is_used &= (places >= 0) & (places < len(weights))
+        else:
+            inputs = readable_table(self.state.wv)
+        used, hidden = np.flatnonzero(is_used), np.zeros((len(lengths), inputs.shape[1]), np.float32)
+        step = max(1, _BLOCK_NUMBERS // inputs.shape[1])
+        for block in (used[start : start + step] for start in range(0, len(used), step)):
+            terms = inputs[rows[block]] * weights[places[block]] if has_places else inputs[rows[block]]
+            present, firsts = np.unique(owners[block], return_index=True)
+            hidden[present] += np.add.reduceat(terms, firsts, dtype=np.float32)
+        counts = np.maximum(np.bincount(owners[used], minlength=len(lengths)), 1).astype(np.float32)[:, None]
+        if has_places or self._averages:
+            hidden /= np.sqrt(len(weights) * counts) if has_places else counts
+        return hidden
+
+    def checked_table(self) -> np.ndarray:
+        return finite_rows(self.table, slice(None), "syn1neg").astype(np.float32, copy=False)
+
+
+def likeliest_words(model: Any, context: Iterable[Key], topn: int) -> Any:
+    layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_word")
+    words = layer.state.wv
+    rows = np.array([words.get_index(word, -1) for word in context], np.int64)
+    if rows.max(initial=-1) < 0:
+        return warn("None of the context's words is in the vocabulary.")
+    scores = layer.table @ layer.hidden_rows(rows, np.array([len(rows)]))[0]
+    chances = np.exp(scores - scores.max())
+    chances /= chances.sum()
+    best = np.argsort(-chances, kind="stable")[: whole_number("topn", topn, 0)]
+    return [(words.index_to_key[row], chances[row]) for row in best]
+
+
+def likeliest_rows(
+    model: Any, contexts: Any, topn: int, allowed: Any, exclude: Any, device: str
+) -> Neighbours:
+    layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_words")
+    whole_number("topn", topn, 0)
+    check_device(device)
+    among = row_filter(layer.state.wv, allowed, exclude)
+    hidden, is_blank = _hidden_rows_of(layer, contexts)
+    table = layer.checked_table()
+    chosen = open_device(device, float(table.size) * len(hidden))
+    rows, products = largest_products(table, hidden, topn, chosen, among)
+    chances = as_probabilities(table, hidden, products, chosen)
+    if is_blank.any():
+        rows[is_blank], chances[is_blank] = -1, 0
+        warn(
+            f"{is_blank.sum():,} of {len(rows):,} contexts, first number {is_blank.argmax():,}, have no word "
+            "of the vocabulary. Their rows are -1.",
+            BlankDocumentWarning,
+        )
+    return without_empty_columns((rows, chances))
+
+
+def _hidden_rows_of(layer: OutputLayer, contexts: Any) -> tuple[np.ndarray, np.ndarray]:
+    """And whether each context is without a known word."""
+    if isinstance(contexts, np.ndarray) and contexts.dtype.kind == "f":
+        given = finite_rows(as_matrix(contexts, "contexts", layer.table.shape[1]), slice(None), "contexts")
+        return given.astype(np.float32, copy=False), np.zeros(len(given), bool)
+    if layer.has_random_inputs:
+        warn(
+            "DBOW trains word vectors only with dbow_words=1, so these words predict at random. "
+            "Give the documents' vectors as the contexts.",
+            RandomVectorsWarning,
+        )
+    words = layer.state.wv
+    if isinstance(contexts, Readable):
+        corpus = encode(contexts, pipeline=layer.state.pipeline)
+        rows = np.append(key_rows(words, list(corpus.keys), "contexts"), -1)[corpus.ids]  # -1 stays -1
+        lengths = np.diff(corpus.sentence_starts[corpus.document_starts])
+    else:
+        rows, lengths = row_lists(words, listed(contexts, "contexts"), "contexts")
+    known = np.diff(offsets_of(rows >= 0)[offsets_of(lengths)])
+    return layer.hidden_rows(rows, lengths), known == 0

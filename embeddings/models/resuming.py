@@ -1,0 +1,147 @@
+"""Writing a model's checkpoints, and telling whether one belongs to the run that is about to begin."""
+
+import hashlib
+import logging
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from embeddings.files.kinds import open_kind, save_kind
+from embeddings.files.packing import pack_keys
+from embeddings.models.settings import Options
+from embeddings.models.sources import AnyCorpus
+from embeddings.models.state import Metadata, ModelState
+from embeddings.training.checkpoints import START, CheckpointFolder
+from embeddings.training.recipe import Recipe
+from embeddings.training.run import RunState
+from embeddings.training.tables import Tables, blocks
+from embeddings.vectors.keyed import KeyedVectors
+
+logger = logging.getLogger(__name__)
+
+_BEST = "best."
+_CALLS = "the number of earlier train() calls"
+# Settings that do not shape the result, and so may differ when a run is resumed.
+_FREE_SETTINGS = ("workers", "comment", "batch_words", "compute_loss", "stall_timeout")
+
+
+class Checkpoints:
+    """`described` are the settings and options of the call. The names in an identity are stored."""
+
+    def __init__(
+        self,
+        folder: CheckpointFolder,
+        state: ModelState,
+        recipe: Recipe,
+        corpus: AnyCorpus,
+        described: Mapping[str, Any],
+    ) -> None:
+        self._folder, self._state, self._rereads = folder, state, described["reread"]
+        self._identity = {name: value for name, value in described.items() if name not in _FREE_SETTINGS}
+        self._now = _digest_tables(state.tables(recipe.architecture))
+        self._identity |= {
+            "the model": state.kind.name,
+            _CALLS: state.train_count,
+            "corpus": corpus.fingerprint,
+            "vocabulary": _digest(pack_keys("keys", state.wv.index_to_key)),
+            "set of frozen rows": _digest(recipe.frozen),
+            START: state.origin or self._now,
+        }
+
+    def resume(self) -> tuple[RunState, Tables] | None:
+        """Take the model's learning from the checkpoint. Returns the run's state and its best tables."""
+        folder = self._folder
+        if not folder.model_path.exists():
+            logger.info("%s has no checkpoint yet, so the run starts from the beginning.", folder.folder)
+            return None
+        _, metadata, tensors = open_kind(folder.model_path, None)
+        run = folder.run_of(metadata)
+        if run["state"]["finished"] and run["identity"][_CALLS] < self._identity[_CALLS]:
+            return None
+        draft = self._state.snapshot()
+        draft.take_learning(metadata, tensors)
+        draft.take_vectors(metadata, tensors)
+        folder.check_same(self._binding(run, draft.wv), self._identity)
+        self._identity = {"corpus": self._identity["corpus"]} | run["identity"]
+        self._state.commit(draft)
+        state = RunState.from_data(run["state"])
+        logger.info("Resuming from %s, after %d whole epochs.", folder.folder, state.epoch)
+        best = {name.removeprefix(_BEST): tensors[name] for name in tensors if name.startswith(_BEST)}
+        return state, self._state.unpack_tables(best)
+
+    def start(self) -> None:
+        self._state.origin = self._identity[START] = self._now
+
+    def write(
+        self, settings: Mapping[str, Any], run: RunState, best: Tables, finish: Metadata, is_steady: bool
+    ) -> None:
+        """`finish` is what the counters become. `is_steady` says that each of several readings was alike."""
+        metadata, tensors = self._state.to_tensors(settings)
+        identity = dict(self._identity)
+        if self._rereads and not (run.finished and is_steady):  # fresh walks differ by design
+            del identity["corpus"]
+        metadata["run"] = {"identity": identity, "state": run.to_data()}
+        if run.finished:
+            metadata |= {"counters": metadata["counters"] | finish, "origin": None}
+        tensors |= {_BEST + name: table for name, table in self._state.pack_tables(best).items()}
+        save_kind(self._folder.model_path, self._state.kind.name, metadata, tensors)
+
+    def _binding(self, run: Mapping[str, Any], words: KeyedVectors) -> dict[str, Any]:
+        """The part of a checkpoint's identity that this run has to match.
+
+        A corpus that is made anew for each reading gives other counts, and so other rows, each time. It
+        is still the same corpus if most of its tokens can be paired off with the checkpoint's.
+        """
+        identity, own = dict(run["identity"]), self._state.wv
+        if self._rereads and words.index_to_key != own.index_to_key:
+            for name in ("vocabulary", "set of frozen rows", START):
+                identity.pop(name, None)
+            then, now = (each.expandos["count"] / each.expandos["count"].sum() for each in (words, own))
+            rows = np.array([words.key_to_index.get(key, -1) for key in own.index_to_key])
+            if np.minimum(np.append(then, 0)[rows], now).sum() < 1 / 2:
+                identity["corpus"] = None
+        return identity
+
+
+def is_midway(state: ModelState, options: Options) -> bool:
+    """Whether the model is itself part of the way through the run that is to be resumed."""
+    stored = state.origin is not None and _to_resume(options)
+    return bool(stored and stored["run"]["identity"].get(START) == state.origin)
+
+
+def has_finished(state: ModelState, options: Options, corpus: AnyCorpus) -> bool:
+    """Whether the run that is to be resumed was on this corpus, and ended with this very model."""
+    if not (stored := _to_resume(options)) or not stored["run"]["state"]["finished"]:
+        return False
+    is_same = all(
+        stored["counters"][name] == getattr(state, name) for name in ("train_count", "total_train_time")
+    )
+    return is_same and stored["run"]["identity"].get("corpus") == corpus.fingerprint
+
+
+def _to_resume(options: Options) -> Metadata | None:
+    if not (options.resume and options.checkpoint):
+        return None
+    folder = CheckpointFolder(options.checkpoint)
+    if not folder.model_path.exists():
+        return None
+    metadata = open_kind(folder.model_path, None, "r").metadata
+    folder.run_of(metadata)  # refuses a file that is no checkpoint
+    return metadata
+
+
+def _digest(arrays: Mapping[str, Any]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(arrays):
+        digest.update(name.encode() + np.asarray(arrays[name]).tobytes())
+    return digest.hexdigest()
+
+
+def _digest_tables(tables: Tables) -> str:
+    checksum = 0
+    for table in tables.values():
+        for block in blocks(table):
+            checksum = zlib.crc32(np.ascontiguousarray(table[block], np.float32).data, checksum)
+    return f"{checksum:08x}"

@@ -1,1 +1,0 @@
-"""Atomic writes and the model file."""

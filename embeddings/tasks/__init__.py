@@ -1,0 +1,1 @@
+"""Whole jobs over models: classifying text, describing and drawing. None knows of argparse."""

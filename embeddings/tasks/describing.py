@@ -1,0 +1,132 @@
+"""The facts about a model, vectors, phrases or a corpus, as plain data."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.phrases.learning import phrase_count
+from embeddings.corpus.vocabulary import Vocabulary
+from embeddings.dense.model import DenseModel
+from embeddings.dense.streaming import inputs_of
+from embeddings.errors import InputError
+from embeddings.files.kinds import open_kind
+from embeddings.files.streams import is_local_file, is_plain_file
+from embeddings.files.tensorfile import is_tensor_file
+from embeddings.models.base import Model, settings_as_data
+from embeddings.models.doc2vec import Doc2Vec
+from embeddings.models.positional import PositionalCBOW
+from embeddings.text.pipeline import Pipeline, phrase_tables
+from embeddings.training.checkpoints import CheckpointFolder
+from embeddings.vectors.access import first_rows, subword_settings
+from embeddings.vectors.keyed import KeyedVectors
+
+_KEYS_LISTED = 10
+_MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100)
+
+
+def describe_file(path: str, load: Callable[[str], Any]) -> dict[str, Any]:
+    """A checkpoint folder stands for its model. `load` opens any file but an encoded corpus."""
+    if os.path.isdir(path):
+        if not (checkpoint := CheckpointFolder(path).model_path).exists():
+            raise InputError(f"{path} is a folder without a checkpoint. Name a model's file.")
+        path = str(checkpoint)
+    file = {"file_bytes": os.path.getsize(path)} if is_local_file(path) else {}
+    if is_plain_file(path) and is_tensor_file(path):
+        # Mapped, so that a model larger than memory can be described; verified, so that damage shows.
+        kind, metadata, _ = open_kind(path, None, mmap="r", verify=True)
+        if kind == "EncodedCorpus":
+            load = EncodedCorpus.load
+        if state := metadata.get("run", {}).get("state"):
+            file |= {"checkpoint_finished": state["finished"], "checkpoint_epochs": state["epoch"]}
+    loaded = load(path)
+    return {"kind": type(loaded).__name__, **file, **_facts(loaded)}
+
+
+def describe_vocabulary(corpus: EncodedCorpus, vocabulary: Vocabulary, top: int | None) -> dict[str, Any]:
+    """What each cut keeps, with the `top` most frequent words on either side."""
+    counts, kept = corpus.counts, set(vocabulary.keys)
+    cut = np.flatnonzero([key not in kept for key in corpus.keys])
+    cut = cut[np.argsort(-counts[cut], kind="stable")[:top]]
+    cuts = ((least, counts[counts >= least]) for least in _MIN_COUNTS)
+    return {
+        "documents": corpus.document_count,
+        "sentences": int(np.count_nonzero(np.diff(corpus.sentence_starts))),
+        **vocabulary.report,
+        "coverage": vocabulary.report["kept_tokens"] / corpus.word_count,
+        "by_min_count": [{"min_count": n, "words": len(left), "tokens": int(left.sum())} for n, left in cuts],
+        "emptied": corpus.report.get("emptied", {}),
+        "skipped_rows": corpus.report.get("skipped_rows", 0),
+        "pruned": corpus.report.get("pruned"),
+        "top_kept": list(zip(vocabulary.keys[:top], vocabulary.counts[:top].tolist(), strict=True)),
+        "top_cut": [(corpus.keys[id], int(counts[id])) for id in cut.tolist()],
+    }
+
+
+def _facts(loaded: Any) -> dict[str, Any]:
+    if isinstance(loaded, Model):
+        return _model_facts(loaded)
+    if isinstance(loaded, DenseModel):
+        return _dense_facts(loaded)
+    if isinstance(loaded, KeyedVectors):
+        subwords = subword_settings(loaded) or {}
+        table = {"vector_size": loaded.vector_size, "dtype": first_rows(loaded).dtype.name}
+        return {**table, **subwords, **_key_facts(loaded, "words")}
+    if isinstance(loaded, EncodedCorpus):
+        sizes = {"documents": loaded.document_count, "tokens": loaded.word_count, "words": len(loaded.keys)}
+        return {**sizes, "tags": len(loaded.tag_keys), **_pipeline_facts(loaded.pipeline)}
+    return {"phrases": phrase_count(loaded), "threshold": loaded.threshold}
+
+
+def _model_facts(model: Model) -> dict[str, Any]:
+    tags = _key_facts(model.dv, "tags") if isinstance(model, Doc2Vec) else {}
+    architectures = ("dm", "dbow") if tags else ("cbow", "skipgram")
+    memory = model.estimate_memory()
+    return {
+        "model": "positional" if isinstance(model, PositionalCBOW) else architectures[bool(model.sg)],
+        "vector_size": model.vector_size,
+        **_key_facts(model.wv, "words"),
+        **tags,
+        "corpus_documents": model.corpus_count,
+        "corpus_words": model.corpus_total_words,
+        "table_bytes": sum(size for name, size in memory.items() if name not in ("vocab", "total")),
+        **_pipeline_facts(model.pipeline),
+        "settings": settings_as_data(model),
+        "vocabulary": model.vocabulary_report,
+        "history": model.history,
+    }
+
+
+def _key_facts(vectors: KeyedVectors, name: str) -> dict[str, Any]:
+    return {name: len(vectors), f"first_{name}": vectors.index_to_key[:_KEYS_LISTED]}
+
+
+def _pipeline_facts(pipeline: Pipeline | None) -> dict[str, Any]:
+    """None where tokens were taken as given."""
+    if pipeline is None:
+        return {"pipeline": None}
+    steps = [
+        {name: value for name, value in step.items() if value is not None}
+        for step in pipeline.to_data()["steps"]
+    ]
+    steps += [{"step": "Phrases", "count": len(table.scores)} for table in phrase_tables(pipeline)]
+    return {"pipeline": steps}
+
+
+def _dense_facts(model: DenseModel) -> dict[str, Any]:
+    columns, normalize, origin = inputs_of(model)
+    return {
+        "inputs": len(model.layers[0].weights),
+        "columns": columns,
+        "normalize": normalize,
+        "embeddings": origin.get("embeddings"),
+        "classes": None if model.classes is None else model.classes.tolist(),
+        "layers": [
+            {"name": x.name, "inputs": len(x.weights), "outputs": len(x.bias), "activation": x.activation}
+            for x in model.layers
+        ],
+        "history": model.history,
+        "validation": model.validation,
+    }

@@ -1,0 +1,56 @@
+"""Vectors for new texts, streamed with the columns to write beside them."""
+
+import logging
+import math
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from embeddings.devices.choosing import open_device
+from embeddings.models.embedding import embedded_batches
+from embeddings.models.inference import nearest_tags
+from embeddings.tabular.writing import Columns
+
+logger = logging.getLogger(__name__)
+
+_LOG_SECONDS = 10
+
+
+def inferred_rows(
+    model: Any,
+    corpus: Any,
+    weighting: str | None,
+    has_tags: bool,
+    nearest: int | None,
+    device: str,
+    **settings: Any,
+) -> Iterator[tuple[Columns, np.ndarray]]:
+    """Each batch's own tags and `nearest` tags of the model, and its vectors."""
+    count, due = 0, time.monotonic() + _LOG_SECONDS
+    for tags, vectors in embedded_batches(model, corpus, weighting, **settings):
+        if not count:  # the first batch settles these for the whole stream
+            has_tags = has_tags or any(tags or ())
+            if nearest:
+                device = open_device(device, len(vectors) * model.dv.vectors.size).name
+        columns = [("tag", list(map(joined_tags, tags or [()] * len(vectors))))] if has_tags else []
+        yield columns + (_nearest(model, vectors, nearest, device) if nearest else []), vectors
+        count += len(vectors)
+        if time.monotonic() > due:
+            due = time.monotonic() + _LOG_SECONDS
+            logger.info("Inferred %s documents so far.", f"{count:,}")
+
+
+def joined_tags(tags: Sequence[Any]) -> Any:
+    return tags[0] if len(tags) == 1 else "|".join(map(str, tags))
+
+
+def _nearest(model: Any, vectors: np.ndarray, topn: int, device: str) -> Columns:
+    found = nearest_tags(model, vectors, topn, device)
+    columns: Columns = []
+    for rank in range(min(topn, len(model.dv))):
+        tags, cosines = zip(*(pairs[rank] if pairs else (None, math.nan) for pairs in found), strict=True)
+        columns.append((f"label_{rank + 1}", list(tags)))
+        columns.append((f"similarity_{rank + 1}", np.array(cosines, np.float32)))
+    return columns

@@ -1,0 +1,167 @@
+"""A text's vector as a mean of its words': plain, or by smooth inverse frequency (Arora et al., 2017).
+
+Weights and centre follow from the vocabulary alone, so a text's vector never depends on its batch. Nothing
+is kept between calls, since users edit vectors and counts in place. A call reads the counts, the rows of its
+own words and a sample of the others, and never the whole table.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from embeddings._checks import advice, one_of, warn
+from embeddings._types import Key
+from embeddings.corpus.encoder import ReadPlan, plan_reading
+from embeddings.corpus.lexicon import IdBlock, PerKey
+from embeddings.corpus.texts import text_inputs
+from embeddings.errors import BlankDocumentWarning, StateError
+from embeddings.formats.table import first_bad_row
+from embeddings.kernels.score.means import average_rows, sample_words
+from embeddings.search.norms import unit
+from embeddings.text import Pipeline
+from embeddings.vectors.access import (
+    KeyedRows,
+    readable_table,
+    snapshot,
+    subword_settings,
+    unmade_rows,
+    vectors_of,
+)
+
+# For some consecutive texts: the tags of each, where the source has any, and their vectors.
+Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
+
+WEIGHTINGS = ("sif", "mean")
+HALF_WEIGHT_SHARE = 1e-3  # a word with this share of all tokens counts half; the paper's value
+CENTRE_WORDS = 4096  # the most that the centre is estimated from
+_TEXTS_AT_ONCE = 8192
+_COUNTS_TO_JUDGE = 100
+
+
+class Averager:
+    def __init__(self, wv: KeyedRows, weighting: str | None, subwords: bool) -> None:
+        is_sif = weighting is None or one_of("weighting", weighting, WEIGHTINGS) == "sif"
+        self._wv = wv = snapshot(wv)
+        self._count = min(len(wv), len(wv.key_to_index))  # rows may be set aside for later keys
+        if not self._count:
+            raise StateError("There are no word vectors to embed with. Train the model first.")
+        self._make_rows = unmade_rows(wv)
+        self._table: Any = None if self._make_rows else readable_table(wv)
+        self._subwords = subword_settings(wv) if subwords else None
+        self._centre = np.zeros(self._vectors_at(np.zeros(0, np.int64)).shape[1], np.float32)
+        self._counts = _counts_of(wv, self._count) if is_sif else None
+        if self._counts is not None:
+            self._half = HALF_WEIGHT_SHARE * max(1.0, float(self._counts.sum()))
+            self._centre = self._expected_mean(self._counts)
+
+    def batches(self, texts: Any, pipeline: Pipeline | None = None) -> Iterator[Embedded]:
+        blank = total = 0
+        for source in text_inputs(texts):
+            for tags, vectors in self._read(plan_reading(source, None, pipeline)):
+                blank, total = blank + int((~vectors.any(axis=1)).sum()), total + len(vectors)
+                yield tags, vectors if self._counts is None else unit(vectors)
+        if blank:
+            warn(
+                f"{blank:,} of {total:,} documents have no word that the model knows; their vectors are "
+                "zero. Check that they are in its language, and tokenized alike."
+                + ("" if pipeline else self._why_unknown()),
+                BlankDocumentWarning,
+            )
+
+    def _why_unknown(self) -> str:
+        if isinstance(self._wv.index_to_key[0], str):
+            as_given = advice("Corpus.from_texts(texts, pretokenized=True)", "--pretokenized")
+            return f" Text is lowercased unless it is given with {as_given}."
+        mend = advice(
+            "lists of integers", "a model that was trained with --integers, and not its vectors alone"
+        )
+        return f" Its keys are integers, which text never matches: give {mend}."
+
+    def _read(self, plan: ReadPlan) -> Iterator[Embedded]:
+        lexicon = plan.scanner.lexicon
+        rows_by_id = PerKey(lexicon, np.int64, self._look_up)
+        begun = np.zeros(len(self._centre) + 1)
+        for whole in plan.pieces():
+            for piece in _in_parts(whole if whole.ids.min(initial=0) >= 0 else whole.keeping(whole.ids >= 0)):
+                terms = self._terms(piece.ids, rows_by_id.current(), lexicon.keys)
+                ends = piece.ends[piece.closes].astype(np.int64, copy=False)
+                means = np.empty((len(ends), len(self._centre)), np.float32)
+                average_rows(*terms, ends, self._centre, begun, means)
+                if len(means):
+                    yield piece.tags, means
+            lexicon.clear_if_full()
+
+    def _look_up(self, keys: list[Key]) -> np.ndarray:
+        rows = np.fromiter(map(self._wv.key_to_index.get, keys, itertools.repeat(-1)), np.int64, len(keys))
+        rows[rows >= self._count] = -1  # added since the snapshot
+        return rows
+
+    def _terms(self, ids: np.ndarray, rows_by_id: np.ndarray, keys: list[Key]) -> tuple[np.ndarray, ...]:
+        """The vectors and weights of a piece's distinct words, and each token's place among them, or -1."""
+        is_used, places = np.zeros(len(keys), bool), np.full(len(keys), -1, np.int32)
+        is_used[ids] = True
+        words = np.flatnonzero(is_used & (rows_by_id >= 0))
+        table, weights = self._vectors_at(rows := rows_by_id[words]), np.ones(len(words))
+        if self._counts is not None:
+            weights /= 1 + self._counts[rows].clip(min=0) / self._half
+        others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
+        if unseen := [id for id in others if self._has_ngrams(keys[id])]:
+            table = np.vstack([table, vectors_of(self._wv, [keys[id] for id in unseen])], dtype=np.float32)
+            words, weights = np.append(words, unseen), np.append(weights, np.ones(len(unseen)))
+        places[words] = np.arange(len(words))
+        return table, weights, places.take(ids)
+
+    def _has_ngrams(self, word: Key) -> bool:
+        wv: Any = self._wv
+        return isinstance(word, str) and len(word) + len("<>") >= wv.min_n and word in wv
+
+    def _vectors_at(self, rows: np.ndarray) -> np.ndarray:
+        vectors = self._make_rows(rows.tolist()) if self._make_rows else self._table[rows]
+        if (bad := first_bad_row(vectors := np.ascontiguousarray(vectors, np.float32))) is not None:
+            word = self._wv.index_to_key[rows[bad]]
+            raise StateError(f"The vector of {word!r} holds NaN or infinity. Mend it first.")
+        return vectors
+
+    def _expected_mean(self, counts: np.ndarray) -> np.ndarray:
+        """The weighted mean of a text that has each word as often as the vocabulary counts it."""
+        rows, masses = np.empty(CENTRE_WORDS, np.int64), np.empty(CENTRE_WORDS)
+        taken = sample_words(counts, self._half, rows, masses)
+        shares = (masses[:taken] / masses[:taken].sum()).astype(np.float32)
+        return np.einsum("i,ij->j", shares, self._vectors_at(rows[:taken]))
+
+
+def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
+    """One matrix. It grows where it lies, since joining the batches would take twice its memory."""
+    data, count = bytearray(), 0
+    for _, vectors in batches:
+        data += vectors.tobytes()
+        count, size = count + len(vectors), vectors.shape[1]
+    return np.frombuffer(data, np.float32).reshape(count, size)
+
+
+def _counts_of(wv: KeyedRows, count: int) -> np.ndarray:
+    """The words' counts; or, where there are none, those that Zipf's law gives to their ranks."""
+    counts = np.ascontiguousarray(wv.expandos.get("count", ())[:count], np.int64)
+    first = counts[:_COUNTS_TO_JUDGE]
+    # Counts that fall one by one merely stand for a file's order.
+    if len(counts) < count or (np.diff(first[first > 0]) == -1).all():
+        counts = _zipf_counts(count)
+    counts = counts.view()
+    counts.flags.writeable = False  # as mapped counts are, so that one compiled form serves both
+    return counts
+
+
+@functools.lru_cache(maxsize=2)
+def _zipf_counts(count: int) -> np.ndarray:
+    return (1 << 50) // np.arange(1, count + 1)
+
+
+def _in_parts(piece: IdBlock) -> Iterator[IdBlock]:
+    """A vector takes far more memory than a short or blank text does."""
+    while len(piece.ends) > _TEXTS_AT_ONCE:
+        first, piece = piece.split(_TEXTS_AT_ONCE)
+        yield first
+    yield piece

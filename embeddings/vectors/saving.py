@@ -1,0 +1,65 @@
+"""Vectors as the metadata and tensors of a model file."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+import embeddings
+from embeddings.files.packing import pack_array, pack_keys, unpack_array, unpack_keys
+from embeddings.files.saved import events_as_data, stored_class
+from embeddings.vectors.access import (
+    KeyedRows,
+    SmallTable,
+    arrays_to_store,
+    readable,
+    readable_table,
+    set_keys,
+    snapshot,
+    subword_settings,
+    take_stored,
+)
+
+
+def to_tensors(wv: KeyedRows, prefix: str) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    wv = snapshot(wv)
+    table = readable_table(wv)
+    arrays = arrays_to_store(wv)
+    arrays["vectors"] = table if len(table) == len(wv) else wv.vectors
+    arrays |= {f"expandos.{name}": values for name, values in wv.expandos.items()}
+    tensors, types = pack_keys(f"{prefix}.keys", wv.index_to_key[: len(table)]), {}
+    small = {}
+    for name, array in arrays.items():
+        if isinstance(array, SmallTable):
+            small[name], tensors[f"{prefix}.{name}"] = array.values.dtype.name, array.values
+            tensors |= {} if array.scales is None else {f"{prefix}.{name}.scales": array.scales}
+        else:
+            types[name], tensors[f"{prefix}.{name}"] = pack_array(name, array)
+    metadata = {"vector_size": table.shape[1], "subwords": subword_settings(wv), "arrays": types}
+    return metadata | {"events": events_as_data(wv)} | ({"small": small} if small else {}), tensors
+
+
+def from_tensors(
+    prefix: str, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
+) -> "embeddings.KeyedVectors":
+    """The file decides the class, which is found by its name, as a pickle's is."""
+    size, subwords = metadata["vector_size"], metadata["subwords"]
+    wv = (
+        stored_class("FastTextKeyedVectors")._empty(size, **subwords)
+        if subwords
+        else embeddings.KeyedVectors(size)
+    )
+    set_keys(wv, unpack_keys(f"{prefix}.keys", tensors))
+    arrays: dict[str, Any] = {}
+    for name, dtype in metadata["arrays"].items():
+        array = unpack_array(dtype, tensors[f"{prefix}.{name}"])
+        if name.startswith("expandos."):
+            wv.expandos[name.removeprefix("expandos.")] = array
+        else:
+            arrays[name] = array
+    for name in metadata.get("small", ()):
+        arrays[name] = SmallTable(tensors[f"{prefix}.{name}"], tensors.get(f"{prefix}.{name}.scales"))
+    take_stored(wv, arrays)
+    wv.lifecycle_events = metadata.get("events", [])
+    wv.index_to_key += [None] * (len(readable(wv, "vectors")) - len(wv))
+    return wv

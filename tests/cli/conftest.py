@@ -1,0 +1,1 @@
+from tests.on_devices import device, random, torch  # noqa: F401

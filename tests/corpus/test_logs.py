@@ -1,0 +1,307 @@
+"""A log of user, item and time gives a document for each user, and `where` chooses rows."""
+
+import datetime
+import io
+import json
+import pickle
+import zoneinfo
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, Word2Vec
+from embeddings.corpus import arrays, lexicon
+from embeddings.corpus.encoder import encode, source_stamp
+from embeddings.corpus.sorting import sorted_blocks
+from embeddings.corpus.sources import logs
+from embeddings.distributed.sources import file_parts
+from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
+from embeddings.tabular.cells import BadCellError
+from embeddings.tabular.ordering import positions
+from embeddings.text import SplitSentences
+from tests.cli.running import runner
+from tests.corpus.samples import sentences_of
+
+LOG = {"text": "item", "group_by": "user", "order_by": "time"}
+_random = np.random.default_rng(0)
+ROWS = [
+    {
+        "user": f"u{user}",
+        "item": f"Item {user % 2}-{item}",
+        "time": time,
+        "split": ["test", "train"][part > 0],
+    }
+    for user, item, time, part in _random.integers(0, [40, 9, 30, 5], (1500, 4)).tolist()
+]
+
+
+def as_csv(rows):
+    return "\n".join([",".join(rows[0]), *(",".join(map(str, row.values())) for row in rows)]) + "\n"
+
+
+def expected(rows):
+    ordered = sorted(rows, key=lambda row: row["time"])
+    users = dict.fromkeys(row["user"] for row in rows)
+    return [([row["item"] for row in ordered if row["user"] == user], [user]) for user in users]
+
+
+def read(text, /, **how):
+    return list(Corpus(io.BytesIO(text.encode()), **LOG | how))
+
+
+def order_of(cells):
+    rows = "".join(f'u,{number},"{cell}"\n' for number, cell in enumerate(cells))
+    return list(map(int, read("user,item,time\n" + rows)[0].words))
+
+
+@pytest.fixture
+def log(tmp_path):
+    (path := tmp_path / "log.csv").write_text(as_csv(ROWS))
+    return path
+
+
+@pytest.fixture
+def little_memory(monkeypatch):
+    monkeypatch.setattr(logs, "_BATCH_ROWS", 97)
+    monkeypatch.setattr(logs, "_RUN_TOKENS", 113)
+    monkeypatch.setattr(arrays, "_SPILL_BYTES", 500)
+    monkeypatch.setattr(lexicon, "LEXICON_LIMIT", 5)
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl", "parquet", "frame", "dask", "files"])
+def test_every_kind_of_table_gives_the_same_documents(tmp_path, log, kind, little_memory):
+    source = tmp_path / f"log.{kind}"
+    if kind == "jsonl":
+        source.write_text("\n".join(map(json.dumps, ROWS)))
+    elif kind == "files":
+        source = [tmp_path / "a.csv", tmp_path / "b.jsonl"]
+        source[0].write_text(as_csv(ROWS[:700]))
+        source[1].write_text("\n".join(map(json.dumps, ROWS[700:])))
+    elif kind != "csv":
+        pandas = pytest.importorskip("pandas")
+        frame = pandas.DataFrame(ROWS)
+        frame["time"] = pandas.to_datetime(frame["time"], unit="ns", utc=True)
+        if kind == "parquet":
+            pytest.importorskip("pyarrow")
+            frame.to_parquet(source)
+        else:
+            source = frame if kind == "frame" else pytest.importorskip("dask.dataframe").from_pandas(frame, 3)
+    (spill := tmp_path / "spill").mkdir()
+    assert list(Corpus(source, **LOG, temp_dir=spill)) == expected(ROWS)
+    chosen = Corpus(source, group_by="user", order_by="time", where={"split": "train"})
+    assert list(chosen) == expected([row for row in ROWS if row["split"] == "train"])
+    assert not list(spill.iterdir())
+
+
+@pytest.mark.parametrize("groups", [1, 7, 5000])
+def test_sorting_holds_little_at_a_time_however_the_records_fall(groups):
+    records = np.zeros(5000, [("group", np.int32), ("place", np.int64)])
+    records["group"], records["place"] = np.random.default_rng(1).integers(0, groups, 5000), np.arange(5000)
+    blocks = list(sorted_blocks(np.array_split(records, 17), records.dtype, None))
+    assert np.array_equal(np.concatenate(blocks), np.sort(records))
+    assert max(map(len, blocks)) <= 2 * 295
+
+
+@pytest.mark.parametrize(
+    "rising",
+    [
+        ["-3", "0.5", "9", "10", "1e3"],
+        ["1.234", "1.5", "2"],
+        ["0,5", "1,234", "2", "1.000"],
+        ["1.5", "999", "1,234"],
+        ["1700000000000000001", "1700000000000000002", "1700000000000000003"],
+        ["1969-12-31", "2020-01", "2020-01-02 9:00", "2020-01-02T10:00:00", "2020/1/3"],
+        ["2020-01-02T10:00+09:00", "2020-01-02T02:00Z", "2020-01-02 03:00:00 UTC", "2020-01-01 23:00 -0500"],
+        ["2020-01-02T10:00:00.000000001", "2020-01-02T10:00:00.000000002"],
+        ["04/03/2020", "03/04/2020", "25/04/2020"],
+        ["3/4/20 12:10 AM", "3/4/20 9:00 AM", "3/4/20 1:00 PM", "4/3/20", "12/25/20"],
+        ["04.03.2020", "03.04.2020"],
+        ["31 Dec 2019", "Feb 5, 2020", "06-Apr-2020"],
+        ["Fri, 03 Apr 2020 10:00:00 GMT", "03/Apr/2020:09:00:00 -0700"],
+        ["9:05", "10:00:00.5", "1:00 pm"],
+    ],
+    ids=lambda cells: cells[0],
+)
+def test_order_is_by_number_or_time(rising):
+    assert order_of(rising[::-1]) == list(range(len(rising)))[::-1]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01/01/2020", "03/04/2020"], r"'03/04/2020' \(.*line 3\) may have the day or the month first"),
+        (["25/04/2020", "04/25/2020"], "line 3.* month first, but .*line 2.* day first"),
+        (["1,234", "5"], "decimal or a thousands"),
+        (["5", "2020-01-01"], "is a time without a zone, but '5' .* is a number"),
+        (["2020-01-01 10:00", "2020-01-01 10:00Z"], "with a zone, but .* without a zone"),
+        (["5", "soon"], "'soon' .* is text"),
+        (["2020-02-30"], "line 2: 'time' holds '2020-02-30', not a number or a time"),
+        (["$10", "$9"], "not a number"),
+        (["5", "NULL"], "line 3: the cell in 'time' is 'NULL'"),
+    ],
+)
+def test_doubtful_orders_are_refused(cells, message):
+    with pytest.raises(InputError, match=message):
+        order_of(cells)
+
+
+def test_a_late_cell_settles_how_dates_are_written(little_memory):
+    assert order_of(["03/04/2020"] * 200 + ["04/03/2020", "25/04/2020"]) == [200, *range(200), 201]
+
+
+def test_text_is_ordered_by_its_characters_with_a_warning():
+    with pytest.warns(EmbeddingsWarning, match="neither numbers nor times"):
+        assert order_of(["c", "a", "b", "a"]) == [1, 3, 2, 0]
+
+
+def test_the_hour_that_comes_twice_is_told_apart():
+    pandas = pytest.importorskip("pandas")
+    first = datetime.datetime(2020, 11, 1, 1, 30, tzinfo=zoneinfo.ZoneInfo("America/New_York"))
+    times = pandas.Series([first.replace(fold=1), first], dtype=object)
+    frame = pandas.DataFrame({"user": 1, "item": [20, 10], "time": times})
+    assert list(Corpus(frame, **LOG)) == [([10, 20], [1])]
+
+
+@settings(max_examples=150, deadline=None)
+@given(st.text("0123456789-/.:, +TZeapmJn²٣", max_size=24) | st.text(max_size=8))
+def test_any_cell_has_a_position_or_a_reason(cell):
+    try:
+        assert np.isfinite(list(positions("time", cell).values())).all()
+    except BadCellError as error:
+        assert "'time'" in str(error)
+
+
+def test_several_columns_and_tags():
+    text = "user,day,hour,item\na,2,9,w\na|b,1,1,x\na,1,10,y\na,1,9,z\n"
+    assert read(text, order_by=["day", "hour"]) == [(["z", "y", "w"], ["a"]), (["x"], ["a|b"])]
+    sessions = {"group_by": ["user", "day"], "order_by": None}
+    assert read(text, **sessions) == [(["w"], ["a|2"]), (["x"], ["a\\|b|1"]), (["y", "z"], ["a|1"])]
+    assert [tags for _, tags in read(text, **sessions, tags="user")] == [["a"], ["a|b"], ["a"]]
+    assert read(text, text=["item", "day"], order_by="hour")[0].words == ["w", "2", "z", "1", "y", "1"]
+
+
+def test_numbers_and_their_spellings_are_one_and_a_cell_may_be_a_basket():
+    rows = [(1, 7, 2), ("1", ["7", "a b"], 1), (2.0, [], 1)]
+    text = "\n".join(json.dumps(dict(zip(("user", "item", "time"), row, strict=True))) for row in rows)
+    assert read(text) == [(["7", "a b", "7"], ["1"]), ([], ["2"])]
+
+
+def test_a_pipeline_reads_cells_as_text(little_memory):
+    text = "user,item,time\n" + "a,Big dog. Cat,2\nb,!,1\na,First one,1\n" * 50
+    assert read(text, pipeline=Pipeline()) == [
+        (["first", "one"] * 50 + ["big", "dog", "cat"] * 50, ["a"]),
+        ([], ["b"]),
+    ]
+    corpus = encode(Corpus(io.BytesIO(text.encode()), **LOG, pipeline=Pipeline([SplitSentences()])))
+    assert sentences_of(corpus)[0] == [["First", "one"]] * 50 + [["Big", "dog"], ["Cat"]] * 50
+
+
+def test_items_stay_whole_for_a_model_with_phrases(log):
+    model = Word2Vec(Corpus(log, **LOG, phrases=Phrases(threshold=0.01)), min_count=1, epochs=1)
+    model.build_vocab(Corpus(log, **LOG), update=True)
+    assert all(key.startswith("Item ") for key in model.wv.index_to_key)
+    assert any("_Item " in key for key in model.wv.index_to_key)
+
+
+@pytest.mark.parametrize(("row", "column"), [(",x,1", "user"), ("a, ,1", "item"), ("a,x,", "time")])
+def test_missing_cells_are_told(row, column):
+    text = f"user,item,time\na,y,2\n{row}\na,z,1\n"
+    with pytest.raises(InputError, match=f"line 3: the cell in '{column}' is empty"):
+        read(text)
+    with pytest.warns(EmbeddingsWarning, match="Skipped 1 .* line 3"):
+        assert read(text, on_error="skip") == [(["z", "y"], ["a"])]
+
+
+def test_suspect_cells_are_read_with_a_warning():
+    with pytest.warns(EmbeddingsWarning, match="'user' has 'NULL'"):
+        assert read("user,item,time\nNULL,x,1\n") == [(["x"], ["NULL"])]
+    with pytest.warns(EmbeddingsWarning, match="whole texts"):
+        read("user,item,time\na,I would not buy this again at any price,1\n")
+
+
+def test_settings_that_cannot_apply_are_refused(log, tmp_path):
+    Corpus(log, **LOG).save(saved := tmp_path / "saved.emb")
+    for source, how in [
+        (log, {"order_by": "time"}),
+        (log, {"where": {"split": []}}),
+        (log, {"group_by": "user", "format": "lines"}),
+        (saved, {"where": {"split": "train"}}),
+    ]:
+        with pytest.raises(SettingError):
+            Corpus(source, **how)
+    for where in ("split=train", {"time": lambda time: time > 3}):
+        with pytest.raises(WrongTypeError):
+            Corpus(log, where=where)
+
+
+POSTS = "text,year,ok\nA b,1,TRUE\nC d,2.0,false\nE f,3,true\n"
+
+
+def posts(where, text=POSTS):
+    return [words[0] for words in Corpus(io.BytesIO(text.encode()), where=where)]
+
+
+def test_where_matches_values_however_they_are_spelled():
+    assert posts({"year": 1}) == posts({"Year": "1"}) == ["a"]
+    assert posts({"year": range(2, 4)}) == posts({"year": np.array([2, 3])}) == ["c", "e"]
+    assert posts({"year": [2, 3], "ok": True}) == ["e"]
+    assert posts({"in": "x"}, '{"text": "a", "in": ["x", "y"]}\n{"text": "b", "in": ["y"]}') == ["a"]
+
+
+def test_where_says_what_it_missed():
+    with pytest.raises(InputError, match=r"has '4' in 'year'\. Its values are: '1', '2', '3'"):
+        posts({"year": 4})
+    with pytest.raises(InputError, match="all the conditions at once"):
+        posts({"year": 1, "ok": False})
+    with pytest.warns(EmbeddingsWarning, match="has '4' in 'year'"):
+        assert posts({"year": [1, 4]}) == ["a"]
+    with pytest.warns(EmbeddingsWarning, match="Left out 1 rows .* 'year' is empty"):
+        assert posts({"year": 1}, POSTS + "G h,,true\n") == ["a"]
+    with pytest.warns(EmbeddingsWarning, match="Left out 1 rows .* 'set' is 'Train'"):
+        assert posts({"set": "train"}, "text,set\nA b,train\nC d,Train\nE f,test\n") == ["a"]
+    assert posts({"year": [1, None]}, POSTS + "G h,,true\n") == ["a", "g"]
+
+
+def test_parts_split_no_group_and_may_match_nothing(tmp_path):
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, sorted(ROWS, key=str))))
+    assert len(file_parts(Corpus(path, **LOG), 4)) == 1
+    parts = file_parts(Corpus(path, text="item", where={"user": "u9"}), 4)
+    counts = [encode(pickle.loads(pickle.dumps(part))).document_count for part in parts]
+    assert counts == [0, 0, 0, sum(row["user"] == "u9" for row in ROWS)]
+    with pytest.raises(InputError, match="Its values are"):
+        file_parts(Corpus(path, text="item", where={"user": "nobody"}), 4)
+
+
+def test_a_log_trains_as_its_documents_do_however_it_is_kept(log, tmp_path):
+    corpus, how = Corpus(log, **LOG), {"vector_size": 8, "sample": 0, "workers": 1, "dm": 0}
+    corpus.save(tmp_path / "saved.emb")
+    model = Doc2Vec(list(corpus), **how)
+    for source in (corpus, pickle.loads(pickle.dumps(corpus)), Corpus(tmp_path / "saved.emb")):
+        assert np.array_equal(Doc2Vec(source, **how).dv.vectors, model.dv.vectors)
+    assert np.array_equal(Doc2Vec(corpus, **how, reread=True).dv.vectors, model.dv.vectors)
+    assert all(int(user[1:]) % 2 == 0 for user, _ in model.dv.most_similar("u0", topn=5))
+
+
+def test_another_order_or_choice_is_another_corpus(log, tmp_path):
+    ways = [LOG, LOG | {"order_by": None}, LOG | {"where": {"split": "train"}}]
+    assert len({source_stamp(Corpus(log, **way)) for way in ways}) == 3
+    how = {"epochs": 1, "checkpoint": tmp_path / "run", "resume": True, "sample": 0}
+    first = Word2Vec(Corpus(log, **LOG), **how)
+    assert np.array_equal(Word2Vec(Corpus(log, **LOG), **how).wv.vectors, first.wv.vectors)
+    with pytest.raises(SettingError, match="the corpus differs"):
+        Word2Vec(Corpus(log, **ways[1]), **how)
+
+
+def test_the_flags(log, capsys, monkeypatch):
+    run, flags = (
+        runner(capsys, monkeypatch, log.parent),
+        "log.csv --text item --group-by user --order-by time",
+    )
+    run(f"vocab {flags} --where user=u1 --where user=u2 --where split=train --save s.emb")
+    where = {"user": ["u1", "u2"], "split": "train"}
+    assert list(Corpus("s.emb")) == list(Corpus(log, **LOG, where=where))
+    assert "repeat --where" in run(f"vocab {flags} --where user=u1,u2", 1).err
+    assert "split=train" in run(f"vocab {flags} --where split!=test", 2).err
+    assert "Give --group-by too" in run("vocab log.csv --order-by time", 2).err

@@ -1,0 +1,1 @@
+from tests.on_devices import torch  # noqa: F401

@@ -1,0 +1,72 @@
+import io
+import json
+import warnings
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from embeddings import Pipeline
+from embeddings.errors import EmbeddingsWarning, SettingError
+from embeddings.text import StopWords
+from embeddings.text.word_lists import words_in
+from tests.corpus.samples import SEEDED
+
+WORDS = ["the", "and", "don't", "über"]
+LAYOUTS = [
+    "the\nand\ndon't\nüber\n",
+    "\ufeffthe \r\n\r\nand\r\ndon't\r\nüber",
+    " | Remarks follow a bar.\n|otter\n\nthe     | an article\nand don't| two forms\nüber\n",
+    "# an otter\nthe # article\nand\t// joins\ndon't (a verb)\nüber\n",
+    "the, and,don't; über\n",
+    "the and don't über the and\n",
+    "word,count\nthe,90\nand,80\ndon't,7\nüber,1\n",
+    "the\t90\nand\t80\ndon't\t7\nüber\t1\n",
+    '"the"\n"and"\n"don\'t"\n"über"\n',
+    json.dumps(WORDS),
+    json.dumps(WORDS, indent=1),
+    f"stop = {WORDS!r}\n",
+]
+
+
+@pytest.mark.parametrize("text", LAYOUTS)
+def test_a_list_is_read_as_it_is_published(tmp_path, text):
+    (path := tmp_path / "stop.txt").write_bytes(text.encode())
+    for source in (path, str(path), io.StringIO(text), io.BytesIO(text.encode())):
+        assert StopWords(source) == StopWords(WORDS)
+
+
+def test_lines_with_their_ends_are_a_file():
+    assert StopWords(["the\n", "and\n"]) == StopWords(["the", "and"])
+
+
+def test_marks_and_expressions_are_entries():
+    entries = ["#", "|", ",", "c#", "#tag", "1,000", "'s", "'tis", '"', "bao giờ", "--", ";", "("]
+    assert words_in(entries) == entries
+
+
+@SEEDED
+@given(st.lists(st.text("abé'", min_size=1).map(lambda word: f"x{word}"), min_size=1), st.data())
+def test_a_changed_line_leaves_the_others(words, data):
+    lines = list(words)
+    lines.insert(data.draw(st.integers(0, len(words))), data.draw(st.text("ab ,;|#'\"[", max_size=12)))
+    assert set(words) <= set(words_in(lines))
+
+
+@pytest.mark.parametrize("entries", [["the | article", "and | joins", "of"], ["the,and", "!"]])
+def test_a_list_that_stops_nothing_is_pointed_out_once(entries):
+    with pytest.warns(EmbeddingsWarning, match="can never match a token"):
+        pipeline = Pipeline([StopWords(entries)])
+    with warnings.catch_warnings(action="error"):
+        assert Pipeline.from_data(pipeline.then().to_data()) == pipeline
+
+
+def test_saved_words_stay_as_they_were():
+    data = Pipeline([StopWords(["x"])]).to_data()
+    data["steps"][-1]["words"] = ["the\n"]
+    assert Pipeline.from_data(data)("the otter") == ["the", "otter"]
+
+
+def test_only_english_is_built_in():
+    with pytest.raises(SettingError, match="'german' is neither a file nor a built-in list"):
+        StopWords("german")
