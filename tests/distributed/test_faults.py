@@ -1,5 +1,6 @@
 """Lost workers, silent clusters and interrupted clients."""
 
+import contextlib
 import json
 import os
 import signal
@@ -12,6 +13,7 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, EmbeddingsError, Word2Vec, load
+from embeddings.distributed.cluster import Cluster
 from embeddings.distributed.crew import Crew
 from embeddings.distributed.host import Host
 from embeddings.distributed.parts import read_on_cluster
@@ -126,6 +128,23 @@ def test_a_worker_that_is_paused_for_memory_is_named(dask, start_cluster, text_f
             time.sleep(0.05)
         with pytest.raises(StallError, match="paused the worker at .*1.0 MB.*--memory-limit"):
             Word2Vec(**source, client=client, stall_timeout=3)
+
+
+@pytest.mark.timeout(60)
+def test_a_paused_worker_may_finish_its_task(dask, start_cluster):
+    def pause_and_outlast_the_watchdog():
+        worker = dask.get_worker()
+        worker.loop.add_callback(setattr, worker, "status", dask.Status.paused)
+        time.sleep(5)
+        return worker.status
+
+    with start_cluster(1) as cluster, dask.Client(cluster, set_as_default=False) as client:
+        (worker,) = cluster.workers.values()
+        recent = worker.monitor.recent
+        worker.monitor.recent = lambda: recent() | {"cpu": 100}
+        task = client.submit(pause_and_outlast_the_watchdog)
+        with contextlib.closing(Cluster(client, stall_timeout=3)) as watched:
+            assert watched.gather("finishing a task", [task]) == [dask.Status.paused]
 
 
 def test_a_cluster_without_workers_trips_the_watchdog(dask, start_cluster, text_file):
