@@ -16,7 +16,7 @@ ANY_TEXT = re.compile(f"[{_SURROGATES}]")
 KEY_NAME = re.compile(
     r"(word|token|term|key|node|item|name|label|entity|vocab|index|id)s?(_?id)?", re.IGNORECASE
 )
-_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")  # as Python writes one, so that no two keys become the same
+INTEGER = re.compile(r"0|-?[1-9][0-9]{0,99}")  # as Python writes one, so that no two keys become the same
 
 
 def writable_keys(
@@ -49,7 +49,7 @@ def warn_of_integers(keys: Sequence[Key]) -> None:
 
 def with_integer_keys(table: VectorTable, name: str) -> VectorTable:
     """Other keys, such as word2vec's </s>, stay strings."""
-    keys = [int(key) if isinstance(key, str) and _INTEGER.fullmatch(key) else key for key in table.keys]
+    keys = [int(key) if isinstance(key, str) and INTEGER.fullmatch(key) else key for key in table.keys]
     if keys and all(isinstance(key, str) for key in keys):
         raise SettingError(
             f"No key of {name} is an integer: the first is {keys[0]!r:.60}. Leave out integer_keys=True."

@@ -20,13 +20,20 @@ import embeddings
 from embeddings._checks import whole_number
 from embeddings._system import require_memory
 from embeddings._types import Key
-from embeddings.errors import DivergenceError, StateError, WrongTypeError
+from embeddings.errors import DivergenceError, InputError, StateError, WrongTypeError
 from embeddings.files.saved import Annotated, Stored
 from embeddings.formats.table import VectorTable
-from embeddings.vectors.spelling import unknown_key
+from embeddings.text import Pipeline
+from embeddings.vectors.spelling import Integer, meaning_of_integers, same_spellings, unknown_key
 
 _Vectors = TypeVar("_Vectors", bound="KeyedRows")
 _Query = TypeVar("_Query", bound=Callable[..., Any])
+_Fact = TypeVar("_Fact")
+
+RANDOM_WORDS = (
+    "These word vectors are random: DBOW trains them only with dbow_words=1. "
+    "Train with that, or use the document vectors."
+)
 
 
 class SmallTable(Stored):
@@ -112,12 +119,15 @@ class KeyedRows(Annotated):
     index_to_key: list[Any]  # None marks a row set aside for a later key
     key_to_index: dict[Any, int]
     expandos: dict[str, np.ndarray]
+    pipeline: Pipeline | None = None  # what made the keys of text, where that is known
 
     _ARRAYS: ClassVar[tuple[str, ...]] = ("vectors", "vectors_lockf")
     _refusal: str | None = None
+    _untrained: str | None = None
+    _former_rows: np.ndarray | None = None  # see `take_former_rows`
     _visible = sys.maxsize  # a snapshot shares the keys, but does not see those that are appended later
     _reserves: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: an array, and the longer one that it views
-    _key_kinds: dict[tuple[int, int], bool]  # which keys were examined, and whether all were strings
+    _key_kinds: dict[Any, tuple[tuple[int, int], Any]]  # see `fact_of_keys`
 
     def __len__(self) -> int:
         return min(len(self.index_to_key), self._visible)
@@ -125,7 +135,8 @@ class KeyedRows(Annotated):
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self).copy()
         state |= {name: held.readable() for name, held in state.items() if type(held) is Derived}
-        return {name: state[name] for name in state if name not in ("_reserves", "_key_kinds", "_visible")}
+        passing = ("_reserves", "_key_kinds", "_visible", "_former_rows")
+        return {name: state[name] for name in state if name not in passing}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _reserves={}, _key_kinds={})
@@ -134,25 +145,53 @@ class KeyedRows(Annotated):
                 hold(self, name, state[name])
 
     def get_index(self, key: Any, default: int | None = None) -> int:
-        """A key's row. Where all keys are strings, an integer is a position."""
+        """A key's row. 17 finds "17", and the reverse. Only among words is an integer a row's number."""
         try:
             row = self.key_to_index.get(key)
         except TypeError:
             raise WrongTypeError(f"A key is a string or an integer, not a {type(key).__name__}.") from None
+        if row is None:
+            row = int(key) if is_row_number(self, key) else self.key_to_index.get(stored_key(self, key))
+            if row is not None and row != key and _meaning(self, key) is Integer.UNCLEAR:
+                raise InputError(
+                    f"{key} could mean the key '{key}' or row {key}, since the keys mix words and numbers. "
+                    f"Write '{key}' for the key, or index_to_key[{key}] for the row."
+                )
         if row is not None and row < self._visible:
             return row
-        if isinstance(key, int | np.integer) and 0 <= key < len(self) and self._all_keys_are_strings():
-            return int(key)
         if default is None:
             raise unknown_key(key, self.key_to_index)
         return default
 
-    def _all_keys_are_strings(self) -> bool:
-        keys, known = self.key_to_index, self._key_kinds
-        if (answer := known.get(stamp := (id(keys), len(keys)))) is None:
-            known.clear()
-            answer = known[stamp] = all(isinstance(key, str) for key in list(keys))
-        return answer
+
+def stored_key(wv: KeyedRows, key: Any) -> Any:
+    """The key that a caller means, as the vectors spell it; `key` itself where they have none such.
+
+    Every call that takes keys goes by this. It never takes an integer for a row's number.
+    """
+    known = wv.key_to_index
+    if key in known:
+        return key
+    return next((other for other in same_spellings(key, wv.pipeline) if other in known), key)
+
+
+def is_row_number(wv: KeyedRows, key: Any) -> bool:
+    return _meaning(wv, key) is Integer.ROW
+
+
+def _meaning(wv: KeyedRows, key: Any) -> Integer:
+    if isinstance(key, int | np.integer) and 0 <= key < len(wv):
+        return fact_of_keys(wv, meaning_of_integers)
+    return Integer.KEY
+
+
+def fact_of_keys(wv: KeyedRows, find: Callable[[list[Any]], _Fact]) -> _Fact:
+    """What `find` makes of all keys, worked out again only when they change."""
+    stamp = id(wv.key_to_index), len(wv.key_to_index)
+    found = wv._key_kinds.get(find)
+    if found is None or found[0] != stamp:
+        found = wv._key_kinds[find] = stamp, find(list(wv.key_to_index))
+    return found[1]
 
 
 def snapshot(wv: _Vectors) -> _Vectors:
@@ -240,6 +279,7 @@ def checked_table(wv: KeyedRows) -> np.ndarray:
 def first_rows(wv: KeyedRows, count: int | None = None) -> np.ndarray:
     """Rows that point as the vectors do, which is all that a cosine needs. They may be float16 or int8."""
     stop = None if count is None else whole_number("restrict_vocab or clip_end", count, 0)
+    require_trained(wv)
     table = readable_table(wv)
     return np.asarray(table.values)[:stop] if isinstance(table, SmallTable) else table[:stop]
 
@@ -309,6 +349,12 @@ def extend_keys(wv: KeyedRows, keys: Sequence[Key], counts: Any) -> None:
     vars(wv).update(index_to_key=keys, key_to_index=rows, expandos=expandos, _reserves={}, _key_kinds={})
 
 
+def take_former_rows(wv: KeyedRows) -> np.ndarray | None:
+    """Where each row lay before the keys were sorted, so that a model's own tables can follow. Told once."""
+    rows, wv._former_rows = wv._former_rows, None
+    return rows
+
+
 def attributes_at(expandos: dict[str, np.ndarray], rows: list[int]) -> dict[str, np.ndarray]:
     """Row -1 gives zeros."""
     return {name: np.append(values, np.zeros(1, values.dtype))[rows] for name, values in expandos.items()}
@@ -321,6 +367,20 @@ def refusal(wv: KeyedRows) -> str | None:
 def refuse(wv: KeyedRows, reason: str | None) -> None:
     """Make every use of the vectors raise DivergenceError(reason), or with None allow it again."""
     wv._refusal = reason
+
+
+def mark_untrained(wv: KeyedRows, reason: str | None) -> None:
+    """Make queries and exports raise StateError(reason), or with None allow them. Rows stay readable."""
+    wv._untrained = reason
+
+
+def untrained(wv: KeyedRows) -> str | None:
+    return wv._untrained
+
+
+def require_trained(wv: KeyedRows) -> None:
+    if wv._untrained:
+        raise StateError(wv._untrained)
 
 
 def stored_arrays(wv: KeyedRows) -> tuple[str, ...]:

@@ -5,7 +5,7 @@ is kept between calls, since users edit vectors and counts in place. A call read
 own words and a sample of the others, and never the whole table.
 """
 
-import functools
+import copy
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -24,12 +24,15 @@ from embeddings.search.norms import unit
 from embeddings.text import Pipeline
 from embeddings.vectors.access import (
     KeyedRows,
+    mark_untrained,
     readable_table,
+    require_trained,
     snapshot,
     subword_settings,
     unmade_rows,
     vectors_of,
 )
+from embeddings.vectors.frequencies import known_counts, likely_counts, zipf_counts
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
 Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
@@ -38,13 +41,13 @@ WEIGHTINGS = ("sif", "mean")
 HALF_WEIGHT_SHARE = 1e-3  # a word with this share of all tokens counts half; the paper's value
 CENTRE_WORDS = 4096  # the most that the centre is estimated from
 _TEXTS_AT_ONCE = 8192
-_COUNTS_TO_JUDGE = 100
 
 
 class Averager:
     def __init__(self, wv: KeyedRows, weighting: str | None, subwords: bool) -> None:
         is_sif = weighting is None or one_of("weighting", weighting, WEIGHTINGS) == "sif"
         self._wv = wv = snapshot(wv)
+        require_trained(wv)
         self._count = min(len(wv), len(wv.key_to_index))  # rows may be set aside for later keys
         if not self._count:
             raise StateError("There are no word vectors to embed with. Train the model first.")
@@ -58,7 +61,7 @@ class Averager:
             self._centre = self._expected_mean(self._counts)
 
     def batches(self, texts: Any, pipeline: Pipeline | None = None) -> Iterator[Embedded]:
-        blank = total = 0
+        blank, total, pipeline = 0, 0, pipeline or self._wv.pipeline
         for source in text_inputs(texts):
             for tags, vectors in self._read(plan_reading(source, None, pipeline)):
                 blank, total = blank + int((~vectors.any(axis=1)).sum()), total + len(vectors)
@@ -142,21 +145,21 @@ def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
     return np.frombuffer(data, np.float32).reshape(count, size)
 
 
+def as_first_fitted(wv: KeyedRows, pipeline: Pipeline | None) -> Any:
+    """A copy for classifiers in files before version 3, which took any order of keys for frequency."""
+    wv, length = copy.copy(wv), len(wv.key_to_index)
+    wv.pipeline = pipeline or Pipeline()
+    mark_untrained(wv, None)
+    wv.expandos = {"count": wv.expandos.get("count", np.zeros(0))}
+    if known_counts(wv, length) is None:
+        wv.expandos["count"] = zipf_counts(length)
+    return wv
+
+
 def _counts_of(wv: KeyedRows, count: int) -> np.ndarray:
-    """The words' counts; or, where there are none, those that Zipf's law gives to their ranks."""
-    counts = np.ascontiguousarray(wv.expandos.get("count", ())[:count], np.int64)
-    first = counts[:_COUNTS_TO_JUDGE]
-    # Counts that fall one by one merely stand for a file's order.
-    if len(counts) < count or (np.diff(first[first > 0]) == -1).all():
-        counts = _zipf_counts(count)
-    counts = counts.view()
+    counts = likely_counts(wv, count).view()
     counts.flags.writeable = False  # as mapped counts are, so that one compiled form serves both
     return counts
-
-
-@functools.lru_cache(maxsize=2)
-def _zipf_counts(count: int) -> np.ndarray:
-    return (1 << 50) // np.arange(1, count + 1)
 
 
 def _in_parts(piece: IdBlock) -> Iterator[IdBlock]:

@@ -14,7 +14,7 @@ from embeddings._checks import advice, warn
 from embeddings._types import Key
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.search.filters import Exclusions, RowFilter
-from embeddings.vectors.access import KeyedRows
+from embeddings.vectors.access import KeyedRows, is_row_number, stored_key
 from embeddings.vectors.store import KEY_TYPES
 
 _RESPELLED = 1000  # keys that are tried in another type, when none is known
@@ -57,14 +57,17 @@ def key_rows(vectors: KeyedRows, keys: list[Any], name: str) -> np.ndarray:
             raise WrongTypeError(f"{name} holds {odd!r:.60} where a key belongs: a string or an integer.")
     known = vectors.key_to_index
     rows = np.fromiter(map(known.get, keys, itertools.repeat(-1)), np.int64, len(keys))
-    rows[rows >= len(vectors)] = -1  # added since the snapshot
-    if rows.max(initial=-1) < 0:
-        unknown = [key for key in keys[:_RESPELLED] if key is not None]
-        refuse_other_type(vectors, unknown, name)
-        if any(vectors.get_index(key, -1) >= 0 for key in unknown if not isinstance(key, str)):
+    missing = np.flatnonzero(rows < 0).tolist()
+    others = dict.fromkeys((keys[place] for place in missing), -1)
+    for key in others:
+        if is_row_number(vectors, key):
             raise InputError(
-                f"{name} holds numbers, and the keys are strings. For a row, give index_to_key[row]."
+                f"{name} holds numbers, such as {key}, and the keys are strings. Write '{key}' for the key, "
+                f"or index_to_key[{key}] for the row."
             )
+        others[key] = known.get(stored_key(vectors, key), -1)
+    rows[missing] = [others[keys[place]] for place in missing]
+    rows[rows >= len(vectors)] = -1  # added since the snapshot
     return rows
 
 

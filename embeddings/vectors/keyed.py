@@ -23,13 +23,17 @@ from embeddings.formats.input import open_vectors
 from embeddings.formats.keys import ONE_FIELD, warn_of_integers, with_integer_keys, writable_keys
 from embeddings.formats.table import KeyCodec, VectorTable, first_bad_row
 from embeddings.formats.word2vec import read_counts, read_word2vec, write_word2vec
+from embeddings.text.pipeline import Pipeline, pack_pipeline
 from embeddings.vectors.access import (
+    RANDOM_WORDS,
     arrays_by_key,
     attributes_at,
     first_rows,
     from_table,
+    mark_untrained,
     on_snapshot,
     readable_table,
+    require_trained,
     small_tables,
     stored_arrays,
     vectors_of,
@@ -158,14 +162,23 @@ class KeyedVectors(VectorQueries, Stored):
             raise SettingError(
                 f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
             )
+        require_trained(self)
         metadata, tensors = to_tensors(self._shrunk(dtype, limit), "wv")
-        save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata}, tensors)
+        pipeline, phrases = pack_pipeline(self.pipeline)
+        save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata, "pipeline": pipeline}, tensors | phrases)
 
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> "KeyedVectors":
         """Open saved vectors, or a saved model's word vectors. `mmap="r"` shares them between processes."""
-        _, metadata, tensors = open_kind(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
-        return from_tensors("wv", metadata["wv"], tensors)
+        kind, metadata, tensors = open_kind(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
+        wv = from_tensors("wv", metadata["wv"], tensors)
+        if pipeline := metadata.get("pipeline"):
+            wv.pipeline = Pipeline.from_data(pipeline, tensors)
+        if kind == "Doc2Vec" and "untrained" not in metadata["wv"]:  # files before version 3 have no mark
+            settings = metadata["settings"]
+            if settings["sg"] and not (settings["dbow_words"] or len(tensors["pretrained_rows"])):
+                mark_untrained(wv, RANDOM_WORDS)
+        return wv
 
     @classmethod
     def load_word2vec_format(
@@ -275,6 +288,7 @@ class KeyedVectors(VectorQueries, Stored):
         return cut if dtype is None else rounded(cut, dtype)
 
     def _exported_table(self) -> VectorTable:
+        require_trained(self)
         # The writers only pick rows, so small vectors are widened a block at a time.
         table, counts = cast(np.ndarray, readable_table(self)), self.expandos.get("count")
         if (row := first_bad_row(table)) is not None:

@@ -18,7 +18,7 @@ from embeddings.evaluation.analogies import multiplied_cosines
 from embeddings.search.cosines import best_rows, cosine, cosines
 from embeddings.search.neighbours import Neighbours, nearest, pair_similarities, without_empty_columns
 from embeddings.search.norms import unit
-from embeddings.vectors.access import first_rows, on_snapshot, readable_table, vectors_of
+from embeddings.vectors.access import first_rows, on_snapshot, readable_table, require_trained, vectors_of
 from embeddings.vectors.filters import listed, row_filter
 from embeddings.vectors.search import ResidentVectors, as_rows, keys_among, without_self
 from embeddings.vectors.spelling import unknown_key
@@ -154,6 +154,7 @@ class VectorQueries(VectorStore):
         self, left: Iterable[Key], right: Iterable[Key], device: str = "auto"
     ) -> np.ndarray:
         """The cosine of left[i] and right[i], for each i."""
+        require_trained(self)
         sides = listed(left, "left"), listed(right, "right")
         places = {key: place for place, key in enumerate(dict.fromkeys(sides[0] + sides[1]))}
         rows = ([places[key] for key in side] for side in sides)
@@ -258,6 +259,7 @@ class VectorQueries(VectorStore):
 
     def _as_vector(self, item: Any, norm: bool = False) -> np.ndarray:
         """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
+        require_trained(self)
         if isinstance(item, KEY_TYPES):
             vector = self.get_vector(item, norm)
             if not (math.isfinite(vector.dot(vector)) or np.isfinite(vector).all()):
@@ -275,6 +277,7 @@ class VectorQueries(VectorStore):
         return vector
 
     def _known(self, keys: Iterable[Key], name: str) -> list[Key]:
+        require_trained(self)
         keys = listed(keys, name)
         known = [key for key in keys if key in self]
         if len(known) < len(keys):

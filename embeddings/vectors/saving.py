@@ -12,12 +12,14 @@ from embeddings.vectors.access import (
     KeyedRows,
     SmallTable,
     arrays_to_store,
+    mark_untrained,
     readable,
     readable_table,
     set_keys,
     snapshot,
     subword_settings,
     take_stored,
+    untrained,
 )
 
 
@@ -36,7 +38,8 @@ def to_tensors(wv: KeyedRows, prefix: str) -> tuple[dict[str, Any], dict[str, np
         else:
             types[name], tensors[f"{prefix}.{name}"] = pack_array(name, array)
     metadata = {"vector_size": table.shape[1], "subwords": subword_settings(wv), "arrays": types}
-    return metadata | {"events": events_as_data(wv)} | ({"small": small} if small else {}), tensors
+    metadata |= {"events": events_as_data(wv), "untrained": untrained(wv)}
+    return metadata | ({"small": small} if small else {}), tensors
 
 
 def from_tensors(
@@ -61,5 +64,6 @@ def from_tensors(
         arrays[name] = SmallTable(tensors[f"{prefix}.{name}"], tensors.get(f"{prefix}.{name}.scales"))
     take_stored(wv, arrays)
     wv.lifecycle_events = metadata.get("events", [])
+    mark_untrained(wv, metadata.get("untrained"))
     wv.index_to_key += [None] * (len(readable(wv, "vectors")) - len(wv))
     return wv

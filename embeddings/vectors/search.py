@@ -22,6 +22,7 @@ class ResidentVectors:
         self._table = ResidentTable(first_rows(vectors), device)
         self._keys = VectorStore(0)
         set_keys(self._keys, vectors.index_to_key[: self._table.shape[0]])
+        self._keys.pipeline = vectors.pipeline
         self.index_to_key = tuple(self._keys.index_to_key)
         self.device: str = self._table.device
 

@@ -1,14 +1,53 @@
-"""The error for an unknown key, with near spellings."""
+"""Other spellings of a key: those that mean the same, and near ones for the error when there is none."""
 
 import difflib
+import enum
 import itertools
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
+
+from embeddings._types import Key
 from embeddings.errors import UnknownKeyError
+from embeddings.formats.keys import INTEGER
+from embeddings.text import Normalize, Pipeline
 
 _SEARCHED_KEYS = 200_000  # the most frequent ones; any more would hold up the message
 _LONGEST_WORD = 60
+_NUMBER, _DIGIT = re.compile(r"-?[0-9]+(\.0)?"), re.compile("[0-9]")
+_NUMBERS_AMONG_WORDS = 0.1  # years and the like are a few in a hundred of a language's words
+
+
+class Integer(enum.Enum):
+    """What an integer means among string keys."""
+
+    KEY = enum.auto()  # the key that spells it
+    ROW = enum.auto()  # a row's number, as in gensim
+    UNCLEAR = enum.auto()
+
+
+def meaning_of_integers(keys: list[Any]) -> Integer:
+    """Words are told from ids by two signs: few of them are numbers, and most have no digit at all."""
+    if not all(isinstance(key, str) for key in keys):
+        return Integer.KEY
+    with_digits = list(filter(_DIGIT.search, keys))
+    if not (numbers := len(list(filter(_NUMBER.fullmatch, with_digits)))):
+        return Integer.ROW
+    signs = numbers <= _NUMBERS_AMONG_WORDS * len(keys), 2 * len(with_digits) < len(keys)
+    return Integer.ROW if all(signs) else Integer.UNCLEAR if any(signs) else Integer.KEY
+
+
+def same_spellings(key: Any, pipeline: Pipeline | None) -> Iterator[Key]:
+    """17 and "17" are one id, and a word is the one that the pipeline normalises it to."""
+    if isinstance(key, str):
+        if INTEGER.fullmatch(key):
+            yield int(key)
+        elif pipeline and not key.isascii():
+            yield from (step(key) for step in pipeline.steps if isinstance(step, Normalize))
+    elif isinstance(key, int | np.integer) and not isinstance(key, bool):
+        yield str(key)
 
 
 def unknown_key(key: Any, known: Mapping[Any, int]) -> UnknownKeyError:

@@ -26,11 +26,12 @@ from embeddings.vectors.access import (
     at_once,
     checked_table,
     edited_aside,
-    first_rows,
+    is_row_number,
     on_snapshot,
     readable_table,
     rows_that_give,
     set_keys,
+    stored_key,
     vectors_of,
     writable,
 )
@@ -115,7 +116,8 @@ class VectorStore(KeyedRows):
         return vector
 
     def get_normed_vectors(self) -> np.ndarray:
-        return unit(first_rows(self))
+        table = readable_table(self)
+        return unit(table.values if isinstance(table, SmallTable) else table)
 
     @property
     def norms(self) -> np.ndarray:
@@ -145,7 +147,7 @@ class VectorStore(KeyedRows):
     def add_vector(self, key: Key, vector: Any) -> int:
         """Set one key's vector, and return its row."""
         self.add_vectors(key, vector, replace=True)
-        return self.key_to_index[key]
+        return self.get_index(key)
 
     def add_vectors(
         self, keys: Any, weights: Any, extras: Mapping[str, Any] | None = None, replace: bool = False
@@ -153,7 +155,7 @@ class VectorStore(KeyedRows):
         """Add keys with their vectors, and `extras` as attributes. Known keys change only with `replace`."""
         if isinstance(keys, KEY_TYPES):
             keys, weights = [keys], np.reshape(weights, (1, -1))
-        keys = [plain_key(key) for key in keys]
+        keys = [self._key_to_set(plain_key(key)) for key in keys]
         weights = self._checked_rows(weights, keys)
         extras = {name: np.asarray(values) for name, values in (extras or {}).items()}
         for name, values in extras.items():
@@ -219,10 +221,17 @@ class VectorStore(KeyedRows):
         order = np.argsort(-self.expandos["count"].astype(np.float64), kind="stable")
         with edited_aside(self) as aside:
             set_keys(aside, [self.index_to_key[row] for row in order])
+            former = np.zeros(0, np.int64) if self._former_rows is None else self._former_rows
+            aside._former_rows = np.append(former, np.arange(len(former), len(order)))[order]
             aside.expandos = {name: values[order] for name, values in self.expandos.items()}
             for name in arrays_by_key(self):
                 if len(getattr(self, name)) == len(order):
                     setattr(aside, name, getattr(self, name)[order])
+
+    def _key_to_set(self, key: Key) -> Key:
+        """Among words, `wv[3] = vector` adds the key 3, as in gensim, and leaves the word "3" alone."""
+        stored = stored_key(self, key)
+        return key if stored == key or is_row_number(self, key) else stored
 
     def _with_room(self, length: int, extras: Mapping[str, np.ndarray]) -> "VectorStore":
         """A shallow copy whose arrays have `length` rows, and whose attributes can take `extras`."""

@@ -1,0 +1,107 @@
+"""Text as the keys of vectors that have no pipeline. The keys themselves tell how it was tokenized."""
+
+import functools
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
+
+import regex
+
+from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, Whitespace
+from embeddings.text.tokenizers import word_segments
+from embeddings.vectors.access import KeyedRows, fact_of_keys
+
+_WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}]")
+_PHRASE = regex.compile(r"[^_ ]+(?:[_ ][^_ ]+)+")
+_MOST_PARTS = 16  # of one key: a Chinese character, a Thai syllable and a hyphen are each a part
+_CHUNKS_KEPT = 1 << 17
+_lowercase, _normalize = Lowercase(), Normalize()
+
+
+class KeyStyle(NamedTuple):
+    is_cased: bool
+    is_normalized: bool
+    phrase_lengths: dict[str, int]  # by a first word in lower case, the most words that a phrase has
+
+
+def pipeline_of(wv: KeyedRows) -> Pipeline:
+    """What the vectors read text with: their own pipeline, or one that matches their keys."""
+    if wv.pipeline is not None:
+        return wv.pipeline
+    style = fact_of_keys(wv, key_style)
+    matcher, first = KeyMatcher(wv.key_to_index, style), [_normalize] * style.is_normalized
+    if style.phrase_lengths:
+        return Pipeline([*first, Segmenter(matcher.keys_and_phrases)])
+    return Pipeline([*first, Whitespace(), matcher.keys_in])  # which runs once for each distinct chunk
+
+
+def key_style(keys: list[Any]) -> KeyStyle:
+    words = [key for key in keys if isinstance(key, str)]
+    lengths: dict[str, int] = {}
+    for phrase in filter(_PHRASE.fullmatch, (word for word in words if "_" in word or " " in word)):
+        first, *others = _lowercase(phrase).replace("_", " ").split(" ")
+        lengths[first] = max(lengths.get(first, 0), 1 + len(others))
+    text = "\n".join(words)
+    return KeyStyle(_lowercase(text) != text, _normalize(text) == text, lengths)
+
+
+class KeyMatcher:
+    """Takes the longest key at each place, as it is typed or else in another case."""
+
+    def __init__(self, known: Container[Any], style: KeyStyle) -> None:
+        self._known, self._style = known, style
+
+    def keys_in(self, chunk: str) -> list[str]:
+        """For a run between spaces. A word that is no key stays, since its n-grams may give it a vector."""
+        return [self.spelled(word) or self._unseen(word) for word in self._words_in(chunk)]
+
+    def keys_and_phrases(self, text: str) -> list[str]:
+        words = [word for chunk in text.split() for word in self._chunks(chunk)]
+        keys, start = [], 0
+        while start < len(words):
+            _, key, longest = words[start]
+            taken = 1
+            for length in range(min(longest, len(words) - start), 1, -1):
+                typed = [word for word, _, _ in words[start : start + length]]
+                if phrase := self.spelled("_".join(typed)) or self.spelled(" ".join(typed)):
+                    key, taken = phrase, length
+                    break
+            keys.append(key)
+            start += taken
+        return keys
+
+    def spelled(self, word: str) -> str | None:
+        """The key that a word stands for, if any."""
+        return next(filter(self._known.__contains__, self._forms(word)), None)
+
+    @functools.cached_property
+    def _chunks(self) -> Any:
+        """A chunk's words, each as typed and as a key, with the length of the longest phrase that it opens."""
+
+        def words(chunk: str) -> list[tuple[str, str, int]]:
+            pairs = zip(self._words_in(chunk), self.keys_in(chunk), strict=True)
+            return [(word, key, self._style.phrase_lengths.get(_lowercase(word), 1)) for word, key in pairs]
+
+        return functools.lru_cache(_CHUNKS_KEPT)(words)
+
+    def _words_in(self, chunk: str) -> Iterator[str]:
+        if (chunk.isascii() and chunk.isalnum()) or self.spelled(chunk):
+            yield chunk
+            return
+        parts, start = word_segments(chunk), 0
+        while start < len(parts):
+            stops = range(min(start + _MOST_PARTS, len(parts)), start + 1, -1)
+            stop = next((stop for stop in stops if self.spelled("".join(parts[start:stop]))), start + 1)
+            if _WORDLIKE.search(word := "".join(parts[start:stop])):
+                yield word
+            start = stop
+
+    def _forms(self, word: str) -> Iterator[str]:
+        for form in (word,) if self._style.is_normalized else dict.fromkeys((word, _normalize(word))):
+            yield form
+            if form.upper() != form.lower():
+                yield _lowercase(form)
+                if self._style.is_cased:
+                    yield from (form.title(), form.upper())
+
+    def _unseen(self, word: str) -> str:
+        return word if self._style.is_cased else _lowercase(word)
