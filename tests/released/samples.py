@@ -88,7 +88,10 @@ def _facts(value):
         names = "index_to_key key_to_index vector_size expandos lifecycle_events min_n max_n bucket owner"
         facts = _attributes(value, names) | _digests(value)
         if len(value):
-            facts["nearest"] = value.most_similar(value.index_to_key[0], topn=2)
+            try:
+                facts["nearest"] = value.most_similar(value.index_to_key[0], topn=2)
+            except embeddings.EmbeddingsError as error:
+                facts["nearest"] = str(error)
         return facts | ({"unseen": value["apples"]} if "apples" in value else {})
     if isinstance(value, Pipeline):
         line = "3 14" if isinstance(value.steps[-1], text.Integers) else SENTENCE

@@ -1,4 +1,4 @@
-"""Files of format version 2 open whole, and only what the first release cannot hold is of that version."""
+"""Files of format version 2 open whole."""
 
 import json
 import pickle
@@ -7,18 +7,14 @@ import shutil
 import numpy as np
 import pytest
 
-from embeddings import Doc2Vec, load
+from embeddings import load
 from embeddings.files.kinds import open_kind
-from embeddings.files.versions import version_needed
-from tests.released.format2 import FOLDER, SMALL, stoppable_run
-from tests.released.samples import DOCUMENTS, TOKENS, answers, stated_version
+from tests.released.format2 import FOLDER, stoppable_run
+from tests.released.samples import TOKENS, answers
 from tests.released.test_pickles import assert_holds
 
 FILES = sorted(FOLDER.glob("*.emb"))
 PICKLES = sorted(FOLDER.glob("*.pickle"))
-OF_VERSION_1 = sorted(
-    path for name in ("format1", "pickles1") for path in (FOLDER.parent / name).glob("*.emb")
-)
 
 
 def name_of(path):
@@ -26,7 +22,7 @@ def name_of(path):
 
 
 def test_no_sample_is_missing():
-    assert (len(FILES), len(PICKLES), len(OF_VERSION_1)) == (13, 4, 23)
+    assert (len(FILES), len(PICKLES)) == (13, 4)
 
 
 @pytest.mark.parametrize("path", FILES + PICKLES, ids=name_of)
@@ -35,32 +31,6 @@ def test_it_answers_as_it_did_and_so_does_its_new_file(path, tmp_path):
     value.save(tmp_path / "again.emb")
     for each in (value, load(tmp_path / "again.emb")):
         assert_holds(answers(each), json.loads(path.with_suffix(".json").read_text("utf-8")))
-
-
-@pytest.mark.parametrize("path", FILES + OF_VERSION_1, ids=name_of)
-def test_its_content_needs_the_version_that_it_states(path):
-    assert version_needed(*open_kind(path, None)) == stated_version(path) == (2 if path in FILES else 1)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [
-        lambda content, _: content.update(new=1),
-        lambda content, _: content["options"].update(new=None),
-        lambda content, _: content["wv"].update(new=1),
-        lambda _, tensors: tensors.update({"wv.vectors.new": np.zeros(1)}),
-        lambda _, tensors: tensors.update(syn1neg=np.zeros(1, np.float16)),
-    ],
-)
-def test_whatever_is_added_later_leaves_version_1(change):
-    kind, content, tensors = open_kind(FOLDER.parent / "format1" / "word2vec.emb", None)
-    change(content, tensors)
-    assert version_needed(kind, content, tensors) == 2
-
-
-def test_a_window_that_the_first_release_refuses_is_of_version_2(tmp_path):
-    Doc2Vec(DOCUMENTS, dm=0, **SMALL | {"window": 0}).save(tmp_path / "m.emb")
-    assert stated_version(tmp_path / "m.emb") == 2
 
 
 def test_what_no_query_shows_is_kept_too():

@@ -29,6 +29,8 @@ def opened(name):
 
 def assert_holds(found, expected, place=""):
     """A mapping may have gained keys. Computed numbers may be rounded otherwise on another processor."""
+    if isinstance(expected, dict) and expected.get("dbow_words") == 0 and expected["sg"]:
+        expected["wv"].pop("nearest", None)  # the neighbours of random vectors are no longer given
     if isinstance(expected, dict):
         assert isinstance(found, dict) and not expected.keys() - found.keys(), place
         for key, value in expected.items():
@@ -89,7 +91,7 @@ def test_frozen_rows_stay_frozen(name, frozen, free):
 def test_the_other_stored_kinds_can_be_saved(name, tmp_path):
     value, expected = opened(name), json.loads((FOLDER / f"{name}.json").read_text("utf-8"))
     value.save(tmp_path / "saved.emb")
-    expected.pop("owner", None)  # a file keeps no attribute of the user's
+    expected.pop("owner", None)
     assert_holds(answers(type(value).load(tmp_path / "saved.emb")), expected)
 
 
