@@ -47,6 +47,10 @@ def advice(python: str, shell: str) -> str:
     return shell if _in_the_shell else python
 
 
+def in_the_shell() -> bool:
+    return _in_the_shell
+
+
 @contextlib.contextmanager
 def advising_the_shell(is_shell: bool) -> Iterator[None]:
     global _in_the_shell

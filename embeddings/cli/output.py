@@ -3,8 +3,7 @@
 import argparse
 import json
 import math
-import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from embeddings.errors import SettingError
@@ -18,14 +17,11 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
-def check_output(output: str, *inputs: Any) -> None:
-    """Fail before the long work if the file cannot be written, or is one of the inputs."""
+def check_output(output: str, *inputs: Any, kinds: Collection[str] = ()) -> None:
+    """Fail before the long work if the writer would refuse the file. `kinds` are named in files/guard.py."""
     if output in ("-", ""):
         raise SettingError("This output cannot go to standard output. Give -o the name of a file.")
-    for path in inputs if os.path.isfile(output) else ():
-        if isinstance(path, str) and os.path.isfile(path) and os.path.samefile(path, output):
-            raise SettingError(f"The output would overwrite the input {path}. Choose another name.")
-    check_writable(output)
+    check_writable(output, inputs, kinds)
 
 
 def print_json(result: Any) -> None:

@@ -8,6 +8,7 @@ from embeddings._checks import whole_number
 from embeddings.cli import flags
 from embeddings.cli.output import check_output
 from embeddings.errors import SettingError
+from embeddings.files.guard import PLOT
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError(
             "--neighbours needs the keys to start from: give --words, or tags after --documents."
         )
-    check_output(arguments.output, arguments.model)
+    check_output(arguments.output, arguments.model, kinds=[PLOT])
     top = _DEFAULT_POINTS if arguments.top is None else arguments.top
     whole_number("--top", top, 2, pictures.MOST_POINTS)
     neighbours = whole_number("--neighbours", arguments.neighbours or 0, 0, pictures.MOST_POINTS)

@@ -10,16 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import embeddings
-from embeddings._checks import warn
 from embeddings.cli.continuing import Untyped, add_continue_arguments, continued_model, held_keywords
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.output import add_json_argument, check_output, print_json
 from embeddings.cli.train_options import DOCUMENT_MODELS, WORD_MODELS, add_keyword_arguments, model_keywords
 from embeddings.errors import InputError, NothingLearnedWarning, SettingError
+from embeddings.files.guard import MODEL, check_replaceable
+from embeddings.files.streams import plain_suffix
 
 logger = logging.getLogger(__name__)
 
-_FOREIGN_SUFFIXES = (".txt", ".vec", ".bin", ".npy", ".csv", ".tsv", ".parquet", ".gz", ".bz2", ".xz")
+_FOREIGN_SUFFIXES = (".txt", ".vec", ".bin", ".npy", ".csv", ".tsv", ".jsonl", ".parquet")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -125,15 +126,18 @@ def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], sourc
     folder = None if checkpoint is None else Path(os.path.realpath(checkpoint))
     if folder and output in (folder, *(folder / path.name for path in _checkpoint_files(keywords))):
         raise SettingError(f"{arguments.output} is needed for the checkpoints. Choose another name for -o.")
+    beside = ("pretrained", "validation", "keep_words", "freeze_words", "stop_words")
+    inputs = [*(files_of(source) if arguments.corpus else ()), *(getattr(arguments, n, None) for n in beside)]
     # The run makes the checkpoint folder, and tests it, before it reads anything.
     if output.parent != folder or output.parent.exists():
-        beside = ("validation", "keep_words", "freeze_words")
-        inputs = files_of(source) if arguments.corpus else []
-        check_output(arguments.output, *inputs, *(getattr(arguments, name, None) for name in beside))
-    if output.suffix.lower() in _FOREIGN_SUFFIXES:
-        warn(
-            f"{arguments.output} will be a model in this package's own format, whatever its name says. "
-            "`embeddings export` converts it."
+        check_output(arguments.output, *inputs, kinds=[MODEL])
+    if checkpoint is not None:
+        check_replaceable(_checkpoint_files(keywords)[0], inputs, [MODEL])
+    is_a_model_already = output.is_file() and output.stat().st_size > 0
+    if plain_suffix(arguments.output) in _FOREIGN_SUFFIXES and not is_a_model_already:
+        raise SettingError(
+            f"{arguments.output} names another format, and train writes a whole model in this package's own. "
+            "End the name in .emb, and convert the model with `embeddings export`."
         )
 
 

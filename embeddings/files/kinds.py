@@ -5,31 +5,53 @@ import os
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
 from embeddings._types import PathLike
 from embeddings.errors import FormatError, SettingError, StateError
-from embeddings.files.atomic import is_stream
+from embeddings.files.atomic import OpenedFile, is_stream
 from embeddings.files.output import open_output
-from embeddings.files.streams import Source, is_plain_file, open_bytes, source_name
+from embeddings.files.streams import Source, is_local_file, is_plain_file, open_bytes, source_name
 from embeddings.files.tensorfile import TensorFile, read_tensors, write_tensors
 
 
 def save_kind(
-    target: PathLike | BinaryIO, kind: str, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
+    target: PathLike | BinaryIO,
+    kind: str,
+    metadata: Mapping[str, Any],
+    tensors: Mapping[str, np.ndarray],
+    *,
+    private: bool = False,
+    opened: OpenedFile | None = None,
 ) -> None:
     """Write one file, whole or not at all, compressed as its suffix says. The tensors may be in training."""
+
+    def write(arrays: Mapping[str, np.ndarray]) -> None:
+        with open_output(target, private=private, opened=opened) as out:
+            write_tensors(out, kind, metadata, arrays)
+
     try:
-        with open_output(target) as out:
-            write_tensors(out, kind, metadata, tensors)
+        write(tensors)
     except StateError:  # they changed after their checksums had gone into a compressor
         if not isinstance(target, str | os.PathLike) or is_stream(target):
             raise
-        with open_output(target) as out:
-            write_tensors(out, kind, metadata, {name: np.array(array) for name, array in tensors.items()})
+        write({name: np.array(array) for name, array in tensors.items()})
+
+
+def opened_file(source: Source) -> OpenedFile | None:
+    """For `save_kind`. Ask before the source is read, so that no later version is taken for the one read."""
+    if isinstance(source, _Unpacked):
+        return source.opened
+    path = source if isinstance(source, str | os.PathLike) else source_name(source)
+    return OpenedFile(path) if is_local_file(path) else None
+
+
+class _Unpacked(str):
+    """The path of a temporary copy."""
+
+    opened: OpenedFile | None
 
 
 def open_kind(
@@ -48,13 +70,14 @@ def plain_file(source: Source, mmap: str | None = None) -> Iterator[PathLike]:
         return
     with open_bytes(source) as stream, tempfile.TemporaryDirectory() as folder:
         refuse_mapping(source_name(source), mmap)
-        plain = Path(folder, "unpacked")
+        plain = _Unpacked(os.path.join(folder, "unpacked"))
+        plain.opened = opened_file(source)
         with open(plain, "wb") as out:
             shutil.copyfileobj(stream, out)
         try:
             yield plain
         except FormatError as error:
-            raise FormatError(str(error).replace(str(plain), source_name(source))) from None
+            raise FormatError(str(error).replace(plain, source_name(source))) from None
 
 
 def refuse_mapping(name: str, mmap: str | None) -> None:

@@ -27,6 +27,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+Stamp = tuple[int, int, int, int]
+_read: set[Stamp] = set()  # this process's inputs, which its outputs must not replace: see guard.py
 
 
 @contextlib.contextmanager
@@ -53,6 +55,22 @@ def open_bytes(source: Source, span: tuple[int, int] | None = None) -> Iterator[
         if not span and (decompressor := _decompressor(raw.head)):
             raw = _Replay(stack.enter_context(decompressor(io.BufferedReader(raw))).read, name)
         yield io.BufferedReader(raw, HEAD_BYTES)
+    if isinstance(source, str | os.PathLike) and (stamp := stamp_of(source)):
+        _read.add(stamp)
+
+
+def was_read(path: PathLike) -> bool:
+    """Whether this process has read the file that is there now."""
+    return stamp_of(path) in _read
+
+
+def stamp_of(path: PathLike) -> Stamp | None:
+    """Changes when the file is replaced or rewritten. None where there is no local file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
 
 
 def open_file(path: PathLike) -> IO[bytes]:

@@ -1,12 +1,13 @@
 """The one file format of models, vectors, checkpoints and encoded corpora: see docs/file-format.md."""
 
 import contextlib
+import functools
 import io
 import json
 import math
 import os
 import zlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -16,9 +17,8 @@ from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, FormatError, MissingFileError, StateError
 from embeddings.files.signatures import is_own, is_pickle, pickle_refusal, refuse_pointer
 from embeddings.files.streams import is_local_file
-from embeddings.files.versions import version_needed
 
-FORMAT_VERSION = 2  # the latest that is read
+FORMAT_VERSION = 3  # which is written; the earlier ones are read too
 _ALIGNMENT = 64
 _HEADER_LIMIT = 100_000_000  # the safetensors layout's own
 _BLOCK_BYTES = 1 << 19  # a copy of this size is still in the cache when it is summed and written
@@ -33,6 +33,21 @@ class TensorFile(NamedTuple):
     kind: str  # what was saved, such as "Word2Vec"
     metadata: dict[str, Any]
     tensors: dict[str, np.ndarray]
+
+
+class _Unverified(dict[str, np.ndarray]):
+    """Tensors that were read without testing their checksums."""
+
+    verify: Callable[[], None]
+
+
+def pending_check(tensors: Mapping[str, np.ndarray]) -> Callable[[], None] | None:
+    """The test of the whole file's checksums, if `read_tensors` put it off. Once passed, it takes no time.
+
+    Whoever keeps the tensors calls it before anything made from them is written, pickled or handed on,
+    where the damage could no longer be told.
+    """
+    return tensors.verify if isinstance(tensors, _Unverified) else None
 
 
 def write_tensors(
@@ -53,7 +68,7 @@ def write_tensors(
             offset += gap
     described = {
         "format": "embeddings",
-        "version": str(version_needed(kind, metadata, tensors)),
+        "version": str(FORMAT_VERSION),
         "kind": kind,
         "content": json.dumps(metadata),
     }
@@ -107,11 +122,16 @@ def read_tensors(
                 f"{path} holds a {described['kind']}, not a {' or '.join(kinds)}. "
                 + advice("embeddings.load() opens any model or vector file.", "Name another file.")
             )
-        data_start, tensors = file.tell(), {}
-        for name, checksum in json.loads(described["checksums"]).items():
-            tensors[name] = _read_tensor(file, data_start, layout[name], mmap)
-            if (mmap is None if verify is None else verify) and _checksum(tensors[name]) != checksum:
-                raise _damaged(path, f"the checksum of {name} is wrong")
+        data_start, checksums = file.tell(), json.loads(described["checksums"])
+        tensors = {name: _read_tensor(file, data_start, layout[name], mmap) for name in checksums}
+        if mmap is None if verify is None else verify:
+            _verify(path, tensors, checksums)
+        else:
+            # The tensors may be edited by then, and the path may name another file: so a map of its own.
+            data = np.memmap(file, np.uint8, "r")[data_start:]
+            stored = {name: data[slice(*layout[name]["data_offsets"])] for name in checksums}
+            tensors = _Unverified(tensors)
+            tensors.verify = functools.partial(_verify_once, path, stored, checksums)
     return TensorFile(described["kind"], json.loads(described["content"]), tensors)
 
 
@@ -183,6 +203,17 @@ def _read_tensor(file: BinaryIO, data_start: int, entry: dict[str, Any], mmap: A
         return np.memmap(file, dtype, mmap, start, shape)
     file.seek(start)
     return np.fromfile(file, dtype, math.prod(shape)).reshape(shape)
+
+
+def _verify(path: PathLike, tensors: Mapping[str, np.ndarray], checksums: Mapping[str, int]) -> None:
+    for name, array in tensors.items():
+        if _checksum(array) != checksums[name]:
+            raise _damaged(path, f"the checksum of {name} is wrong")
+
+
+def _verify_once(path: PathLike, stored: dict[str, np.ndarray], checksums: Mapping[str, int]) -> None:
+    _verify(path, stored.copy(), checksums)
+    stored.clear()  # which also lets go of the file
 
 
 def _packed(header: dict[str, Any], spare: int = 0) -> bytes:

@@ -188,11 +188,15 @@ def test_a_mistake_gives_one_message_and_leaves_nothing(run, line, status, messa
     "flags, message", [("--sample 1e-12", "Nothing was learned"), ("--alpha 1e6", "alpha")]
 )
 def test_a_useless_model_does_not_replace_a_good_one(run, tmp_path, flags, message):
-    (tmp_path / "m.emb").write_text("good")
+    run(f"train lines.txt -o m.emb {TINY}")
+    good = (tmp_path / "m.emb").read_bytes()
     err = run(f"train lines.txt -o m.emb {TINY} {flags}", 1).err
     assert message in err and "warning" not in err
-    assert (tmp_path / "m.emb").read_text() == "good"
+    assert (tmp_path / "m.emb").read_bytes() == good
 
 
-def test_a_name_that_promises_another_format_draws_a_warning(run):
-    assert "embeddings export" in run(f"train lines.txt -o vectors.vec {TINY}").err
+def test_a_name_that_promises_another_format_is_refused(run):
+    assert "embeddings export" in run(f"train lines.txt -o vectors.vec {TINY}", 2).err
+    run(f"train lines.txt -o m.emb {TINY}")
+    os.rename("m.emb", "m.bin")
+    assert "warning" not in run("train lines.txt --continue m.bin -o m.bin").err

@@ -58,7 +58,7 @@ def test_a_file_that_stays_open_is_named_and_left_whole(path):
 
 
 def test_maps_are_released_unless_the_caller_holds_one(path):
-    tensors = open_kind(path, None, "c").tensors
+    tensors = dict(open_kind(path, None, "c").tensors)
     mapped = Mapped(table=np.asarray(tensors.pop("table")), more=tensors)
     held = mapped.table
     held += 1

@@ -88,9 +88,9 @@ def test_foreign_files_are_named(saved, monkeypatch):
     with pytest.raises(FormatError, match="holds a Sample, not a Word2Vec"):
         read_tensors(saved, ["Word2Vec"])
     with monkeypatch.context() as patch:
-        patch.setattr(tensorfile, "version_needed", lambda *_: 3)
+        patch.setattr(tensorfile, "FORMAT_VERSION", 4)
         save_kind(saved, "Sample", {}, {})
-    with pytest.raises(FormatError, match="version 3.*Upgrade"):
+    with pytest.raises(FormatError, match="version 4.*Upgrade"):
         read_tensors(saved)
     saved.write_bytes(pickle.dumps(MATRIX))
     with pytest.raises(FormatError, match="pickle.*from_gensim"):
