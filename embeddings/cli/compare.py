@@ -38,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.encoder import files_of
+    from embeddings.files.guard import PLOT
     from embeddings.tasks import pictures
     from embeddings.tasks.comparing import compare
 
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     new = _side(arguments, arguments.new or arguments.old, arguments.new_rows)
     if arguments.plot is not None:
         pictures.new_figure(arguments.plot)
-        check_output(arguments.plot, *files_of(old), *files_of(new))
+        check_output(arguments.plot, *files_of(old), *files_of(new), kinds=[PLOT])
     with contextlib.ExitStack() as stack:
         for name in ("models", "corpus.vocabulary"):  # or each of the many models would describe itself
             logger = logging.getLogger(f"embeddings.{name}")

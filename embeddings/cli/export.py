@@ -36,6 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from embeddings.files import guard
     from embeddings.files.streams import is_remote, plain_suffix
     from embeddings.formats.export import FOLDER_FORMATS, choose_format
     from embeddings.interop.saving import save_as
@@ -49,7 +50,12 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.limit is not None and name in ("fasttext", "gensim"):
         raise SettingError(f"--limit is for vectors, and {name} holds a whole model. Give another --format.")
     if not (name in FOLDER_FORMATS or is_remote(path)):
-        check_output(path, arguments.model)
+        kinds = {
+            "fasttext": [guard.FASTTEXT],
+            "gensim": [guard.GENSIM],
+            "embeddings": [guard.MODEL, guard.VECTORS, guard.FITTED],
+        }
+        check_output(path, arguments.model, kinds=kinds.get(name, [guard.VECTORS]))
     model = flags.load_model(arguments)
     is_shrunk = arguments.dtype is not None or arguments.limit is not None
     is_whole = name in _MODEL_FORMATS and not (arguments.documents or is_shrunk) and hasattr(model, "wv")
@@ -63,7 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
     if name == "embeddings" and is_shrunk:
         vectors.save(path, dtype=arguments.dtype, limit=arguments.limit)
         if hasattr(model, "wv"):
-            logger.info("The file holds the vectors alone, without the model's pipeline and other tables.")
+            logger.info("The file holds the vectors and the pipeline, without the model's other tables.")
     elif name in _MODEL_FORMATS:
         save_as(model if is_whole else vectors, path, name)
     else:

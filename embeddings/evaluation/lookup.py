@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from embeddings._checks import warn, whole_number
+from embeddings.text import Normalize
 
 # Scores during training look only at frequent words, as word2vec's own evaluation does.
 VALIDATION_ROWS = 30_000
@@ -41,4 +42,5 @@ class WordRows:
         )
 
     def _rows_of(self, words: Collection[str]) -> dict[str, int]:
-        return {word: self.rows.get(self.fold(word), -1) for word in words}
+        normalize, find = Normalize(), self.rows.get
+        return {word: find(self.fold(word), find(self.fold(normalize(word)), -1)) for word in words}

@@ -7,8 +7,7 @@ from embeddings._types import PathLike
 from embeddings.errors import SettingError
 from embeddings.files.output import open_folder, open_output
 from embeddings.files.streams import plain_suffix
-from embeddings.formats.keys import ONE_CELL, ONE_FIELD, warn_of_integers, writable_keys
-from embeddings.formats.model2vec import write_model2vec
+from embeddings.formats.keys import ONE_CELL, ONE_FIELD, writable_keys
 from embeddings.formats.parquet import write_parquet
 from embeddings.formats.table import VectorTable
 from embeddings.formats.word2vec import write_word2vec
@@ -39,12 +38,11 @@ def choose_format(path: PathLike, name: str | None) -> str:
 
 
 def write_format(path: PathLike, name: str, table: VectorTable, escape: bool) -> None:
-    writers = {"parquet": write_parquet, "projector": _write_projector, "model2vec": write_model2vec}
+    writers = {"parquet": write_parquet, "projector": _write_projector}
     if name in writers:
         writers[name](path, table, escape)
         return
     keys = writable_keys(table.keys, ONE_FIELD, name, escape)
-    warn_of_integers(table.keys)
     total = None if name == "glove" else len(keys)
     with open_output(path) as out:
         write_word2vec(out, keys, table.vectors, np.arange(len(keys)), name == "word2vec-binary", total)

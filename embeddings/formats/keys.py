@@ -4,7 +4,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from embeddings._checks import warn
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
 from embeddings.formats.table import VectorTable
@@ -36,15 +35,6 @@ def writable_keys(
         name = Counter(names).most_common(1)[0][0]
         raise InputError(f"Two keys would both be written as {name!r:.60}. Rename one of them.")
     return names
-
-
-def warn_of_integers(keys: Sequence[Key]) -> None:
-    """For a file that can be loaded again, where `vectors[7]` would then be the eighth row."""
-    if (key := next((key for key in keys if not isinstance(key, str)), None)) is not None:
-        warn(
-            f"Integer keys are written as text, so {key} will load as '{key}'. To get integers back, load "
-            "the file with integer_keys=True, or write an .emb file instead."
-        )
 
 
 def with_integer_keys(table: VectorTable, name: str) -> VectorTable:

@@ -57,7 +57,7 @@ def find_layout(file: VectorInput, no_header: bool) -> VectorFileShape:
     start, rows = found[top - 1].end() if top else 0, lines[top:]
     is_binary = bool(header) and _looks_binary(sample[start:], widths[top:], size)
     if not is_binary:
-        _check_columns(file.name, rows, widths[top:], size)
+        _check_columns(file.name, rows, widths[top:], size, is_size_given=no_header or count is not None)
         if header and len(rows) > 1 and _numbers_the_columns(rows[0].split()[1:], size) and size > 2:
             _warn_of_names(file.name, rows[0])
     if titles:
@@ -142,7 +142,7 @@ def _read_top_lines(name: str, lines: list[bytes], size: int) -> tuple[int | Non
     return figures[0] if figures else None, titles
 
 
-def _check_columns(name: str, rows: list[bytes], widths: list[int], size: int) -> None:
+def _check_columns(name: str, rows: list[bytes], widths: list[int], size: int, is_size_given: bool) -> None:
     """What one row could get away with, such as a key that ends in a number, all of them cannot."""
     if widths and min(widths) < size:
         _refuse_sparse(name, rows)
@@ -156,15 +156,17 @@ def _check_columns(name: str, rows: list[bytes], widths: list[int], size: int) -
     firsts = [fields[0] for fields in table]
     if all(len(fields) > size + 1 for fields in table) and _numbers_the_columns(firsts, len(firsts)):
         raise FormatError(f"{name} has more than one column before its numbers: {_shown(rows[0])}. Keep one.")
+    if is_size_given:
+        return
     for place, end in ((-size, "first"), (-1, "last")):
         column = [fields[place] for fields in table]
         is_counted = all(map(bytes.isdigit, column)) and len(set(column)) >= _ENOUGH_ROWS
         if is_counted and (size == 1 or _mostly_fractions(fields[-1 - size - place] for fields in table)):
-            warn(
+            raise FormatError(
                 f"The {end} number of each vector in {name} is a whole one, as in {_shown(rows[0])}. "
-                "If it is a count or a label, and no part of the vector, remove that column."
+                "If it is a count or a label, remove that column. If it is part of the vector, put the "
+                "count and size of the vectors on a line above them."
             )
-            return
 
 
 def _wrong_size(name: str, claimed: int, found: int) -> FormatError:

@@ -1,77 +1,96 @@
-"""A model2vec folder, which sentence-transformers reads too: a text's vector is the mean of its words'."""
+"""A model2vec folder, which sentence-transformers reads too: a text's vector is its tokens' mean, scaled."""
 
+import functools
 import json
-import logging
+import sys
+import unicodedata
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import regex
 
-from embeddings._checks import warn
 from embeddings._types import PathLike
+from embeddings.errors import InputError
 from embeddings.files.output import open_folder
 from embeddings.files.tensorfile import write_stacked
-from embeddings.formats.keys import ANY_TEXT, writable_keys
-from embeddings.formats.table import VectorTable
+from embeddings.text import (
+    Drop,
+    Integers,
+    Keep,
+    Length,
+    Lowercase,
+    Normalize,
+    Pipeline,
+    SplitSentences,
+    StopWords,
+    UnicodeWords,
+    Whitespace,
+)
+from embeddings.text.pipeline import phrase_tables, rules_of
 
-logger = logging.getLogger(__name__)
-
-_LETTERS = r"[^\W\p{Han}\p{Hiragana}]+"  # in those two scripts, each character is a token
-# Readers of this format are given raw text, so the finest split that leaves the keys whole serves best.
-_SPLITS = {
-    "at word boundaries": rf"{_LETTERS}(?:(?:['’.:]|(?<=\d),(?=\d)){_LETTERS})*|\S",
-    "around words, keeping their inner punctuation": r"\w+(?:[^\w\s]\w+)*|\S",
-    "at whitespace": r"\S+",
-}
-_TOLERATED_SHARE = 0.01
+_MODULES = [
+    {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
+    {"idx": 1, "name": "1", "path": "1_Normalize", "type": "sentence_transformers.models.Normalize"},
+]
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
 
 
-def write_model2vec(folder: PathLike, table: VectorTable, escape: bool) -> None:
-    keys = writable_keys(table.keys, ANY_TEXT, "model2vec", escape)
-    unknown, taken = "[UNK]", set(keys)
+def write_model2vec(folder: PathLike, tokens: list[str], rows: np.ndarray, pipeline: Pipeline) -> None:
+    """`pipeline` has passed `check_expressible`. A token that it would cut up is matched before it runs."""
+    unknown, taken = "[UNK]", set(tokens)
     while unknown in taken:
         unknown += "_"
     documents = {
-        "tokenizer.json": _tokenizer(keys, unknown),
+        "tokenizer.json": _tokenizer(tokens, unknown, pipeline),
         "config.json": {
             "model_type": "model2vec",
             "architectures": ["StaticModel"],
-            "hidden_dim": table.vectors.shape[1],
+            "hidden_dim": rows.shape[1],
             "embedding_dtype": "float32",
-            "normalize": False,
+            "normalize": True,
             "max_length": None,
         },
-        "modules.json": [
-            {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"}
-        ],
+        "modules.json": _MODULES,
     }
     with open_folder(folder, ["model.safetensors", *documents]) as (tensors, *files):
-        unknown_row = np.zeros((1, table.vectors.shape[1]))
-        write_stacked(tensors, "embeddings", [table.vectors, unknown_row])
+        write_stacked(tensors, "embeddings", [rows, np.zeros((1, rows.shape[1]))])
         for file, document in zip(files, documents.values(), strict=True):
             file.write(json.dumps(document).encode())
 
 
-def _tokenizer(keys: list[str], unknown: str) -> dict[str, Any]:
-    """A Hugging Face tokenizer, inferred from the keys."""
-    for how, pattern in _SPLITS.items():  # noqa: B007 (the last one tried is the one used)
-        whole = regex.compile(pattern).fullmatch
-        unreachable = [key for key in keys if not whole(key)]
-        if len(unreachable) <= _TOLERATED_SHARE * len(keys):
-            break
-    lowercases = all(key == key.lower() for key in keys)
-    logger.info("The tokenizer splits text %s%s.", how, ", in lower case" if lowercases else "")
-    if unreachable:
-        warn(
-            f"The exported tokenizer splits text {how}, so it never finds {len(unreachable):,} of the "
-            f"{len(keys):,} keys, such as {unreachable[0]!r:.60}."
+def check_expressible(pipeline: Pipeline) -> None:
+    """A step that only drops words needs no counterpart, since those words are left out of the tokens."""
+    rules = rules_of(pipeline)
+    lacking = [step for step in rules.text_steps if type(step) not in (Normalize, Lowercase, SplitSentences)]
+    if type(rules.tokenizer) not in (UnicodeWords, Whitespace):
+        lacking.append(rules.tokenizer)
+    for place, step in enumerate(rules.token_steps):
+        sees_case = type(step) in (Keep, Drop) and Lowercase in map(type, rules.token_steps[place:])
+        if sees_case or type(step) not in (Lowercase, Keep, Drop, Length, StopWords, Integers):
+            lacking.append(step)
+    if names := [type(step).__name__ for step in lacking] + ["phrases"] * bool(phrase_tables(pipeline)):
+        raise InputError(
+            f"model2vec has nothing like this pipeline's {' and '.join(names)}, so it would read text as "
+            "other words. Train without that, or write an .emb file, which keeps the pipeline."
         )
+
+
+def _tokenizer(tokens: list[str], unknown: str, pipeline: Pipeline) -> dict[str, Any]:
+    """The pipeline as a Hugging Face tokenizer."""
+    pattern = r"\S+" if Whitespace in map(type, pipeline.steps) else _word_pattern()
+    first_word = regex.compile(pattern).match
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
-        "added_tokens": [],
-        "normalizer": {"type": "Lowercase"} if lowercases else None,
+        "added_tokens": [
+            {"id": row, "content": token, "single_word": not _UNSPACED.search(token), "normalized": True}
+            | dict.fromkeys(("lstrip", "rstrip", "special"), False)
+            for row, token in enumerate(tokens)
+            if not (word := first_word(token)) or word[0] != token
+        ],
+        "normalizer": {"type": "Sequence", "normalizers": list(_normalizers(pipeline))},
         "pre_tokenizer": {
             "type": "Split",
             "pattern": {"Regex": pattern},
@@ -82,7 +101,48 @@ def _tokenizer(keys: list[str], unknown: str) -> dict[str, Any]:
         "decoder": None,
         "model": {
             "type": "WordLevel",
-            "vocab": {key: row for row, key in enumerate([*keys, unknown])},
+            "vocab": {token: row for row, token in enumerate([*tokens, unknown])},
             "unk_token": unknown,
         },
     }
+
+
+def _normalizers(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
+    for step in pipeline.steps:
+        if isinstance(step, Normalize):
+            for character in map(chr, range(0x10000)):  # what it does beyond Unicode's own form
+                if step(character) != unicodedata.normalize(step.form, character):  # type: ignore[arg-type]
+                    yield _replacing(character, step(character))
+            yield {"type": step.form}
+        elif isinstance(step, Lowercase):
+            yield from (_replacing(letter, step(letter)) for letter in "Iİ")
+            yield _replacing(r"(?<=\p{L})Σ(?!\p{L})", "ς")
+            yield {"type": "Lowercase"}
+    yield _replacing(r"\s+", " ")  # as between the words of a phrase
+
+
+def _replacing(pattern: str, content: str) -> dict[str, Any]:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+@functools.cache
+def _word_pattern() -> str:
+    """The words of Unicode Standard Annex 29, for a library that has neither its rules nor its classes."""
+    everything = "".join(map(chr, range(0x80, sys.maxunicode + 1)))
+
+    def of_class(*names: str) -> str:
+        wanted = regex.compile("[" + "".join(rf"\p{{Word_Break={name}}}" for name in names) + "]+")
+        ascii_part = "".join(wanted.findall("".join(map(chr, range(0x80)))))
+        return f"[{ascii_part}{''.join(f'{run[0]}-{run[-1]}' for run in wanted.findall(everything))}]"
+
+    marks, letter = of_class("Extend", "Format", "ZWJ") + "*", of_class("ALetter", "Hebrew_Letter")
+    digit, hebrew, flag = of_class("Numeric"), of_class("Hebrew_Letter"), of_class("Regional_Indicator")
+    in_word, in_number = (of_class(own, "MidNumLet", "Single_Quote") for own in ("MidLetter", "MidNum"))
+    parts = (
+        f"{hebrew}{marks}(?:'|\"(?={hebrew}))",
+        f"{letter}{marks}(?:{in_word}{marks}(?={letter}))?",
+        f"{digit}{marks}(?:{in_number}{marks}(?={digit}))?",
+        f"{of_class('ExtendNumLet')}{marks}",
+    )
+    words = f"(?:{'|'.join(parts)})+", f"(?:{of_class('Katakana')}{marks})+", f"{flag}{flag}"
+    return "|".join([*words, rf"\S{marks}(?:(?<=\u200d)\p{{So}}{marks})*"])

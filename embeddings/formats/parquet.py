@@ -11,7 +11,7 @@ from embeddings._types import PathLike
 from embeddings.errors import FormatError, InputError
 from embeddings.files.output import open_output
 from embeddings.formats.input import VectorInput
-from embeddings.formats.keys import ANY_TEXT, KEY_NAME, warn_of_integers, writable_keys
+from embeddings.formats.keys import ANY_TEXT, KEY_NAME, writable_keys
 from embeddings.formats.table import VectorTable, cut_short, distinct, first_bad_row
 from embeddings.tabular.parquet import open_dataset
 
@@ -25,8 +25,6 @@ def write_parquet(path: PathLike, table: VectorTable, escape: bool) -> None:
     arrow, parquet = _modules()
     are_integers = all(isinstance(key, int) and abs(key) < 2**63 for key in table.keys)
     keys = table.keys if are_integers else writable_keys(table.keys, ANY_TEXT, "Parquet", escape)
-    if not are_integers:
-        warn_of_integers(table.keys)
     size = table.vectors.shape[1]
 
     def group(span: slice) -> Any:

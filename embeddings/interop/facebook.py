@@ -19,7 +19,8 @@ from embeddings.models.state import state_of
 from embeddings.training.recipe import LONGEST_BASKET
 from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, check_tables
 from embeddings.training.tree import build_tree
-from embeddings.vectors.access import subword_settings
+from embeddings.vectors.access import subword_settings, verify
+from embeddings.vectors.exporting import write_pipeline_beside
 from embeddings.vectors.opening import as_vectors
 from embeddings.vectors.subwords import FastTextKeyedVectors
 
@@ -29,7 +30,7 @@ _LARGEST_SETTING = 2**31 - 1
 def load_facebook_vectors(path: Source, encoding: str = "utf-8") -> FastTextKeyedVectors:
     """The word and n-gram vectors of a .bin file: enough for any query, but not to train on."""
     with open_vectors(path) as file:
-        return as_vectors(fasttext.read_fasttext(file, encoding, with_output=False), encoding)
+        return as_vectors(fasttext.read_fasttext(file, encoding, with_output=False), encoding, file.name)
 
 
 def load_facebook_model(path: Source, encoding: str = "utf-8") -> FastText:
@@ -59,6 +60,7 @@ def save_facebook_model(
         )
     state, own = state_of(model), Settings.of(model)
     state.require_usable()
+    verify(model.wv)
     vectors, counts = model.wv, state.counts()
     tables = state.tables(state.recipe(own).architecture)
     check_tables(tables)
@@ -85,6 +87,7 @@ def save_facebook_model(
     )
     with open_output(path) as out:
         fasttext.write_fasttext(out, stored, encoding)
+    write_pipeline_beside(path, model.pipeline)
 
 
 def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) -> None:
@@ -125,7 +128,8 @@ def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
         )
     except SettingError as error:
         raise cut_short(name, f"its settings make no sense ({error})") from None
-    model.wv = as_vectors(stored, encoding)
+    vectors = as_vectors(stored, encoding, name)
+    model.pipeline, model.wv = vectors.pipeline, vectors
     if has_tree:
         model.syn1, state_of(model).tree = _mirrored(outputs), build_tree(stored.counts)
     if model.negative:

@@ -13,14 +13,14 @@ from embeddings.corpus.phrases.scores import BUILT_IN
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.files.saved import events_as_data
 from embeddings.interop.facebook import check_spellings
-from embeddings.interop.gensim_names import KINDS, NULL_WORD, SCORERS, model_settings
+from embeddings.interop.gensim_names import CARRIED, KINDS, NULL_WORD, SCORERS, model_settings
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.settings import Settings
 from embeddings.models.state import COUNTERS, state_of
 from embeddings.training.tables import PADDING
 from embeddings.training.tree import Tree
-from embeddings.vectors.access import readable, readable_table, stored_arrays
+from embeddings.vectors.access import readable, readable_table, stored_arrays, untrained, verify
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.subwords import END_OF_SENTENCE, FastTextKeyedVectors
 
@@ -30,7 +30,7 @@ logger = logging.getLogger(__name__)
 def to_gensim(source: Any) -> Any:
     """A copy of a model, of vectors or of phrases, as gensim's class. gensim can train the model further.
 
-    The pipeline, the history and the keywords that gensim lacks stay behind.
+    The history and the keywords that gensim lacks stay behind. The pipeline is kept for from_gensim.
     """
     models = require("gensim.models", "gensim", "to_gensim")
     if isinstance(source, Model):
@@ -50,6 +50,7 @@ def to_gensim(source: Any) -> Any:
 
 def _fill(theirs: Any, ours: KeyedVectors) -> Any:
     """Integer keys go into key_to_index too. gensim looks there first, so gaps among tags need no rows."""
+    verify(ours)
     table = readable_table(ours)
     theirs.index_to_key, theirs.key_to_index = ours.index_to_key[: len(table)], dict(ours.key_to_index)
     theirs.next_index = len(table)
@@ -67,6 +68,9 @@ def _fill(theirs: Any, ours: KeyedVectors) -> Any:
             ngrams = theirs.vectors_ngrams[theirs.buckets_word[row]]  # which only gensim gives this token
             theirs.vectors_vocab[row] = table[row] * (len(ngrams) + 1) - ngrams.sum(axis=0)
     theirs.lifecycle_events = events_as_data(ours)
+    setattr(
+        theirs, CARRIED, {"pipeline": ours.pipeline and ours.pipeline.to_data(), "untrained": untrained(ours)}
+    )
     return theirs
 
 

@@ -14,14 +14,15 @@ from embeddings.files.streams import is_local_file, source_name
 from embeddings.formats.detection import detect_format
 from embeddings.formats.input import open_vectors
 from embeddings.formats.table import VectorTable, distinct
-from embeddings.interop.gensim_names import KINDS, NULL_WORD, SCORERS, model_settings
+from embeddings.interop.gensim_names import CARRIED, KINDS, NULL_WORD, SCORERS, model_settings
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.fasttext import FastText
 from embeddings.models.state import COUNTERS, state_of
 from embeddings.models.word2vec import Word2Vec
+from embeddings.text import Pipeline
 from embeddings.training.tree import Tree
-from embeddings.vectors.access import arrays_by_key, set_keys
+from embeddings.vectors.access import RANDOM_WORDS, arrays_by_key, mark_untrained, set_keys
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.store import plain_key
 from embeddings.vectors.subwords import FastTextKeyedVectors, absorb_end_of_sentence_ngrams
@@ -105,6 +106,9 @@ def _vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedVecto
     if isinstance(ours, FastTextKeyedVectors):
         absorb_end_of_sentence_ngrams(ours)
     ours.lifecycle_events = list(getattr(theirs, "lifecycle_events", None) or [])
+    if notes := getattr(theirs, CARRIED, None):
+        ours.pipeline = notes["pipeline"] and Pipeline.from_data(notes["pipeline"])
+        mark_untrained(ours, notes["untrained"])
     return ours
 
 
@@ -116,9 +120,14 @@ def blank_model(kind: str, theirs: Any) -> Model:
 def _model(kind: str, theirs: Any, take: _Take) -> Model:
     model = blank_model(kind, theirs)
     null = theirs.wv.key_to_index.get(NULL_WORD) if getattr(theirs, "null_word", 0) else None
-    model.wv = _vectors(theirs.wv, take, None if null is None else NULL_WORD)
+    words = _vectors(theirs.wv, take, None if null is None else NULL_WORD)
+    model.pipeline, model.wv = words.pipeline, words
     if isinstance(model, Doc2Vec):
         model.dv = _vectors(theirs.dv, take)
+        # gensim's intersect_word2vec_format needs a lock for each word, which shows that some were loaded.
+        is_filled = hasattr(theirs.wv, CARRIED) or len(words.vectors_lockf) > 1
+        if model.dbow and not (model.dbow_words or is_filled):
+            mark_untrained(words, RANDOM_WORDS)
     state = state_of(model)
     vars(state).update({name: getattr(theirs, name, None) or getattr(model, name) for name in COUNTERS})
     model.lifecycle_events = list(getattr(theirs, "lifecycle_events", None) or [])

@@ -8,6 +8,7 @@ from embeddings.models.settings import SETTINGS, check_setting
 # Subclasses first: gensim's Doc2Vec and FastText are kinds of its Word2Vec.
 KINDS = ("Doc2Vec", "FastText", "Word2Vec", "KeyedVectors", "Phrases")
 SCORERS = {"default": "original_scorer", "npmi": "npmi_scorer"}
+CARRIED = "embeddings_notes"  # on gensim's vectors, as plain data: what ours know and they have no place for
 NULL_WORD = "\0"  # gensim keeps dm_concat's padding among the words
 
 

@@ -85,7 +85,7 @@ class Comparison(Sequence[WordChange]):
 
     def find(self, word: Key) -> WordChange:
         for each in self:
-            if each.word == word:
+            if str(each.word) == str(word):
                 return each
         least = advice("min_count", "--min-count")
         raise UnknownKeyError(f"{word!r} was not compared, since a side has it too seldom. Lower {least}.")

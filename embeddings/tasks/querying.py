@@ -9,13 +9,13 @@ import numpy as np
 from embeddings._checks import warn
 from embeddings._types import Key
 from embeddings.dense.texts import TextVectors
-from embeddings.errors import InputError, StateError
+from embeddings.errors import InputError
 from embeddings.files.text import read_lines
 from embeddings.search.neighbours import nearest
 from embeddings.search.norms import unit
 from embeddings.text import Pipeline
 from embeddings.vectors.access import first_rows
-from embeddings.vectors.filters import row_filter
+from embeddings.vectors.filters import find_key, row_filter
 from embeddings.vectors.keyed import KeyedVectors
 
 
@@ -51,19 +51,6 @@ class KeyList(NamedTuple):
                 f"{len(others):,} of the {len(self.typed):,} lines of {self.path} name no {kind}, such as "
                 f"{others[0]!r:.60}. Each line is taken as one key."
             )
-
-
-def find_key(vectors: KeyedVectors, typed: str, pipeline: Pipeline | None = None) -> Key:
-    """The key that a typed word means: itself, the integer it spells, or what the pipeline makes of it."""
-    if typed in vectors.key_to_index:
-        return typed
-    if re.fullmatch(r"-?[0-9]{1,100}", typed) and int(typed) in vectors.key_to_index:
-        return int(typed)
-    try:
-        tokens = pipeline(typed) if pipeline else []
-    except StateError:  # it lacks a function of the user's, which is never saved
-        tokens = []
-    return tokens[0] if len(tokens) == 1 and tokens[0] in vectors else typed
 
 
 def word_query(vectors: KeyedVectors, typed: str, pipeline: Pipeline | None) -> Query:

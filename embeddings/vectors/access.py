@@ -124,6 +124,8 @@ class KeyedRows(Annotated):
     _ARRAYS: ClassVar[tuple[str, ...]] = ("vectors", "vectors_lockf")
     _refusal: str | None = None
     _untrained: str | None = None
+    _takes_keys_literally = False  # see `averaging.as_first_fitted`
+    _check: Callable[[], None] | None = None  # see `verify`
     _former_rows: np.ndarray | None = None  # see `take_former_rows`
     _visible = sys.maxsize  # a snapshot shares the keys, but does not see those that are appended later
     _reserves: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: an array, and the longer one that it views
@@ -133,9 +135,10 @@ class KeyedRows(Annotated):
         return min(len(self.index_to_key), self._visible)
 
     def __getstate__(self) -> dict[str, Any]:
+        verify(self)
         state = vars(self).copy()
         state |= {name: held.readable() for name, held in state.items() if type(held) is Derived}
-        passing = ("_reserves", "_key_kinds", "_visible", "_former_rows")
+        passing = ("_reserves", "_key_kinds", "_visible", "_former_rows", "_check")
         return {name: state[name] for name in state if name not in passing}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -381,6 +384,12 @@ def untrained(wv: KeyedRows) -> str | None:
 def require_trained(wv: KeyedRows) -> None:
     if wv._untrained:
         raise StateError(wv._untrained)
+
+
+def verify(wv: KeyedRows) -> None:
+    """Test the checksums of a mapped file, once, before its rows go where damage could no longer be told."""
+    if wv._check is not None:
+        wv._check()
 
 
 def stored_arrays(wv: KeyedRows) -> tuple[str, ...]:

@@ -1,30 +1,35 @@
 """Rotating one set of vectors onto another, so that a word's two vectors can be compared."""
 
 import copy
+import os
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
-from embeddings._checks import warn
 from embeddings._system import require_memory
-from embeddings._types import Key
 from embeddings.errors import InputError, WrongTypeError
+from embeddings.files.streams import source_name
+from embeddings.files.text import read_lines
 from embeddings.search.norms import unit
 from embeddings.training.tables import blocks
 from embeddings.vectors.access import (
     KeyedRows,
     readable_table,
+    require_trained,
     row_reader,
     snapshot,
     stored_arrays,
-    vectors_of,
+    stored_key,
+    verify,
 )
-from embeddings.vectors.filters import listed
+from embeddings.vectors.filters import find_key, key_rows, listed
 from embeddings.vectors.shrinking import most_frequent
+from embeddings.vectors.store import KEY_TYPES
 
 _BLOCK_ROWS = 1 << 14
+_ROUNDING = 1e-6  # of float32, with some room
 
 
 def best_rotation(moved: np.ndarray, fixed: np.ndarray) -> np.ndarray:
@@ -39,24 +44,20 @@ def best_rotation(moved: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     return (left @ right).astype(np.float32)
 
 
-def aligned(vectors: Any, reference: Any, anchors: Iterable[Key] | Mapping[Key, Key] | None) -> Any:
+def aligned(vectors: Any, reference: Any, anchors: Any) -> Any:
     if not isinstance(reference, KeyedRows):
         mend = ": give its .wv" if hasattr(reference, "wv") else ""
         raise WrongTypeError(f"align takes KeyedVectors, not a {type(reference).__name__}{mend}.")
     vectors, reference = snapshot(vectors), snapshot(reference)
+    for each in (vectors, reference):
+        require_trained(each)
+        verify(each)
     size, other_size = (readable_table(each).shape[1] for each in (vectors, reference))
     if size != other_size:
         raise InputError(
             f"Vectors of size {size} cannot be rotated onto those of size {other_size}. Train both alike."
         )
-    if anchors is None:
-        anchors = [key for key in vectors.index_to_key[: len(vectors)] if key in reference.key_to_index]
-    pairs = anchors if isinstance(anchors, Mapping) else {key: key for key in listed(anchors, "anchors")}
-    if not pairs:
-        raise InputError("There is no key to align by. Give anchors={key here: key there, ...}.")
-    rotation = best_rotation(vectors_of(vectors, pairs), vectors_of(reference, pairs.values()))
-    if len(pairs) < size:
-        warn(f"{len(pairs):,} keys cannot fix a rotation in {size} dimensions. Give more anchors.")
+    rotation = best_rotation(*_anchor_vectors(vectors, reference, anchors))
     rotated = most_frequent(vectors, sys.maxsize)  # a copy, less the rows that are set aside for later keys
     for name in stored_arrays(vectors):  # n-grams too, so that unseen words turn with the others
         is_lock = name.endswith("lockf")
@@ -66,6 +67,80 @@ def aligned(vectors: Any, reference: Any, anchors: Iterable[Key] | Mapping[Key, 
     if "lifecycle_events" in vars(rotated):
         rotated.lifecycle_events = copy.copy(rotated.lifecycle_events)
     return rotated
+
+
+def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Any) -> list[np.ndarray]:
+    """The two sides' rows, for the pairs that both know by a vector other than zeros."""
+    if anchors is None:
+        keys = vectors.index_to_key[: len(vectors.key_to_index)]
+        rows = [
+            np.arange(len(keys)),
+            np.array([reference.key_to_index.get(stored_key(reference, key), -1) for key in keys], np.int64),
+        ]
+    else:
+        pairs = list(_pairs(anchors))
+        rows = [_rows(wv, [pair[side] for pair in pairs]) for side, wv in enumerate((vectors, reference))]
+    is_known = (rows[0] >= 0) & (rows[1] >= 0)
+    tables = [readable_table(vectors), readable_table(reference)]
+    sides = [table[own[is_known]] for table, own in zip(tables, rows, strict=True)]
+    is_real, size = sides[0].any(axis=1) & sides[1].any(axis=1), sides[0].shape[1]
+    sides = [side[is_real] for side in sides]
+    for table, own, side in zip(tables, rows, sides, strict=True):
+        count = len(np.unique(own[is_known][is_real]))
+        # Anchors that repeat a vector leave directions open. So may all the vectors, and then no harm is done.
+        if count >= size and (spanned := _rank(side)) < _rank(table[:_BLOCK_ROWS]):
+            count = spanned
+        if count < size:
+            raise InputError(
+                f"Of {len(own):,} keys to align by, {count:,} have a vector of their own on both sides, and a "
+                f"rotation in {size} dimensions needs at least {size}. Give more, as anchors={{key here: key "
+                "there, ...}, or train smaller vectors."
+            )
+    return sides
+
+
+def _pairs(anchors: Any) -> Iterator[tuple[Any, Any]]:
+    """A word may have several translations, and a lone key is paired with itself."""
+    if isinstance(anchors, str | os.PathLike):
+        yield from _read_dictionary(anchors)
+    elif isinstance(anchors, Mapping):
+        for key, others in anchors.items():
+            is_one = others is None or isinstance(others, KEY_TYPES)
+            yield from (
+                (key, other) for other in ([others] if is_one else listed(others, f"anchors[{key!r}]"))
+            )
+    else:
+        for item in listed(anchors.to_numpy() if hasattr(anchors, "columns") else anchors, "anchors"):
+            pair = [item, item] if isinstance(item, KEY_TYPES) else listed(item, "Each pair of anchors")
+            if len(pair) != 2:
+                raise InputError(f"anchors holds {item!r:.60}. Give a key, or a key here and a key there.")
+            yield pair[0], pair[1]
+
+
+def _read_dictionary(path: Any) -> Iterator[tuple[str, str]]:
+    """Two words on a line, as MUSE and VecMap publish them. Only a tab allows spaces within a key."""
+    for number, line in enumerate(map(str.strip, read_lines(path)), 1):
+        words = line.split("\t") if "\t" in line else line.split()
+        if len(words) > 2:
+            raise InputError(
+                f"{source_name(path)}, line {number:,}: {line!r:.60} is not a pair of keys. "
+                "Keep two columns, with a tab between them."
+            )
+        if words:
+            yield words[0], words[-1]
+
+
+def _rows(wv: KeyedRows, keys: list[Any]) -> np.ndarray:
+    """A dictionary has words as they are written, which the pipeline may have lowered or stemmed."""
+    return key_rows(
+        wv, [find_key(wv, key, wv.pipeline) if isinstance(key, str) else key for key in keys], "anchors"
+    )
+
+
+def _rank(rows: np.ndarray) -> int:
+    sample = np.nan_to_num(unit(rows[:: max(1, len(rows) // _BLOCK_ROWS)].astype(float)))
+    strengths = np.linalg.svd(sample, compute_uv=False)
+    return int((strengths > _ROUNDING * strengths[0]).sum())
 
 
 def _turned(vectors: KeyedRows, name: str, rotation: np.ndarray) -> np.ndarray:

@@ -6,16 +6,16 @@ own words and a sample of the others, and never the whole table.
 """
 
 import copy
-import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, one_of, warn
+from embeddings._checks import one_of, warn
 from embeddings._types import Key
-from embeddings.corpus.encoder import ReadPlan, plan_reading
+from embeddings.corpus.encoder import ReadPlan, input_of, plan_reading
 from embeddings.corpus.lexicon import IdBlock, PerKey
+from embeddings.corpus.sources.files import Saved
 from embeddings.corpus.texts import text_inputs
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.formats.table import first_bad_row
@@ -32,7 +32,9 @@ from embeddings.vectors.access import (
     unmade_rows,
     vectors_of,
 )
+from embeddings.vectors.filters import key_rows
 from embeddings.vectors.frequencies import known_counts, likely_counts, zipf_counts
+from embeddings.vectors.matching import pipeline_of
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
 Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
@@ -63,25 +65,34 @@ class Averager:
     def batches(self, texts: Any, pipeline: Pipeline | None = None) -> Iterator[Embedded]:
         blank, total, pipeline = 0, 0, pipeline or self._wv.pipeline
         for source in text_inputs(texts):
-            for tags, vectors in self._read(plan_reading(source, None, pipeline)):
+            for tags, vectors in self._read(plan_reading(source, None, pipeline or self._by_keys(source))):
                 blank, total = blank + int((~vectors.any(axis=1)).sum()), total + len(vectors)
                 yield tags, vectors if self._counts is None else unit(vectors)
         if blank:
             warn(
                 f"{blank:,} of {total:,} documents have no word that the model knows; their vectors are "
-                "zero. Check that they are in its language, and tokenized alike."
-                + ("" if pipeline else self._why_unknown()),
+                "zero. Check that they are in its language, and tokenized alike.",
                 BlankDocumentWarning,
             )
 
-    def _why_unknown(self) -> str:
-        if isinstance(self._wv.index_to_key[0], str):
-            as_given = advice("Corpus.from_texts(texts, pretokenized=True)", "--pretokenized")
-            return f" Text is lowercased unless it is given with {as_given}."
-        mend = advice(
-            "lists of integers", "a model that was trained with --integers, and not its vectors alone"
-        )
-        return f" Its keys are integers, which text never matches: give {mend}."
+    def weighted_rows(self, rows: np.ndarray) -> np.ndarray:
+        """Vectors whose sum, over a text's words, points as the text's vector does."""
+        vectors = self._vectors_at(rows)
+        vectors -= self._centre
+        vectors *= self._weights(rows)[:, None]
+        return vectors
+
+    def _by_keys(self, texts: Any) -> Pipeline | None:
+        """The keys decide for raw text that names no way of its own."""
+        source, settings = (taken := input_of(texts)).source, taken.settings
+        if not settings.is_raw or settings.pipeline or settings.phrases or isinstance(source, Saved):
+            return None
+        return pipeline_of(self._wv)
+
+    def _weights(self, rows: np.ndarray) -> np.ndarray:
+        if self._counts is None:
+            return np.ones(len(rows))
+        return 1 / (1 + self._counts[rows].clip(min=0) / self._half)
 
     def _read(self, plan: ReadPlan) -> Iterator[Embedded]:
         lexicon = plan.scanner.lexicon
@@ -98,7 +109,10 @@ class Averager:
             lexicon.clear_if_full()
 
     def _look_up(self, keys: list[Key]) -> np.ndarray:
-        rows = np.fromiter(map(self._wv.key_to_index.get, keys, itertools.repeat(-1)), np.int64, len(keys))
+        if self._wv._takes_keys_literally:
+            rows = np.array([self._wv.key_to_index.get(key, -1) for key in keys], np.int64)
+        else:
+            rows = key_rows(self._wv, keys, "A text")
         rows[rows >= self._count] = -1  # added since the snapshot
         return rows
 
@@ -107,9 +121,7 @@ class Averager:
         is_used, places = np.zeros(len(keys), bool), np.full(len(keys), -1, np.int32)
         is_used[ids] = True
         words = np.flatnonzero(is_used & (rows_by_id >= 0))
-        table, weights = self._vectors_at(rows := rows_by_id[words]), np.ones(len(words))
-        if self._counts is not None:
-            weights /= 1 + self._counts[rows].clip(min=0) / self._half
+        table, weights = self._vectors_at(rows := rows_by_id[words]), self._weights(rows)
         others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
         if unseen := [id for id in others if self._has_ngrams(keys[id])]:
             table = np.vstack([table, vectors_of(self._wv, [keys[id] for id in unseen])], dtype=np.float32)
@@ -148,7 +160,7 @@ def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
 def as_first_fitted(wv: KeyedRows, pipeline: Pipeline | None) -> Any:
     """A copy for classifiers in files before version 3, which took any order of keys for frequency."""
     wv, length = copy.copy(wv), len(wv.key_to_index)
-    wv.pipeline = pipeline or Pipeline()
+    wv.pipeline, wv._takes_keys_literally = pipeline or Pipeline(), True
     mark_untrained(wv, None)
     wv.expandos = {"count": wv.expandos.get("count", np.zeros(0))}
     if known_counts(wv, length) is None:

@@ -5,15 +5,16 @@ A key that has no row is passed over, since a catalogue or a history always hold
 """
 
 import itertools
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from embeddings._checks import advice, warn
 from embeddings._types import Key
-from embeddings.errors import InputError, WrongTypeError
+from embeddings.errors import InputError, StateError, WrongTypeError
 from embeddings.search.filters import Exclusions, RowFilter
+from embeddings.text import Pipeline
 from embeddings.vectors.access import KeyedRows, is_row_number, stored_key
 from embeddings.vectors.store import KEY_TYPES
 
@@ -69,6 +70,17 @@ def key_rows(vectors: KeyedRows, keys: list[Any], name: str) -> np.ndarray:
     rows[missing] = [others[keys[place]] for place in missing]
     rows[rows >= len(vectors)] = -1  # added since the snapshot
     return rows
+
+
+def find_key(vectors: KeyedRows, typed: str, pipeline: Pipeline | None = None) -> Key:
+    """The key that a word from the shell or a file means: itself, or what the pipeline makes of it."""
+    if (key := stored_key(vectors, typed)) in vectors.key_to_index:
+        return key
+    try:
+        tokens = pipeline(typed) if pipeline else []
+    except (StateError, InputError):  # it lacks a function of the user's, or takes no such word
+        tokens = []
+    return tokens[0] if len(tokens) == 1 and tokens[0] in cast(Container[Key], vectors) else typed
 
 
 def refuse_other_type(vectors: KeyedRows, keys: Sequence[Key], name: str, own: str = "vocabulary") -> None:

@@ -1,7 +1,7 @@
 """KeyedVectors: a thin face over scoring, evaluation and the file formats."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, BinaryIO, Self, cast
 
 import numpy as np
@@ -20,7 +20,7 @@ from embeddings.files.streams import Source
 from embeddings.formats.detection import refuse_other_formats
 from embeddings.formats.export import choose_format, write_format
 from embeddings.formats.input import open_vectors
-from embeddings.formats.keys import ONE_FIELD, warn_of_integers, with_integer_keys, writable_keys
+from embeddings.formats.keys import ONE_FIELD, with_integer_keys, writable_keys
 from embeddings.formats.table import KeyCodec, VectorTable, first_bad_row
 from embeddings.formats.word2vec import read_counts, read_word2vec, write_word2vec
 from embeddings.text.pipeline import Pipeline, pack_pipeline
@@ -36,9 +36,14 @@ from embeddings.vectors.access import (
     require_trained,
     small_tables,
     stored_arrays,
+    stored_key,
+    untrained,
     vectors_of,
+    verify,
 )
+from embeddings.vectors.exporting import export_model2vec, pipeline_beside, write_pipeline_beside
 from embeddings.vectors.filters import listed
+from embeddings.vectors.frequencies import SOURCE_COUNT, likely_counts
 from embeddings.vectors.queries import VectorQueries
 from embeddings.vectors.saving import from_tensors, to_tensors
 
@@ -54,10 +59,10 @@ class KeyedVectors(VectorQueries, Stored):
     def embed(self, texts: Any, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
 
-        Vectors have no pipeline, so strings go through the default one unless a Corpus names another. Token
-        lists are taken as they are. `weighting` is "mean", or "sif" (the default), which plays down frequent
-        words, takes away what all texts share, and gives rows of length 1. With `subwords=False`, vectors
-        that have n-grams pass over unseen words, as other vectors do.
+        Strings go through `pipeline`. Where that is None, the longest key at each place is taken, as typed
+        or else in another case. Token lists are taken as they are. `weighting` is "mean", or "sif" (the
+        default), which plays down frequent words, takes away what all texts share, and gives rows of length
+        1. With `subwords=False`, vectors that have n-grams pass over unseen words, as other vectors do.
         """
         from embeddings.vectors.averaging import Averager, stacked  # training never loads it
 
@@ -68,19 +73,24 @@ class KeyedVectors(VectorQueries, Stored):
         self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
     ) -> "KeyedVectors":
         """New KeyedVectors for those of `keys` that have a vector, or can be given one from their n-grams."""
-        known = self if allow_inference else self.key_to_index
-        kept = [key for key in dict.fromkeys(listed(keys, "keys")) if key in known]
-        subset = from_table(VectorTable(kept, vectors_of(self, kept)))
-        if copy_vecattrs:
-            subset.expandos |= attributes_at(self.expandos, [self.get_index(key, -1) for key in kept])
+        verify(self)
+        asked = dict.fromkeys(self._key_to_set(key) for key in listed(keys, "keys"))
+        kept = [key for key in asked if key in (self if allow_inference else self.key_to_index)]
+        subset, rows = (
+            from_table(VectorTable(kept, vectors_of(self, kept))),
+            [self.get_index(key, -1) for key in kept],
+        )
+        subset.pipeline = self.pipeline
+        mark_untrained(subset, untrained(self))
+        attributes = {SOURCE_COUNT: likely_counts(self, len(self.key_to_index))}
+        subset.expandos |= attributes_at(attributes | (self.expandos if copy_vecattrs else {}), rows)
         return subset
 
-    def align(
-        self, reference: "KeyedVectors", anchors: Iterable[Key] | Mapping[Key, Key] | None = None
-    ) -> Self:
+    def align(self, reference: "KeyedVectors", anchors: Any = None) -> Self:
         """A copy, rotated to lie closest to `reference` at their common keys, or at `anchors`.
 
-        A mapping pairs keys here with keys there. Lengths and cosines stay as they are.
+        `anchors` is keys, or a dictionary from keys here to keys there: a mapping, pairs, or the path of a
+        file with a pair on each line. Unknown keys are passed over. Lengths and cosines stay as they are.
         """
         from embeddings.vectors.aligning import aligned
 
@@ -158,13 +168,14 @@ class KeyedVectors(VectorQueries, Stored):
         Without `dtype` the tables are written as they are held, and "float32" widens small ones.
         `separately`, `sep_limit` and `pickle_protocol` have no effect.
         """
-        if unsaved := set(ignore or ()) & {*stored_arrays(self), "expandos", "index_to_key", "key_to_index"}:
+        ignore = [ignore] if isinstance(ignore, str) else list(ignore or ())
+        if unsaved := set(ignore) & {*stored_arrays(self), "expandos", "index_to_key", "key_to_index"}:
             raise SettingError(
                 f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
             )
         require_trained(self)
-        metadata, tensors = to_tensors(self._shrunk(dtype, limit), "wv")
-        pipeline, phrases = pack_pipeline(self.pipeline)
+        metadata, tensors = to_tensors(self._shrunk(dtype, limit), "wv", ignore)
+        pipeline, phrases = pack_pipeline(None if "pipeline" in ignore else self.pipeline)
         save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata, "pipeline": pipeline}, tensors | phrases)
 
     @classmethod
@@ -206,11 +217,12 @@ class KeyedVectors(VectorQueries, Stored):
             refuse_other_formats(file)
             table = read_word2vec(file, codec, limit, datatype, no_header)
         keys, vectors, _ = with_integer_keys(table, file.name) if integer_keys else table
-        if counts is None:
-            return from_table(VectorTable(keys, vectors))
-        if missing := [key for key in keys if str(key) not in counts]:
+        if counts is not None and (missing := [key for key in keys if str(key) not in counts]):
             warn(f"{fvocab} has no count for {len(missing):,} key(s), such as {missing[0]!r}; they get 0.")
-        return from_table(VectorTable(keys, vectors, np.array([counts.get(str(key), 0) for key in keys])))
+        found = None if counts is None else np.array([counts.get(str(key), 0) for key in keys])
+        wv = from_table(VectorTable(keys, vectors, found))
+        wv.pipeline = pipeline_beside(fname)
+        return wv
 
     def intersect_word2vec_format(
         self,
@@ -225,10 +237,11 @@ class KeyedVectors(VectorQueries, Stored):
         other = KeyedVectors.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
         if other.vector_size != readable_table(self).shape[1]:
             raise InputError(f"{fname} has vectors of size {other.vector_size}, not {self.vector_size}.")
-        shared = [
-            key for key in self.key_to_index if str(key) in other.key_to_index
-        ]  # the file has only text
-        self.add_vectors(shared, vectors_of(other, map(str, shared)), replace=True)
+        shared = {stored_key(self, key): key for key in other.index_to_key if self.has_index_for(key)}
+        shared |= {key: key for key in shared if key in other.key_to_index}  # the very spelling comes first
+        self.add_vectors(list(shared), vectors_of(other, shared.values()), replace=True)
+        if shared:
+            mark_untrained(self, None)
         for name in arrays_by_key(self):
             if name.endswith("lockf"):
                 locks = np.array(np.broadcast_to(getattr(self, name), len(self)), np.float32)
@@ -261,13 +274,12 @@ class KeyedVectors(VectorQueries, Stored):
             raise SettingError(f"The keys have no {sort_attr!r} to sort by, or to list in fvocab.")
         order = np.argsort(-ranks.astype(np.float64), kind="stable")
         total = len(keys) if total_vec is None else whole_number("total_vec", total_vec, len(keys))
-        if not prefix:
-            warn_of_integers(table.keys)
         with open_output(fname, append) as out:
             write_word2vec(out, keys, table.vectors, order, binary, total if write_header else None)
             if fvocab is not None:
                 with open_output(fvocab, append) as listing:
                     listing.writelines(f"{keys[row]} {ranks[row]}\n".encode() for row in order)
+        write_pipeline_beside(fname, self.pipeline)
 
     @on_snapshot
     def export(
@@ -277,7 +289,13 @@ class KeyedVectors(VectorQueries, Stored):
 
         Without `format`, the suffix decides. `escape` is as in save_word2vec_format, and `limit` as in save.
         """
-        write_format(path, choose_format(path, format), self._shrunk(None, limit)._exported_table(), escape)
+        format, wv = choose_format(path, format), self._shrunk(None, limit)
+        table = wv._exported_table()
+        if format == "model2vec":
+            export_model2vec(wv, path, escape)
+        else:
+            write_format(path, format, table, escape)
+            write_pipeline_beside(path, self.pipeline)
 
     def _shrunk(self, dtype: Any, limit: int | None) -> "KeyedVectors":
         if dtype is None and limit is None:
@@ -289,6 +307,7 @@ class KeyedVectors(VectorQueries, Stored):
 
     def _exported_table(self) -> VectorTable:
         require_trained(self)
+        verify(self)
         # The writers only pick rows, so small vectors are widened a block at a time.
         table, counts = cast(np.ndarray, readable_table(self)), self.expandos.get("count")
         if (row := first_bad_row(table)) is not None:

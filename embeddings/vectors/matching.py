@@ -10,7 +10,7 @@ from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, Whitespac
 from embeddings.text.tokenizers import word_segments
 from embeddings.vectors.access import KeyedRows, fact_of_keys
 
-_WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}]")
+_WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}\p{Emoji_Presentation}]")
 _PHRASE = regex.compile(r"[^_ ]+(?:[_ ][^_ ]+)+")
 _MOST_PARTS = 16  # of one key: a Chinese character, a Thai syllable and a hyphen are each a part
 _CHUNKS_KEPT = 1 << 17
@@ -19,7 +19,8 @@ _lowercase, _normalize = Lowercase(), Normalize()
 
 class KeyStyle(NamedTuple):
     is_cased: bool
-    is_normalized: bool
+    is_plain: bool  # whether the default pipeline gives every key
+    unnormalized: dict[str, str]  # the keys that normalising changes, by what it makes of them
     phrase_lengths: dict[str, int]  # by a first word in lower case, the most words that a phrase has
 
 
@@ -27,21 +28,28 @@ def pipeline_of(wv: KeyedRows) -> Pipeline:
     """What the vectors read text with: their own pipeline, or one that matches their keys."""
     if wv.pipeline is not None:
         return wv.pipeline
-    style = fact_of_keys(wv, key_style)
-    matcher, first = KeyMatcher(wv.key_to_index, style), [_normalize] * style.is_normalized
+    if (style := fact_of_keys(wv, key_style)).is_plain:
+        return Pipeline()
+    matcher = KeyMatcher(wv.key_to_index, style)
     if style.phrase_lengths:
-        return Pipeline([*first, Segmenter(matcher.keys_and_phrases)])
-    return Pipeline([*first, Whitespace(), matcher.keys_in])  # which runs once for each distinct chunk
+        return Pipeline([_normalize, Segmenter(matcher.keys_and_phrases)])
+    return Pipeline([_normalize, Whitespace(), matcher.keys_in])  # which runs once for each distinct chunk
 
 
 def key_style(keys: list[Any]) -> KeyStyle:
     words = [key for key in keys if isinstance(key, str)]
+    unnormalized = {normal: word for word in reversed(words) if (normal := _normalize(word)) != word}
     lengths: dict[str, int] = {}
     for phrase in filter(_PHRASE.fullmatch, (word for word in words if "_" in word or " " in word)):
-        first, *others = _lowercase(phrase).replace("_", " ").split(" ")
+        first, *others = _lowercase(_normalize(phrase)).replace("_", " ").split(" ")
         lengths[first] = max(lengths.get(first, 0), 1 + len(others))
-    text = "\n".join(words)
-    return KeyStyle(_lowercase(text) != text, _normalize(text) == text, lengths)
+    is_cased = _lowercase(text := "\n".join(words)) != text
+    is_plain = not (is_cased or unnormalized or lengths) and all(map(_is_one_word, words))
+    return KeyStyle(is_cased, is_plain, unnormalized, lengths)
+
+
+def _is_one_word(key: str) -> bool:
+    return (key.isascii() and key.isalnum()) or len(word_segments(key)) == 1
 
 
 class KeyMatcher:
@@ -71,11 +79,19 @@ class KeyMatcher:
 
     def spelled(self, word: str) -> str | None:
         """The key that a word stands for, if any."""
-        return next(filter(self._known.__contains__, self._forms(word)), None)
+        forms = [word, _lowercase(word)]
+        if self._style.is_cased:
+            forms += word.title(), word.upper()
+        for form in forms:
+            if form in self._known:
+                return form
+            if form in self._style.unnormalized:
+                return self._style.unnormalized[form]
+        return None
 
     @functools.cached_property
     def _chunks(self) -> Any:
-        """A chunk's words, each as typed and as a key, with the length of the longest phrase that it opens."""
+        """A chunk's words, each as typed and as a key, with the most words of a phrase that it opens."""
 
         def words(chunk: str) -> list[tuple[str, str, int]]:
             pairs = zip(self._words_in(chunk), self.keys_in(chunk), strict=True)
@@ -84,24 +100,14 @@ class KeyMatcher:
         return functools.lru_cache(_CHUNKS_KEPT)(words)
 
     def _words_in(self, chunk: str) -> Iterator[str]:
-        if (chunk.isascii() and chunk.isalnum()) or self.spelled(chunk):
-            yield chunk
-            return
-        parts, start = word_segments(chunk), 0
+        is_whole = (chunk.isascii() and chunk.isalnum()) or self.spelled(chunk)
+        parts, start = [chunk] if is_whole else word_segments(chunk), 0
         while start < len(parts):
             stops = range(min(start + _MOST_PARTS, len(parts)), start + 1, -1)
             stop = next((stop for stop in stops if self.spelled("".join(parts[start:stop]))), start + 1)
             if _WORDLIKE.search(word := "".join(parts[start:stop])):
                 yield word
             start = stop
-
-    def _forms(self, word: str) -> Iterator[str]:
-        for form in (word,) if self._style.is_normalized else dict.fromkeys((word, _normalize(word))):
-            yield form
-            if form.upper() != form.lower():
-                yield _lowercase(form)
-                if self._style.is_cased:
-                    yield from (form.title(), form.upper())
 
     def _unseen(self, word: str) -> str:
         return word if self._style.is_cased else _lowercase(word)

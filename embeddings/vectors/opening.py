@@ -14,6 +14,7 @@ from embeddings.formats.table import KeyCodec, VectorTable
 from embeddings.formats.word2vec import read_word2vec
 from embeddings.tabular.parquet import is_parquet_folder
 from embeddings.vectors.access import from_table, set_keys
+from embeddings.vectors.exporting import pipeline_beside
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.subwords import FastTextKeyedVectors, absorb_end_of_sentence_ngrams, has_ngrams
 
@@ -30,7 +31,9 @@ def open_vectors_of_any_format(
     codec = KeyCodec(encoding, unicode_errors)
 
     def wrapped(table: VectorTable, name: str) -> KeyedVectors:
-        return from_table(with_integer_keys(table, name) if integer_keys else table)
+        wv = from_table(with_integer_keys(table, name) if integer_keys else table)
+        wv.pipeline = pipeline_beside(name)
+        return wv
 
     if isinstance(source, str | os.PathLike) and is_parquet_folder(source):
         refuse_mapping(str(source), mmap)
@@ -45,15 +48,15 @@ def open_vectors_of_any_format(
             return KeyedVectors.load(source if is_plain_file(source) else file, mmap, verify)  # type: ignore[arg-type]
         refuse_mapping(file.name, mmap)
         if found == "fasttext":
-            return as_vectors(read_fasttext(file, encoding, with_output=False), encoding)
+            return as_vectors(read_fasttext(file, encoding, with_output=False), encoding, file.name)
         return wrapped(read_parquet(file) if found == "parquet" else read_word2vec(file, codec), file.name)
 
 
-def as_vectors(stored: FastTextFile, encoding: str) -> FastTextKeyedVectors:
+def as_vectors(stored: FastTextFile, encoding: str, name: str) -> FastTextKeyedVectors:
     settings = stored.settings
     wv = FastTextKeyedVectors._empty(settings.size, settings.min_n, settings.max_n, settings.bucket, encoding)
     set_keys(wv, stored.words, stored.counts)
-    wv.vectors_vocab = stored.word_rows
+    wv.vectors_vocab, wv.pipeline = stored.word_rows, pipeline_beside(name)
     if has_ngrams(wv):
         wv.vectors_ngrams = stored.ngram_rows
     else:
