@@ -87,12 +87,12 @@ def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Any) -> l
     sides = [side[is_real] for side in sides]
     for table, own, side in zip(tables, rows, sides, strict=True):
         count = len(np.unique(own[is_known][is_real]))
-        # Anchors that repeat a vector leave directions open. So may all the vectors, and then no harm is done.
+        # Anchors that repeat a vector leave directions open, which is harmless if no vector points there.
         if count >= size and (spanned := _rank(side)) < _rank(table[:_BLOCK_ROWS]):
             count = spanned
         if count < size:
             raise InputError(
-                f"Of {len(own):,} keys to align by, {count:,} have a vector of their own on both sides, and a "
+                f"Of {len(own):,} keys to align by, {count:,} have a vector of their own on both sides. A "
                 f"rotation in {size} dimensions needs at least {size}. Give more, as anchors={{key here: key "
                 "there, ...}, or train smaller vectors."
             )
