@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from embeddings.errors import EmbeddingsWarning, SettingError
+from embeddings.errors import EmbeddingsWarning, SettingError, without_secrets
 
 _in_the_shell = False  # of the whole process, since any thread may word a message
 
@@ -66,7 +66,7 @@ def warn(message: str, category: type[Warning] = EmbeddingsWarning) -> None:
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("embeddings."):
         frame, level = frame.f_back, level + 1
-    warnings.warn(message, category, stacklevel=level)
+    warnings.warn(without_secrets(message), category, stacklevel=level)
 
 
 def _span(least: float, most: float) -> str:

@@ -1,8 +1,29 @@
 """The exception tree. Each error is also the built-in that a caller would think to catch."""
 
+import re
+
+# A path object makes one slash of a URL's two.
+_USER = re.compile(
+    r"""(?<=\w\w:/)(/?)(?:
+          [^\s/:?#@\[]*:(?!\d+[/?])[^\s]*?@(?:[^\s/?]*@)?   # a password, which may hold any mark
+        | [^\s/?]*@                                       # a token as the user's name
+        | [^\s/:?#@\[]*:(?!\d+\b)[^\s/]+(?!\S)            # a password in a quotation that was cut short
+    )""",
+    re.VERBOSE,
+)
+_QUERY = re.compile(r"""(\w\w:/[^\s?#]*[?#])\S*[^\s.,:;'")\]]""")
+
+
+def without_secrets(text: str) -> str:
+    """Without URLs' passwords and queries. Every error, warning and shell message passes here."""
+    return _QUERY.sub(r"\1...", _USER.sub(r"\1", text))
+
 
 class EmbeddingsError(Exception):
     """The base of every error that this package raises on purpose."""
+
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(without_secrets(each) if isinstance(each, str) else each for each in args))
 
 
 class SettingError(EmbeddingsError, ValueError):

@@ -8,6 +8,7 @@ import shlex
 from collections.abc import Sequence
 from typing import NoReturn
 
+from embeddings.errors import without_secrets
 from embeddings.tabular.cells import printable
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
@@ -24,7 +25,7 @@ _PIECE = re.compile(
 
 class CommandParser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(printable(message))  # it may repeat a file's name
+        super().error(printable(without_secrets(message)))  # it may repeat a file's name
 
 
 class ShellWording(logging.Formatter):
@@ -39,7 +40,8 @@ class ShellWording(logging.Formatter):
         return self.reword(super().format(record))
 
     def reword(self, message: object) -> str:
-        return "\n".join(map(printable, _PIECE.sub(self._as_flag, str(message)).split("\n")))
+        reworded = _PIECE.sub(self._as_flag, without_secrets(str(message)))
+        return "\n".join(map(printable, reworded.split("\n")))
 
     def _as_flag(self, piece: re.Match[str]) -> str:
         name, value = piece["name"], piece["value"]

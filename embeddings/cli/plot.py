@@ -9,6 +9,7 @@ from embeddings.cli import flags
 from embeddings.cli.output import check_output
 from embeddings.errors import SettingError
 from embeddings.files.guard import PLOT
+from embeddings.files.streams import source_name
 
 logger = logging.getLogger(__name__)
 
@@ -48,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     top = _DEFAULT_POINTS if arguments.top is None else arguments.top
     whole_number("--top", top, 2, pictures.MOST_POINTS)
     neighbours = whole_number("--neighbours", arguments.neighbours or 0, 0, pictures.MOST_POINTS)
-    model, title = flags.load_model(arguments), Path(arguments.model).name
+    model, title = flags.load_model(arguments), Path(source_name(arguments.model)).name
     map_options = (arguments.words, arguments.documents, arguments.top, arguments.method)
     if arguments.positions:
         if any(option is not None for option in map_options) or not hasattr(model, "position_weights"):

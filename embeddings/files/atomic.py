@@ -14,6 +14,7 @@ from typing import Any, BinaryIO
 from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, MissingFileError
 from embeddings.files.guard import check_replaceable, is_kept_to_its_kind, kind_of
+from embeddings.files.remote import clean_error
 from embeddings.files.streams import stamp_of
 
 PARTIAL_SUFFIX = ".partial"
@@ -173,6 +174,7 @@ def _explained(path: PathLike) -> Iterator[None]:
     except (EmbeddingsError, BrokenPipeError):
         raise
     except OSError as error:
+        clean_error(error)
         folder = Path(path).absolute().parent
         if not os.path.isdir(folder):
             raise MissingFileError(

@@ -12,8 +12,9 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from embeddings._types import PathLike
-from embeddings.errors import FileError, SettingError
+from embeddings.errors import EmbeddingsError, FileError, SettingError
 from embeddings.files.atomic import OpenedFile, atomic_write, check_writable
+from embeddings.files.remote import clean_error
 from embeddings.files.streams import is_remote, open_file, open_remote
 
 _COMPRESSORS: dict[str, Callable[[BinaryIO], Any]] = {
@@ -42,7 +43,7 @@ def open_output(
         return
     with contextlib.ExitStack() as stack:
         if is_remote(target):
-            out = stack.enter_context(open_remote(str(target), "ab" if append else "wb"))
+            out = stack.enter_context(_remote_output(str(target), "ab" if append else "wb"))
         else:
             out = stack.enter_context(atomic_write(target, private=private, opened=opened))
             if append and os.path.isfile(target):  # all three compressions allow one stream after another
@@ -61,6 +62,7 @@ def open_folder(folder: PathLike, names: Sequence[str]) -> Iterator[list[BinaryI
     try:
         path.mkdir(exist_ok=True)
     except OSError as error:
+        clean_error(error)
         raise FileError(
             f"Cannot make the folder {folder}: {error.strerror}. Name a folder, inside one that exists."
         ) from error
@@ -72,6 +74,18 @@ def open_folder(folder: PathLike, names: Sequence[str]) -> Iterator[list[BinaryI
             with contextlib.suppress(OSError):
                 path.rmdir()
         raise
+
+
+@contextlib.contextmanager
+def _remote_output(url: str, mode: str) -> Iterator[BinaryIO]:
+    try:
+        with open_remote(url, mode) as file:
+            yield file
+    except (EmbeddingsError, MemoryError):
+        raise
+    except Exception as error:  # each transport has exceptions of its own
+        clean_error(error)
+        raise FileError(f"Cannot write {url}: {error}. Write a local file, and copy it there.") from error
 
 
 def _check_folder(folder: Path, names: Sequence[str]) -> None:

@@ -12,9 +12,9 @@ import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from embeddings._extras import require
 from embeddings._types import PathLike
-from embeddings.errors import EmbeddingsError, FileError, InputError, MissingFileError
+from embeddings.errors import EmbeddingsError, FileError, InputError, MissingFileError, without_secrets
+from embeddings.files.remote import clean_error, open_url
 from embeddings.files.signatures import ZIP
 
 Source = PathLike | IO[Any]
@@ -80,10 +80,7 @@ def open_file(path: PathLike) -> IO[bytes]:
 
 
 def open_remote(url: str, mode: str) -> Any:
-    smart_open = require("smart_open", "remote", f"Opening {source_name(url)}")
-    # The clouds' own libraries have time limits, and take no such parameter.
-    limit = {"timeout": _SILENT_SECONDS} if re.match("(?i)(http|ftp)s?:", url) else {}
-    return smart_open.open(url, mode, compression="disable", transport_params=limit)
+    return open_url(url, mode, _SILENT_SECONDS)
 
 
 def is_remote(source: Source) -> bool:
@@ -112,9 +109,10 @@ def plain_suffix(source: Source) -> str:
 def source_name(source: Source) -> str:
     """What messages call the source. A URL loses its password and its query, which may hold a token."""
     if not isinstance(source, str | os.PathLike):
-        return str(getattr(source, "name", "the open file"))
+        return without_secrets(str(getattr(source, "name", "the open file")))
     if is_remote(source):
-        return re.sub(r"(?<=://)[^/]*@|\?.*", "", str(source))
+        hidden = without_secrets(str(source).replace(" ", "%20"))
+        return re.sub(r"\?.*|#\.\.\.$", "", hidden)
     return "standard input" if source == STANDARD_INPUT else os.fspath(source)
 
 
@@ -178,14 +176,17 @@ def _explained(name: str) -> Iterator[None]:
         yield
     except (EmbeddingsError, MemoryError):
         raise
-    except FileNotFoundError as error:
-        raise MissingFileError(f"Cannot read {name}: there is no such file. Check the path.") from error
-    except EOFError as error:
-        raise InputError(f"{name} is cut short: its compressed data ends early. Copy it again.") from error
     except Exception as error:  # each decompressor and each remote transport has exceptions of its own
+        clean_error(error)
+        if isinstance(error, FileNotFoundError):
+            raise MissingFileError(f"Cannot read {name}: there is no such file. Check the path.") from error
+        if isinstance(error, EOFError):
+            raise InputError(
+                f"{name} is cut short: its compressed data ends early. Copy it again."
+            ) from error
         if is_remote(name) and "timed out" in str(error):  # each wraps the socket's error in its own
             raise FileError(
                 f"Cannot read {name}: the server has not answered in time. Check the address, or try later."
             ) from error
-        reason = getattr(error, "strerror", None) or re.sub(r"(?<=://)[^/\s]*@|\?\S+", "", str(error))
+        reason = getattr(error, "strerror", None) or error
         raise FileError(f"Cannot read {name}: {reason}. Check that it is readable and whole.") from error

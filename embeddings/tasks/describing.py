@@ -13,7 +13,7 @@ from embeddings.dense.model import DenseModel
 from embeddings.dense.streaming import inputs_of
 from embeddings.errors import InputError
 from embeddings.files.kinds import open_kind
-from embeddings.files.streams import is_local_file, is_plain_file
+from embeddings.files.streams import is_local_file, is_plain_file, source_name
 from embeddings.files.tensorfile import is_tensor_file
 from embeddings.models.base import Model, settings_as_data
 from embeddings.models.doc2vec import Doc2Vec
@@ -73,7 +73,8 @@ def _facts(loaded: Any) -> dict[str, Any]:
     if isinstance(loaded, KeyedVectors):
         subwords = subword_settings(loaded) or {}
         table = {"vector_size": loaded.vector_size, "dtype": first_rows(loaded).dtype.name}
-        return {**table, **subwords, **_key_facts(loaded, "words")}
+        tokenizing = _pipeline_facts(loaded.pipeline) if loaded.pipeline else {}
+        return {**table, **subwords, **_key_facts(loaded, "words"), **tokenizing}
     if isinstance(loaded, EncodedCorpus):
         sizes = {"documents": loaded.document_count, "tokens": loaded.word_count, "words": len(loaded.keys)}
         return {**sizes, "tags": len(loaded.tag_keys), **_pipeline_facts(loaded.pipeline)}
@@ -121,7 +122,7 @@ def _dense_facts(model: DenseModel) -> dict[str, Any]:
         "inputs": len(model.layers[0].weights),
         "columns": columns,
         "normalize": normalize,
-        "embeddings": origin.get("embeddings"),
+        "embeddings": (path := origin.get("embeddings")) and source_name(path),
         "classes": None if model.classes is None else model.classes.tolist(),
         "layers": [
             {"name": x.name, "inputs": len(x.weights), "outputs": len(x.bias), "activation": x.activation}

@@ -15,7 +15,7 @@ from embeddings.files.atomic import atomic_write
 from embeddings.search.norms import unit
 from embeddings.tabular.cells import printable
 from embeddings.tasks.querying import neighbourhoods
-from embeddings.vectors.access import vectors_of
+from embeddings.vectors.access import require_trained, vectors_of
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
@@ -91,6 +91,7 @@ def draw_map(
     figure: Any, vectors: KeyedVectors, keys: list[Key], neighbours: int, method: str, title: str
 ) -> None:
     """A point for each key. With `neighbours`, each is bold, and so many nearest join it in its colour."""
+    require_trained(vectors)
     groups: dict[Key, Any] = neighbourhoods(vectors, keys, neighbours) if neighbours else dict.fromkeys(keys)
     if not 2 <= len(groups) <= MOST_POINTS:
         raise InputError(f"A map takes from 2 to {MOST_POINTS:,} keys, and this one has {len(groups):,}.")
