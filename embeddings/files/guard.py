@@ -31,12 +31,8 @@ _OWN_KINDS = {
     b"Phrases": "phrases",
     b"FrozenPhrases": "phrases",
 }
-_OPENINGS = {
-    rb"\xba\x16\x4f\x2f": FASTTEXT,
-    rb"(?s)(\x89PNG|<\?xml).{,2000}Matplotlib v": PLOT,
-    rb"\d+ \d+\r?\n[^ \n]+ (?![\d \r\n]*(\n|\Z))": VECTORS,  # word2vec; whole numbers alone are a corpus
-    rb"(?=.* -?\d+\.\d)[^ \n]+( -?\d[\d.e+-]*)+ ?\r?(\n|\Z)": VECTORS,  # GloVe
-}
+_FASTTEXT = b"\xba\x16\x4f\x2f"
+_PLOT = re.compile(rb"(?s)(\x89PNG|<\?xml).{,2000}Matplotlib v")
 _RESULT_COLUMNS = re.compile(r"prediction(_0)?|vector(_0)?|similarity_1")
 _PDF_TAIL = 1 << 20  # holds the name of the program that wrote it
 
@@ -69,7 +65,7 @@ def is_kept_to_its_kind(path: PathLike) -> bool:
 def kind_of(path: PathLike) -> str:
     """What a file holds, in words, told from its content."""
     try:
-        with open(path, "rb") as file, open_bytes(file) as stream:
+        with open(path, "rb") as file, open_bytes(file, is_input=False) as stream:
             if is_parquet(head := stream.peek()):
                 whole = path if is_plain_file(path) else io.BytesIO(stream.read())
                 return _kind_of_table(
@@ -91,14 +87,27 @@ def _kind_by_opening(head: bytes) -> str:
         return GENSIM
     if is_npy(head):
         return ARRAY if re.search(rb"'<f4'.*'shape': \(\d+, \d+\)", head[:128]) else "an array"
-    if kind := next((kind for opening, kind in _OPENINGS.items() if re.match(opening, head)), None):
-        return kind
+    if head.startswith(_FASTTEXT):
+        return FASTTEXT
+    if _PLOT.match(head):
+        return PLOT
+    if _is_vectors(head):
+        return VECTORS
     if kind := binary_kind(head):
         return kind.partition(". ")[0]
     line = head.partition(b"\n")[0].decode(errors="replace")
     if line.startswith("{"):
         return _kind_of_table(_keys_of(line))
     return _kind_of_table([cell.strip('"') for cell in re.split("[,\t]", line)])
+
+
+def _is_vectors(head: bytes) -> bool:
+    """In word2vec's or GloVe's layout. Lines of whole numbers alone are a corpus of ids."""
+    if sizes := re.match(rb"\d+ \d+\r?\n", head):
+        head = head[sizes.end() :]
+        if re.search(rb"[\x00-\x08\xf8-\xff]", head):  # the rows are binary
+            return True
+    return bool(re.match(rb"[^ \n]+ -?\d[\d.e+ -]*\r?(\n|\Z)", head) and re.search(rb" -?\d+\.\d", head))
 
 
 def _keys_of(line: str) -> list[str]:

@@ -32,10 +32,13 @@ _read: set[Stamp] = set()  # this process's inputs, which its outputs must not r
 
 
 @contextlib.contextmanager
-def open_bytes(source: Source, span: tuple[int, int] | None = None) -> Iterator[io.BufferedReader]:
+def open_bytes(
+    source: Source, span: tuple[int, int] | None = None, *, is_input: bool = True
+) -> Iterator[io.BufferedReader]:
     """Yield the decompressed bytes. Before any read, `peek()` gives the first 64 kB.
 
     `span` is a range of whole lines in a plain file. A stream that this function made is yielded as it is.
+    A local file that `is_input` is remembered, for `was_read`.
     """
     if isinstance(source, io.BufferedReader) and isinstance(source.raw, _Replay):
         yield source
@@ -55,7 +58,7 @@ def open_bytes(source: Source, span: tuple[int, int] | None = None) -> Iterator[
         if not span and (decompressor := _decompressor(raw.head)):
             raw = _Replay(stack.enter_context(decompressor(io.BufferedReader(raw))).read, name)
         yield io.BufferedReader(raw, HEAD_BYTES)
-    if isinstance(source, str | os.PathLike) and (stamp := stamp_of(source)):
+    if is_input and (stamp := stamp_of(name)):
         _read.add(stamp)
 
 
