@@ -5,7 +5,7 @@ import re
 # A path object makes one slash of a URL's two.
 _USER = re.compile(
     r"""(?<=\w\w:/)(/?)(?:
-          [^\s/:?#\[]*:(?!\d+[/?])\S*?@(?:[^\s/?]*@)?     # a password, which may hold any mark
+          [^\s/:?#\[]*:(?!\d+[/?])\S*?@(?:[^\s/]*@)?      # a password, which may hold any mark
         | [^\s/?]*@                                       # a token as the user's name
         | [^\s/:?#@\[]*:(?!\d+\b)[^\s/]+(?!\S)            # a password in a quotation that was cut short
     )""",

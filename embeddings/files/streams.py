@@ -114,7 +114,7 @@ def source_name(source: Source) -> str:
     if not isinstance(source, str | os.PathLike):
         return without_secrets(str(getattr(source, "name", "the open file")))
     if is_remote(source):
-        hidden = without_secrets(str(source).replace(" ", "%20"))
+        hidden = without_secrets(str(source).replace(" ", "\0")).replace("\0", " ")  # spaces and all
         return re.sub(r"\?.*|#\.\.\.$", "", hidden)
     return "standard input" if source == STANDARD_INPUT else os.fspath(source)
 

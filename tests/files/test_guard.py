@@ -128,7 +128,7 @@ def test_python_does_not_save_a_model_over_its_pretrained_one(run):
 
 @pytest.mark.parametrize(("format", "name"), [("model2vec", "config.json"), ("projector", "metadata.tsv")])
 def test_a_folder_is_exported_to_only_over_an_earlier_export(run, format, name):
-    vectors = load("m.emb").wv
+    vectors = Word2Vec(Corpus("lines.txt"), **SMALL).wv
     vectors.export("ours", format)
     vectors.export("ours", format)
     os.mkdir("theirs")
