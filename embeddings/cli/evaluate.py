@@ -77,6 +77,7 @@ def _refuse(arguments: argparse.Namespace, add: Callable[[argparse.ArgumentParse
 
 
 def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
+    from embeddings.files.streams import source_name
     from embeddings.models.base import Model
 
     whole_number("--topn", arguments.topn, 1)
@@ -88,7 +89,7 @@ def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
     found = model.evaluate_last_items(
         corpus, arguments.topn, repeats=arguments.repeats, device=arguments.device
     )
-    return {"name": ", ".join(arguments.last_items), **found}
+    return {"name": ", ".join(map(source_name, arguments.last_items)), **found}
 
 
 def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:

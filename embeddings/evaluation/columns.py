@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from embeddings._checks import warn
 from embeddings._types import PathLike
+from embeddings.files.streams import source_name
 from embeddings.tabular.cells import ungrouped_number
 
 NumberedLines = list[tuple[int, str]]
@@ -40,7 +41,8 @@ class Picked(NamedTuple):
 
     def announce(self, path: PathLike) -> None:
         found = (
-            f"Reading the columns {self.columns} of {path}, as in {next(iter(self.items.values()))!r:.100}."
+            f"Reading the columns {self.columns} of {source_name(path)}, "
+            f"as in {next(iter(self.items.values()))!r:.100}."
         )
         if self.is_guess:
             warn(f"{found} If that is wrong, remove the other columns.")

@@ -19,6 +19,7 @@ from embeddings.evaluation.columns import (
     questions_by_column,
 )
 from embeddings.evaluation.pairs import WordPairs
+from embeddings.files.streams import source_name
 from embeddings.files.text import read_lines
 from embeddings.tabular.cells import ungrouped_number
 from embeddings.tabular.delimited import best_split, filled_cells
@@ -84,16 +85,18 @@ def _analogies(path: PathLike, lines: NumberedLines) -> Analogies:
         grouped: dict[str, list[Question]] = {}
         for number, question in questions.items():
             grouped.setdefault(picked.categories[number], []).append(question)
-        return Analogies(os.path.basename(path), list(grouped.items()))
+        return Analogies(os.path.basename(source_name(path)), list(grouped.items()))
     if stray := best_split([item for item in lines if item[0] < top], SEPARATORS, _as_question):
         _warn_of_skipped(path, list(stray), "stand above the first heading")
-    sections: list[tuple[str, list[Question]]] = [] if headings else [(os.path.basename(path), [])]
+    sections: list[tuple[str, list[Question]]] = (
+        [] if headings else [(os.path.basename(source_name(path)), [])]
+    )
     for number, _ in lines:
         if number in headings:
             sections.append((headings[number], []))
         elif number in questions:
             sections[-1][1].append(questions[number])
-    return Analogies(os.path.basename(path), sections)
+    return Analogies(os.path.basename(source_name(path)), sections)
 
 
 def _word_pairs(
@@ -103,7 +106,7 @@ def _word_pairs(
     if picked:
         _check_understood(path, lines, picked.items, shape, picked.top)
         picked.announce(path)
-        return WordPairs(os.path.basename(path), list(picked.items.values()))
+        return WordPairs(os.path.basename(source_name(path)), list(picked.items.values()))
     separators = [delimiter, *SEPARATORS] if delimiter else SEPARATORS
     pairs = best_split(lines, separators, _as_pair)
     # A title and the columns' names may stand above the first pair. A row after those names is a faulty pair.
@@ -113,7 +116,7 @@ def _word_pairs(
     _check_understood(path, lines, pairs, shape, top)
     if has_rival_scores(lines, separators):
         Picked(pairs, top, "1, 2, 3", is_guess=True, categories={}).announce(path)
-    return WordPairs(os.path.basename(path), list(pairs.values()))
+    return WordPairs(os.path.basename(source_name(path)), list(pairs.values()))
 
 
 def _as_question(cells: list[str]) -> tuple[str, ...] | None:

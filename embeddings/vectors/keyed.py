@@ -16,7 +16,7 @@ from embeddings.files.kinds import open_kind, save_kind
 from embeddings.files.maps import releasing_maps
 from embeddings.files.output import open_output
 from embeddings.files.saved import Stored
-from embeddings.files.streams import Source
+from embeddings.files.streams import Source, source_name
 from embeddings.formats.detection import refuse_other_formats
 from embeddings.formats.export import choose_format, write_format
 from embeddings.formats.input import open_vectors
@@ -121,7 +121,7 @@ class KeyedVectors(VectorQueries, Stored):
             warn(benchmark.describe_mismatch(lookup))
         accuracy = total.accuracy if total.known else 0.0
         logger.info(
-            "%s: accuracy %.4f; %d of %d questions known.", analogies, accuracy, total.known, total.total
+            "%s: accuracy %.4f; %d of %d questions known.", benchmark.name, accuracy, total.known, total.total
         )
         return accuracy, [
             {"section": s.name, "correct": s.correct, "incorrect": s.incorrect} for s in sections
@@ -147,7 +147,11 @@ class KeyedVectors(VectorQueries, Stored):
         if not (result.known or dummy4unknown):
             raise InputError(f"No valid similarity judgements. {benchmark.describe_mismatch(lookup)}")
         logger.info(
-            "%s: Spearman %.4f; %d of %d pairs known.", pairs, result.spearman[0], result.known, result.total
+            "%s: Spearman %.4f; %d of %d pairs known.",
+            benchmark.name,
+            result.spearman[0],
+            result.known,
+            result.total,
         )
         return result.pearson, result.spearman, 100 * (result.total - result.known) / result.total
 
@@ -247,7 +251,7 @@ class KeyedVectors(VectorQueries, Stored):
                 locks = np.array(np.broadcast_to(getattr(self, name), len(self)), np.float32)
                 locks[[self.key_to_index[key] for key in shared]] = lockf
                 setattr(self, name, locks)
-        logger.info("Took %d of %d vectors from %s.", len(shared), len(self), fname)
+        logger.info("Took %d of %d vectors from %s.", len(shared), len(self), source_name(fname))
 
     @on_snapshot
     def save_word2vec_format(

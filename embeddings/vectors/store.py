@@ -147,7 +147,7 @@ class VectorStore(KeyedRows):
     def add_vector(self, key: Key, vector: Any) -> int:
         """Set one key's vector, and return its row."""
         self.add_vectors(key, vector, replace=True)
-        return self.get_index(key)
+        return self.key_to_index[self._key_to_set(key)]
 
     def add_vectors(
         self, keys: Any, weights: Any, extras: Mapping[str, Any] | None = None, replace: bool = False
