@@ -2,16 +2,16 @@
 
 import re
 
-# A path object makes one slash of a URL's two.
+# A path object makes one slash of a URL's two. No search runs on past the next URL's start.
 _USER = re.compile(
     r"""(?<=\w\w:/)(/?)(?:
-          [^\s/:?#\[]*:(?!\d+[/?])\S*?@(?:[^\s/]*@)?      # a password, which may hold any mark
-        | [^\s/?]*@                                       # a token as the user's name
-        | [^\s/:?#@\[]*:(?!\d+\b)[^\s/]+(?!\S)            # a password in a quotation that was cut short
+          [^\s/:?#\[]*:(?!\d+[/?])(?:(?!:/)\S)*?@(?:[^\s/]*@)?  # a password, with any marks
+        | [^\s/?]*@  # a token as the user's name
+        | [^\s/:?#@\[]*:(?!\d+\b)[^\s/]+(?!\S)  # a password in a quotation that was cut short
     )""",
     re.VERBOSE,
 )
-_QUERY = re.compile(r"""(\w\w:/[^\s?#]*[?#])\S*[^\s.,:;'")\]]""")
+_QUERY = re.compile(r"""(\w\w:/(?:(?!:/)[^\s?#])*[?#])\S*[^\s.,:;'")\]]""")
 
 
 def without_secrets(text: str) -> str:

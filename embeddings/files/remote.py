@@ -8,16 +8,13 @@ from typing import Any
 from embeddings._extras import require
 from embeddings.errors import SettingError, without_secrets
 
-_TRANSPORTS = ("smart_open", "urllib3", "requests", "botocore", "azure", "google")
+_TRANSPORTS = ("smart_open", "urllib3", "requests", "botocore", "azure", "google", "gensim")
 _BARE_QUERY = re.compile(r"(?<!\S)(/[^\s?]*\?)\S+")  # they also quote a URL without its host
 
 
 def open_url(url: str, mode: str, silent_seconds: float) -> Any:
     smart_open = require("smart_open", "remote", f"Opening {url}")
-    if without_secrets(url) != url:
-        for name in list(logging.root.manager.loggerDict):  # a logger's filter does not reach its children
-            if name.partition(".")[0] in _TRANSPORTS:
-                logging.getLogger(name).addFilter(_clean_record)
+    clean_logs(url)
     limit = {}  # the clouds' own libraries have time limits, and take no such parameter
     if re.match("(?i)(http|ftp)s?:", url):
         limit["timeout"] = silent_seconds
@@ -26,6 +23,14 @@ def open_url(url: str, mode: str, silent_seconds: float) -> Any:
                 f"{url} has no valid host and port. In a password, write / as %2F, ? as %3F and # as %23."
             )
     return smart_open.open(url, mode, compression="disable", transport_params=limit)
+
+
+def clean_logs(url: str) -> None:
+    """If the URL has secrets, keep them out of the logs of the imported libraries that may open it."""
+    if without_secrets(url) != url:
+        for name in list(logging.root.manager.loggerDict):  # a logger's filter does not reach its children
+            if name.partition(".")[0] in _TRANSPORTS:
+                logging.getLogger(name).addFilter(_clean_record)
 
 
 def clean_error(error: BaseException | None) -> None:
