@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--pretokenized", action="store_true", help="split the texts at whitespace only")
-    add_weighting_argument(parser, "mean, or inference")
+    add_weighting_argument(parser)
     flags.add_supply_argument(parser)
     add_json_argument(parser)
     add = parser.add_argument_group("the fit").add_argument
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from embeddings._extras import require
     from embeddings.dense.fitting import FitSettings
-    from embeddings.dense.texts import TextVectors, plain_weighting
+    from embeddings.dense.texts import TextVectors
     from embeddings.tabular.opening import ReadOptions
     from embeddings.tasks.classifying import fit_file
 
@@ -54,10 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
     require("sklearn", "fit", "embeddings fit")
     options, embed = ReadOptions(**flags.table_settings(arguments)), None
     if (path := arguments.model) is not None:
-        embeddings = load_embeddings(arguments, path)
-        embed = TextVectors(
-            embeddings, arguments.weighting or plain_weighting(embeddings), arguments.pretokenized
-        )
+        embed = TextVectors(load_embeddings(arguments, path), arguments.weighting, arguments.pretokenized)
     model, count = fit_file(
         arguments.data,
         options,
@@ -86,6 +83,8 @@ def load_embeddings(arguments: argparse.Namespace, path: str) -> Any:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
+    from embeddings.files.guard import FITTED
+
     if arguments.label and arguments.labels:
         raise SettingError("Give either --label, a column, or --labels, a file.")
     if arguments.model is None and (
@@ -94,4 +93,4 @@ def _check_usage(arguments: argparse.Namespace) -> None:
         raise SettingError("Texts need a model that turns them into vectors. Add --embeddings MODEL.")
     if arguments.model is not None and arguments.columns:
         raise SettingError("--columns picks numbers. With --embeddings, name the text with --text.")
-    check_output(arguments.output, arguments.data, arguments.labels)
+    check_output(arguments.output, arguments.data, arguments.labels, kinds=[FITTED])

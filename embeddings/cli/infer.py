@@ -43,9 +43,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.encoder import files_of
+    from embeddings.files.guard import ARRAY, RESULTS
     from embeddings.models.embedding import infers
     from embeddings.tabular.writing import array_writer, prediction_writer
-    from embeddings.tasks.inferring import inferred_rows
+    from embeddings.tasks.inferring import inferred_rows, record_of
 
     output = None if arguments.output == "-" else arguments.output
     is_array = Path(output or "").suffix.lower() == ".npy"
@@ -53,18 +54,23 @@ def run(arguments: argparse.Namespace) -> None:
     settings = {name: getattr(arguments, name) for name in _SETTINGS}
     corpus = corpus_from_arguments(arguments.corpus, arguments)
     if output:
-        check_output(output, arguments.model, *files_of(corpus))
+        check_output(output, arguments.model, *files_of(corpus), kinds=[ARRAY if is_array else RESULTS])
+    model = load_embedder(arguments)
+    given = [name for name in ("nearest", *_SETTINGS) if getattr(arguments, name) is not None]
+    if given and not infers(model, arguments.weighting):
+        raise SettingError(
+            f"--{given[0].replace('_', '-')} applies to inference, by a model that was trained with "
+            "--model dbow or dm, and these texts become means of word vectors. Leave it out."
+        )
+    record = record_of(model, corpus, arguments.weighting, **settings) if output else None
     with contextlib.ExitStack() as stack:
         # An array holds only numbers, so its tags and labels go to standard output.
-        write = stack.enter_context(prediction_writer(None if is_array else output, arguments.json))
-        model = load_embedder(arguments)
-        given = [name for name in ("nearest", *_SETTINGS) if getattr(arguments, name) is not None]
-        if given and not infers(model, arguments.weighting):
-            raise SettingError(
-                f"--{given[0].replace('_', '-')} applies to inference, by a model that was trained with "
-                "--model dbow or dm, and these texts become means of word vectors. Leave it out."
-            )
-        append = stack.enter_context(array_writer(output, model.vector_size)) if output and is_array else None
+        write = stack.enter_context(prediction_writer(None if is_array else output, arguments.json, record))
+        append = (
+            stack.enter_context(array_writer(output, model.vector_size, record))
+            if output and is_array
+            else None
+        )
         count = 0
         beside = bool(arguments.tags), arguments.nearest, arguments.device
         for columns, vectors in inferred_rows(model, corpus, arguments.weighting, *beside, **settings):

@@ -76,10 +76,12 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_usage(arguments: argparse.Namespace, output: str | None) -> None:
+    from embeddings.files.guard import RESULTS
+
     if arguments.weight and not arguments.label:
         raise SettingError("--weight applies to the metrics, which need --label.")
     wants_predictions = arguments.output or arguments.tags or arguments.probabilities or arguments.layer
     if arguments.label and wants_predictions and output is None:
         raise SettingError("With --label, standard output is for the metrics. Add -o FILE for predictions.")
     if output is not None:
-        check_output(output, arguments.data, arguments.fitted)
+        check_output(output, arguments.data, arguments.fitted, kinds=[] if arguments.layer else [RESULTS])

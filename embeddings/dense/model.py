@@ -5,7 +5,7 @@ import copy
 import dataclasses
 import functools
 import numbers
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -16,17 +16,34 @@ from embeddings.dense import importing
 from embeddings.dense.fitting import FitSettings, fit_layers
 from embeddings.dense.layers import PROBABILISTIC, Layer, Network, Parts, Preparation, checked_layers
 from embeddings.dense.metrics import ClassTally, RegressionTally
-from embeddings.dense.targets import as_labels, as_targets, as_weights, class_numbers, counted_rows, plain
+from embeddings.dense.origins import (
+    are_unit,
+    blank_rows,
+    check_weighting,
+    shared_tags,
+    were_tags,
+    without_blanks,
+)
+from embeddings.dense.targets import (
+    as_labels,
+    as_targets,
+    as_weights,
+    class_numbers,
+    counted_rows,
+    flat_values,
+    plain,
+)
 from embeddings.dense.texts import TextVectors, looks_like_texts
 from embeddings.devices.backends import Device, DeviceArray
 from embeddings.devices.batches import holding
 from embeddings.devices.choosing import open_device
 from embeddings.errors import InputError, SettingError, StateError, UnknownKeyError, WrongTypeError
 from embeddings.files.kinds import open_kind, save_kind
-from embeddings.files.saved import Stored
+from embeddings.files.saved import Stored, pack_attributes, restore_attributes
 from embeddings.tabular.matrices import as_table, finite_rows, to_numpy
 
 _KIND = "DenseModel"
+_OURS = ("layers", "classes", "history", "validation", "_preparation", "_flat", "_origin", "_resident")
 _Finish = Callable[[Network, DeviceArray], DeviceArray]  # from a layer's sums to the result
 
 
@@ -42,7 +59,8 @@ class DenseModel(Stored):
     Most models come from fit(), from_sklearn(), from_torch() or load() instead.
 
     With `embeddings`, a model or word vectors, X is whatever its embed() takes. A model that was fitted
-    so scores texts through the same `embeddings`, and weights their words as the fit did.
+    so scores texts through the same `embeddings`, and weights their words as the fit did. Embeddings that
+    have changed are refused. A text with no known word gets None for a label, and NaN for any number.
     """
 
     def __init__(self, layers: Sequence[Any], classes: Sequence[Any] | None = None) -> None:
@@ -97,9 +115,15 @@ class DenseModel(Stored):
         )
         if embeddings is None and weighting is not None:
             raise SettingError("weighting applies to texts. Give embeddings too, or leave it out.")
-        embed = None if embeddings is None else TextVectors(embeddings, weighting)
+        embed = None if embeddings is None else TextVectors.for_texts(embeddings, weighting, X)
+        origin = embed.describe() if embed else {}
         matrix, columns = _numbers(embed.matrix(X) if embed else X)
+        origin = origin or {"unit_rows": bool(are_unit(matrix))}
         y, weights = to_numpy(y), as_weights(sample_weight, len(matrix))
+        weights = without_blanks(weights, blank_rows(matrix, origin))
+        tags = shared_tags(embeddings) if settings.validation_fraction else {}
+        if tags and were_tags(flat_values(y, weights), tags):
+            settings.validation_fraction = 0
         fit = fit_layers(matrix, y, weights, bool(normalize), settings)
         model = cls._from_parts(fit.parts)
         model.history = fit.history
@@ -108,7 +132,7 @@ class DenseModel(Stored):
             only_held_out[fit.held_out] = weights[fit.held_out]
             before_refit = cls._from_parts(fit.before_refit)
             model.validation = before_refit.evaluate(matrix, y, only_held_out, device="cpu")
-        model._preparation.columns, model._origin = columns, embed.describe() if embed else {}
+        model._preparation.columns, model._origin = columns, origin
         return model
 
     @classmethod
@@ -140,8 +164,10 @@ class DenseModel(Stored):
         """A classifier's label for each row, or any other model's outputs."""
         X = self._embedded(X, embeddings)
         if self.classes is not None:
-            return self.classes[self._gather(X, -1, _best_class, device, batch_size)]
-        outputs = self.features(X, -1, device=device, batch_size=batch_size)
+            labels = self.classes[self._gather(X, -1, _best_class, device, batch_size)]
+            blank = blank_rows(X, self._origin)
+            return np.where(blank, np.array(None), labels) if blank.any() else labels
+        outputs = self._gather(X, -1, self._measured, device, batch_size)
         return outputs[:, 0] if self._flat and outputs.shape[1] == 1 else outputs
 
     def predict_proba(
@@ -178,10 +204,13 @@ class DenseModel(Stored):
         batch_size: int | None = None,
         embeddings: Any = None,
     ) -> dict[str, Any]:
-        """Weighted accuracy, log_loss, auc and confusion_matrix, or rmse. Rows of weight 0 are skipped."""
-        matrix = self._matrix(self._embedded(X, embeddings))
-        weights = as_weights(sample_weight, len(matrix))
-        rows = counted_rows(weights)
+        """Weighted accuracy, log_loss, auc and confusion_matrix, or rmse. Rows of weight 0 are skipped.
+
+        So are texts with no known word, and "unanswered" then counts them.
+        """
+        matrix = self._embedded(X, embeddings)
+        weights, blank = as_weights(sample_weight, len(matrix)), blank_rows(matrix, self._origin)
+        rows, unanswered = counted_rows(without_blanks(weights, blank)), int(np.count_nonzero(weights[blank]))
         if self.classes is None:
             truth = as_targets(y, len(matrix), rows, width=len(self.layers[-1].bias))
         else:
@@ -191,7 +220,7 @@ class DenseModel(Stored):
             score = functools.partial(self._score, network, matrix, -1, self._measured)
             for span, outputs in network.batches(len(rows), batch_size, lambda span: score(rows[span])):
                 tally.add(truth[span], outputs, weights[rows[span]])
-        return tally.result()
+        return tally.result() | ({"unanswered": unanswered} if unanswered else {})
 
     def to_device(self, device: str = "auto") -> Self:
         """A snapshot that stays on the device. Later edits do not reach it, and threads may share it."""
@@ -203,8 +232,10 @@ class DenseModel(Stored):
             layer.weights.flags.writeable = layer.bias.flags.writeable = False
         return snapshot
 
-    def save(self, path: PathLike) -> None:
-        save_kind(path, _KIND, *self._to_stored())
+    def save(self, path: PathLike, ignore: Iterable[str] = ()) -> None:
+        """Your own attributes are saved too, but for those named in `ignore`."""
+        metadata, tensors = self._to_stored()
+        save_kind(path, _KIND, metadata, tensors | pack_attributes(self, _OURS, ignore))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
@@ -219,8 +250,7 @@ class DenseModel(Stored):
 
     def __getstate__(self) -> dict[str, Any]:
         """What a file holds, and the user's own attributes. The copy of a snapshot is thus a plain model."""
-        own = ("layers", "classes", "history", "validation", "_preparation", "_flat", "_origin", "_resident")
-        others = {name: value for name, value in vars(self).items() if name not in own}
+        others = {name: value for name, value in vars(self).items() if name not in _OURS}
         return others | {"_stored": self._to_stored()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -255,6 +285,7 @@ class DenseModel(Stored):
         model = cls._from_parts(Parts(layers, metadata["classes"], metadata["flat"], preparation))
         model.history, model.validation = metadata["history"], metadata["validation"]
         model._origin = metadata["origin"]
+        restore_attributes(model, tensors)
         return model
 
     @classmethod
@@ -296,15 +327,16 @@ class DenseModel(Stored):
         )
         raise _UnknownLayerError(f"The model has no layer {layer!r}. Its layers are {listed}.")
 
-    def _embedded(self, X: Any, embeddings: Any) -> Any:
+    def _embedded(self, X: Any, embeddings: Any) -> np.ndarray:
         if embeddings is None:
-            return X
+            check_weighting(matrix := self._matrix(X), self._origin)
+            return matrix
         if "signature" not in self._origin:
             raise SettingError(
                 "This model was not fitted with embeddings, so it cannot tell how its rows were made. "
                 "Make X in the same way, such as by embeddings.embed(texts)."
             )
-        return TextVectors.as_fitted(embeddings, self._origin, repr(embeddings), "this one").matrix(X)
+        return TextVectors.as_fitted(embeddings, self._origin, repr(embeddings), "this one", X).matrix(X)
 
     def _matrix(self, X: Any) -> np.ndarray:
         return _numbers(X, len(self.layers[0].weights), self._preparation.columns)[0]
@@ -326,9 +358,8 @@ class DenseModel(Stored):
             yield network
 
     def _gather(
-        self, X: Any, position: int, finish: _Finish, device: str | Device, size: int | None
+        self, matrix: np.ndarray, position: int, finish: _Finish, device: str | Device, size: int | None
     ) -> np.ndarray:
-        matrix = self._matrix(X)
         with self._network(device, len(matrix)) as network:
             score = functools.partial(self._score, network, matrix, position, finish)
             empty = score(slice(0, 0))
@@ -337,6 +368,8 @@ class DenseModel(Stored):
             result = np.empty(shape, empty.dtype)
             for span, outputs in network.batches(len(matrix), size, score):
                 result[span] = outputs
+        if result.dtype.kind == "f":
+            result[blank_rows(matrix, self._origin)] = np.nan
         return result
 
     def _score(

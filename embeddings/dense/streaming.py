@@ -8,9 +8,11 @@ import numpy as np
 
 from embeddings._checks import warn
 from embeddings.dense.model import DenseModel
+from embeddings.dense.origins import check_weighting
+from embeddings.dense.targets import folded
 from embeddings.devices.choosing import open_device
 from embeddings.errors import InputError, SettingError
-from embeddings.tabular.cells import label_text
+from embeddings.tabular.cells import is_missing_mark, label_text
 from embeddings.tabular.reader import NumberBatch, Rows
 from embeddings.tabular.writing import Columns
 
@@ -47,29 +49,40 @@ class RowScorer:
             raise SettingError("--label is one column, and this model has several outputs.")
         self._layer = None if layer is None else model._position(layer)
         self._tally: Any = model._new_tally() if label else None
-        self._unlabelled = 0
+        self._unlabelled = self._unanswered = 0
 
     def score(self, rows: Rows, batch: NumberBatch) -> Columns:
         if self.model._resident is None:
             self._upload(rows, batch)
-        outputs = self.model._gather(batch.matrix, -1, self.model._measured, "auto", self.batch_size)
+        if not rows.holds_texts:
+            check_weighting(batch.matrix, self.model._origin)
+        outputs = self._outputs(rows, batch, -1, self.model._measured)
         if self.label:
             self._measure(rows, batch, outputs, self.label)
-        return self._columns(batch, outputs)
+        return self._columns(rows, batch, outputs)
 
     def metrics(self) -> dict[str, Any] | None:
         if self._unlabelled:
             warn(f"The metrics leave out {self._unlabelled:,} rows without a label.")
-        return self._tally.result() if self._tally else None
+        if self._unanswered:
+            warn(f"The metrics leave out {self._unanswered:,} texts with no word that the model knows.")
+        unanswered = {"unanswered": self._unanswered} if self._unanswered else {}
+        return self._tally.result() | unanswered if self._tally else None
 
     def _measure(self, rows: Rows, batch: NumberBatch, outputs: np.ndarray, column: str) -> None:
         labels, weights = rows.labels(batch, column), rows.weights(batch, self.weight)
-        counts = (weights > 0) & np.array([bool(label) for label in labels])
+        classes = [] if self.model.classes is None else self.model.classes.tolist()
+        positions = {label_text(known): at for at, known in enumerate(classes)}
+        has_label = np.array(
+            [label in positions or bool(label and not is_missing_mark(label)) for label in labels]
+        )
+        is_wanted, is_blank = (weights > 0) & has_label, np.isnan(outputs[:, 0])
+        counts = is_wanted & ~is_blank
         if self.model.classes is None:
             truth = rows.numbers(batch, column, counts)[:, None]
         else:
-            positions = {label_text(known): at for at, known in enumerate(self.model.classes.tolist())}
-            truth = np.array([positions.get(label, -1) for label in labels])
+            loosely = {folded(known): at for known, at in positions.items()}
+            truth = np.array([positions.get(label, loosely.get(folded(label), -1)) for label in labels])
             for row in np.flatnonzero(counts & (truth < 0))[:1]:
                 raise InputError(
                     f"{rows.table.place(batch.lines[row])}: the label {reprlib.repr(labels[row])} is not "
@@ -77,7 +90,15 @@ class RowScorer:
                     "Mend it, or empty it to skip the row."
                 )
         self._tally.add(truth[counts], outputs[counts], weights[counts])
-        self._unlabelled += int(((weights > 0) & ~counts).sum())
+        self._unlabelled += int(((weights > 0) & ~has_label).sum())
+        self._unanswered += int((is_wanted & is_blank).sum())
+
+    def _outputs(self, rows: Rows, batch: NumberBatch, position: int, finish: Any) -> np.ndarray:
+        """NaN for a text with no known word, even where the model was fitted on numbers."""
+        outputs = self.model._gather(batch.matrix, position, finish, "auto", self.batch_size)
+        if rows.holds_texts:
+            outputs[~batch.matrix.any(axis=1)] = np.nan
+        return outputs
 
     def _upload(self, rows: Rows, first: NumberBatch) -> None:
         """Only an array tells its length: otherwise "auto" goes by the first batch."""
@@ -89,17 +110,18 @@ class RowScorer:
         count = len(getattr(rows.table, "array", first.lines))
         self.model = self.model.to_device(open_device(self.device, self.model._work(count)).name)
 
-    def _columns(self, batch: NumberBatch, outputs: np.ndarray) -> Columns:
+    def _columns(self, rows: Rows, batch: NumberBatch, outputs: np.ndarray) -> Columns:
         model = self.model
         if self._layer is not None:
-            features = model.features(batch.matrix, self._layer, batch_size=self.batch_size)
+            features = self._outputs(rows, batch, at := self._layer, lambda net, sums: net.activate(sums, at))
             name = model.layers[self._layer].name
             return [(f"{name}_{position}", column) for position, column in enumerate(features.T)]
         if model.classes is None and outputs.shape[1] == 1:
             return [("prediction", outputs[:, 0])]
         if model.classes is None:
             return [(f"prediction_{position}", column) for position, column in enumerate(outputs.T)]
-        columns = [("prediction", model.classes[outputs.argmax(axis=1)].tolist())]
+        labels = np.where(np.isnan(outputs[:, 0]), np.array(None), model.classes[outputs.argmax(axis=1)])
+        columns = [("prediction", labels.tolist())]
         if model._gives_probabilities:
             columns.append(("probability", outputs.max(axis=1)))
         if self.probabilities:

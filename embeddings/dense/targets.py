@@ -1,5 +1,7 @@
 """Labels, numeric targets and row weights, checked at the door. Rows of weight 0 may hold anything."""
 
+import collections
+import logging
 import math
 import numbers
 import re
@@ -12,9 +14,11 @@ import numpy as np
 
 from embeddings._checks import warn
 from embeddings.errors import InputError, WrongTypeError
-from embeddings.tabular.cells import looks_numeric
+from embeddings.tabular.cells import is_missing_mark, looks_numeric
 from embeddings.tabular.matrices import as_matrix, finite_rows, to_numpy
 from embeddings.tabular.reader import NumberBatch, Rows
+
+logger = logging.getLogger(__name__)
 
 Label = str | int | float | bool
 
@@ -82,7 +86,7 @@ def automatic_task(labels: Sequence[Any], from_file: bool) -> str:
     Either way, integers are classes if they repeat.
     """
     if from_file:
-        # A stray "n/a" among measurements is to be reported, and must not turn them all into classes.
+        # A stray word among measurements is to be reported, and must not turn them all into classes.
         numeric = [text for text in labels if looks_numeric(text) and text not in ("true", "false")]
         are_numbers = len(numeric) > 0.9 * len(labels)
         are_fractional = any(re.search(r"[.,]\d", text) for text in numeric)
@@ -103,6 +107,8 @@ def column_targets(
 ) -> tuple[Any, str]:
     """A file's labels or numbers, and the task that they make. Rows without one get the weight 0."""
     texts = rows.labels(batch, label)
+    marks = _missing_marks({text for text, weight in zip(texts, weights, strict=True) if text and weight})
+    texts = ["" if text in marks else text for text in texts]
     if missing := [row for row, text in enumerate(texts) if not text and weights[row]]:
         place = rows.table.place(batch.lines[missing[0]])
         warn(f"Skipped {len(missing):,} rows without a label. The first: {place}.")
@@ -111,13 +117,23 @@ def column_targets(
     task = automatic_task(used, from_file=True) if task == "auto" else task
     if task == "regress":
         return rows.numbers(batch, label, weights > 0), task
-    _warn_of_near_twins(used)
+    spellings = _one_spelling(used, rows.table.name)
+    texts = [spellings.get(text, text) for text in texts]
     are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in used)
     return [int(t) if are_integers and w else t for t, w in zip(texts, weights, strict=True)], task
 
 
 def rarely_repeat(labels: Sequence[Label]) -> bool:
     return len(set(labels)) > max(20, len(labels) / 2)
+
+
+def flat_values(y: Any, weights: np.ndarray) -> list[Any]:
+    """The labels or numbers of the rows that count, unchecked."""
+    return _one_for_each_row(y, len(weights), "y")[weights > 0].ravel().tolist()
+
+
+def folded(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
 
 
 def is_flat(y: Any) -> bool:
@@ -128,12 +144,31 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def _warn_of_near_twins(labels: list[str]) -> None:
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(labels):
-        if (other := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
-            warn(f"The labels {other!r} and {label!r} are two classes. If they are one, spell them alike.")
-            return
+def _missing_marks(labels: set[str]) -> set[str]:
+    """Those that stand for no label. NA is a class beside codes like EU, and None beside words like Mild."""
+    marks = set(filter(is_missing_mark, labels))
+    others = labels - marks
+    if all(re.fullmatch(r"[A-Z]{2,5}", label) for label in others) and any(len(x) == 2 for x in others):
+        marks.discard("NA")
+    if not all(map(looks_numeric, others)):
+        marks.discard("None")
+    return marks
+
+
+def _one_spelling(labels: list[str], name: str) -> dict[str, str]:
+    """For each label of a file, the commonest of those that differ from it only in case or spacing."""
+    commonest: dict[str, str] = {}
+    spellings = {}
+    for label, _ in collections.Counter(labels).most_common():
+        spellings[label] = other = commonest.setdefault(folded(label), label)
+        if other != label and len(label) <= 2:
+            raise InputError(
+                f"{name} has the labels {other!r} and {label!r}, which may be one class or two symbols. "
+                "Spell them alike, or give one another name."
+            )
+        if other != label:
+            logger.info("Taking the label %r for %r.", label, other)
+    return spellings
 
 
 def _one_for_each_row(y: Any, count: int, name: str) -> np.ndarray:

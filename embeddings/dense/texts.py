@@ -1,5 +1,6 @@
 """Texts as a dense model's rows: made by `embed`, in the same way when predicting as when fitting."""
 
+import copy
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,20 +9,29 @@ from typing import Any, Self
 import numpy as np
 
 import embeddings
-from embeddings._checks import advice, warn
+from embeddings._checks import advice, one_of, warn
+from embeddings.corpus.encoder import input_of
+from embeddings.corpus.reading import Readable, TextSettings
+from embeddings.corpus.sources.files import Saved
+from embeddings.dense.early import early_difference, early_reader, is_early
+from embeddings.dense.signature import difference, pipeline_digest, signature_of
 from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
-
-_INT8_ROUNDING = 1 / 100  # of a row's largest number: half a step, and as much again from the row's scale
+from embeddings.text.pipeline import Pipeline, have_same_steps
+from embeddings.vectors.averaging import WEIGHTINGS
 
 
 @dataclass
 class TextVectors:
-    """`model` is a model or word vectors, and `weighting` and `subwords` are its embed's."""
+    """`model` is a model or word vectors, and `weighting` and `subwords` are its embed's.
+
+    `named` is the pipeline of the corpus, where that has one of its own.
+    """
 
     model: Any
     weighting: str | None
     pretokenized: bool = False
     subwords: bool = True
+    named: Pipeline | None = None
 
     def __post_init__(self) -> None:
         if not hasattr(self.model, "embed"):
@@ -29,48 +39,60 @@ class TextVectors:
                 f"embeddings must be a model or KeyedVectors, not {self.model!r:.60}. "
                 "For a file, give embeddings.load(path)."
             )
-        self._words, self._blank = getattr(self.model, "wv", self.model), 0
+        one_of("weighting", self.weighting, (*WEIGHTINGS, None))
+        self._reader, self._blank = self.model, 0
         if self.weighting is None and not hasattr(self.model, "infer_vectors"):
             self.weighting = "sif"  # spelled out, since it is saved
 
     @classmethod
-    def as_fitted(cls, model: Any, origin: dict[str, Any], name: str, fitted: str) -> Self:
-        """From what `describe` gave. The names are for messages."""
-        if "weighting" in origin:
-            found = cls(model, origin["weighting"], origin["pretokenized"])
-        else:  # the first release knew plain means, of known words
-            found = cls(model, plain_weighting(model), origin["pretokenized"], subwords=False)
-        own, mend = found.describe(), f"Give that one with {advice('embeddings=', '--embeddings')}"
-        if not found._has_signature(origin["signature"]):
+    def for_texts(cls, model: Any, weighting: str | None, texts: Any) -> Self:
+        settings = _settings_of(texts)
+        return cls(model, weighting, not settings.is_raw, named=settings.pipeline)
+
+    @classmethod
+    def as_fitted(cls, model: Any, origin: dict[str, Any], name: str, fitted: str, texts: Any = None) -> Self:
+        """From what `describe` gave, ready for `texts`. The names are for messages."""
+        # The first release knew inference, and plain means of known words.
+        weighting = origin.get("weighting", None if hasattr(model, "infer_vectors") else "mean")
+        found = cls(
+            model, weighting, origin["pretokenized"], "weighting" in origin, _settings_of(texts).pipeline
+        )
+        if found.weighting != weighting:
+            change: str | None = "no paragraph vectors"
+        elif is_early(origin):
+            change = early_difference(model, weighting, origin)
+            found._reader = early_reader(model, weighting, origin, found.named)
+        else:
+            change = difference(signature_of(model, weighting), origin["signature"])
+        if change:
             raise InputError(
-                f"{name} is not the model that {fitted} was fitted through, so predictions "
-                f"would mean nothing. {mend}, or fit again."
+                f"{name} is not the model that {fitted} was fitted through, or has changed since: it has "
+                f"{change}, so the results would mean nothing. Use that model as it was, or fit again."
             )
-        if own["counts"] != origin.get("counts", own["counts"]):
+        if is_early(origin):
+            return found
+        if found.pretokenized and _settings_of(texts).is_raw and _is_text_corpus(texts):
+            raise InputError("The fit took its texts as tokens. Give this corpus pretokenized=True too.")
+        if not found._tokenize_as(origin["pipeline"]):
             raise InputError(
-                f"{name} has other word counts than the model that {fitted} was fitted through, and the "
-                f"weighting follows from them. {mend}, or fit again."
+                f"{name} would tokenize these texts otherwise than those that {fitted} was fitted on. Use "
+                "a model that has the fit's pipeline" + advice(", or give that pipeline to a Corpus.", ".")
             )
-        if own["pipeline"] != origin.get("pipeline", own["pipeline"]):
-            warn(f"{name} tokenizes by {own['pipeline']}, and the fit did by {origin['pipeline']}.")
         return found
 
-    def describe(self) -> dict[str, Any]:
+    def describe(self, **settings: Any) -> dict[str, Any]:
         """What a fitted model keeps, to make its rows again and to know the model that made them."""
-        counts = self._words.expandos.get("count", ())[:2] if self.weighting == "sif" else ()
-        pipeline = getattr(self.model, "pipeline", None) or embeddings.Pipeline()
         return {
             "weighting": self.weighting,
             "pretokenized": self.pretokenized,
-            "signature": self._signature(),
-            "counts": list(map(int, counts)),
-            "pipeline": None if self.pretokenized else repr(pipeline),
+            "signature": signature_of(self.model, self.weighting, **settings),
+            "pipeline": self._pipeline_digest(),
         }
 
     def matrix(self, texts: Any) -> np.ndarray:
-        if self.pretokenized and not isinstance(texts, embeddings.Corpus):
+        if self.pretokenized and not isinstance(texts, Readable):
             texts = embeddings.Corpus.from_texts(texts, pretokenized=True)
-        return self.model.embed(texts, self.weighting, subwords=self.subwords)
+        return self._reader.embed(texts, self.weighting, subwords=self.subwords)
 
     def __call__(self, cells: Sequence[Any]) -> np.ndarray:
         """For one of a file's batches, which are read as a Corpus would read them."""
@@ -79,36 +101,39 @@ class TextVectors:
     def of_part(self, corpus: Any) -> np.ndarray:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", BlankDocumentWarning)  # said once, for all batches
-            vectors = self.model.embed(corpus, self.weighting, subwords=self.subwords)
+            vectors = self._reader.embed(corpus, self.weighting, subwords=self.subwords)
         self._blank += int((~vectors.any(axis=1)).sum())
         return vectors
 
     def warn_of_empty_texts(self) -> None:
         if self._blank:
-            warn(f"{self._blank:,} texts have no word that the model knows, and count as zeros.")
+            warn(f"{self._blank:,} texts have no word that the model knows, and give no result.")
 
-    def _signature(self) -> list[float]:
-        """A few numbers that tell this model from another, whichever file format holds it."""
-        numbers = []
-        for vectors in (self._words, *([self.model.dv] if self.weighting is None else [])):
-            first = _first_rows(vectors)
-            numbers += [len(vectors.key_to_index), first.shape[1], *first[:, :8].ravel().tolist()]
-        return numbers
+    def _pipeline_digest(self) -> str | None:
+        """None where the texts are tokens already, or where the keys decide."""
+        own, named = self.model.pipeline, self.named
+        is_own = named is None or (own is not None and have_same_steps(named, own))  # it adds its phrases
+        return None if self.pretokenized else pipeline_digest(own if is_own else named)
 
-    def _has_signature(self, signature: list[float]) -> bool:
-        """Word vectors that were saved as float16 or int8 pass for their original."""
-        own, largest = self._signature(), np.abs(_first_rows(self._words)).max(initial=0)
-        slack = 1e-4 + (_INT8_ROUNDING * largest if self.weighting else 0)
-        return len(own) == len(signature) and np.allclose(own, signature, rtol=0, atol=slack)
-
-
-def plain_weighting(model: Any) -> str | None:
-    """What `embeddings fit` has always used unless told otherwise: inference, or else the plain mean."""
-    return None if hasattr(model, "infer_vectors") else "mean"
+    def _tokenize_as(self, digest: str | None) -> bool:
+        """Whether it can. Most vector files drop the pipeline, but the default one needs no file."""
+        if self._pipeline_digest() == digest:
+            return True
+        for pipeline in (None, Pipeline()) if self.weighting and self.named is None else ():
+            if pipeline_digest(pipeline) == digest:
+                self._reader = copy.copy(getattr(self.model, "wv", self.model))
+                self._reader.pipeline = pipeline
+                return True
+        return False
 
 
-def _first_rows(vectors: Any) -> np.ndarray:
-    return vectors[vectors.index_to_key[: min(2, len(vectors.key_to_index))]]
+def _settings_of(texts: Any) -> TextSettings:
+    """How a corpus asks to be tokenized. A list and a saved corpus ask for nothing."""
+    return input_of(texts).settings if _is_text_corpus(texts) else TextSettings(is_raw=True)
+
+
+def _is_text_corpus(texts: Any) -> bool:
+    return isinstance(texts, Readable) and not isinstance(input_of(texts).source, Saved)
 
 
 def looks_like_texts(X: Any) -> bool:

@@ -33,6 +33,7 @@ _BATCH_CELLS = 1 << 18
 _BATCH_TEXTS, _BATCH_CHARACTERS = 8192, 8_000_000
 _ROWS_TO_SUM, _COLUMNS_TO_SUM = 6, 8  # with fewer rows, a sum may be chance
 _ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # what pandas and R write unasked
+_ROW_NAMES = ("id", "row", "tag")  # in a sorted table they would tell the label
 
 
 class NoNumbersError(InputError):
@@ -54,9 +55,9 @@ class Rows:
     def __init__(self, table: Table, beside: Sequence[str] = (), embed: Embed | None = None) -> None:
         if not table.columns:
             raise InputError(f"{table.name} has no rows.")
-        self.table, self._embed = table, embed
+        self.table, self._embed, self.holds_texts = table, embed, embed is not None
         self.sources: list[str] = []
-        self.left_out_texts: list[str] = []
+        self.left_out_words: dict[str, float] = {}  # the mean in a cell, for each column without numbers
         self.beside = list(dict.fromkeys(map(table.find, beside)))
         self.has_names = not all(column.isdigit() or not column for column in table.columns)
         shown = {column: decimal_marks(self._sample(column)) for column in table.columns}
@@ -91,7 +92,10 @@ class Rows:
         lines = [line for batch in batches for line in batch.lines]
         matrix = np.vstack([batch.matrix for batch in batches])
         if not self._embed and (row := _row_of_sums(matrix)) is not None:
-            self.table.warn_of_totals(lines[row])
+            warn(f"Skipped {self.table.place(lines[row])}, a row of totals: it is the sum of the others.")
+            matrix = np.delete(matrix, row, axis=0)
+            for values in (lines, *cells.values()):
+                del values[row]
         return NumberBatch(matrix, lines, cells)
 
     def cells(self, batch: NumberBatch, name: str) -> list[Any]:
@@ -117,11 +121,12 @@ class Rows:
         return weights
 
     def _numeric_columns(self) -> list[str]:
-        """Every column that holds numbers, but for those read beside and an unnamed row index."""
+        """Every column that holds numbers, but for those read beside and those that name the rows."""
         candidates = [c for c in self.table.columns if c not in self.beside and not _ROW_INDEX.fullmatch(c)]
         if not self.table.sample:
             raise InputError(f"{self.table.name} has no rows.")
         numeric = [c for c in candidates if any(map(looks_numeric, self._sample(c)))]
+        numeric = [c for c in numeric if loose_name(c) not in _ROW_NAMES]
         if not numeric:
             raise NoNumbersError(
                 f"{self.table.name} has no columns of numbers to use. {self.table.describe_columns()}"
@@ -129,9 +134,10 @@ class Rows:
         if len(set(numeric)) < len(numeric):
             self.table.find(max(numeric, key=numeric.count))  # raises, naming the repeated column
         if left_out := sorted(set(candidates) - set(numeric)):
-            warn(f"{self.table.name}: left out the columns that hold no numbers, {reprlib.repr(left_out)}.")
-        words = {c: sum(map(word_count, self._sample(c))) / len(self.table.sample) for c in left_out}
-        self.left_out_texts = [c for c in left_out if words[c] > 3 or loose_name(c) in TEXT_NAMES]
+            warn(f"{self.table.name}: left out the columns of text or ids, {reprlib.repr(left_out)}.")
+        self.left_out_words = {
+            c: sum(map(word_count, self._sample(c))) / len(self.table.sample) for c in left_out
+        }
         return numeric
 
     def _text_batches(self, embed: Embed) -> Iterator[NumberBatch]:
@@ -270,6 +276,8 @@ def _row_of_sums(matrix: np.ndarray) -> int | None:
     with np.errstate(all="ignore"):
         halves = probe.sum(axis=0) / 2
         telling = np.count_nonzero(probe, axis=0) >= _ROWS_TO_SUM
+        # Small whole numbers of both signs often add up by chance.
+        telling &= (probe >= 0).all(axis=0) | (probe != probe.round()).any(axis=0)
         for row in (-1, 0):
             agree = np.isclose(probe[row], halves, rtol=1e-4, atol=0) & (halves != 0)
             if 2 * agree[telling].sum() > telling.sum():

@@ -15,6 +15,8 @@ from embeddings._extras import require
 from embeddings.errors import InputError, SettingError
 from embeddings.files.atomic import atomic_write
 from embeddings.files.output import open_output
+from embeddings.files.signatures import is_npy, is_parquet
+from embeddings.files.streams import is_plain_file, open_file
 from embeddings.tabular.cells import guard_cell
 
 # A column's values are a list, or an array of floats with NaN for a gap. A matrix is one column of lists
@@ -26,12 +28,18 @@ _JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
 _UNWRITTEN_SUFFIXES = (".npy", ".npz", ".emb", ".bin", ".vec", ".pkl", ".xls", ".xlsx", ".zip", ".zst")
 # The csv module leaves a carriage return bare, and a spreadsheet may split at another separator than ours.
 _NEEDS_QUOTES = re.compile(r'["\r\n]|[,;\t] *[-=+@]')
+_RECORD = b"embeddings.origin"
 _CELLS_AT_ONCE = 1 << 16  # as text, a number takes over ten times its memory
 
 
 @contextlib.contextmanager
-def prediction_writer(path: str | None, as_json: bool) -> Iterator[Callable[[Columns], None]]:
-    """Yields a function that takes each batch as named columns. A file appears only once it is complete."""
+def prediction_writer(
+    path: str | None, as_json: bool, record: Any = None
+) -> Iterator[Callable[[Columns], None]]:
+    """Yields a function that takes each batch as named columns. A file appears only once it is complete.
+
+    Only Parquet has a place for the `record`, which is any data that JSON can hold.
+    """
     name = Path((path or "").lower())
     suffix = Path(name.stem).suffix if name.suffix in _COMPRESSED_SUFFIXES else name.suffix
     if suffix in _UNWRITTEN_SUFFIXES:
@@ -40,7 +48,7 @@ def prediction_writer(path: str | None, as_json: bool) -> Iterator[Callable[[Col
         )
     with open_output(path) if path else contextlib.nullcontext() as file:
         if file is not None and suffix == ".parquet":
-            with contextlib.closing(_ParquetWriter(file)) as table:
+            with contextlib.closing(_ParquetWriter(file, record)) as table:
                 yield table.write
         else:
             as_json = suffix in _JSON_SUFFIXES or (as_json and suffix not in (".csv", ".tsv"))
@@ -48,8 +56,8 @@ def prediction_writer(path: str | None, as_json: bool) -> Iterator[Callable[[Col
 
 
 @contextlib.contextmanager
-def array_writer(path: str, width: int) -> Iterator[Callable[[Any], Any]]:
-    """Yields a function that appends rows to a .npy file."""
+def array_writer(path: str, width: int, record: Any) -> Iterator[Callable[[Any], Any]]:
+    """Yields a function that appends rows to a .npy file. The `record` follows them, as a second array."""
     with atomic_write(path) as file:
         if not file.seekable():
             raise SettingError(f"{path} is a pipe, and a .npy file needs its length first. Write a table.")
@@ -58,8 +66,26 @@ def array_writer(path: str, width: int) -> Iterator[Callable[[Any], Any]]:
         start = file.tell()
         yield lambda rows: file.write(rows.astype("<f4", copy=False).tobytes())
         count = (file.tell() - start) // (4 * width)
+        np.save(file, np.frombuffer(_RECORD + json.dumps(record).encode(), np.uint8))
         file.seek(0)  # NumPy pads a header so that the number of rows can grow in place
         write_array_header_1_0(file, header | {"shape": (count, width)})
+
+
+def read_record(path: str) -> Any:
+    """What the writers kept in a file, or None."""
+    if not is_plain_file(path):
+        return None
+    with open_file(path) as file, contextlib.suppress(ValueError, EOFError):  # its reader reports any damage
+        head = file.read(8)
+        if is_parquet(head):
+            schema = require("pyarrow.parquet", "parquet", "Parquet").read_schema(path)
+            return json.loads((schema.metadata or {}).get(_RECORD, "null"))
+        if is_npy(head):
+            rows = np.load(path, "r")
+            file.seek(rows.offset + rows.nbytes)
+            if (data := np.load(file).tobytes()).startswith(_RECORD):
+                return json.loads(data.removeprefix(_RECORD))
+    return None
 
 
 class _TextWriter:
@@ -106,15 +132,15 @@ class _TextWriter:
 
 
 class _ParquetWriter:
-    def __init__(self, file: BinaryIO) -> None:
+    def __init__(self, file: BinaryIO, record: Any) -> None:
         self._arrow = require("pyarrow", "parquet", "Parquet")
         self._open = require("pyarrow.parquet", "parquet", "Parquet").ParquetWriter
-        self._file = file
+        self._file, self._metadata = file, {_RECORD: json.dumps(record)} if record else None
         self._writer: Any = None
 
     def write(self, columns: Columns) -> None:
         arrays = [self._array(values) for _, values in columns]
-        table = self._arrow.table(arrays, names=[name for name, _ in columns])
+        table = self._arrow.table(arrays, names=[name for name, _ in columns], metadata=self._metadata)
         self._writer = self._writer or self._open(self._file, table.schema)
         try:
             table = table.cast(self._writer.schema)

@@ -6,23 +6,31 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from embeddings._checks import warn
 from embeddings.dense.fitting import FitSettings
 from embeddings.dense.model import DenseModel
+from embeddings.dense.origins import (
+    are_unit,
+    blank_rows,
+    check_record,
+    shared_tags,
+    were_tags,
+    without_blanks,
+)
 from embeddings.dense.streaming import RowScorer, inputs_of, record_inputs
 from embeddings.dense.subsets import SubsetRanking, best_subsets
-from embeddings.dense.targets import column_targets
-from embeddings.dense.texts import TextVectors, plain_weighting
+from embeddings.dense.targets import column_targets, flat_values
+from embeddings.dense.texts import TextVectors
 from embeddings.errors import InputError, SettingError
 from embeddings.files.streams import is_local_file, open_bytes
 from embeddings.files.text import peek_text
 from embeddings.tabular.base import loose_name
 from embeddings.tabular.opening import ReadOptions, format_of, open_table
 from embeddings.tabular.reader import NoNumbersError, NumberBatch, Rows, number_rows, text_rows
-from embeddings.tabular.writing import Columns
+from embeddings.tabular.writing import Columns, read_record
 
 logger = logging.getLogger(__name__)
 _TO_FIT_TEXTS = "To fit on texts, name a model that turns them into vectors, with embeddings=."
+_INFERRED = re.compile(r"vector(_[0-9]+)?")  # the columns that `infer` writes
 
 
 def fit_file(
@@ -46,7 +54,6 @@ def fit_file(
     """
     label = None if label_file else label or "label"
     beside = [name for name in (label, weight) if name]
-    origin: dict[str, Any] = {}
     if embed is None:
         try:
             rows, batch = _read_numbers(source, options, columns, beside, label)
@@ -54,21 +61,21 @@ def fit_file(
             if columns or not (isinstance(error, NoNumbersError) or _is_mostly_letters(source)):
                 raise
             raise InputError(f"{error} {_TO_FIT_TEXTS}") from None
-        if rows.left_out_texts:
-            warn(f"The fit does not use the text in {rows.left_out_texts[0]!r}. {_TO_FIT_TEXTS}")
-        names = rows.names() if rows.has_names else None
-        if names is None:
-            origin = {"positions": rows.sources, "table_width": len(rows.table.columns)}
+        names, record = rows.names() if rows.has_names else None, read_record(source) or {}
+        tags = record.pop("tags", {})
+        origin = _origin_of_numbers(rows, batch, record)
     else:
+        origin, tags = embed.describe(), shared_tags(embed.model)
         with text_rows(source, options, text, beside, embed) as rows:
             batch, names = rows.whole(), None
-        embed.warn_of_empty_texts()
-        origin = embed.describe() | {"embeddings": _relative_path(embeddings, output), "text": rows.sources}
-    weights = rows.weights(batch, weight)
+        origin |= {"embeddings": _relative_path(embeddings, output), "text": rows.sources}
+    weights = without_blanks(rows.weights(batch, weight), blank_rows(batch.matrix, origin))
     labelled = (rows, batch, label) if label else _read_labels(str(label_file), options, len(weights))
     targets, task = column_targets(*labelled, weights, FitSettings(**settings).task)
     normalize = embed is not None if normalize is None else normalize
     settings = {**settings, "task": task, "sample_weight": weights, "normalize": normalize}
+    if settings["validation_fraction"] and were_tags(flat_values(targets, weights), tags):
+        settings["validation_fraction"] = 0
     model = DenseModel.fit(batch.matrix, targets, **settings)
     record_inputs(model, names, origin)
     model.save(output)
@@ -95,11 +102,12 @@ def score_file(
     """
     beside = [name for name in (scorer.label, scorer.weight, *tags) if name]
     columns, _, origin = inputs_of(scorer.model)
-    if "signature" in origin and not reads_text:  # a model that was fitted on texts also scores their vectors
+    if "signature" in origin and not reads_text and not origin.get("of_texts"):
+        # A model that was fitted on texts also scores their vectors.
         columns = _inferred_columns(source, options, ["text", *origin.get("text", ())])
         reads_text = columns is None
-        if not reads_text and origin.get("weighting") == "mean":  # which is not the default of `infer`
-            logger.info("The fit used plain means: make these vectors with `infer --weighting mean`.")
+    if not reads_text and (record := read_record(source)):
+        check_record(record, origin, source)
     embed = _embedding_of_fit(fitted, origin, embeddings, weighting, load_embeddings) if reads_text else None
     with (
         text_rows(source, options, text, beside, embed, origin.get("text", ()))
@@ -126,6 +134,23 @@ def regress_file(
     """`settings` are keywords of best_subsets."""
     rows, batch = _read_numbers(source, options, columns, [target], target)
     return best_subsets(batch.matrix, rows.numbers(batch, target), names=rows.names(), **settings)
+
+
+def _origin_of_numbers(rows: Rows, batch: NumberBatch, record: dict[str, Any]) -> dict[str, Any]:
+    """`record` is what `infer` wrote into the file."""
+    origin: dict[str, Any] = {"unit_rows": bool(are_unit(batch.matrix))}
+    if not rows.has_names:
+        origin |= {"positions": rows.sources, "table_width": len(rows.table.columns)}
+    is_whole = bool(record) and batch.matrix.shape[1] == record["signature"]["size"]
+    if is_whole or all(map(_INFERRED.fullmatch, rows.sources)):
+        return origin | {"of_texts": True} | (record if is_whole else {})
+    for column, words in rows.left_out_words.items():
+        if words > max(3, batch.matrix.shape[1]):
+            raise InputError(
+                f"{rows.table.name} holds more words in {column!r} than numbers beside them. {_TO_FIT_TEXTS} "
+                "To fit on the numbers alone, name them with --columns."
+            )
+    return origin
 
 
 def _read_numbers(
@@ -183,10 +208,13 @@ def _embedding_of_fit(
         if weighting not in (None, embed.weighting):
             raise SettingError(f"{fitted} was fitted with another weighting. Leave out --weighting.")
         return embed
-    if weighting is None and (weighting := plain_weighting(model)):
-        warn(
-            f"{fitted} does not say how its rows were made, so texts become plain means. "
-            "If `embeddings infer` made them, give --weighting sif."
+    infers = hasattr(model, "infer_vectors")
+    if weighting is None and "unit_rows" in origin:
+        weighting = "sif" if origin["unit_rows"] else None if infers else "mean"
+    elif weighting is None and not infers:
+        raise SettingError(
+            f"{fitted} does not say how its rows were made from texts. Give --weighting sif if `embeddings "
+            "infer` or embed() made them at their defaults, or --weighting mean for plain means."
         )
     return TextVectors(model, weighting)
 
@@ -206,4 +234,4 @@ def _inferred_columns(path: str, options: ReadOptions, text_columns: Sequence[st
     # Vectors that stand beside their texts may have come from any model.
     if any(loose_name(column) in map(loose_name, text_columns) for column in columns):
         return None
-    return [column for column in columns if re.fullmatch(r"vector(_[0-9]+)?", column)] or None
+    return [column for column in columns if _INFERRED.fullmatch(column)] or None

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from embeddings.dense.origins import shared_tags
+from embeddings.dense.texts import TextVectors
 from embeddings.devices.choosing import open_device
 from embeddings.models.embedding import embedded_batches
 from embeddings.models.inference import nearest_tags
@@ -40,6 +42,11 @@ def inferred_rows(
         if time.monotonic() > due:
             due = time.monotonic() + _LOG_SECONDS
             logger.info("Inferred %s documents so far.", f"{count:,}")
+
+
+def record_of(model: Any, corpus: Any, weighting: str | None, **settings: Any) -> dict[str, Any]:
+    """How the vectors are made, for whatever is later fitted on them or scores them."""
+    return TextVectors.for_texts(model, weighting, corpus).describe(**settings) | {"tags": shared_tags(model)}
 
 
 def joined_tags(tags: Sequence[Any]) -> Any:

@@ -14,6 +14,8 @@ from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoder import is_one_shot
 from embeddings.corpus.reading import Readable, TaggedDocument
 from embeddings.corpus.texts import listed_texts
+from embeddings.dense.early import early_origin
+from embeddings.dense.texts import TextVectors
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.files.saved import Stored
 from embeddings.models.base import Model
@@ -34,9 +36,11 @@ class TextVectorizer(Stored):
     A trained model or KeyedVectors is used as it is, and clones share it. Of an untrained model, fit()
     trains a copy on its texts, and a search may vary its settings, as in `model__vector_size`. Either way
     `model_` is the one in use. `pipeline` tokenizes for a model or vectors that have none yet.
+    Once it is fitted, it refuses a model that has changed, which the steps after it would misread.
     """
 
     _output: str | None = None
+    _origin: dict[str, Any] | None = None  # how the fit made its rows
 
     def __init__(self, model: Any, weighting: str | None = None, *, pipeline: Pipeline | None = None) -> None:
         self.model, self.weighting, self.pipeline = model, weighting, pipeline
@@ -50,10 +54,19 @@ class TextVectorizer(Stored):
                 "For a file, give embeddings.load(path)."
             )
         self.model_ = self._trained_on(X) if _is_untrained(self.model) else self.model
+        embed = TextVectors.for_texts(self.model_, self.weighting, X)
+        embed.named = self.pipeline or embed.named
+        self._origin = embed.describe()
         return self
 
     def transform(self, X: Any) -> Any:
-        rows = self._model_in_use().embed(self._tokenized(X), self.weighting)
+        model, texts = self._model_in_use(), self._tokenized(X)
+        if self._origin is None:
+            rows = model.embed(texts, self.weighting)
+        else:
+            rows = TextVectors.as_fitted(
+                model, self._origin, repr(model), "this TextVectorizer", texts
+            ).matrix(texts)
         if self._output != "pandas":
             return rows
         index = X.index if hasattr(X, "iloc") else None
@@ -97,6 +110,11 @@ class TextVectorizer(Stored):
     def __repr__(self) -> str:
         named = (f", {name}={value!r}" for name in _PARAMETERS[1:] if (value := getattr(self, name)))
         return f"TextVectorizer({self.model!r}{''.join(named)})"
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "model_" in state and self._origin is None:
+            self._origin = early_origin(self.model_, TextVectors(self.model_, self.weighting).weighting)
 
     def __sklearn_clone__(self) -> Self:
         """scikit-learn would copy the tables, for every fold."""

@@ -67,8 +67,7 @@ def test_from_labelled_texts_through_word_vectors_to_predictions(run, posts, dev
     )
     out = run(f"score f.emb posts.csv --tags id --probabilities --device {device}")
     assert column(out, "prediction") == labels and column(out, "id")[-1] == "179"
-    means = [vectors[[w for w in text.lower()[:-1].split() if w in vectors]].mean(axis=0) for text in texts]
-    expected = DenseModel.load("f.emb").predict_proba(means)[:, 1]
+    expected = DenseModel.load("f.emb").predict_proba(vectors.embed(texts))[:, 1]
     np.testing.assert_allclose(np.array(column(out, "probability_tools"), float), expected, atol=1e-5)
     metrics = json.loads(run("score f.emb posts.csv --label label --json -o out.jsonl"))
     assert metrics["confusion_matrix"] == [[40, 0], [0, 40]] and metrics["auc"] == 1
@@ -147,11 +146,47 @@ def test_rows_without_a_label_or_a_weight_are_skipped(run):
     assert "t.csv, line 5: the label 'other'" in run("score f.emb t.csv --label label", 1)
 
 
-def test_labels_that_differ_only_in_case_and_the_columns_taken_are_told(run, capsys):
-    write_csv("t.csv", ["id", "x", "label"], [[n, n % 3, ["no", "yes", "Yes"][n % 3]] for n in range(30)])
-    assert main(["fit", "t.csv", "-o", "f.emb"]) == 0
-    err = capsys.readouterr().err
-    assert "'yes' and 'Yes' are two classes" in err and "['id', 'x']" in err
+@pytest.mark.parametrize(
+    "labels, classes",
+    [
+        (["spam", "ham", "Spam", "spam", "NA", " HAM", "ham"], ["ham", "spam"]),
+        (["0", "1", "None", "null"], [0, 1]),
+        (["NA", "EU", "APAC"], ["APAC", "EU", "NA"]),
+        (["None", "Mild", "N/A"], ["Mild", "None"]),
+    ],
+)
+def test_a_label_has_one_spelling_and_a_missing_one_is_no_class(run, labels, classes):
+    write_csv("t.csv", ["x", "label"], [[n % 5, label] for n, label in enumerate(labels * 10)])
+    rows = json.loads(run("fit t.csv -o f.emb --json"))["rows"]
+    assert DenseModel.load("f.emb").classes.tolist() == classes
+    assert json.loads(run("score f.emb t.csv --label label --json"))["rows"] == rows
+
+
+def test_short_labels_in_two_cases_may_be_two_classes(run):
+    write_csv("t.csv", ["x", "label"], enumerate("aAb" * 10))
+    assert "'a' and 'A'" in run("fit t.csv -o f.emb", 1)
+
+
+def test_ids_are_no_inputs_unless_they_are_named(run):
+    write_csv("t.csv", ["ID", "x", "label"], [[n, n % 3, n // 15] for n in range(30)])
+    for flag, columns in [("", ["x"]), ("--columns id x", ["ID", "x"])]:
+        run(f"fit t.csv -o f.emb {flag}")
+        assert json.loads(run("info f.emb --json"))["columns"] == columns
+
+
+def test_a_table_of_texts_is_not_fitted_on_a_number_beside_them(run):
+    write_csv("t.csv", ["likes", "post", "label"], [[n, "the saw and the axe", n % 2] for n in range(30)])
+    assert "--embeddings" in run("fit t.csv -o f.emb", 1)
+    run("fit t.csv -o f.emb --columns likes")
+
+
+@pytest.mark.parametrize("at", [0, 20])
+def test_a_row_that_sums_the_others_is_skipped(run, random, at):
+    body = [[x, 100 + 2 * x] for x in random.uniform(1, 9, 20).round(3)]
+    body.insert(at, np.sum(body, axis=0))
+    write_csv("t.csv", ["x", "y"], body)
+    [best] = json.loads(run("regress t.csv --target y --max-predictors 1 --json"))["best"]
+    assert best["coefficients"] == pytest.approx([2])
 
 
 def test_inferred_tables_are_fitted_on_and_predictions_go_to_parquet(run, posts):
@@ -196,8 +231,9 @@ def test_cells_give_the_texts_that_a_corpus_reads(run, tmp_path):
     vectors.save("words.emb")
     DenseModel([(np.eye(2), np.zeros(2), "identity")]).save("f.emb")
     (tmp_path / "x.jsonl").write_text('{"text": 3.0}\n{"text": {"a": 1}}\n{"text": ["fig"]}\n')
-    assert "x.jsonl, line 2" in run("score f.emb x.jsonl --embeddings words.emb", 1)
-    out = run("score f.emb x.jsonl --embeddings words.emb --on-error skip")
+    assert "does not say how" in run("score f.emb x.jsonl --embeddings words.emb", 2)
+    assert "x.jsonl, line 2" in run("score f.emb x.jsonl --embeddings words.emb --weighting mean", 1)
+    out = run("score f.emb x.jsonl --embeddings words.emb --weighting mean --on-error skip")
     assert column(out, "prediction_0") == ["1.0", "0.0"] and column(out, "prediction_1") == ["0.0", "1.0"]
 
 
@@ -210,16 +246,16 @@ def test_predictions_never_replace_the_embeddings_that_the_fit_used(run, posts, 
 
 
 def test_a_stray_word_among_measurements_is_reported(run):
-    write_csv("t.csv", ["x", "label"], [[n, "n/a" if n == 7 else n / 4] for n in range(50)])
-    assert "line 9, column 'label': 'n/a'" in run("fit t.csv -o f.emb", 1)
+    write_csv("t.csv", ["x", "label"], [[n, "high" if n == 7 else n / 4] for n in range(50)])
+    assert "line 9, column 'label': 'high'" in run("fit t.csv -o f.emb", 1)
 
 
 def test_a_failure_leaves_the_old_output_and_inputs_are_never_overwritten(run, table, tmp_path):
     run("fit table.csv --label y -o f.emb")
-    (tmp_path / "out.csv").write_text("old")
+    (tmp_path / "out.csv").write_text("row,prediction\n")
     (tmp_path / "bad.csv").write_text("a,b,c,d\n1,2,3,4\n1,2,,4\n")
     assert "bad.csv, line 3, column 'c'" in run("score f.emb bad.csv -o out.csv", 1)
-    assert (tmp_path / "out.csv").read_text() == "old"
+    assert (tmp_path / "out.csv").read_text() == "row,prediction\n"
     assert "overwrite" in run("score f.emb table.csv -o table.csv", 2)
 
 

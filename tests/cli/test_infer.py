@@ -97,10 +97,10 @@ def test_the_models_own_functions_are_supplied_again(run, tmp_path, monkeypatch)
 
 
 def test_a_failure_midway_leaves_the_old_output(run, tmp_path):
-    (tmp_path / "x.npy").write_text("old")
+    np.save("x.npy", old := np.ones((2, 3), np.float32))
     (tmp_path / "bad.jsonl").write_text('{"text": "apple"}\n' * 500 + "{broken\n")
     assert "line 501" in run("infer m.emb bad.jsonl -o x.npy", 1).err
-    assert (tmp_path / "x.npy").read_text() == "old" and not list(tmp_path.glob(".*"))
+    assert np.array_equal(np.load("x.npy"), old) and not list(tmp_path.glob(".*"))
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,7 @@ def test_a_line_is_one_key_whatever_it_holds(run, tmp_path):
     assert "4 of the 4 lines" in run("similar w.emb saw --corpus posts.csv --exclude some.txt").err
 
 
-@pytest.mark.parametrize("flags", ["", "--weighting sif", "--pretokenized"])
+@pytest.mark.parametrize("flags", ["", "--weighting mean", "--pretokenized"])
 def test_a_saved_classifier_takes_texts_in_python_as_in_the_shell(run, flags):
     pytest.importorskip("sklearn")
     run(f"train lines.txt -o w.emb {TINY} --epochs 20 {flags * ('pre' in flags)}")
@@ -107,36 +107,68 @@ def test_a_saved_classifier_takes_texts_in_python_as_in_the_shell(run, flags):
     rows = map(json.loads, run("score f.emb lines.txt --probabilities --json").out.splitlines())
     chances = DenseModel.load("f.emb").predict_proba(TEXTS, embeddings=load("w.emb"))
     np.testing.assert_allclose([row["probability_tools"] for row in rows], chances[:, 1], atol=1e-6)
-    weighting = "sif" if "sif" in flags else "mean"
+    weighting = "mean" if "mean" in flags else None
     again = DenseModel.fit(TEXTS, LABELS, embeddings=load("w.emb"), weighting=weighting, normalize=True)
     again.save("g.emb")
     assert run("score g.emb lines.txt --embeddings w.emb").out == run("score f.emb lines.txt").out
 
 
-def test_score_never_guesses_a_weighting_in_silence(run):
+def chances(result):
+    return [json.loads(line)["probability"] for line in result.out.splitlines()]
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.csv", "x.jsonl"])
+def test_texts_and_their_inferred_vectors_score_alike_or_are_refused(run, name):
     pytest.importorskip("sklearn")
-    run("infer w.emb posts.csv --tags topic -o x.csv")
-    run("fit x.csv --label tag -o f.emb")
-    assert "--weighting sif" in run("score f.emb lines.txt --embeddings w.emb").err
-    assert run("score f.emb lines.txt --embeddings w.emb --weighting sif").out.count("fruit") == 50
-    run("fit posts.csv --label topic --embeddings w.emb -o f.emb")
-    assert "--weighting mean" in run("score f.emb x.csv").err
+    for flag, other in [("", "--weighting mean"), ("--weighting mean", "")]:
+        run(f"fit posts.csv --label topic --embeddings w.emb -o f.emb {flag}")
+        run(f"infer w.emb lines.txt -o {name} {flag}")
+        expected = chances(run("score f.emb lines.txt --json"))
+        assert chances(run(f"score f.emb {name} --json")) == pytest.approx(expected, abs=1e-5)
+        run(f"infer w.emb lines.txt -o {name} {other}")
+        assert "would mean nothing" in run(f"score f.emb {name}", 1).err
     assert "another weighting" in run("score f.emb lines.txt --weighting sif", 2).err
 
 
-@pytest.mark.parametrize(
-    "line, status, message",
-    [
-        ("infer w.emb lines.txt --epochs 3", 2, "--epochs applies to inference"),
-        ("infer w.emb lines.txt --nearest 1", 2, "--model dbow"),
-        ("similar w.emb --text unheard", 1, "knows no word"),
-        ("similar w.emb fig --weighting mean", 2, "--text or --corpus"),
-        ("similar w.emb fig --tags topic", 2, "need --corpus"),
-        ("similar w.emb fig --corpus lines.txt --restrict-vocab 3", 2, "--allowed"),
-        ("similar w.emb fig --corpus absent.txt", 1, "absent.txt"),
-        ("similar w.emb fig --allowed absent.txt", 1, "absent.txt"),
-        ("fit posts.csv --weighting sif -o f.emb", 2, "--embeddings"),
-    ],
-)
-def test_a_mistake_gives_one_message(run, line, status, message):
-    assert message in run(line, status).err
+@pytest.mark.parametrize("flag", ["", "--weighting mean"])
+@pytest.mark.parametrize("name", ["x.csv", "x.parquet"])
+def test_a_fit_on_inferred_vectors_weights_texts_as_they_were(run, name, flag):
+    pytest.importorskip("sklearn"), pytest.importorskip("pyarrow")
+    run(f"infer w.emb posts.csv --tags topic -o {name} {flag}")
+    run(f"fit {name} --label tag -o f.emb")
+    found = chances(run("score f.emb lines.txt --embeddings w.emb --json"))
+    assert found == pytest.approx(chances(run(f"score f.emb {name} --json")), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", ["x.npy", "x.parquet"])
+def test_inferred_vectors_tell_which_model_made_them(run, name, tmp_path):
+    pytest.importorskip("sklearn"), pytest.importorskip("pyarrow")
+    (tmp_path / "labels.txt").write_text("\n".join(LABELS))
+    run(f"train lines.txt -o other.emb {TINY} --epochs 20 --seed 7")
+    run(f"infer w.emb lines.txt -o {name}")
+    run(f"fit {name} --labels labels.txt -o f.emb")
+    assert "other vectors" in run("score f.emb lines.txt --embeddings other.emb", 1).err
+    run(f"infer other.emb lines.txt -o {name}")
+    assert "other vectors" in run(f"score f.emb {name}", 1).err
+
+
+@pytest.mark.parametrize("data", ["posts.csv --label topic --embeddings d.emb", "x.npy --labels labels.txt"])
+def test_labels_that_were_tags_give_no_held_out_score(run, data, tmp_path):
+    pytest.importorskip("sklearn")
+    (tmp_path / "labels.txt").write_text("\n".join(LABELS))
+    for tags, is_scored in [("--tags topic", False), ("", True)]:
+        run(f"train posts.csv -o d.emb --model dbow {TINY} {tags}")
+        run("infer d.emb lines.txt -o x.npy")
+        assert bool(json.loads(run(f"fit {data} -o f.emb --json").out)["validation"]) == is_scored
+
+
+def test_a_text_with_no_known_word_gets_no_prediction(run, tmp_path):
+    pytest.importorskip("sklearn")
+    (tmp_path / "new.csv").write_text(f"topic,text\nfruit,zzz qqq\n{LABELS[0]},{TOPICS[LABELS[0]][0]}\n")
+    run("fit posts.csv --label topic --embeddings w.emb -o f.emb")
+    run("infer w.emb new.csv -o x.csv")
+    for data in ("new.csv", "x.csv"):
+        _, blank, known = run(f"score f.emb {data} --probabilities").out.splitlines()
+        assert blank == "0,,,," and known.startswith(f"1,{LABELS[0]},")
+    metrics = json.loads(run("score f.emb new.csv --label topic --json").out)
+    assert (metrics["rows"], metrics["unanswered"], metrics["accuracy"]) == (1, 1, 1)

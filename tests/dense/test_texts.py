@@ -16,11 +16,14 @@ from embeddings import (
     KeyedVectors,
     Pipeline,
     PositionalCBOW,
+    TaggedDocument,
     TextVectorizer,
     Word2Vec,
     load,
 )
-from embeddings.dense.streaming import inputs_of
+from embeddings.dense import signature
+from embeddings.dense.early import early_origin
+from embeddings.dense.streaming import record_inputs
 from embeddings.dense.texts import TextVectors
 from embeddings.text import Whitespace
 from tests.contract.kinds import SMALL
@@ -76,18 +79,133 @@ def test_other_embeddings_than_the_fits_are_noticed(model, tmp_path):
     with pytest.raises(ValueError, match="other word counts"):
         fitted.predict(TEXTS, embeddings=load(tmp_path / "v.txt"))
     (split := pickle.loads(pickle.dumps(model))).pipeline = Pipeline([Whitespace()])
-    with pytest.warns(EmbeddingsWarning, match="tokenizes by"):
-        fitted.predict(TOKENS, embeddings=split)
+    with pytest.raises(ValueError, match="would tokenize these texts otherwise"):
+        DenseModel.fit(TEXTS, LABELS, embeddings=split).predict(TEXTS, embeddings=model)
+
+
+def test_a_vector_file_reads_texts_as_its_model_did(model, tmp_path):
+    fitted = DenseModel.fit(TEXTS, LABELS, embeddings=model, weighting="mean")
+    model.wv.save_word2vec_format(tmp_path / "v.txt")
+    found = fitted.predict_proba(TEXTS, embeddings=load(tmp_path / "v.txt"))
+    np.testing.assert_allclose(found, fitted.predict_proba(TEXTS, embeddings=model), atol=1e-4)
+
+
+def test_the_way_that_a_corpus_was_tokenized_is_kept():
+    model = Word2Vec([text.split() for text in TEXTS], sg=1, **SETTINGS)
+    corpus = Corpus.from_texts(TEXTS, pipeline=Pipeline([Whitespace()]))
+    fitted = DenseModel.fit(corpus, LABELS, embeddings=model)
+    expected = fitted.predict_proba(corpus, embeddings=model)
+    with pytest.raises(ValueError, match="give that pipeline to a Corpus"):
+        fitted.predict(TEXTS, embeddings=model)
+    fitted = DenseModel.fit(Corpus.from_texts(TEXTS, pretokenized=True), LABELS, embeddings=model)
+    np.testing.assert_array_equal(fitted.predict_proba(TEXTS, embeddings=model), expected)
+    with pytest.raises(ValueError, match="pretokenized=True"):
+        fitted.predict(Corpus.from_texts(TEXTS), embeddings=model)
+
+
+CHANGES = {
+    "update": lambda model: model.update([["new", "words"]] * 9),
+    "slight training": lambda model: model.train(TOKENS[:20], epochs=1, start_alpha=0.005, end_alpha=0.005),
+    "last row": lambda model: model.wv.vectors[-1].__imul__(1.1),
+    "last count": lambda model: model.wv.set_vecattr(model.wv.index_to_key[-1], "count", 999),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+@pytest.mark.parametrize("kind", [Word2Vec, Doc2Vec])
+def test_whatever_was_fitted_refuses_a_model_that_has_changed(kind, change):
+    model = kind(corpus := Corpus.from_texts(TEXTS), **SETTINGS)
+    fitted, vectorizer = DenseModel.fit(corpus, LABELS, embeddings=model), TextVectorizer(model).fit(TEXTS)
+    kept = pickle.dumps(vectorizer)
+    if kind is Doc2Vec and change in ("update", "slight training"):
+        model.train(corpus, epochs=1)
+    else:
+        CHANGES[change](model)
+    for call in (lambda: fitted.predict(TEXTS, embeddings=model), lambda: vectorizer.transform(TEXTS)):
+        with pytest.raises(ValueError, match="has changed since"):
+            call()
+    assert pickle.loads(kept).transform(TEXTS).any()
+    np.testing.assert_array_equal(vectorizer.fit_transform(TEXTS), model.embed(TEXTS))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "int8"])
+def test_every_row_of_a_large_table_counts_and_a_small_copy_passes(dtype, tmp_path, monkeypatch):
+    monkeypatch.setattr(signature, "_GLANCE", 1000)
+    vectors = KeyedVectors(20)
+    vectors.add_vectors([f"w{n}" for n in range(30_000)], np.random.default_rng(0).normal(size=(30_000, 20)))
+    fitted = DenseModel.fit(texts := ["w1 w2", "w3 w4"] * 10, [0, 1] * 10, embeddings=vectors)
+    vectors.save(tmp_path / "small", dtype=dtype)
+    small = load(tmp_path / "small")
+    assert small.vectors.dtype == np.float32  # and no longer small
+    assert fitted.predict(texts, embeddings=small).tolist() == [0, 1] * 10
+    (edited := pickle.loads(pickle.dumps(vectors))).vectors[23_456] = 1
+    small.vectors[5] = 1
+    vectors.vectors[1000:] *= 1.01
+    for changed in (edited, small, vectors):
+        with pytest.raises(ValueError, match="other vectors"):
+            fitted.predict(texts, embeddings=changed)
+
+
+def test_other_settings_for_inference_are_refused():
+    fitted = DenseModel.fit(
+        TEXTS, LABELS, embeddings=(model := Doc2Vec(Corpus.from_texts(TEXTS), **SETTINGS))
+    )
+    model.workers += 1
+    assert len(fitted.predict(TEXTS, embeddings=model)) == len(TEXTS)
+    model.epochs *= 10
+    with pytest.raises(ValueError, match="other settings"):
+        fitted.predict(TEXTS, embeddings=model)
+
+
+def test_labels_that_were_tags_give_no_held_out_score():
+    tagged = Doc2Vec(Corpus.from_texts(TEXTS, LABELS.tolist()), dm=0, **SETTINGS)
+    with pytest.warns(EmbeddingsWarning, match="labels were tags"):
+        fitted = DenseModel.fit(TEXTS, LABELS, embeddings=tagged)
+    assert fitted.validation is None and "validation_loss" not in fitted.history[0]
+    numbered = Doc2Vec(Corpus.from_texts(TEXTS), dm=0, **SETTINGS)  # which has the tags 0, 1... too
+    assert DenseModel.fit(TEXTS, LABELS, embeddings=numbered).validation
+
+
+@pytest.mark.filterwarnings("ignore::embeddings.EmbeddingsWarning")
+def test_a_text_with_no_known_word_gets_no_answer_and_teaches_nothing(model):
+    fitted, texts = DenseModel.fit(TEXTS, LABELS, embeddings=model), ["zzz", TEXTS[1], ""]
+    assert fitted.predict(texts, embeddings=model).tolist() == [None, 1, None]
+    assert DenseModel.fit(model.embed(TEXTS), LABELS).predict(model.embed(texts)).tolist() == [None, 1, None]
+    chances = fitted.predict_proba(texts, embeddings=model)
+    assert np.isnan(chances[::2]).all() and chances[1].sum() == pytest.approx(1)
+    metrics = fitted.evaluate(texts, [0, 1, 0], embeddings=model)
+    assert (metrics["rows"], metrics["unanswered"]) == (1, 2)
+    padded = DenseModel.fit([*TEXTS, *["zzz"] * 50], [*LABELS, *[0] * 50], embeddings=model)
+    np.testing.assert_array_equal(padded.predict_proba(texts, embeddings=model), chances)
+    regressor = DenseModel.fit(TEXTS, LABELS, task="regress", embeddings=model)
+    assert np.isnan(regressor.predict(texts, embeddings=model)).tolist() == [True, False, True]
+    with pytest.raises(ValueError, match="No text has a word"):
+        DenseModel.fit(["zzz", "qqq"], [0, 1], embeddings=model)
+
+
+def test_zeros_among_other_numbers_are_scored():
+    rows = np.eye(3)[[0, 1, 2] * 10, 1:]  # the first category is marked by no column
+    assert DenseModel.fit(rows, list("abc") * 10).predict(rows[:3]).tolist() == list("abc")
 
 
 def test_a_classifier_of_the_first_release_still_passes_over_unseen_words():
     subwords = FastText(TOKENS, bucket=50, **SMALL)
     fitted = DenseModel.fit(TEXTS, LABELS, embeddings=subwords, weighting="mean")
-    texts, origin = [TEXTS[0], f"{TEXTS[0]} unheard"], inputs_of(fitted)[2]
+    texts = [TEXTS[0], f"{TEXTS[0]} unheard"]
     assert not np.array_equal(*fitted.predict_proba(texts, embeddings=subwords))
-    for name in ("weighting", "counts", "pipeline"):
-        del origin[name]
+    record_inputs(
+        fitted, None, {"signature": early_origin(subwords, "mean")["signature"], "pretokenized": False}
+    )
     assert np.array_equal(*fitted.predict_proba(texts, embeddings=subwords))
+
+
+def test_an_early_classifier_infers_by_the_default_pipeline_where_the_model_has_none():
+    model = Doc2Vec([TaggedDocument(words, [n]) for n, words in enumerate(TOKENS)], **SETTINGS)
+    fitted = DenseModel.fit(TOKENS, LABELS, embeddings=model)
+    expected = fitted.predict_proba(TOKENS, embeddings=model)
+    record_inputs(fitted, None, early_origin(model, None))
+    for texts in (TEXTS, TOKENS, Corpus.from_texts(TEXTS)):
+        np.testing.assert_array_equal(fitted.predict_proba(texts, embeddings=model), expected)
 
 
 def test_mistakes_with_texts_name_their_mend(model):

@@ -91,7 +91,6 @@ def test_frozen_rows_stay_frozen(name, frozen, free):
 def test_the_other_stored_kinds_can_be_saved(name, tmp_path):
     value, expected = opened(name), json.loads((FOLDER / f"{name}.json").read_text("utf-8"))
     value.save(tmp_path / "saved.emb")
-    expected.pop("owner", None)
     assert_holds(answers(type(value).load(tmp_path / "saved.emb")), expected)
 
 
