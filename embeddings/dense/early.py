@@ -8,7 +8,7 @@ import numpy as np
 from embeddings.corpus.encoder import input_of
 from embeddings.corpus.reading import Input, Readable
 from embeddings.corpus.texts import listed_texts
-from embeddings.text import Pipeline
+from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.vectors.access import readable_table
 from embeddings.vectors.averaging import as_first_fitted
 
@@ -48,7 +48,9 @@ def early_reader(model: Any, weighting: str | None, origin: dict[str, Any], name
     """What embeds as the model did then: bare vectors had no pipeline, and the default stood in for none."""
     shown = origin.get("pipeline")
     has_own = shown != _DEFAULT_SHOWN if shown else hasattr(model, "wv")
-    pipeline = named or (model.pipeline if has_own else None) or _DEFAULT
+    pipeline = (model.pipeline if has_own else None) or _DEFAULT
+    if named and not have_same_steps(named, pipeline):
+        pipeline = named
     if weighting is not None:
         return as_first_fitted(getattr(model, "wv", model), pipeline)
     return model if model.pipeline or named else _InferenceByDefault(model)

@@ -69,7 +69,7 @@ def check_record(record: dict[str, Any], origin: dict[str, Any], name: str) -> N
         return
     if record["weighting"] != origin["weighting"]:
         change: str | None = "another weighting"
-    elif (record["pipeline"], record["pretokenized"]) != (origin["pipeline"], origin["pretokenized"]):
+    elif record["pipeline"] != origin["pipeline"] and not record["pretokenized"]:
         change = "other tokens"
     else:
         change = difference(record["signature"], origin["signature"])

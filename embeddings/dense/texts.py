@@ -11,13 +11,16 @@ import numpy as np
 import embeddings
 from embeddings._checks import advice, one_of, warn
 from embeddings.corpus.encoder import input_of
-from embeddings.corpus.reading import Readable, TextSettings
+from embeddings.corpus.reading import Readable
 from embeddings.corpus.sources.files import Saved
 from embeddings.dense.early import early_difference, early_reader, is_early
 from embeddings.dense.signature import difference, pipeline_digest, signature_of
 from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
 from embeddings.text.pipeline import Pipeline, have_same_steps
+from embeddings.text.tokenizers import Whitespace
 from embeddings.vectors.averaging import WEIGHTINGS
+
+_AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
 
 
 @dataclass
@@ -46,17 +49,15 @@ class TextVectors:
 
     @classmethod
     def for_texts(cls, model: Any, weighting: str | None, texts: Any) -> Self:
-        settings = _settings_of(texts)
-        return cls(model, weighting, not settings.is_raw, named=settings.pipeline)
+        named = _named_by(texts)
+        return cls(model, weighting, named == _AS_TOKENS, named=named)
 
     @classmethod
     def as_fitted(cls, model: Any, origin: dict[str, Any], name: str, fitted: str, texts: Any = None) -> Self:
         """From what `describe` gave, ready for `texts`. The names are for messages."""
         # The first release knew inference, and plain means of known words.
         weighting = origin.get("weighting", None if hasattr(model, "infer_vectors") else "mean")
-        found = cls(
-            model, weighting, origin["pretokenized"], "weighting" in origin, _settings_of(texts).pipeline
-        )
+        found = cls(model, weighting, origin["pretokenized"], "weighting" in origin, _named_by(texts))
         if found.weighting != weighting:
             change: str | None = "no paragraph vectors"
         elif is_early(origin):
@@ -69,14 +70,14 @@ class TextVectors:
                 f"{name} is not the model that {fitted} was fitted through, or has changed since: it has "
                 f"{change}, so the results would mean nothing. Use that model as it was, or fit again."
             )
-        if is_early(origin):
+        if is_early(origin) or found.named == _AS_TOKENS:  # tokens are taken on trust, as lists of them are
             return found
-        if found.pretokenized and _settings_of(texts).is_raw and _is_text_corpus(texts):
-            raise InputError("The fit took its texts as tokens. Give this corpus pretokenized=True too.")
+        found.pretokenized &= not _is_text_corpus(texts)
         if not found._tokenize_as(origin["pipeline"]):
             raise InputError(
                 f"{name} would tokenize these texts otherwise than those that {fitted} was fitted on. Use "
-                "a model that has the fit's pipeline" + advice(", or give that pipeline to a Corpus.", ".")
+                "a model that has the fit's pipeline"
+                + advice(", or give the Corpus the pipeline or pretokenized=True that it had.", ".")
             )
         return found
 
@@ -110,16 +111,18 @@ class TextVectors:
             warn(f"{self._blank:,} texts have no word that the model knows, and give no result.")
 
     def _pipeline_digest(self) -> str | None:
-        """None where the texts are tokens already, or where the keys decide."""
-        own, named = self.model.pipeline, self.named
+        """None where the keys decide."""
+        own, named = self.model.pipeline, _AS_TOKENS if self.pretokenized else self.named
         is_own = named is None or (own is not None and have_same_steps(named, own))  # it adds its phrases
-        return None if self.pretokenized else pipeline_digest(own if is_own else named)
+        return pipeline_digest(own if is_own else named)
 
     def _tokenize_as(self, digest: str | None) -> bool:
         """Whether it can. Most vector files drop the pipeline, but the default one needs no file."""
         if self._pipeline_digest() == digest:
             return True
-        for pipeline in (None, Pipeline()) if self.weighting and self.named is None else ():
+        for pipeline in (
+            (None, Pipeline()) if self.weighting and not (self.named or self.pretokenized) else ()
+        ):
             if pipeline_digest(pipeline) == digest:
                 self._reader = copy.copy(getattr(self.model, "wv", self.model))
                 self._reader.pipeline = pipeline
@@ -127,13 +130,14 @@ class TextVectors:
         return False
 
 
-def _settings_of(texts: Any) -> TextSettings:
-    """How a corpus asks to be tokenized. A list and a saved corpus ask for nothing."""
-    return input_of(texts).settings if _is_text_corpus(texts) else TextSettings(is_raw=True)
+def _named_by(texts: Any) -> Pipeline | None:
+    return input_of(texts).settings.pipeline if isinstance(texts, Readable) else None
 
 
 def _is_text_corpus(texts: Any) -> bool:
-    return isinstance(texts, Readable) and not isinstance(input_of(texts).source, Saved)
+    """Whether it has yet to be tokenized."""
+    taken = input_of(texts) if isinstance(texts, Readable) else None
+    return taken is not None and taken.settings.is_raw and not isinstance(taken.source, Saved)
 
 
 def looks_like_texts(X: Any) -> bool:

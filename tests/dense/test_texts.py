@@ -25,7 +25,7 @@ from embeddings.dense import signature
 from embeddings.dense.early import early_origin
 from embeddings.dense.streaming import record_inputs
 from embeddings.dense.texts import TextVectors
-from embeddings.text import Whitespace
+from embeddings.text import StripAccents, Whitespace
 from tests.contract.kinds import SMALL
 from tests.topics import TOPICS, topic_documents
 
@@ -78,7 +78,7 @@ def test_other_embeddings_than_the_fits_are_noticed(model, tmp_path):
     model.wv.save_word2vec_format(tmp_path / "v.txt")
     with pytest.raises(ValueError, match="other word counts"):
         fitted.predict(TEXTS, embeddings=load(tmp_path / "v.txt"))
-    (split := pickle.loads(pickle.dumps(model))).pipeline = Pipeline([Whitespace()])
+    (split := pickle.loads(pickle.dumps(model))).pipeline = Pipeline().then(StripAccents())
     with pytest.raises(ValueError, match="would tokenize these texts otherwise"):
         DenseModel.fit(TEXTS, LABELS, embeddings=split).predict(TEXTS, embeddings=model)
 
@@ -92,10 +92,10 @@ def test_a_vector_file_reads_texts_as_its_model_did(model, tmp_path):
 
 def test_the_way_that_a_corpus_was_tokenized_is_kept():
     model = Word2Vec([text.split() for text in TEXTS], sg=1, **SETTINGS)
-    corpus = Corpus.from_texts(TEXTS, pipeline=Pipeline([Whitespace()]))
+    corpus = Corpus.from_texts(TEXTS, pipeline=Pipeline([Whitespace(), StripAccents()]))
     fitted = DenseModel.fit(corpus, LABELS, embeddings=model)
     expected = fitted.predict_proba(corpus, embeddings=model)
-    with pytest.raises(ValueError, match="give that pipeline to a Corpus"):
+    with pytest.raises(ValueError, match="give the Corpus the pipeline"):
         fitted.predict(TEXTS, embeddings=model)
     fitted = DenseModel.fit(Corpus.from_texts(TEXTS, pretokenized=True), LABELS, embeddings=model)
     np.testing.assert_array_equal(fitted.predict_proba(TEXTS, embeddings=model), expected)
