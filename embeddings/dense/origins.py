@@ -34,7 +34,7 @@ def are_unit(matrix: np.ndarray, slack: float = 1e-5) -> bool | None:
 def blank_rows(matrix: np.ndarray, origin: dict[str, Any]) -> np.ndarray:
     """Which rows stand for a text with no known word. Among other numbers, zeros are values like any."""
     if "signature" in origin or origin.get("of_texts") or origin.get("unit_rows"):
-        return ~matrix.any(axis=1)
+        return np.logical_not(matrix.any(axis=1))
     return np.zeros(len(matrix), bool)
 
 
