@@ -28,18 +28,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.corpus.encoder import encode
+    from embeddings.corpus.encoder import encode, files_of
     from embeddings.corpus.vocabulary import select_vocabulary
+    from embeddings.files.guard import CORPUS
     from embeddings.tasks.describing import describe_vocabulary
 
     top = whole_number("--top", arguments.top, 0) or None
     whole_number("--min-count", arguments.min_count, 0)
     if arguments.max_final_vocab is not None:
         whole_number("--max-final-vocab", arguments.max_final_vocab, 1)
-    if arguments.save:
-        check_output(arguments.save, *arguments.corpus, arguments.keep_words)
     keep = read_word_list(arguments.keep_words) if arguments.keep_words else []
     source = corpus_from_arguments(arguments.corpus, arguments)
+    if arguments.save:
+        check_output(arguments.save, *files_of(source), kinds=[CORPUS])
     corpus = encode(source, tagged=None, max_vocab_size=arguments.max_vocab_size, keep=keep)
     vocabulary = select_vocabulary(
         corpus.keys,

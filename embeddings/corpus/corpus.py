@@ -7,13 +7,14 @@ from typing import Any
 from embeddings._checks import advice, one_of
 from embeddings._types import PathLike
 from embeddings.corpus.arrays import temporary_file, temporary_space
-from embeddings.corpus.encoder import collect, plan_reading
+from embeddings.corpus.encoder import collect, files_of, plan_reading
 from embeddings.corpus.reading import Input, Readable, Source, TextSettings, decode
 from embeddings.corpus.sources.files import Files, Saved, WholeFiles, file_source, find_files
 from embeddings.corpus.sources.memory import Texts
 from embeddings.corpus.sources.tables import DocumentColumns, frame_source
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.files.atomic import check_writable
+from embeddings.files.guard import CORPUS
 from embeddings.tabular.opening import TABLE_FORMATS, ReadOptions
 from embeddings.text import Pattern, Pipeline, Whitespace
 from embeddings.text.pipeline import EMPTY_POLICIES
@@ -114,7 +115,7 @@ class Corpus(Readable):
 
     def save(self, path: PathLike) -> None:
         """Read and tokenize the corpus, and store the result. `Corpus(path)` opens it without parsing."""
-        check_writable(path)
+        check_writable(path, files_of(self), [CORPUS])
         collect(plan_reading(self, None)).save(path)
 
     def __repr__(self) -> str:

@@ -114,11 +114,13 @@ class EncodedCorpus:
         return extent
 
     @releasing_maps()
-    def save(self, path: PathLike) -> None:
+    def save(self, path: PathLike, private: bool = False) -> None:
         pipeline, tensors = pack_pipeline(self.pipeline)
         arrays = {name: getattr(self, name) for name in _ARRAYS}
         arrays |= pack_keys("keys", self.keys) | pack_keys("tag_keys", self.tag_keys)
-        save_kind(path, _KIND, {"pipeline": pipeline, "report": self.report}, arrays | tensors)
+        save_kind(
+            path, _KIND, {"pipeline": pipeline, "report": self.report}, arrays | tensors, private=private
+        )
 
     @classmethod
     def load(cls, path: PathLike) -> "EncodedCorpus":
@@ -141,6 +143,12 @@ class EncodedCorpus:
                 f"{path} is damaged: its ids and offsets do not agree. Save it again."
             ) from None
         return corpus
+
+    @staticmethod
+    def saved_report(path: PathLike) -> dict[str, Any]:
+        """Without reading the ids, where the file can be mapped."""
+        _, metadata, _ = open_kind(path, [_KIND], "r" if is_plain_file(path) else None, verify=False)
+        return dict(metadata["report"])
 
     @functools.cached_property
     def _extent(self) -> CorpusExtent:

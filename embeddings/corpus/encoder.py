@@ -9,7 +9,6 @@ from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-import regex
 
 from embeddings._checks import advice, warn, whole_number
 from embeddings._types import Key, PathLike
@@ -21,17 +20,33 @@ from embeddings.corpus.reading import Input, Readable, Source
 from embeddings.corpus.scanner import Scanner
 from embeddings.corpus.sources.files import Files, Saved
 from embeddings.corpus.sources.memory import Encoded, TokenLists
+from embeddings.corpus.sources.tables import Frame
 from embeddings.corpus.vocabulary import RULE_KEEP, TrimRule
+from embeddings.errors import InputError, SettingError
 from embeddings.text import Pipeline, UnicodeWords, Whitespace
 from embeddings.text.joining import PhraseTable
-from embeddings.text.pipeline import are_clean, have_same_steps, phrase_tables, rules_of
+from embeddings.text.pipeline import (
+    are_clean,
+    have_same_steps,
+    phrase_tables,
+    rules_of,
+    settled_like,
+    with_tokenizer,
+)
 from embeddings.text.steps import Function
+from embeddings.text.tokenizers import (
+    IDEOGRAPH,
+    IDEOGRAPHS_IN_A_WORD,
+    THAI_LIKE_LETTER,
+    THAI_LIKE_LETTERS_IN_A_WORD,
+    UNSPACED_LETTER,
+)
 
 _Protection = Callable[[Key, int], bool] | None  # whether a key with this count escapes pruning
 
 _logger = logging.getLogger(__name__)
 _LOG_SECONDS = 10
-_UNSPACED_LETTER = regex.compile(r"[\p{Han}\p{Hiragana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]\p{M}*")
+_QUOTED_SHARE = 0.1  # of a corpus's characters, up to which text in another script counts as quotation
 
 
 def encode(
@@ -102,6 +117,16 @@ def is_one_shot(given: Any) -> bool:
     return given._is_one_shot if isinstance(given, Readable) else input_of(given).source.is_one_shot
 
 
+def is_log(given: Any) -> bool:
+    """Whether each document is a group of rows, by `group_by`. A saved corpus remembers that."""
+    source = input_of(given).source
+    if isinstance(source, Saved):
+        return "is_log" in EncodedCorpus.saved_report(source.files[0].source)
+    if isinstance(source, Encoded):
+        return "is_log" in source.corpus.report
+    return isinstance(source, Files | Frame) and bool(source.columns.group_by)
+
+
 def files_of(corpus: Any) -> list[Any]:
     """The paths, URLs and open files that a Corpus reads."""
     source = input_of(corpus).source
@@ -132,6 +157,7 @@ class ReadPlan:
     def pipeline(self) -> Pipeline | None:
         """What made the tokens, once they are read."""
         steps = None if self.steps_are_assumed and not self.scanner.saw_text else self.steps
+        steps = steps and settled_like(steps, Pipeline([self.scanner.rules.tokenizer]))
         return (steps or Pipeline([Whitespace()])).then(*self.tables) if self.tables else steps
 
 
@@ -148,10 +174,12 @@ def _first_plan(taken: Input, tagged: bool | None, stored: Pipeline | None, grow
         own = source.corpus.pipeline
         if stored and own:
             joined = phrase_tables(own)
-            if have_same_steps(own, stored) and (joined == models[: len(joined)] or (models and phrases)):
-                phrases = models[len(joined) :] if models else phrases
-            else:
-                _warn_of_difference(own, stored)
+            has_same_phrases = joined == models[: len(joined)] or (models and phrases)
+            if not (has_same_phrases and _is_spelled_alike(source.corpus, own, stored)):
+                raise _mismatch(
+                    own, stored, "Give the raw text instead, or save it with the model's pipeline."
+                )
+            phrases = models[len(joined) :] if models else phrases
         plan = ReadPlan(source, Scanner(tagged), own)
     elif not settings.is_raw:
         return ReadPlan(source, Scanner(tagged), None)
@@ -159,11 +187,16 @@ def _first_plan(taken: Input, tagged: bool | None, stored: Pipeline | None, grow
         named = settings.pipeline or stored
         chosen, phrases = named or Pipeline(), (*phrase_tables(settings.pipeline), *phrases)
         if stored and have_same_steps(chosen, stored) and _may_stand_in(models, phrases):
-            phrases = models
-        elif stored:
-            _warn_of_difference(chosen, stored)
-        steps = _without_phrases(chosen, settings.on_empty)
-        scanner = Scanner(tagged, rules_of(steps), refine_lists=named is not None)
+            chosen, phrases = settled_like(chosen, stored), models
+        elif stored and (grows or phrases or chosen.steps != (Whitespace(),)):  # else, as token lists are
+            mend = advice(
+                "Name no pipeline or phrases in the corpus.", "Give no flags for tokens or phrases."
+            )
+            raise _mismatch(chosen, stored, mend)
+        steps, is_query = _without_phrases(chosen, settings.on_empty), bool(stored) and not grows
+        if is_query:  # each text is read alike, whatever comes with it
+            steps = settled_like(steps, Pipeline([UnicodeWords("words")]))
+        scanner = Scanner(tagged, rules_of(steps), refine_lists=named is not None, is_query=is_query)
         plan = ReadPlan(source, scanner, steps, steps_are_assumed=named is None)
     if grows and any(stage not in (*phrases, *models) for stage in settings.phrases):
         mend = advice(
@@ -191,11 +224,20 @@ def _may_stand_in(models: tuple[PhraseTable, ...], own: tuple[Any, ...]) -> bool
     return agree and len(own) <= len(models)
 
 
-def _warn_of_difference(own: Pipeline, stored: Pipeline) -> None:
-    warn(
-        f"The corpus is tokenized differently from the model: by {own!r} and its own phrases, where the "
-        f"model has {stored!r}. To use the model's, "
-        + advice("name no pipeline or phrases in the corpus.", "give the raw text, and no flags for tokens.")
+def _is_spelled_alike(corpus: EncodedCorpus, own: Pipeline, stored: Pipeline) -> bool:
+    """The rule for unspaced scripts makes no difference to a corpus that at most quotes them."""
+    if have_same_steps(own, stored):
+        return True
+    if type(rules_of(own).tokenizer) is not UnicodeWords:
+        return False
+    is_alike_otherwise = have_same_steps(with_tokenizer(own, UnicodeWords()), stored)
+    return is_alike_otherwise and _share_of_letters(corpus, UNSPACED_LETTER) <= _QUOTED_SHARE
+
+
+def _mismatch(own: Pipeline, stored: Pipeline, mend: str) -> SettingError:
+    return SettingError(
+        f"The corpus is tokenized differently from the model, so their words would not match. It has {own!r} "
+        f"and its own phrases, and the model keeps its pipeline, {stored!r}. {mend}"
     )
 
 
@@ -310,8 +352,7 @@ def collect(
         is_used = corpus.counts > 0
         remap_in_place(corpus.ids, np.cumsum(is_used) - 1)
         corpus = dataclasses.replace(corpus, keys=list(itertools.compress(corpus.keys, is_used)))
-    if plan.scanner.saw_text and type(plan.scanner.rules.tokenizer) is UnicodeWords:
-        _warn_of_unspaced_scripts(corpus)
+    _require_segmented(corpus, plan.scanner)
     return corpus
 
 
@@ -375,19 +416,32 @@ def _report(plan: ReadPlan) -> dict[str, Any]:
     if isinstance(plan.source, Encoded):
         return dict(plan.source.corpus.report)
     emptied = {step: count for step, count in sorted(plan.scanner.emptied.items()) if count}
-    return {"emptied": emptied, "skipped_rows": plan.scanner.skipped_rows}
+    report = {"emptied": emptied, "skipped_rows": plan.scanner.skipped_rows}
+    return report | ({"is_log": True} if is_log(Input(plan.source)) else {})
 
 
-def _warn_of_unspaced_scripts(corpus: EncodedCorpus) -> None:
-    letters = [
-        id
-        for id, key in enumerate(corpus.keys)
-        if isinstance(key, str) and len(key) < 5 and not key.isascii() and _UNSPACED_LETTER.fullmatch(key)
-    ]
-    if (share := corpus.counts[letters].sum() / max(1, corpus.word_count)) > 0.05:
-        segmenter = advice("Pipeline([Segmenter(function)])", "--segmenter MODULE:FUNCTION")
-        warn(
-            f"{share:.0%} of the tokens are single characters of a script that is written without spaces, "
-            f"such as Chinese or Thai. For words, give a segmenter: {segmenter}. If spaces divide the words "
-            "already, give pretokenized=True."
-        )
+def _require_segmented(corpus: EncodedCorpus, scanner: Scanner) -> None:
+    """Runs that were kept whole must be words. Whole clauses would each occur once, and teach nothing."""
+    tokenizer = scanner.rules.tokenizer
+    if scanner.is_query or type(tokenizer) is not UnicodeWords or tokenizer.unspaced == "annex29":
+        return
+    scripts = [("Thai, Lao, Khmer or Myanmar", THAI_LIKE_LETTER, THAI_LIKE_LETTERS_IN_A_WORD)]
+    if tokenizer.unspaced == "words":
+        scripts.append(("Chinese or Japanese, unlike what came before it,", IDEOGRAPH, IDEOGRAPHS_IN_A_WORD))
+    for name, letter, longest in scripts:
+        if scanner.saw_text and _share_of_letters(corpus, letter, beyond=longest) > _QUOTED_SHARE:
+            segmenter = advice("pipeline=Pipeline([Segmenter(function)])", "--segmenter MODULE:FUNCTION")
+            raise InputError(
+                f"Much of the corpus is {name} without spaces between its words. Give a segmenter that finds "
+                f"them: {segmenter}. If spaces do divide the words, give pretokenized=True."
+            )
+
+
+def _share_of_letters(corpus: EncodedCorpus, letter: Any, beyond: int = 0) -> float:
+    """Of all characters in tokens, these letters, less `beyond` for each token that has any."""
+    keys, counts = corpus.keys, corpus.counts
+    ids = [id for id, key in enumerate(keys) if type(key) is str and not key.isascii() and letter.search(key)]
+    if not ids:
+        return 0.0
+    letters = counts[ids] @ [len(letter.findall(str(keys[id]))) - beyond for id in ids]
+    return float(letters / max(1, counts @ [len(str(key)) for key in keys]))

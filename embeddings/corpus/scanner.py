@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import warn
+from embeddings._checks import advice
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.lexicon import (
     SENTENCE_MARK,
@@ -20,21 +20,25 @@ from embeddings.corpus.lexicon import (
     IdBlock,
     Lexicon,
     LongChunkError,
+    PerKey,
     Sentences,
     cut_at_whitespace,
     refine_chunks,
 )
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.files.text import count_lines, line_batches
-from embeddings.text import UnicodeWords
+from embeddings.text import Integers, UnicodeWords
 from embeddings.text.pipeline import GIVEN, TextRules, admit, empty_token_error
+from embeddings.text.tokenizers import count_ideographs, rule_for
 
 # Less text than this is split in Python, which is quicker than loading the kernels.
 KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
-_SAMPLE_SIZE = 1 << 14  # of text that is tested for markup and annotation
-_MAY_BE_STRUCTURE = re.compile(r"[<&{\[\\/|_(\t;,:]|\n\n")
+_IDEOGRAPHS_TO_SETTLE = 2000  # so that a few quoted words do not choose for the text that follows
+_PADDING = -1
+_PLAIN_SUFFIXES = ("", ".", ".txt")
+_MAY_BE_STRUCTURE = re.compile(r"[<{\\/|_(\t]|-->| (O|[BI]-[A-Z]+)\n")
 
 Document = tuple[Any, Sequence[Any] | None, Any]  # a text or its tokens; its tags; what names its place
 
@@ -54,35 +58,44 @@ class Scanner:
 
     `tagged` is True to require tags, False to pass over them, and None to take any that there are.
     Without `rules`, text is split at whitespace. Token lists go through them only with `refine_lists`.
+    `is_query` says that the text is for a model's fixed words, and is read as it is, whatever it holds.
     """
 
     def __init__(
-        self, tagged: bool | None, rules: TextRules | None = None, refine_lists: bool = False
+        self,
+        tagged: bool | None,
+        rules: TextRules | None = None,
+        refine_lists: bool = False,
+        is_query: bool = False,
     ) -> None:
         self.tagged, self.rules = tagged, rules or TextRules()
         self.lexicon = Lexicon()
         self.emptied: collections.Counter[str] = collections.Counter()
         self.skipped_rows = 0
         self.saw_text = False
-        self.refines_lists = refine_lists
+        self.refines_lists, self.is_query = refine_lists, is_query
         self._list_rules = self.rules if refine_lists else TextRules(on_empty=self.rules.on_empty)
         self._text_size = 0
-        self._offered, self._sample_due = 0, 0.0
+        self._checked: set[str] = set()
+        self._chooses_rule = self.rules.tokenizer == UnicodeWords()  # for unspaced scripts
+        self._ideographs = self._ideograph_runs = 0
+        self._gives_integers = Integers() in self.rules.token_steps
+        self._padding = _Padding(self.lexicon)
 
-    def check_prose(self, text: str | bytes, name: str, may_have_columns: bool = False) -> None:
-        """Warn, once, of markup or annotation. Samples thin out as the text goes on."""
-        is_due, self._offered = self._offered >= self._sample_due, self._offered + len(text)
-        if not is_due:
+    def check_prose(self, opening: str, name: str, suffix: str = "", is_file_of_lines: bool = False) -> None:
+        """Refuse markup or annotation, which would be learned as words.
+
+        The first text with each suffix speaks for the others, so one odd post among thousands is just read.
+        """
+        kind = suffix or name
+        if self.is_query or kind in self._checked:
             return
-        self._sample_due = 1.5 * self._offered
-        opening = text[:_SAMPLE_SIZE]
-        sample = opening if isinstance(opening, str) else opening.decode("utf-8", "ignore")
-        if _MAY_BE_STRUCTURE.search(sample):
+        self._checked.add(kind)
+        if suffix not in _PLAIN_SUFFIXES or _MAY_BE_STRUCTURE.search(opening):
             from embeddings.text.structure import structure_in  # its patterns take a while to compile
 
-            if found := structure_in(sample, self.rules, may_have_columns):
-                self._sample_due = float("inf")
-                warn(f"{name} has {found}")
+            if found := structure_in(opening, self.rules, suffix, is_file_of_lines):
+                raise InputError(f"{name} has {found}")
 
     def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
         """Each line is a document."""
@@ -98,7 +111,7 @@ class Scanner:
                 with self._locating(_numbered_lines(block, name, line)):
                     ids, ends = self._encode_block(block, b"\n")
                 line += len(ends)
-                yield IdBlock(ids, ends, np.ones(len(ends), bool))
+                yield self._of_text(IdBlock(ids, ends, np.ones(len(ends), bool)))
         except LongChunkError as error:
             raise InputError(f"{name}, line {line:,}: {error}") from None
 
@@ -107,19 +120,34 @@ class Scanner:
             tags = None if batch.tags.count(None) == len(batch.tags) else [t or () for t in batch.tags]
             with self._locating(zip(map(place, batch.labels), batch.contents, strict=True)):
                 if batch.is_text:
-                    yield from self._texts(batch, tags, place)
+                    yield from map(self._of_text, self._texts(batch, tags, place))
                 else:
                     yield self._token_lists(batch)._replace(tags=tags)
 
     def array(self, array: np.ndarray) -> Iterator[IdBlock]:
-        """Each row of integers is a document. Masked entries are left out."""
+        """Each row of integers is a document. A mask, where there is one, says what is padding."""
         rows = max(1, _BATCH_SIZE // max(1, array.shape[1]))
         for start in range(0, len(array), rows):
             block = array[start : start + rows]
             lengths = block.shape[1] - np.ma.getmaskarray(block).sum(axis=1)
             distinct, inverse = _distinct_in_order(np.asarray(np.ma.compressed(block)))
             ids = self.lexicon.number(distinct.tolist(), clean=True)[inverse]
-            yield IdBlock(ids, np.cumsum(lengths, dtype=np.int64), np.ones(len(block), bool))
+            piece = IdBlock(ids, np.cumsum(lengths, dtype=np.int64), np.ones(len(block), bool))
+            yield piece if np.ma.isMaskedArray(array) else self._padding.without(piece)
+
+    def _of_text(self, piece: IdBlock) -> IdBlock:
+        return self._padding.without(piece) if self._gives_integers else piece
+
+    def _choose_rule(self, block: bytes) -> None:
+        """By the Chinese and Japanese so far. Their characters open with the bytes E3 to E9."""
+        if block.isascii() or not (np.frombuffer(block, np.uint8) - np.uint8(0xE3) < 7).any():
+            return
+        ideographs, runs = count_ideographs(block.replace(SENTENCE_MARK, b" ").decode("utf-8", "ignore"))
+        self._ideographs, self._ideograph_runs = self._ideographs + ideographs, self._ideograph_runs + runs
+        tokenizer = UnicodeWords(rule_for(self._ideographs, self._ideograph_runs))
+        if ideographs and tokenizer != self.rules.tokenizer:
+            self.rules = self.rules._replace(tokenizer=tokenizer)
+            vars(self).pop("_text_cache", None)
 
     @functools.cached_property
     def _text_cache(self) -> ChunkCache:
@@ -155,6 +183,8 @@ class Scanner:
             raise InputError(f"{place(batch.labels[closed])}: {error}") from None
 
     def _encode_block(self, block: bytes, sentence_end: bytes) -> Sentences:
+        if self._chooses_rule and self._ideographs < _IDEOGRAPHS_TO_SETTLE:
+            self._choose_rule(block)
         self._text_size += len(block)
         if self._text_size >= KERNEL_FROM_BYTES:
             split_words = type(self.rules.tokenizer) is UnicodeWords
@@ -185,14 +215,18 @@ class Scanner:
         closes = np.ones(len(ends), bool)
         self._text_size += _TOKEN_SIZE * int(ends[-1])
         if self._text_size >= KERNEL_FROM_BYTES and (block := _token_lines(batch.contents, ends[-1])):
-            return IdBlock(*self._token_cache.encode_lines(block, ends), closes)
+            return self._of_text(IdBlock(*self._token_cache.encode_lines(block, ends), closes))
         tokens = list(itertools.chain.from_iterable(batch.contents))
-        kinds = set(map(type, tokens)) - {str, int}
-        if not all(issubclass(kind, np.integer) for kind in kinds):
+        kinds = set(map(type, tokens))
+        if not all(issubclass(kind, np.integer) for kind in kinds - {str, int}):
             tokens = list(map(admit, tokens))  # in a dict, 1.0 and True would pass for 1
         if self.refines_lists:
-            return IdBlock(*self._encode_words(tokens, ends, given=True), closes)
-        piece = IdBlock(self.lexicon.number(tokens), ends, closes)
+            piece = IdBlock(*self._encode_words(tokens, ends, given=True), closes)
+        else:
+            piece = self._without_empty(IdBlock(self.lexicon.number(tokens), ends, closes))
+        return self._of_text(piece) if kinds == {str} else self._padding.without(piece)
+
+    def _without_empty(self, piece: IdBlock) -> IdBlock:
         if piece.ids.min(initial=0) >= 0:
             return piece
         if self._list_rules.on_empty == "raise":
@@ -220,6 +254,41 @@ class Scanner:
             self.rules.sentences(content)
         else:
             self._list_rules.refine(list(content), given=True)
+
+
+class _Padding:
+    """Among integers, -1 at either end of a sequence is padding. The same corpus cannot use it as an id."""
+
+    def __init__(self, lexicon: Lexicon) -> None:
+        self._negatives = PerKey(lexicon, np.int8, _negative_kinds)
+        self._is_padded = self._has_negative_ids = False
+
+    def without(self, piece: IdBlock) -> IdBlock:
+        kinds = self._negatives.current().take(piece.ids)
+        if not kinds.any():
+            return piece
+        is_marked, bounds = kinds == _PADDING, np.concatenate([[0], piece.ends, [len(kinds)]])
+        others = offsets_of(~is_marked)  # before each place
+        places = np.flatnonzero(is_marked)
+        row = np.searchsorted(bounds, places, "right")
+        is_outer = (others[places] == others[bounds[row - 1]]) | (others[places] == others[bounds[row]])
+        self._is_padded |= bool(is_outer.any())
+        self._has_negative_ids |= not is_outer.all() or kinds.min() < _PADDING
+        if self._is_padded and self._has_negative_ids:
+            raise InputError(
+                "Some sequences begin or end with -1, as if padded, but -1 also stands between ids, or other "
+                "ids are negative. If it is padding, remove it. If it is an id, "
+                + advice(
+                    "give the ids as strings, or as numpy.ma.masked_array(ids), whose mask alone is padding.",
+                    "write the sequences as lines of text, and give --pretokenized without --integers.",
+                )
+            )
+        return piece.keeping(~is_marked) if self._is_padded else piece
+
+
+def _negative_kinds(keys: list[Any]) -> list[int]:
+    """-1 for itself, -2 for any other negative integer, and 0 for the rest."""
+    return [max(key, -2) if type(key) is int and key < 0 else 0 for key in keys]
 
 
 def _batched(documents: Iterable[Document]) -> Iterator[_TextBatch]:

@@ -55,11 +55,8 @@ class _Verbatim(Scanner):
     """Sets each text aside instead of tokenizing it, and gives a blank document in its place."""
 
     def __init__(self) -> None:
-        super().__init__(tagged=None)
+        super().__init__(tagged=None, is_query=True)
         self.texts: collections.deque[Any] = collections.deque()
-
-    def check_prose(self, text: str | bytes, name: str, may_have_columns: bool = False) -> None:
-        """Whether markup does harm depends on the pipeline, and none runs here."""
 
     def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
         for lines in line_batches(blocks, name):

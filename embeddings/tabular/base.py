@@ -1,5 +1,6 @@
 """What tables of every format share: named columns, rows, what to do about a bad row, and the text column."""
 
+import heapq
 import logging
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -34,8 +35,8 @@ class Table:
     def __init__(self, name: str, on_error: str) -> None:
         self.name, self._on_error = name, on_error
         self.skipped = 0
+        self.skipped_numbers: list[int] = []  # a heap, since some readers look ahead
         self.first_skipped: str | None = None
-        self._has_totals = False
 
     def rows(self, columns: Sequence[str]) -> Iterator[Row]:
         """The cells of the given columns, in each row that is not empty. A table is read once."""
@@ -66,19 +67,20 @@ class Table:
         if self._on_error == "raise":
             raise InputError(f"{problem}. Mend it, or skip such rows with on_error='skip'.")
         self.skipped += 1
+        heapq.heappush(self.skipped_numbers, number)
         self.first_skipped = self.first_skipped or problem
 
     def look_for_totals(self, rows: Iterable[Row]) -> None:
         """Each reader passes its last rows here, with all their cells."""
         for number, cells in rows:
             if is_totals(cells):
-                self.warn_of_totals(number)
+                raise InputError(
+                    f"{self.place(number)} looks like a row of totals. Remove it or, if it is data, "
+                    f"move it above the last {CLOSING_ROWS} rows."
+                )
 
     def warn_of_totals(self, number: int) -> None:
-        if not self._has_totals:
-            self._has_totals = True
-            place = self.place(number)
-            warn(f"{place} looks like a row of totals, and is read like any other. If it is one, remove it.")
+        warn(f"{self.place(number)} looks like a row of totals. If it is one, remove it.")
 
     def warn_of_skipped(self) -> None:
         if self.skipped:
@@ -115,9 +117,9 @@ def choose_text_column(table: Table, tags: Sequence[str]) -> str:
         if len(choices) == 1:
             _logger.info("Reading the column %r of %s as the text.", choices[0], table.name)
             if not named and table.may_have_second_header:
-                warn(
-                    f"The first row of {table.name} looks like a second header, and is read as a document. "
-                    f"If it is one, name the column: text={table.sample[0].get(choices[0])!r}."
+                raise InputError(
+                    f"The first row of {table.name} looks like a second header. If it is one, give "
+                    f"text={table.sample[0].get(choices[0])!r}. If it is data, give text={choices[0]!r}."
                 )
             return choices[0]
         if choices:

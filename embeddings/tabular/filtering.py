@@ -1,6 +1,5 @@
 """Keeping the rows of tables whose cells have given values."""
 
-import collections
 import functools
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +11,7 @@ from embeddings.tabular.base import Row, Table
 from embeddings.tabular.cells import SCALARS, is_sequence, label_text
 
 Conditions = tuple[tuple[str, tuple[str, ...]], ...]  # each column, with the labels that it may have
-_Doubt = tuple[str, str]  # a column and its label: empty, or a wanted one spelled otherwise
+_Doubt = tuple[str, str]  # a column and its label, which is a wanted one spelled otherwise
 _SHOWN = 20
 
 
@@ -43,8 +42,7 @@ class RowChoice:
         self._wanted = [frozenset(labels) for _, labels in conditions]
         self._unseen = [set(labels) for _, labels in conditions]
         self._seen: list[set[str]] = [set() for _ in conditions]  # the first few, for a message
-        self._doubtful = collections.Counter[_Doubt]()  # rows left out
-        self._near = [{"", *map(_loosely, labels)} for labels in self._wanted]
+        self._near = [set(map(_loosely, labels)) for labels in self._wanted]
         self._has_kept = False
         self._judge_cached = functools.lru_cache(4096, typed=True)(self._judge)
 
@@ -62,13 +60,12 @@ class RowChoice:
             if is_kept:
                 yield number, cells[:width]
             elif doubt:
-                self._doubtful[doubt] += 1
-
-    def report_doubtful_rows(self, name: str) -> None:
-        for (column, label), count in self._doubtful.most_common(_SHOWN):
-            mend = advice(f"add {label or None!r} to its values", f"add --where {f'{column}={label}'!r}")
-            shown = repr(label) if label else "empty"
-            warn(f"Left out {count:,} rows of {name} whose {column!r} is {shown}. To keep them, {mend}.")
+                column, label = doubt
+                mend = advice(f"add {label!r} to its values", f"add --where {f'{column}={label}'!r}")
+                raise InputError(
+                    f"{table.place(number)}: {column!r} is {label!r}, which is a wanted value in another "
+                    f"spelling. To keep such rows, {mend}. To leave them out, first give them another value."
+                )
 
     def report_unmatched(self, name: str) -> None:
         """Once all rows are read: an error if none was kept, and a warning of a value that none has."""

@@ -11,7 +11,7 @@ import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Literal
 
-from embeddings._checks import one_of, warn
+from embeddings._checks import one_of
 from embeddings._types import PathLike
 from embeddings.errors import InputError, SettingError
 from embeddings.files.signatures import is_npy, is_parquet
@@ -162,8 +162,11 @@ def _matrix_layout(text: str, name: str, options: ReadOptions) -> tuple[ReadOpti
     if cells == [str(position) for position in range(len(cells))]:
         if first[0] in ',;"' or "." in second:
             return options, cells
-        if len(cells) > 1:
-            warn(f"{name}: took the first line (0, 1, ...) for data. If it is a header, use names.")
+        if len(cells) > 1 and options.header:
+            raise InputError(
+                f"The first line of {name} (0, 1, ...) may be data or the columns' numbers. "
+                "If it is data, give header=False. If it is a header, remove it."
+            )
     # A semicolon or a tab is surely the separator, where a comma may be a decimal mark.
     delimiter = options.delimiter or next((mark for mark in ";\t|, " if mark in first), None)
     return dataclasses.replace(options, header=False, delimiter=delimiter), []

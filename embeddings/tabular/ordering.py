@@ -9,13 +9,13 @@ import re
 import unicodedata
 from typing import Any
 
-from embeddings.tabular.cells import BadCellError, is_missing_mark, is_sequence, looks_numeric, readings
+from embeddings.tabular.cells import BadCellError, is_missing_mark, is_sequence, readings
 
 # A position is a coarse part and a fine one, since one float cannot tell nanoseconds or 64-bit ids apart.
 # They are held as a complex number, which NumPy sorts by its real part and then by the imaginary.
 Positions = dict[str, complex]  # by each way in which the cell can be read
 
-POINT, COMMA, TEXT = "a number", "a number with a decimal comma", "text"
+POINT, COMMA = "a number", "a number with a decimal comma"
 _LOCAL, _ZONED, _CLOCK = "a time without a zone", "a time with a zone", "a time of day or a duration"
 _EPOCH, _ZONED_EPOCH = datetime.datetime(1970, 1, 1), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _MONTHS = "january february march april may june july august september october november december"
@@ -31,15 +31,12 @@ _DATE = re.compile(
     rf"([t ,:] ?{_TIME} ?(?P<zone>z|utc|gmt|(utc|gmt)?(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
 )
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
-_LIKE_A_TIME = re.compile(rf"\d[-/.:,]\d|\d[年月]|\b({'|'.join(_MONTH_NUMBERS)})\b")
+_NUMBERED = re.compile(r"([^\W\d_]+[-_ #]?)(\d+)")  # step9, step10
 _LONGEST = 100  # characters of any number or time
 
 
 def positions(name: str, cell: Any) -> Positions:
-    """03/04/2020 has two, between which only the other cells of its column can decide.
-
-    That of text is 0, since it has a position only among other texts.
-    """
+    """03/04/2020 has two, between which only the other cells of its column can decide."""
     if isinstance(cell, str):
         return _of_text(name, unicodedata.normalize("NFKC", cell).strip())
     if cell is None or (not is_sequence(cell) and cell != cell):
@@ -75,7 +72,7 @@ def _of_time(time: datetime.datetime, nanoseconds: int = 0) -> Positions:
 
 def _of_text(name: str, text: str) -> Positions:
     if len(text) > _LONGEST:
-        return {TEXT: 0}
+        raise _unordered(name, text)
     if text.isdecimal():
         return _of_number(int(text))
     if text[4:5] == "-":
@@ -95,9 +92,13 @@ def _of_text(name: str, text: str) -> Positions:
         return {_CLOCK: _since_midnight(clock)}
     if (date := _DATE.fullmatch(lower)) and (found := _of_date(date)):
         return found
-    if _LIKE_A_TIME.search(lower) or looks_numeric(text):
-        raise BadCellError(f"{name!r} holds {text!r:.40}, not a number or a time like 2020-04-03 15:30")
-    return {TEXT: 0}
+    if numbered := _NUMBERED.fullmatch(text):
+        return {f"{numbered[1]!r} with a number": _of_number(int(numbered[2]))[POINT]}
+    raise _unordered(name, text)
+
+
+def _unordered(name: str, text: str) -> BadCellError:
+    return BadCellError(f"{name!r} holds {text!r:.40}, not a number or a time like 2020-04-03 15:30")
 
 
 def _since_midnight(parts: re.Match[str]) -> complex:

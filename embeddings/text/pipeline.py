@@ -1,10 +1,11 @@
 """The pipeline: from a raw text to its tokens."""
 
+import copy
 import dataclasses
 import itertools
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -228,6 +229,9 @@ class Pipeline(Stored):
                     step._check_against(self._tokenizer)
 
 
+_Optional = TypeVar("_Optional", bound=Pipeline | None)
+
+
 def rules_of(pipeline: Pipeline) -> TextRules:
     steps = pipeline._text_steps, pipeline._tokenizer, pipeline._token_steps
     return TextRules(*steps, pipeline._phrases, pipeline.on_empty)
@@ -238,8 +242,28 @@ def phrase_tables(pipeline: Pipeline | None) -> tuple[PhraseTable, ...]:
 
 
 def have_same_steps(first: Pipeline, second: Pipeline) -> bool:
-    """Whether the two tokenize alike before phrases are joined, as far as saved data can tell."""
-    return [step._to_data() for step in first.steps] == [step._to_data() for step in second.steps]
+    """Whether the two spell words alike before phrases are joined, as far as saved data can tell.
+
+    Removing markup changes no word, so one of them may do so alone.
+    """
+    pair = settled_like(first, second), settled_like(second, first)
+    one, other = ([s._to_data() for s in each.steps if type(s) is not documents.StripMarkup] for each in pair)
+    return one == other
+
+
+def with_tokenizer(pipeline: Pipeline, tokenizer: Tokenizer) -> Pipeline:
+    changed = copy.copy(pipeline)
+    changed._tokenizer = tokenizer
+    return changed
+
+
+def settled_like(pipeline: _Optional, other: _Optional) -> _Optional:
+    """The pipeline, with the other's rule for unspaced scripts if it has none. For None, the other."""
+    if pipeline is None or other is None:
+        return pipeline or other
+    own, theirs = pipeline._tokenizer, other._tokenizer
+    is_settled = own == UnicodeWords() and type(theirs) is UnicodeWords and theirs.unspaced
+    return with_tokenizer(pipeline, theirs) if is_settled else pipeline
 
 
 def pack_pipeline(pipeline: Pipeline | None) -> tuple[dict[str, Any] | None, dict[str, np.ndarray]]:

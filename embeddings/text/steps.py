@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 
 import regex
 
-from embeddings._checks import advice, one_of, warn, whole_number
+from embeddings._checks import advice, one_of, whole_number
 from embeddings._extras import require
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.files.streams import is_remote
@@ -220,21 +220,16 @@ class StopWords(Step):
         return step
 
     def _check_against(self, tokenizer: Callable[[str], list[str]]) -> None:
-        """Warn, once, of a list whose entries this tokenizer could not give."""
-        if vars(self).get("_is_checked") or not self.words:
+        """Refuse, on first use, a list of which this tokenizer cuts up half or more."""
+        if vars(self).get("_is_checked"):
             return
+        cut = [word for word in self.words if len(tokenizer(word)) > 1]
+        if 2 * len(cut) >= max(1, len(self.words)):
+            mend = advice(", or give StopWords the path of the file", ", one on each line")
+            raise SettingError(
+                f"Stop words such as {cut[0][:40]!r} can never match a token. List single words{mend}."
+            )
         vars(self)["_is_checked"] = True
-        spaced = [word for word in self.words if word.split() != [word]]
-        if 2 * len(spaced) > len(self.words):
-            share, example = "Most", spaced[0]
-        elif not any(tokenizer(word) == [word] for word in self._lookup):
-            share, example = "All", self.words[0]
-        else:
-            return
-        warn(
-            f"{share} of the stop words, such as {example[:40]!r}, can never match a token. "
-            f"List single words{advice(', or give StopWords the path of the file', ', one on each line')}."
-        )
 
     @functools.cached_property
     def _lookup(self) -> frozenset[str]:

@@ -1,9 +1,6 @@
-"""Telling markup and annotation from prose, by a sample."""
+"""Telling markup and annotation from prose, by a file's name and how its text opens."""
 
-import collections
 import re
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from embeddings._checks import advice
 from embeddings.text.documents import StripMarkup
@@ -11,107 +8,51 @@ from embeddings.text.pipeline import TextRules
 from embeddings.text.steps import Function
 from embeddings.text.tokenizers import UnicodeWords
 
-_FEWEST_MARKS = 8
-_FEWEST_ROWS, _MOST_COLUMNS = 8, 24
-_TAG = re.compile(r"[A-Z][A-Z$]{0,5}([-+_][\w-]+)?|\W+")
-_FIGURE = re.compile(r"[-+]?\d[\d.:/-]*")
+_OPENING_LINES, _LINE_LENGTH = 40, 2000
+_FEWEST_LINES = 4  # that must show a sign, since prose may quote anything once
+_MARKUP_SUFFIXES = (".html", ".htm", ".xhtml", ".xml", ".sgml")
+_OTHER_SUFFIXES = (".conll", ".conllu", ".tex", ".rtf", ".srt", ".vtt", ".ipynb")
+# How a whole file says what it is: HTML, XML, WikiExtractor's output; LaTeX, RTF and subtitles.
+_MARKUP_OPENING = re.compile(r"\s*(<\?xml|<!doctype|<html|<mediawiki|<doc[ >])", re.IGNORECASE)
+_OTHER_OPENING = re.compile(r"\s*(\\documentclass|\{\\rtf|WEBVTT|\d+\n[\d:,.]+ --> )")
+# A bare <word> is no sign: corpora use <unk> and <s> as tokens.
+_TAG = re.compile(r"<(/(?!s>)[\w:]+|[\w:]+ +[\w:-]+=[^<>]{1,300}|[\w:]+ ?/|br|p)>")
+_JSON = re.compile(r"""^\s*[\[{]+ ?["'][\w -]{1,40}["']:""")
+_TAGGED_WORDS = re.compile(r"[a-z][/|_][A-Z]{2,5} \S+[/|_][A-Z]{2,5}\b|\([A-Z]{2,5} \w+\) ?[()]")
+# A number and a tab before a sentence or CoNLL-U's columns, or a word with a tag for named entities.
+_COLUMNS = re.compile(r"^\d+\t(?=.*[^\W\d])(.*\w \w|.*\t_(\t|$))|^(\S+[ \t]){1,5}(O|[BI]-[A-Z]+)$")
 
 
-class _Sign(NamedTuple):
-    kind: str
-    marks: re.Pattern[str]
-    share: float  # of the characters: several times what the marks cover in prose that has a few
-    may_be_a_token: bool = False  # in text that is tokenized already
-
-
-_SIGNS = (
-    # A bare <word> is left out: corpora use <unk> and <s> as tokens.
-    _Sign("markup", re.compile(r"<(/(?!s>)[\w:]+|[\w:]+ +[\w:-]+=[^<>]{1,300}|[\w:]+ ?/|br|p)>"), 0.015),
-    _Sign("markup", re.compile(r"&(\w{2,8}|#x?[\da-f]{2,6});|\[\[[^\[\]\n]{1,200}\]\]"), 0.015, True),
-    _Sign("JSON", re.compile(r"""["'][\w -]{1,40}["']: ?["'\[{\d]"""), 0.02),
-    _Sign("markup of its own", re.compile(r"\{\{[^{}\n]{1,200}|\\[a-z]{2,}[{\d\\\[]|\d\d --> \d\d"), 0.03),
-    _Sign("tags on its words", re.compile(r"[/|_](?<=[a-z].)[A-Z]{2,5}\b|\([A-Z]{2,5} "), 0.1, True),
-    _Sign("tags on its words", re.compile(r"/(?<=[a-z.,].)[a-z]{2,3}(?=\s)"), 0.15, True),
-)
-
-
-def structure_in(sample: str, rules: TextRules, may_have_columns: bool) -> str | None:
+def structure_in(opening: str, rules: TextRules, suffix: str, is_file_of_lines: bool) -> str | None:
     """What would be read as words though it is not, and the mend. None for prose."""
     if not rules.splits_at_whitespace or any(isinstance(step, Function) for step in rules.text_steps):
         return None  # the user's own code may deal with anything
-    strips = any(isinstance(step, StripMarkup) for step in rules.text_steps)
-    text = (
-        "\n".join(part for line in sample.split("\n") for part in rules.prepare(line)) if strips else sample
-    )
-    for sign in _SIGNS:
-        if sign.may_be_a_token and type(rules.tokenizer) is not UnicodeWords:
-            continue
-        marks = [mark[0] for mark in sign.marks.finditer(text)]
-        if len(marks) >= _FEWEST_MARKS and sum(map(len, marks)) > sign.share * len(text):
-            return (
-                f"{sign.kind}, such as {marks[0][:40]!r}, which is read as words. {_mend(sign.kind, strips)}"
-            )
-    separator = _column_separator(text.split("\n")[:-1]) if may_have_columns else None
-    return separator and _of_columns(separator)
+    lines = [line[:_LINE_LENGTH] for line in opening.split("\n", _OPENING_LINES)[:_OPENING_LINES]]
+    lines = [line for line in lines if line.strip() and not line.startswith("#")]
 
+    def sign(each: re.Pattern[str], whole: re.Pattern[str] | None = None) -> str | None:
+        """How the whole opens, or else what most lines show."""
+        if whole and (found := whole.match(opening)):
+            return f"such as {found[0].strip()!r}"
+        marks = [mark[0] for line in lines if (mark := each.search(line))]
+        return f"such as {marks[0][:40]!r}" if len(marks) >= max(_FEWEST_LINES, len(lines) / 2) else None
 
-def _mend(kind: str, strips: bool) -> str:
-    if kind == "markup" and strips:
-        again = advice("Put StripMarkup() in the pipeline once more", "Give --strip-markup once more")
-        return f"It may be escaped inside other markup. {again}, or extract the text first."
-    if kind == "markup":
+    if is_file_of_lines:
+        as_text = advice("format='lines'", "--input-format lines")
+    else:
+        as_text = advice(r"a tokenizer such as Pattern(r'\w+')", r"--token-pattern '\w+'")
+    otherwise = f"If all of it is text, give {as_text}."
+    mark = "as its name shows" if suffix in _MARKUP_SUFFIXES else sign(_TAG, _MARKUP_OPENING)
+    if mark and StripMarkup() not in rules.text_steps:
         step = advice("pipeline=Pipeline([StripMarkup(), Normalize(), Lowercase()])", "--strip-markup")
-        return f"Remove it with {step}."
-    if kind == "JSON":
-        setting = advice("format='jsonl'", "--input-format jsonl")
-        return f"If the file is JSON, give {setting}; otherwise extract the text first."
-    tokenizer = advice("Pipeline([Segmenter(function)])", "--segmenter MODULE:FUNCTION")
-    return f"Extract the text first, or give a tokenizer that does: {tokenizer}."
-
-
-def _of_columns(separator: str) -> str:
-    as_text = advice("format='lines'", "--input-format lines")
-    return (
-        f"columns split at {separator!r}, some of numbers or tags, which are all read as words. If a row is "
-        "a document, give header=False and the number of its column as text=. If a row is a word, as in "
-        f"CoNLL, first write a sentence on each line. If all of it is text, give {as_text}."
-    )
-
-
-def _column_separator(lines: Sequence[str]) -> str | None:
-    filled = [line for line in lines if line.strip() and not line.startswith("#")]
-    if len(filled) < _FEWEST_ROWS:
-        return None
-    for separator in "\t|;, ":
-        count, regular = collections.Counter(line.count(separator) for line in filled).most_common(1)[0]
-        if not 0 < count < _MOST_COLUMNS or regular < 0.9 * len(filled):
-            continue
-        rows = [line.split(separator) for line in filled if line.count(separator) == count]
-        columns = list(zip(*rows, strict=True))
-        if separator == " ":  # prose may be this regular, but not in blocks and with a tag on each line
-            is_table = lines.count("") > 1 and _has_tags(columns)
-        else:
-            is_punctuation = separator in ";," and all(row[1].startswith(" ") for row in rows)
-            is_table = not is_punctuation and _differ_in_kind(columns)
-        if is_table:
-            return separator
+        return f"markup, {mark}. Remove it with {step}. {otherwise}"
+    if mark := "as its name shows" if suffix in _OTHER_SUFFIXES else sign(_JSON, _OTHER_OPENING):
+        return f"markup or annotation, {mark}. Extract the text first. {otherwise}"
+    if type(rules.tokenizer) is UnicodeWords and (mark := sign(_TAGGED_WORDS)):
+        return f"tags on its words, {mark}. Remove them, or keep them with pretokenized=True."
+    if is_file_of_lines and (mark := sign(_COLUMNS)):
+        return (
+            f"columns, {mark}. If a row is a document, give header=False and its column's number "
+            f"as text=. If a row is a word, as in CoNLL, first write a sentence on each line. {otherwise}"
+        )
     return None
-
-
-def _has_tags(columns: list[tuple[str, ...]]) -> bool:
-    return any(map(str.islower, columns[0])) and any(
-        len(set(column)) < len(column) / 2 and all(map(_TAG.fullmatch, column)) for column in columns[1:]
-    )
-
-
-def _differ_in_kind(columns: list[tuple[str, ...]]) -> bool:
-    """Whether words stand beside numbers or a closed set of tags. A walk's columns are all alike."""
-    are_figures = [sum(map(bool, map(_FIGURE.fullmatch, column))) > 0.9 * len(column) for column in columns]
-    if any(are_figures):
-        return not all(are_figures) and any(re.search(r"[^\W\d_]", "".join(column)) for column in columns)
-    values = [set(column) for column in columns]
-    places = collections.Counter(value for column in values for value in column)
-    return any(
-        4 * len(own) <= max(map(len, values)) and 2 * sum(places[value] == 1 for value in own) > len(own)
-        for own in values
-    )

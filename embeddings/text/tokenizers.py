@@ -1,13 +1,25 @@
 """The steps that turn text into tokens. A pipeline has exactly one."""
 
+import functools
 from dataclasses import dataclass
+from typing import Any
 
 import regex
 
+from embeddings._checks import one_of
 from embeddings.errors import WrongTypeError
 from embeddings.text.steps import Function, PatternStep, Step
 
-_WORD_BOUNDARY = regex.compile(r"(?wV1)\b")
+# The scripts that are written without spaces. An ideograph means something alone; a Thai letter does not.
+_IDEOGRAPHS = r"[[\p{Han}\p{Hiragana}\p{Katakana}ー]&&[\p{L}\p{N}]]"
+_ALPHABETS = r"[\p{Line_Break=Complex_Context}]"  # Thai, Lao, Khmer, Myanmar and their relatives
+IDEOGRAPH, THAI_LIKE_LETTER = regex.compile(f"(?V1){_IDEOGRAPHS}"), regex.compile(_ALPHABETS)
+UNSPACED_LETTER = regex.compile(f"(?V1)[{_IDEOGRAPHS}{_ALPHABETS}]")
+# About twice the mean length of a word. Between the spaces of unsegmented text there are many more.
+IDEOGRAPHS_IN_A_WORD, THAI_LIKE_LETTERS_IN_A_WORD = 4, 8
+
+_WORD_BOUNDARY = r"(?wV1)\b"
+_KEPT_WHOLE = {"words": f"[{_IDEOGRAPHS}{_ALPHABETS}]", "characters": _ALPHABETS, "annex29": None}
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Emoji_Presentation}]|\p{Extended_Pictographic}\ufe0f")
 
 
@@ -16,18 +28,42 @@ class Tokenizer(Step):
     pass
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, init=False, repr=False)
 class UnicodeWords(Tokenizer):
-    """Splits at Unicode's word boundaries, and keeps the parts that hold a letter, a digit or an emoji."""
+    """Splits at Unicode's word boundaries, and keeps the parts that hold a letter, a digit or an emoji.
+
+    `unspaced` is the rule for scripts that are written without spaces. "words" takes the text as segmented.
+    "characters" cuts Chinese and Japanese into characters. "annex29" cuts Thai and its like too, as Unicode
+    does without a dictionary. By default the corpus chooses between the first two, and its model keeps that.
+    """
+
+    unspaced: str | None = "annex29"  # of a step that was saved or pickled without a rule
+
+    def __init__(self, unspaced: str | None = None) -> None:
+        object.__setattr__(self, "unspaced", one_of("unspaced", unspaced, (None, *_KEPT_WHOLE)))
 
     def __call__(self, text: str) -> list[str]:
-        words = []
+        words, rule = [], self.unspaced
         for chunk in text.split():
             if chunk.isascii() and chunk.isalnum():
                 words.append(chunk)
-            else:
+            elif chunk.isascii() or not UNSPACED_LETTER.search(chunk):
                 words += filter(_WORDLIKE.search, word_segments(chunk))
+            else:
+                rule = rule or rule_for(*count_ideographs(text))
+                words += filter(_WORDLIKE.search, word_segments(chunk, rule))
         return words
+
+    def __repr__(self) -> str:
+        # Saved classifiers know their pipeline by this text.
+        return "UnicodeWords()" if self.unspaced in (None, "annex29") else f"UnicodeWords({self.unspaced!r})"
+
+    def _to_data(self) -> dict[str, Any]:
+        return {"step": self._name} if self.unspaced == "annex29" else super()._to_data()
+
+    @classmethod
+    def _from_data(cls, fields: dict[str, Any]) -> Step:
+        return cls(**{"unspaced": "annex29", **fields})
 
 
 @dataclass(frozen=True)
@@ -59,6 +95,25 @@ class Segmenter(Function, Tokenizer):
         return list(words)
 
 
-def word_segments(text: str) -> list[str]:
-    """The text cut at every word boundary of Unicode Standard Annex 29."""
-    return [segment for segment in _WORD_BOUNDARY.split(text) if segment]
+def word_segments(text: str, unspaced: str = "annex29") -> list[str]:
+    """The text cut at the word boundaries of Unicode Standard Annex 29, by a rule of `UnicodeWords`."""
+    return [segment for segment in _boundary(unspaced).split(text) if segment]
+
+
+def count_ideographs(text: str) -> tuple[int, int]:
+    """How many there are, and how many runs between whitespace hold any."""
+    counts = [len(IDEOGRAPH.findall(chunk)) for chunk in text.split() if not chunk.isascii()]
+    return sum(counts), len(counts) - counts.count(0)
+
+
+def rule_for(ideographs: int, runs: int) -> str:
+    """Text is segmented if its spaces come as often as words do."""
+    return "words" if ideographs <= IDEOGRAPHS_IN_A_WORD * runs else "characters"
+
+
+@functools.cache
+def _boundary(unspaced: str) -> regex.Pattern[str]:
+    if not (whole := _KEPT_WHOLE[unspaced]):
+        return regex.compile(_WORD_BOUNDARY)
+    letter = r"[\p{L}\p{M}\p{N}]"
+    return regex.compile(rf"{_WORD_BOUNDARY}(?!(?<={whole}\p{{M}}*){letter})(?!(?<={letter}){whole})")

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from embeddings._checks import warn
+from embeddings.errors import InputError
 from embeddings.files.streams import Source, source_name
 from embeddings.files.text import read_lines
 
@@ -18,7 +18,7 @@ _WORDS_IN_A_ROW = 4  # more on the average line are separate words, and fewer ar
 
 def read_words(source: Source) -> list[str]:
     if not (words := words_in(read_lines(source))):
-        warn(f"{source_name(source)} lists no words. Put a word on each line.")
+        raise InputError(f"{source_name(source)} lists no words. Put a word on each line.")
     return words
 
 

@@ -13,14 +13,14 @@ from hypothesis import strategies as st
 
 from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, Word2Vec
 from embeddings.corpus import arrays, lexicon
-from embeddings.corpus.encoder import encode, source_stamp
+from embeddings.corpus.encoder import encode, is_log, source_stamp
 from embeddings.corpus.sorting import sorted_blocks
 from embeddings.corpus.sources import logs
 from embeddings.distributed.sources import file_parts
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
 from embeddings.tabular.cells import BadCellError
 from embeddings.tabular.ordering import positions
-from embeddings.text import SplitSentences
+from embeddings.text import Pattern, SplitSentences
 from tests.cli.running import runner
 from tests.corpus.samples import sentences_of
 
@@ -136,7 +136,7 @@ def test_order_is_by_number_or_time(rising):
         (["1,234", "5"], "decimal or a thousands"),
         (["5", "2020-01-01"], "is a time without a zone, but '5' .* is a number"),
         (["2020-01-01 10:00", "2020-01-01 10:00Z"], "with a zone, but .* without a zone"),
-        (["5", "soon"], "'soon' .* is text"),
+        (["5", "soon"], "holds 'soon'"),
         (["2020-02-30"], "line 2: 'time' holds '2020-02-30', not a number or a time"),
         (["$10", "$9"], "not a number"),
         (["5", "NULL"], "line 3: the cell in 'time' is 'NULL'"),
@@ -151,9 +151,11 @@ def test_a_late_cell_settles_how_dates_are_written(little_memory):
     assert order_of(["03/04/2020"] * 200 + ["04/03/2020", "25/04/2020"]) == [200, *range(200), 201]
 
 
-def test_text_is_ordered_by_its_characters_with_a_warning():
-    with pytest.warns(EmbeddingsWarning, match="neither numbers nor times"):
-        assert order_of(["c", "a", "b", "a"]) == [1, 3, 2, 0]
+def test_text_is_ordered_by_its_number_or_refused():
+    assert order_of(["step10", "step9", "step011"]) == [1, 0, 2]
+    for cells in (["morning", "evening"], ["step1", "try2"]):
+        with pytest.raises(InputError, match=cells[0]):
+            order_of(cells)
 
 
 def test_the_hour_that_comes_twice_is_told_apart():
@@ -214,11 +216,27 @@ def test_missing_cells_are_told(row, column):
         assert read(text, on_error="skip") == [(["z", "y"], ["a"])]
 
 
-def test_suspect_cells_are_read_with_a_warning():
-    with pytest.warns(EmbeddingsWarning, match="'user' has 'NULL'"):
-        assert read("user,item,time\nNULL,x,1\n") == [(["x"], ["NULL"])]
-    with pytest.warns(EmbeddingsWarning, match="whole texts"):
-        read("user,item,time\na,I would not buy this again at any price,1\n")
+def test_missing_users_do_not_become_one_user():
+    text = "user,item,time\nNULL,x,1\na,y,1\nNULL,z,2\n"
+    with pytest.raises(InputError, match="line 2: the cell in 'user' is 'NULL'"):
+        read(text)
+    with pytest.warns(EmbeddingsWarning, match="Skipped 2"):
+        assert read(text, on_error="skip") == [(["y"], ["a"])]
+
+
+def test_whole_texts_are_items_only_on_request():
+    name = "I would not buy this again at any price"
+    with pytest.raises(InputError, match="whole texts"):
+        read(f"user,item,time\na,{name},1\n")
+    assert read(f"user,item,time\na,{name},1\n", pipeline=Pipeline([Pattern(".+")])) == [([name], ["a"])]
+
+
+def test_a_saved_log_is_still_a_log(log, tmp_path):
+    for corpus, expected in ((Corpus(log, **LOG), True), (Corpus(log, text="item"), False)):
+        corpus.save(tmp_path / "saved.emb")
+        assert [is_log(each) for each in (corpus, Corpus(tmp_path / "saved.emb"), encode(corpus))] == [
+            expected
+        ] * 3
 
 
 def test_settings_that_cannot_apply_are_refused(log, tmp_path):
@@ -257,10 +275,11 @@ def test_where_says_what_it_missed():
         posts({"year": 1, "ok": False})
     with pytest.warns(EmbeddingsWarning, match="has '4' in 'year'"):
         assert posts({"year": [1, 4]}) == ["a"]
-    with pytest.warns(EmbeddingsWarning, match="Left out 1 rows .* 'year' is empty"):
-        assert posts({"year": 1}, POSTS + "G h,,true\n") == ["a"]
-    with pytest.warns(EmbeddingsWarning, match="Left out 1 rows .* 'set' is 'Train'"):
-        assert posts({"set": "train"}, "text,set\nA b,train\nC d,Train\nE f,test\n") == ["a"]
+    assert posts({"year": 1}, POSTS + "G h,,true\n") == ["a"]
+    sets = "text,set\nA b,train\nC d,Train\nE f,test\n"
+    with pytest.raises(InputError, match="line 3: 'set' is 'Train'"):
+        posts({"set": "train"}, sets)
+    assert posts({"set": ["train", "Train"]}, sets) == ["a", "c"]
     assert posts({"year": [1, None]}, POSTS + "G h,,true\n") == ["a", "g"]
 
 

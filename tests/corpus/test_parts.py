@@ -75,6 +75,7 @@ def test_a_folder_of_mixed_files(tmp_path):
     (tmp_path / "c.jsonl.gz").write_bytes(gzip.compress(JSON_LINES.encode()))
     (tmp_path / "d.txt").touch()
     assert split(Corpus(tmp_path), 8) > 3
+    (tmp_path / "c.jsonl.gz").unlink()
     assert split(Corpus(tmp_path, format="files"), 3) > 1
 
 

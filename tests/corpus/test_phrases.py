@@ -168,3 +168,13 @@ def test_growing_a_vocabulary_says_that_it_learns_no_phrases_and_how_to(tmp_path
         assert "sea_otter" not in encode(asking, pipeline=stored).keys  # training wants the model's words
         stored = stored.then(Phrases(corpus("sea otter"), threshold=1))
         assert "sea_otter" in encode(corpus("sea otter"), pipeline=stored, grows_vocabulary=True).keys
+
+
+def test_attributes_of_a_programs_own_are_saved(tmp_path):
+    counted = Phrases([["new", "york"]] * 9, threshold=0.1)
+    for phrases in (counted, counted.freeze()):
+        phrases.source, phrases.reader = ["news"], open
+        with pytest.raises(WrongTypeError, match="reader"):
+            phrases.save(tmp_path / "phrases.emb")
+        phrases.save(tmp_path / "phrases.emb", ignore=["reader"])
+        assert type(phrases).load(tmp_path / "phrases.emb").source == ["news"]

@@ -1,4 +1,4 @@
-"""Structure is read rightly or pointed out, and prose is read in silence."""
+"""Structure is read rightly or refused, and prose is read in silence."""
 
 import json
 import warnings
@@ -6,7 +6,7 @@ import warnings
 import pytest
 
 from embeddings import Corpus, Pipeline
-from embeddings.errors import EmbeddingsWarning, FormatError, InputError
+from embeddings.errors import FormatError, InputError
 from embeddings.text import StripMarkup
 from tests.corpus.samples import zipf_sentences
 
@@ -37,37 +37,34 @@ def read(tmp_path):
     ("text", "mend"),
     [
         (each_line("<page>\n<text>{}</text>\n</page>"), "StripMarkup"),
-        (each_line("{} &lt;ref&gt;"), "StripMarkup"),
-        (each_line("\\section{{{}}} \\cite{{a}}"), "Extract the text"),
+        ('<doc id="1" title="A">\n' + each_line("{}") + "</doc>\n", "StripMarkup"),
+        ("\\documentclass{article}\n" + each_line("{}"), "Extract the text"),
         (each_line("{1}\n00:00:01,000 --> 00:00:02,000\n{0}\n"), "Extract the text"),
-        (each_line("{{'text': '{}'}}"), "extract the text"),
+        (each_line("{{'text': '{}'}}"), "Extract the text"),
         (each_line("{1}\t{0}"), "header=False"),
         (each_word("{1}\t{0}\t{2}\t_", "\n", "\n\n# next\n"), "CoNLL"),
         (each_word("{0} {2} B-NP", "\n", "\n\n"), "CoNLL"),
         (each_word("{0}/{2}", " "), "tags on its words"),
         (each_word("({2} {0})", " "), "tags on its words"),
-        (each_line("{}") * 300 + each_line("<p>{}</p>") * 300, "StripMarkup"),
     ],
-    ids=range(11),
+    ids=range(10),
 )
-def test_structure_is_pointed_out_once(read, text, mend):
-    with pytest.warns(EmbeddingsWarning, match=mend) as caught:
+def test_structure_is_refused(read, text, mend):
+    with pytest.raises(InputError, match=mend):
         read(text)
-    assert len(caught) == 1
+    assert read(text, format="lines")
 
 
 def test_markup_in_cells_and_whole_files(read):
     for text, settings in (("text\n", {"format": "csv"}), ("", {"format": "files"})):
-        with pytest.warns(EmbeddingsWarning, match="markup"):
+        with pytest.raises(InputError, match="markup"):
             read(text + each_line("{}<br />"), **settings)
 
 
-def test_the_mend_for_markup_works(read):
-    text = each_line("<text>{} &lt;br /&gt;</text>")
-    with pytest.warns(EmbeddingsWarning, match="once more"):
-        read(text, pipeline=Pipeline([StripMarkup()]))
-    with warnings.catch_warnings(action="error"):
-        assert read(text, pipeline=Pipeline([StripMarkup()] * 2)) == SENTENCES
+def test_markup_is_told_by_its_name_and_read_with_the_mend(read):
+    with pytest.raises(InputError, match="as its name shows"):
+        read("<p>Hello</p>", "a.html")
+    assert read("<p>Hello</p>", "a.html", pipeline=Pipeline([StripMarkup()])) == [["Hello"]]
 
 
 @pytest.mark.parametrize(
@@ -120,8 +117,8 @@ def test_valid_json_is_not_told_to_skip_rows(read):
     assert "skip" not in str(caught.value)
 
 
-def test_lists_of_whole_texts_are_pointed_out(read):
-    with pytest.warns(EmbeddingsWarning, match="lists of whole texts"):
+def test_lists_of_whole_texts_are_refused(read):
+    with pytest.raises(InputError, match="lists of whole texts"):
         read((json.dumps(LINES) + "\n") * 2, "a.jsonl")
 
 

@@ -9,7 +9,7 @@ import pytest
 from embeddings import Corpus, Phrases, Pipeline
 from embeddings.corpus.encoder import encode
 from embeddings.errors import FormatError, SettingError, StateError
-from embeddings.text import SplitSentences
+from embeddings.text import SplitSentences, StopWords
 from tests.corpus.samples import sentences_of, tags_of, tiny_limits, zipf_sentences
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
@@ -100,3 +100,14 @@ def test_pickles_hold_plain_data():
             assert copied == pipeline
         else:
             assert copied.scoring is phrases.scoring and list(copied[sentences]) == expected
+
+
+@pytest.mark.parametrize("name", ["texts/a.txt", "stop.txt"])
+def test_saving_replaces_no_input(tmp_path, name):
+    (tmp_path / "texts").mkdir()
+    for each in ("texts/a.txt", "stop.txt"):
+        (tmp_path / each).write_text("horses\n")
+    corpus = Corpus(tmp_path / "texts", pipeline=Pipeline().then(StopWords(tmp_path / "stop.txt")))
+    with pytest.raises(SettingError, match="overwrite the input"):
+        corpus.save(tmp_path / name)
+    assert (tmp_path / name).read_text() == "horses\n"

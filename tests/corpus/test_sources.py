@@ -27,6 +27,7 @@ from embeddings.errors import (
     SettingError,
     WrongTypeError,
 )
+from embeddings.files import streams
 from embeddings.text import Integers, Whitespace
 from tests.corpus.samples import documents_of, tags_of, tiny_limits, zipf_sentences
 
@@ -90,16 +91,16 @@ def test_an_unclear_choice_lists_the_columns(write):
     assert list(Corpus(path, text=["answer", "question"])) == [["it", "is", "me", "who", "is", "it"]]
 
 
-def test_a_second_header_is_pointed_out(write):
+def test_a_second_header_is_refused(write):
     path = write("a.csv", "Details,Values\nRemark,Stars\n" + "it was all very good indeed I think,5\n" * 3)
-    with pytest.warns(EmbeddingsWarning, match="second header.*text='Remark'"):
+    with pytest.raises(InputError, match="second header.*text='Remark'"):
         list(Corpus(path))
     assert len(list(Corpus(path, text="Remark"))) == 3
 
 
-def test_a_row_of_totals_is_pointed_out(write):
-    with pytest.warns(EmbeddingsWarning, match="line 3 looks like a row of totals"):
-        assert list(Corpus(write("a.csv", "text,stars\ngood,5\nTotal,5\n"))) == [["good"], ["total"]]
+def test_a_row_of_totals_is_refused(write):
+    with pytest.raises(InputError, match="line 3 looks like a row of totals"):
+        list(Corpus(write("a.csv", "text,stars\ngood,5\nTotal,5\n")))
 
 
 def test_columns_without_a_header_go_by_number(write):
@@ -113,6 +114,25 @@ def test_bad_rows_are_skipped_and_counted_on_request(write):
     with pytest.warns(EmbeddingsWarning, match="Skipped 2 malformed rows"):
         encoded = encode(Corpus(path, tags="id", text="text", on_error="skip"), tagged=True)
     assert (tags_of(encoded), encoded.report["skipped_rows"]) == ([[1]], 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "id,text\nbroken\n1,a\nx,y,z\nbroken\n4,b\nbroken\n"),
+        ("a.jsonl", '{"text": {}}\n{"text": "a"}\n{"id": 2}\n{broken\n{"text": "b"}\n{broken\n'),
+    ],
+)
+def test_a_skipped_row_keeps_its_number(write, name, content):
+    with pytest.warns(EmbeddingsWarning, match="Skipped 4"):
+        assert list(Corpus(write(name, content), text="text", on_error="skip")) == [
+            [],
+            ["a"],
+            [],
+            [],
+            ["b"],
+            [],
+        ]
 
 
 def test_parquet_and_pandas(tmp_path, write):
@@ -157,6 +177,39 @@ def test_folders_and_globs(tmp_path, write):
         assert list(Corpus(tmp_path, format="files", on_error="skip")) == by_file
 
 
+def test_files_get_distinct_tags_that_show_no_more_of_their_paths(tmp_path, monkeypatch):
+    for folder in ("train/pos", "train/neg", "test/pos"):
+        (tmp_path / folder).mkdir(parents=True)
+        (tmp_path / folder / "0.txt").write_text("a b")
+    monkeypatch.chdir(tmp_path)
+
+    def tags(*sources):
+        return [document.tags[0] for document in Corpus(sources, format="files")]
+
+    assert tags("train/pos") == tags(tmp_path / "train/pos/0.txt") == ["0.txt"]
+    for root in ("", f"{tmp_path}/"):
+        assert tags(f"{root}train/pos", f"{root}train/neg") == ["pos/0.txt", "neg/0.txt"]
+        assert tags(f"{root}train/pos", f"{root}test/pos") == ["train/pos/0.txt", "test/pos/0.txt"]
+        assert tags(f"{root}t*/pos/*") == ["test/pos/0.txt", "train/pos/0.txt"]
+    with open(tmp_path / "train/pos/0.txt") as first, open(tmp_path / "train/neg/0.txt") as second:
+        assert tags(first, second) == ["pos/0.txt", "neg/0.txt"]
+    assert tags(io.StringIO("a"), io.StringIO("b")) == ["file", "file#2"]
+
+
+@pytest.mark.parametrize(
+    ("urls", "labels"),
+    [
+        (["a/0.txt?key=SECRET", "b/0.txt#SECRET"], ["a/0.txt", "b/0.txt"]),
+        (["get?id=1&key=SECRET", "get?id=2&key=SECRET"], ["get", "get#2"]),
+        ([""], ["host"]),
+    ],
+)
+def test_urls_get_distinct_tags_without_their_secrets(monkeypatch, urls, labels):
+    monkeypatch.setattr(streams, "open_remote", lambda *_: io.BytesIO(b"a b"))
+    corpus = Corpus([f"https://ann:SECRET@host/{url}" for url in urls], format="files")
+    assert [document.tags[0] for document in corpus] == labels and "SECRET" not in repr(corpus)
+
+
 def test_standard_input(monkeypatch):
     monkeypatch.setattr(
         sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(TABLES["rows.jsonl"].encode())))
@@ -177,12 +230,34 @@ def test_integer_sequences(tmp_path, write):
         ids,
     ):
         assert repr(documents_of(encode(source))) == repr(walks.tolist())
-    padded = np.array([[1, 2, -1], [3, -1, -1]], np.int8)
-    assert documents_of(encode(np.ma.masked_equal(padded, -1))) == [[1, 2], [3]]
-    with pytest.warns(EmbeddingsWarning, match="padding"):
-        encode(padded)
     with pytest.raises(WrongTypeError, match="of integers"):
         encode(walks.astype(float))
+
+
+def test_padding_is_left_out(tmp_path, write):
+    padded = np.array([[1, 2, -1], [3, -1, -1], [-1, -1, -1], [-1, 0, 4]] * 20, np.int8)
+    np.save(tmp_path / "walks.npy", padded)
+    lines = write("ids.txt", "".join(" ".join(map(str, walk)) + "\n" for walk in padded))
+    for source in (
+        padded,
+        list(padded),
+        padded.tolist(),
+        np.ma.masked_equal(padded, -1),
+        Corpus(tmp_path / "walks.npy"),
+        Corpus(write("walks.jsonl", "".join(f'{{"tokens": {walk}}}\n' for walk in padded.tolist()))),
+        Corpus(lines, pipeline=Pipeline([Whitespace(), Integers()])),
+    ):
+        encoded = encode(source)
+        assert documents_of(encoded) == [[1, 2], [3], [], [0, 4]] * 20 and -1 not in encoded.keys
+
+
+def test_negative_ids_are_ids_unless_they_may_be_padding():
+    for walks in ([[-5, 3, -2]], [[4, -1, 3]], [["4", "-1"]]):
+        assert documents_of(encode(walks)) == walks
+    for walks in ([[-2, 3, -1]], [[4, -1, 3], [3, 4, -1]]):
+        with pytest.raises(InputError, match="masked_array"):
+            encode(walks)
+        assert documents_of(encode(np.ma.masked_array(walks))) == walks
 
 
 def test_a_generator_may_fill_one_list_again():
@@ -208,12 +283,6 @@ def test_a_token_past_the_limit_is_refused_with_its_line(write, monkeypatch):
     monkeypatch.setattr(lexicon, "CHUNK_LIMIT", 1000)
     with pytest.raises(InputError, match="line 2: over .* no whitespace"):
         list(Corpus(write("a.txt", "fine\n" + "x" * 1_000_000)))
-
-
-def test_unspaced_scripts_are_pointed_out():
-    for unspaced in ("我们喜欢读书", "ฉันชอบอ่านหนังสือ"):
-        with pytest.warns(EmbeddingsWarning, match="segmenter"):
-            encode(Corpus.from_texts([unspaced]))
 
 
 def test_temporary_files_go_to_the_chosen_folder_and_have_no_name(tmp_path):

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, TaggedDocument, Word2Vec, load
-from embeddings.errors import EmbeddingsWarning, InputError, StateError, WrongTypeError
+from embeddings.errors import EmbeddingsWarning, InputError, SettingError, StateError, WrongTypeError
+from embeddings.text import Normalize, StripMarkup
 from tests.corpus.samples import zipf_sentences
 
 SMALL = {"vector_size": 8, "min_count": 1, "workers": 1, "epochs": 2, "sample": 0}
@@ -121,8 +122,27 @@ def test_the_pipeline_and_phrases_are_saved_with_the_model(tmp_path):
     model.pipeline.supply(str.upper)
     inferred = model.infer_vectors(Corpus.from_texts(["new york"]))
     np.testing.assert_array_equal(inferred, model.infer_vectors([["NEW_YORK"]]))
-    with pytest.warns(EmbeddingsWarning, match="tokenized differently"):
-        model.infer_vectors(Corpus.from_texts(["1"], pretokenized=True))
+    as_given = model.infer_vectors(Corpus.from_texts(["NEW_YORK"], pretokenized=True))
+    np.testing.assert_array_equal(inferred, as_given)
+
+
+@pytest.mark.parametrize("call", ["update", "train", "embed", "infer_vectors"])
+def test_a_corpus_with_other_steps_than_the_model_is_refused(tmp_path, call):
+    texts = ["Horses ran", "Onions fried"] * 30
+    model = Doc2Vec(Corpus.from_texts(texts, pipeline=Pipeline([Normalize()])), **SMALL)
+    before = model.wv.vectors.copy()
+    Corpus.from_texts(texts).save(tmp_path / "lower.emb")
+    for corpus in (Corpus(tmp_path / "lower.emb"), Corpus.from_texts(texts, pipeline=Pipeline())):
+        with pytest.raises(SettingError, match="model keeps its pipeline"):
+            getattr(model, call)(corpus)
+    np.testing.assert_array_equal(model.wv.vectors, before)
+
+
+def test_markup_may_be_stripped_for_a_model_that_saw_none():
+    model = Word2Vec(Corpus.from_texts(["horses ran", "onions fried"] * 30), **SMALL)
+    stripping = Pipeline([StripMarkup(), *model.pipeline.steps])
+    marked = Corpus.from_texts(["<ran>Horses</ran>"], pipeline=stripping)
+    np.testing.assert_array_equal(model.embed(marked), model.embed(["horses"]))
 
 
 def test_a_saved_corpus_trains_the_same_model(tmp_path):

@@ -66,7 +66,7 @@ def test_bounded_counting_keeps_the_most_frequent_with_exact_counts(limits, make
 
 
 def test_spilling_alone_cuts_nothing():
-    sentences = [*SENTENCES, [-1, -2, "-1", 2**70]]
+    sentences = [*SENTENCES, [-2, -1, "-1", 2**70]]
     with tiny_limits():
         encoded = encode(sentences, max_vocab_size=10_000)
     assert documents_of(encoded) == sentences and "pruned" not in encoded.report

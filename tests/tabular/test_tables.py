@@ -135,8 +135,8 @@ def test_other_quoting():
         '{"name": "a", "x": 1}\n{"name": "Total", "x": 1}\n',
     ],
 )
-def test_a_row_of_totals_is_pointed_out_in_any_format(text):
-    with pytest.warns(EmbeddingsWarning, match="row of totals"):
+def test_a_row_of_totals_is_refused_in_any_format(text):
+    with pytest.raises(InputError, match="row of totals"):
         read(text, "x")
 
 

@@ -1,13 +1,12 @@
 import io
 import json
-import warnings
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from embeddings import Pipeline
-from embeddings.errors import EmbeddingsWarning, SettingError
+from embeddings.errors import InputError, SettingError
 from embeddings.text import StopWords
 from embeddings.text.word_lists import words_in
 from tests.corpus.samples import SEEDED
@@ -54,11 +53,14 @@ def test_a_changed_line_leaves_the_others(words, data):
 
 
 @pytest.mark.parametrize("entries", [["the | article", "and | joins", "of"], ["the,and", "!"]])
-def test_a_list_that_stops_nothing_is_pointed_out_once(entries):
-    with pytest.warns(EmbeddingsWarning, match="can never match a token"):
-        pipeline = Pipeline([StopWords(entries)])
-    with warnings.catch_warnings(action="error"):
-        assert Pipeline.from_data(pipeline.then().to_data()) == pipeline
+def test_a_list_that_stops_little_is_refused(entries):
+    with pytest.raises(SettingError, match="can never match a token"):
+        Pipeline([StopWords(entries)])
+
+
+def test_an_empty_list_is_refused():
+    with pytest.raises(InputError, match="lists no words"):
+        StopWords(io.StringIO("# only a remark\n"))
 
 
 def test_saved_words_stay_as_they_were():

@@ -30,7 +30,7 @@ from embeddings.corpus.sources.memory import Encoded, checked_tokens
 from embeddings.errors import FormatError, SettingError, StateError, WrongTypeError
 from embeddings.files.kinds import open_kind, save_kind
 from embeddings.files.packing import pack_keys, unpack_keys
-from embeddings.files.saved import Stored
+from embeddings.files.saved import Stored, pack_attributes, restore_attributes
 from embeddings.kernels.text.phrases import Candidates
 from embeddings.text.joining import (
     HoldsPhrases,
@@ -48,6 +48,18 @@ ENGLISH_CONNECTOR_WORDS = frozenset(
 
 _logger = logging.getLogger(__name__)
 _SPELLED_AT_ONCE = 1 << 16
+# Any other attribute is a program's own.
+_SETTINGS = ("scoring", "min_count", "threshold", "delimiter", "connector_words")
+_OF_PHRASES = (
+    *_SETTINGS,
+    "max_vocab_size",
+    "progress_per",
+    "vocab",
+    "min_reduce",
+    "corpus_word_count",
+    "_saw_delimiter",
+)
+_OF_FROZEN = (*_SETTINGS, "phrasegrams", "_refused")
 
 
 class _Joiner(HoldsPhrases, Stored):
@@ -200,7 +212,8 @@ class Phrases(_Joiner):
         """Only the phrases, without the counts: far smaller, and quicker on single sentences."""
         return FrozenPhrases(self)
 
-    def save(self, fname: PathLike) -> None:
+    def save(self, fname: PathLike, *, ignore: Iterable[str] = ()) -> None:
+        """Attributes of your own are saved too, unless `ignore` names them."""
         settings = self._saved_settings() | {"max_vocab_size": self.max_vocab_size}
         metadata = {
             "settings": settings,
@@ -209,7 +222,8 @@ class Phrases(_Joiner):
             "saw_delimiter": self._saw_delimiter,
             "corpus_word_count": self.corpus_word_count,
         }
-        save_kind(fname, "Phrases", metadata, self.vocab._to_tensors())
+        tensors = self.vocab._to_tensors() | pack_attributes(self, _OF_PHRASES, ignore)
+        save_kind(fname, "Phrases", metadata, tensors)
 
     @classmethod
     def load(cls, fname: PathLike, *, scoring: Scoring | None = None) -> "Phrases":
@@ -228,6 +242,7 @@ class Phrases(_Joiner):
         phrases.vocab = PhraseCounts._from_tensors(tensors)
         phrases.min_reduce, phrases.corpus_word_count = metadata["min_reduce"], metadata["corpus_word_count"]
         phrases._saw_delimiter = metadata["saw_delimiter"]
+        restore_attributes(phrases, tensors)
         return phrases
 
     def __str__(self) -> str:
@@ -353,7 +368,8 @@ class FrozenPhrases(_Joiner):
             else (phrase, score)
         )
 
-    def save(self, fname: PathLike) -> None:
+    def save(self, fname: PathLike, *, ignore: Iterable[str] = ()) -> None:
+        """Attributes of your own are saved too, unless `ignore` names them."""
         scoring = self.scoring and scoring_name(self.scoring)
         tensors = pack_keys("phrases", list(self.phrasegrams))
         tensors["scores"] = np.array(list(self.phrasegrams.values()), np.float64)
@@ -363,7 +379,7 @@ class FrozenPhrases(_Joiner):
             "has_refused": bool(self._refused),
         }
         tensors |= pack_keys("refused", flat_splits(self._refused)) if self._refused else {}
-        save_kind(fname, "FrozenPhrases", metadata, tensors)
+        save_kind(fname, "FrozenPhrases", metadata, tensors | pack_attributes(self, _OF_FROZEN, ignore))
 
     @classmethod
     def load(cls, fname: PathLike) -> "FrozenPhrases":
@@ -376,6 +392,7 @@ class FrozenPhrases(_Joiner):
         phrases = map(str, unpack_keys("phrases", tensors))
         frozen.phrasegrams = dict(zip(phrases, tensors["scores"].tolist(), strict=True))
         frozen._refused = splits_from(unpack_keys("refused", tensors) if metadata.get("has_refused") else ())
+        restore_attributes(frozen, tensors)
         return frozen
 
     def __str__(self) -> str:

@@ -1,5 +1,6 @@
 """Sources that are files: finding them, reading each by its format, and dividing them for a cluster."""
 
+import collections
 import contextlib
 import dataclasses
 import glob
@@ -44,6 +45,8 @@ from embeddings.files.streams import (
     is_remote,
     open_bytes,
     open_file,
+    plain_suffix,
+    source_name,
 )
 from embeddings.files.text import check_size, read_blocks, unicode_form
 from embeddings.tabular.base import TEXT_NAMES, Table
@@ -76,7 +79,7 @@ class Files(Source):
         self.is_portable = has_paths and not self.is_one_shot
 
     def __str__(self) -> str:
-        return self.files[0].label if len(self.files) == 1 else f"{len(self.files):,} files"
+        return source_name(self.files[0].source) if len(self.files) == 1 else f"{len(self.files):,} files"
 
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         if self.columns.group_by or self.columns.where:
@@ -160,9 +163,13 @@ class Files(Source):
         return read_blocks(source, self.options.encoding, self.options.errors)
 
     def _prose_of(self, stream: io.BufferedReader, scanner: Scanner) -> Iterator[bytes]:
-        for block in self._text_of(stream):
-            scanner.check_prose(block, stream.name, may_have_columns=self.options.format is None)
-            yield block
+        blocks = self._text_of(stream)
+        if opening := next(blocks, b""):
+            if self.options.format is None:  # format="lines" says that all of it is text
+                text = opening[:HEAD_BYTES].decode("utf-8", "ignore")
+                scanner.check_prose(text, stream.name, _suffix(stream.name), is_file_of_lines=True)
+            yield opening
+        yield from blocks
 
     def _format_of(self, file: File, head: bytes) -> str:
         named, hints = self.columns.named, (*TEXT_NAMES, *self.columns.text, *self.columns.group_by)
@@ -208,19 +215,19 @@ class WholeFiles(Files):
     def _documents(self, scanner: Scanner) -> Iterator[Document]:
         skipped = []
         for file in self.files:
-            text = bytearray()
+            text, name = bytearray(), source_name(file.source)
             try:
                 for block in self._text_of(rewound(file.source)):
                     text += block
-                    check_size(len(text), file.label)
+                    check_size(len(text), name)
             except (InputError, FormatError) as error:
                 if self.options.on_error == "raise":
                     mend = "To pass over such files, give on_error='skip'."
                     raise InputError(f"{error} {mend}") from None
                 skipped.append(str(error))
             else:
-                scanner.check_prose(decoded := text.decode(), file.label)
-                yield decoded, [file.label], file.label
+                scanner.check_prose((decoded := text.decode())[:HEAD_BYTES], name, _suffix(name))
+                yield decoded, [file.label], name
         if skipped:
             scanner.skipped_rows += len(skipped)
             warn(f"Skipped {len(skipped):,} files. The first: {skipped[0]}")
@@ -250,11 +257,11 @@ def file_source(files: list[File], columns: DocumentColumns, options: ReadOption
 
 def find_files(source: Any) -> list[File]:
     if isinstance(source, str | os.PathLike) or hasattr(source, "read"):
-        return list(_expand(source))
+        source = [source]
     if not isinstance(source, Iterable) or isinstance(source, bytes):
         raise WrongTypeError(f"Corpus takes paths or a pandas table, not {source!r:.60}.")
     paths = sorted(source, key=str) if isinstance(source, set | frozenset) else source
-    return [file for path in paths for file in _expand(path)]
+    return _labelled([_expand(path) for path in paths])
 
 
 def stamp_files(files: Sequence[File]) -> Hashable | None:
@@ -307,27 +314,68 @@ def _even_runs(weights: Sequence[float], count: int) -> list[tuple[int, int]]:
     return list(itertools.pairwise([*starts, len(weights)]))
 
 
+def _suffix(name: str) -> str:
+    """A bare dot for none, and for a number, as in mail.0017."""
+    return plain_suffix(name).rstrip("0123456789") or "."
+
+
 def _size(file: File) -> int:
     return max(1, os.path.getsize(file.source)) if is_local_file(file.source) else 1
 
 
-def _expand(source: Any) -> Iterator[File]:
+class _Found(NamedTuple):
+    """The files that one argument names, each labelled by its path from the `folder`."""
+
+    folder: tuple[str, ...]  # the names that lead to it; none for a relative path, which is its own label
+    files: list[File]
+
+
+def _labelled(found: list[_Found]) -> list[File]:
+    """Different files get different labels, with no more of their folders' names than that takes.
+
+    A label is saved as a tag, so it must not show where a user keeps things.
+    """
+    folders = {each.folder for each in found}
+    depth = next(
+        n for n in itertools.count() if len({folder[::-1][:n] for folder in folders}) == len(folders)
+    )
+    files, sources_by_label = [], collections.defaultdict[str, dict[Any, int]](dict)
+    for folder, own in found:
+        for file in own:
+            label = "/".join([*folder[max(0, len(folder) - depth) :], file.label.replace(os.sep, "/")])
+            # URLs may differ only in their queries, and open files may have no names.
+            sources = sources_by_label[label]
+            place = id(file.source) if hasattr(file.source, "read") else file.source
+            number = sources.setdefault(place, len(sources) + 1)
+            files.append(file._replace(label=label if number == 1 else f"{label}#{number}"))
+    return files
+
+
+def _under(folder: str, files: list[File]) -> _Found:
+    names = tuple(filter(None, os.path.abspath(folder).split(os.sep)))
+    return _Found(names, [file._replace(label=os.path.relpath(file.label, folder)) for file in files])
+
+
+def _one_file(source: Any, name: str) -> _Found:
+    if is_remote(name):
+        *folder, name = filter(None, source_name(name).split("/"))
+        return _Found(tuple(folder), [File(source, name)])
+    files = [File(source, name)]
+    return _under(os.path.dirname(name), files) if os.path.isabs(name) else _Found((), files)
+
+
+def _expand(source: Any) -> _Found:
     if hasattr(source, "read"):
-        yield File(source, str(getattr(source, "name", "file")))
-        return
+        return _one_file(source, source_name(source) if hasattr(source, "name") else "file")
+    if isinstance(source, str) and (source == STANDARD_INPUT or is_remote(source)):
+        return _one_file(source, source)
     if not isinstance(source, str | os.PathLike):
         raise WrongTypeError(
             f"Corpus takes paths, not {source!r:.60}. Pass texts or token lists as Corpus.from_texts(texts)."
         )
-    if source == STANDARD_INPUT or is_remote(source):
-        yield File(source, str(source).partition("?")[0].rpartition("/")[2])
-        return
     path = os.fspath(source) if os.path.lexists(source) else os.path.expanduser(source)
     if os.path.isdir(path):
-        found = [
-            file._replace(label=os.path.relpath(file.label, path).replace(os.sep, "/"))
-            for file in _files_in(path)
-        ]
+        found = _files_in(path)
         reason = "the folder holds no files"
     elif os.path.exists(path):
         found = [File(path, path)]
@@ -347,7 +395,11 @@ def _expand(source: Any) -> Iterator[File]:
         )
         shown = path if len(path) < 300 and path.isprintable() else f"{path!r:.60}"
         raise MissingFileError(f"Cannot read {shown}: {reason}. Check the path.{mend}")
-    yield from found
+    if os.path.isdir(path):
+        return _under(path, found)
+    if not os.path.isabs(path):
+        return _Found((), found)
+    return _under(os.path.dirname(path if os.path.exists(path) else re.split(r"[*?[]", path)[0]), found)
 
 
 def _is_swept_up(match: str, pattern: str) -> bool:

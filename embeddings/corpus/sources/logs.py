@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._checks import advice, warn
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import BLOCK, Spool, count_ids, gather_lists, offsets_of
 from embeddings.corpus.lexicon import IdBlock
@@ -21,7 +20,7 @@ from embeddings.corpus.sorting import sorted_blocks
 from embeddings.errors import InputError
 from embeddings.tabular.base import Row, Table
 from embeddings.tabular.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
-from embeddings.tabular.ordering import COMMA, POINT, TEXT, Positions, positions
+from embeddings.tabular.ordering import COMMA, POINT, Positions, positions
 from embeddings.text import SplitSentences
 
 _BATCH_ROWS = 1 << 13
@@ -68,7 +67,6 @@ class _Order:
         self._readings: dict[str, Spool] = {}
         self._witness = ""  # the cell that last narrowed them
         self._doubtful = ""  # the first on which they disagree
-        self._texts: dict[str, int] = collections.defaultdict(itertools.count().__next__)
 
     def add(self, column: _Column, tokens: np.ndarray, place: Callable[[int], str]) -> None:
         """`tokens` is the count of each row, and `place` names a row."""
@@ -90,8 +88,6 @@ class _Order:
                     )
                 self._readings = {way: spool for way, spool in self._readings.items() if way in own}
                 ways, self._witness = self._readings.keys(), shown(code)
-        if TEXT in ways:
-            found = [{TEXT: self._texts[cell.strip()]} for cell in column.cells]
         values = np.array([[own[way] for own in found] for way in ways], np.complex128)
         if not self._doubtful and (differ := (values != values[0]).any(axis=0)).any():
             code = int(differ.argmax())
@@ -114,14 +110,6 @@ class _Order:
             )
         values = next(iter(self._readings.values())).finish()
         self._readings.clear()
-        if self._texts:
-            warn(
-                f"{self._name!r} holds neither numbers nor times, but text such as {self._witness}. It is "
-                "ordered by its characters, so 'a10' comes before 'a9'."
-            )
-            ranks = np.argsort([self._texts[text] for text in sorted(self._texts)])
-            for start in range(0, len(values), BLOCK):
-                values[start : start + BLOCK] = ranks[values[start : start + BLOCK].real.astype(np.int64)]
         return values
 
 
@@ -143,7 +131,6 @@ class Log:
         self._groups: dict[str, int] = collections.defaultdict(itertools.count().__next__)
         self._are_integers = len(group_by) == 1  # the groups, so far
         self._tags: dict[int, dict[Key, None]] = collections.defaultdict(dict)  # by group, from tag columns
-        self._marked: set[str] = set()  # columns that were found to spell out a missing value
 
     @property
     def has_pipeline(self) -> bool:
@@ -244,12 +231,8 @@ class Log:
                 cell = sorted(cell, key=str)
             _require_filled(name, cell)
             return cell_tags(name, cell, "value")
-        if is_missing_mark(key := cell.strip()) and name not in self._marked:
-            self._marked.add(name)
-            mend = advice("on_error='skip'", "--on-error skip")
-            warn(
-                f"{name!r} has {key!r}, which is read as a name. If it means none, empty it and give {mend}."
-            )
+        if is_missing_mark(key := cell.strip()):
+            raise BadCellError(f"the cell in {name!r} is {key!r}, which stands for a missing value")
         return [key] if key else _require_filled(name, key)
 
     def _group_key(self, name: str, cell: Any) -> Key:

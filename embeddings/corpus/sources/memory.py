@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, warn
 from embeddings.corpus.arrays import BLOCK
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import LEXICON_LIMIT, IdBlock
@@ -123,14 +122,6 @@ def checked_array(array: np.ndarray, name: str) -> np.ndarray:
         raise WrongTypeError(
             f"{name} must be 2-D and of integers, with a sequence in each row, and is {array.ndim}-D of "
             f"{array.dtype}. Convert it in NumPy, with reshape() or astype(int)."
-        )
-    if array.size and np.ma.filled(array[:, -1] == -1, False).any():
-        warn(
-            f"{name} has rows that end in -1, which is taken as an id like any other. "
-            + advice(
-                "If it is padding, pass numpy.ma.masked_equal(array, -1).",
-                "If it is padding, write the rows without it as lines of text, and give --integers.",
-            )
         )
     return array
 

@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import heapq
 import logging
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from embeddings._checks import advice, warn
+from embeddings._checks import advice
 from embeddings._types import PathLike
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.reading import Source
@@ -109,10 +110,8 @@ def pieces_of_tables(
         for table, settled in tables:
             rows_of = functools.partial(chosen.rows, table) if chosen else table.rows
             yield from table_pieces(table, settled, scanner, rows_of, log.add if log else None)
-    if chosen:
-        if not columns.is_part:
-            chosen.report_unmatched(name)
-        chosen.report_doubtful_rows(name)
+    if chosen and not columns.is_part:
+        chosen.report_unmatched(name)
     if log:
         yield from log.pieces()
 
@@ -149,7 +148,10 @@ def table_pieces(
         if add_to_log:
             add_to_log(table, text, rows_of)
         else:
-            yield from scanner.documents(_documents(table, text, tags, rows_of), table.place)
+            documents = _documents(table, text, tags, rows_of)
+            yield from scanner.documents(
+                documents if columns.tags else _numbered(documents, table), table.place
+            )
     scanner.skipped_rows += table.skipped
     table.warn_of_skipped()
 
@@ -163,26 +165,42 @@ def _check_sample(table: Table, text: Sequence[str], scanner: Scanner, are_items
                 f"a column of text with text=, or first write each text as a row. {table.describe_columns()}"
             )
         texts = [cell[:_CELL_SAMPLE] for cell in cells if isinstance(cell, str)]
-        if not are_items:
-            scanner.check_prose("\n".join(texts), f"The column {column!r} of {table.name}")
-        elif sum(map(word_count, texts)) > _WORDS_IN_A_NAME * len(texts):
-            mend = advice("pipeline=Pipeline()", "a pipeline step, such as --case lower")
-            warn(
-                f"The column {column!r} of {table.name} holds whole texts, and each, such as "
-                f"{texts[0]!r:.60}, is read as one item. To split them into words, give {mend}."
-            )
         tokens = [token for cell in cells if isinstance(cell, list) for token in cell[:10]]
-        if sum(map(word_count, tokens)) > _WORDS_IN_A_NAME * len(tokens):
-            warn(
-                f"The column {column!r} of {table.name} holds lists of whole texts, and each, such as "
-                f"{tokens[0]!r:.60}, is read as one token. First join each list, or write each text as a row."
-            )
+        name = f"The column {column!r} of {table.name}"
+        if are_items:
+            mend = advice("pipeline=Pipeline()", "a pipeline step, such as --case lower")
+            _refuse_whole_texts(texts, scanner, f"{name} holds", f"To split them into words, give {mend}.")
+        else:
+            scanner.check_prose("\n".join(text.replace("\n", " ") for text in texts), name)
+        mend = "First join each list, or write each text as a row."
+        _refuse_whole_texts(tokens, scanner, f"{name} holds lists of", mend)
+
+
+def _refuse_whole_texts(tokens: list[Any], scanner: Scanner, opening: str, mend: str) -> None:
+    if scanner.is_query or not scanner.rules.splits_at_whitespace:
+        return
+    if sum(map(word_count, tokens)) > _WORDS_IN_A_NAME * len(tokens):
+        whole = advice("pipeline=Pipeline([Pattern('.+')])", "--token-pattern .+ --case keep")
+        raise InputError(
+            f"{opening} whole texts, and each, such as {tokens[0]!r:.60}, would be one token. {mend} "
+            f"If they are long names, give {whole}."
+        )
 
 
 def _is_nested(cell: Any) -> bool:
     return isinstance(cell, dict) or (
         isinstance(cell, list) and bool(cell) and isinstance(cell[0], dict | list)
     )
+
+
+def _numbered(documents: Iterator[Document], table: Table) -> Iterator[Document]:
+    """A skipped row stands as a blank document, so that later ones keep their numbers."""
+    skipped = table.skipped_numbers
+    for document in documents:
+        while skipped and skipped[0] < document[-1]:
+            yield [], None, heapq.heappop(skipped)
+        yield document
+    yield from (([], None, number) for number in sorted(skipped))
 
 
 def _documents(
