@@ -10,7 +10,6 @@ from embeddings.corpus.reading import Input, Readable
 from embeddings.corpus.texts import listed_texts
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.vectors.access import readable_table
-from embeddings.vectors.averaging import as_first_fitted
 
 _INT8_ROUNDING = 1 / 100  # of a row's largest number: half a step, and as much again from the row's scale
 _STEPS = [
@@ -46,6 +45,8 @@ def early_difference(model: Any, weighting: str | None, origin: dict[str, Any]) 
 
 def early_reader(model: Any, weighting: str | None, origin: dict[str, Any], named: Pipeline | None) -> Any:
     """What embeds as the model did then: bare vectors had no pipeline, and the default stood in for none."""
+    from embeddings.vectors.averaging import as_first_fitted  # scoring numbers never loads numba
+
     shown = origin.get("pipeline")
     has_own = shown != _DEFAULT_SHOWN if shown else hasattr(model, "wv")
     pipeline = (model.pipeline if has_own else None) or _DEFAULT

@@ -17,9 +17,10 @@ from embeddings.dense.fitting import FitSettings, fit_layers
 from embeddings.dense.layers import PROBABILISTIC, Layer, Network, Parts, Preparation, checked_layers
 from embeddings.dense.metrics import ClassTally, RegressionTally
 from embeddings.dense.origins import (
-    are_unit,
     blank_rows,
+    check_record,
     check_weighting,
+    origin_of_numbers,
     shared_tags,
     were_tags,
     without_blanks,
@@ -116,13 +117,11 @@ class DenseModel(Stored):
         if embeddings is None and weighting is not None:
             raise SettingError("weighting applies to texts. Give embeddings too, or leave it out.")
         embed = None if embeddings is None else TextVectors.for_texts(embeddings, weighting, X)
-        origin = embed.describe() if embed else {}
         matrix, columns = _numbers(embed.matrix(X) if embed else X)
-        origin = origin or {"unit_rows": bool(are_unit(matrix))}
+        origin, tags = (embed.describe(), shared_tags(embeddings)) if embed else origin_of_numbers(matrix, X)
         y, weights = to_numpy(y), as_weights(sample_weight, len(matrix))
         weights = without_blanks(weights, blank_rows(matrix, origin))
-        tags = shared_tags(embeddings) if settings.validation_fraction else {}
-        if tags and were_tags(flat_values(y, weights), tags):
+        if tags and settings.validation_fraction and were_tags(flat_values(y, weights), tags):
             settings.validation_fraction = 0
         fit = fit_layers(matrix, y, weights, bool(normalize), settings)
         model = cls._from_parts(fit.parts)
@@ -329,6 +328,7 @@ class DenseModel(Stored):
 
     def _embedded(self, X: Any, embeddings: Any) -> np.ndarray:
         if embeddings is None:
+            check_record(X, self._origin)
             check_weighting(matrix := self._matrix(X), self._origin)
             return matrix
         if "signature" not in self._origin:

@@ -15,12 +15,22 @@ from embeddings.dense.early import is_early
 from embeddings.dense.signature import difference
 from embeddings.errors import InputError
 from embeddings.tabular.cells import label_text, looks_numeric
+from embeddings.tabular.writing import read_record
 
 _ROWS_TO_JUDGE = 1000
 _MOST_TAGS = 10_000  # as many as a classifier has classes
 
 
-def are_unit(matrix: np.ndarray, slack: float = 1e-5) -> bool | None:
+def origin_of_numbers(matrix: np.ndarray, source: Any) -> tuple[dict[str, Any], dict[str, int]]:
+    """The origin of rows that came from `source`, and the `shared_tags` of the model that made them."""
+    record, origin = read_record(source) or {}, {"unit_rows": bool(_are_unit(matrix))}
+    tags = record.pop("tags", {})
+    if record and matrix.shape[1] == record["signature"]["size"]:  # or the fit uses other columns too
+        origin |= record | {"of_texts": True}
+    return origin, tags
+
+
+def _are_unit(matrix: np.ndarray, slack: float = 1e-5) -> bool | None:
     """Whether the rows have length 1, other than by marking one category. None where too few tell."""
     rows = np.asarray(matrix[:_ROWS_TO_JUDGE], np.float64)
     with np.errstate(all="ignore"):
@@ -56,16 +66,16 @@ def check_weighting(matrix: np.ndarray, origin: dict[str, Any]) -> None:
     else:
         return
     # Rows may have been rounded on their way, and a mean may come near length 1 by chance.
-    if (are_unit(matrix, 0.01) is False) if was_unit else are_unit(matrix):
+    if (_are_unit(matrix, 0.01) is False) if was_unit else _are_unit(matrix):
         raise InputError(
             f"These vectors {'do not ' * was_unit}have length 1, so they were not weighted as those of the "
             f"fit were, and predictions would mean nothing. {_to_make_again(was_unit)}"
         )
 
 
-def check_record(record: dict[str, Any], origin: dict[str, Any], name: str) -> None:
-    """`record` is the origin that `infer` wrote into a file."""
-    if "signature" not in origin or is_early(origin):
+def check_record(source: Any, origin: dict[str, Any]) -> None:
+    """Compare the fit's origin with the one that `infer` wrote into a file."""
+    if "signature" not in origin or is_early(origin) or not (record := read_record(source)):
         return
     if record["weighting"] != origin["weighting"]:
         change: str | None = "another weighting"
@@ -75,7 +85,7 @@ def check_record(record: dict[str, Any], origin: dict[str, Any], name: str) -> N
         change = difference(record["signature"], origin["signature"])
     if change:
         raise InputError(
-            f"{name} was made with {change} than the fit's, so predictions would mean nothing. "
+            f"{source} was made with {change} than the fit's, so predictions would mean nothing. "
             f"{_to_make_again(origin['weighting'] == 'sif')}"
         )
 

@@ -18,7 +18,6 @@ from embeddings.dense.signature import difference, pipeline_digest, signature_of
 from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.text.tokenizers import Whitespace
-from embeddings.vectors.averaging import WEIGHTINGS
 
 _AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
 
@@ -37,6 +36,8 @@ class TextVectors:
     named: Pipeline | None = None
 
     def __post_init__(self) -> None:
+        from embeddings.vectors.averaging import WEIGHTINGS  # scoring numbers never loads numba
+
         if not hasattr(self.model, "embed"):
             raise WrongTypeError(
                 f"embeddings must be a model or KeyedVectors, not {self.model!r:.60}. "

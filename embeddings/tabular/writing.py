@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -71,9 +72,9 @@ def array_writer(path: str, width: int, record: Any) -> Iterator[Callable[[Any],
         write_array_header_1_0(file, header | {"shape": (count, width)})
 
 
-def read_record(path: str) -> Any:
-    """What the writers kept in a file, or None."""
-    if not is_plain_file(path):
+def read_record(path: Any) -> Any:
+    """What the writers kept in a file. None for any other source."""
+    if not (isinstance(path, str | os.PathLike) and is_plain_file(path)):
         return None
     with open_file(path) as file, contextlib.suppress(ValueError, EOFError):  # its reader reports any damage
         head = file.read(8)

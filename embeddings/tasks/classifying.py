@@ -9,9 +9,9 @@ from typing import Any
 from embeddings.dense.fitting import FitSettings
 from embeddings.dense.model import DenseModel
 from embeddings.dense.origins import (
-    are_unit,
     blank_rows,
     check_record,
+    origin_of_numbers,
     shared_tags,
     were_tags,
     without_blanks,
@@ -26,7 +26,7 @@ from embeddings.files.text import peek_text
 from embeddings.tabular.base import loose_name
 from embeddings.tabular.opening import ReadOptions, format_of, open_table
 from embeddings.tabular.reader import NoNumbersError, NumberBatch, Rows, number_rows, text_rows
-from embeddings.tabular.writing import Columns, read_record
+from embeddings.tabular.writing import Columns
 
 logger = logging.getLogger(__name__)
 _TO_FIT_TEXTS = "To fit on texts, name a model that turns them into vectors, with embeddings=."
@@ -61,13 +61,18 @@ def fit_file(
             if columns or not (isinstance(error, NoNumbersError) or _is_mostly_letters(source)):
                 raise
             raise InputError(f"{error} {_TO_FIT_TEXTS}") from None
-        names, record = rows.names() if rows.has_names else None, read_record(source) or {}
-        tags = record.pop("tags", {})
-        origin = _origin_of_numbers(rows, batch, record)
+        names = rows.names() if rows.has_names else None
+        origin, tags = origin_of_numbers(batch.matrix, source)
+        if names is None:
+            origin |= {"positions": rows.sources, "table_width": len(rows.table.columns)}
+        if all(map(_INFERRED.fullmatch, rows.sources)):
+            origin["of_texts"] = True
+        else:
+            _refuse_table_of_texts(rows, batch)
     else:
-        origin, tags = embed.describe(), shared_tags(embed.model)
         with text_rows(source, options, text, beside, embed) as rows:
             batch, names = rows.whole(), None
+        origin, tags = embed.describe(), shared_tags(embed.model)
         origin |= {"embeddings": _relative_path(embeddings, output), "text": rows.sources}
     weights = without_blanks(rows.weights(batch, weight), blank_rows(batch.matrix, origin))
     labelled = (rows, batch, label) if label else _read_labels(str(label_file), options, len(weights))
@@ -106,8 +111,8 @@ def score_file(
         # A model that was fitted on texts also scores their vectors.
         columns = _inferred_columns(source, options, ["text", *origin.get("text", ())])
         reads_text = columns is None
-    if not reads_text and (record := read_record(source)):
-        check_record(record, origin, source)
+    if not reads_text:
+        check_record(source, origin)
     embed = _embedding_of_fit(fitted, origin, embeddings, weighting, load_embeddings) if reads_text else None
     with (
         text_rows(source, options, text, beside, embed, origin.get("text", ()))
@@ -136,21 +141,13 @@ def regress_file(
     return best_subsets(batch.matrix, rows.numbers(batch, target), names=rows.names(), **settings)
 
 
-def _origin_of_numbers(rows: Rows, batch: NumberBatch, record: dict[str, Any]) -> dict[str, Any]:
-    """`record` is what `infer` wrote into the file."""
-    origin: dict[str, Any] = {"unit_rows": bool(are_unit(batch.matrix))}
-    if not rows.has_names:
-        origin |= {"positions": rows.sources, "table_width": len(rows.table.columns)}
-    is_whole = bool(record) and batch.matrix.shape[1] == record["signature"]["size"]
-    if is_whole or all(map(_INFERRED.fullmatch, rows.sources)):
-        return origin | {"of_texts": True} | (record if is_whole else {})
+def _refuse_table_of_texts(rows: Rows, batch: NumberBatch) -> None:
     for column, words in rows.left_out_words.items():
         if words > max(3, batch.matrix.shape[1]):
             raise InputError(
                 f"{rows.table.name} holds more words in {column!r} than numbers beside them. {_TO_FIT_TEXTS} "
                 "To fit on the numbers alone, name them with --columns."
             )
-    return origin
 
 
 def _read_numbers(

@@ -1,6 +1,7 @@
 """Word models in infer, similar, fit and score: each gives what Python does."""
 
 import json
+import warnings
 
 import numpy as np
 import pytest
@@ -150,6 +151,8 @@ def test_inferred_vectors_tell_which_model_made_them(run, name, tmp_path):
     assert "other vectors" in run("score f.emb lines.txt --embeddings other.emb", 1).err
     run(f"infer other.emb lines.txt -o {name}")
     assert "other vectors" in run(f"score f.emb {name}", 1).err
+    with pytest.raises(ValueError, match="other vectors"):
+        DenseModel.load("f.emb").predict(name)
 
 
 @pytest.mark.parametrize("data", ["posts.csv --label topic --embeddings d.emb", "x.npy --labels labels.txt"])
@@ -160,6 +163,8 @@ def test_labels_that_were_tags_give_no_held_out_score(run, data, tmp_path):
         run(f"train posts.csv -o d.emb --model dbow {TINY} {tags}")
         run("infer d.emb lines.txt -o x.npy")
         assert bool(json.loads(run(f"fit {data} -o f.emb --json").out)["validation"]) == is_scored
+        with warnings.catch_warnings(action="ignore"):
+            assert bool(DenseModel.fit("x.npy", LABELS).validation) == is_scored
 
 
 def test_a_text_with_no_known_word_gets_no_prediction(run, tmp_path):
