@@ -28,12 +28,12 @@ from embeddings.text import (
     Whitespace,
 )
 from embeddings.text.pipeline import phrase_tables, rules_of
+from embeddings.text.tokenizers import UNSPACED_LETTER
 
 _MODULES = [
     {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
     {"idx": 1, "name": "1", "path": "1_Normalize", "type": "sentence_transformers.models.Normalize"},
 ]
-_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Line_Break=Complex_Context}]")
 
 
 def write_model2vec(folder: PathLike, tokens: list[str], rows: np.ndarray, pipeline: Pipeline) -> None:
@@ -85,7 +85,12 @@ def _tokenizer(tokens: list[str], unknown: str, pipeline: Pipeline) -> dict[str,
         "truncation": None,
         "padding": None,
         "added_tokens": [
-            {"id": row, "content": token, "single_word": not _UNSPACED.search(token), "normalized": True}
+            {
+                "id": row,
+                "content": token,
+                "single_word": not UNSPACED_LETTER.search(token),
+                "normalized": True,
+            }
             | dict.fromkeys(("lstrip", "rstrip", "special"), False)
             for row, token in enumerate(tokens)
             if not (word := first_word(token)) or word[0] != token

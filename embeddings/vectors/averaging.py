@@ -6,6 +6,7 @@ own words and a sample of the others, and never the whole table.
 """
 
 import copy
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -28,11 +29,11 @@ from embeddings.vectors.access import (
     readable_table,
     require_trained,
     snapshot,
+    stored_key,
     subword_settings,
     unmade_rows,
     vectors_of,
 )
-from embeddings.vectors.filters import key_rows
 from embeddings.vectors.frequencies import known_counts, likely_counts, zipf_counts
 from embeddings.vectors.matching import pipeline_of
 
@@ -63,9 +64,11 @@ class Averager:
             self._centre = self._expected_mean(self._counts)
 
     def batches(self, texts: Any, pipeline: Pipeline | None = None) -> Iterator[Embedded]:
-        blank, total, pipeline = 0, 0, pipeline or self._wv.pipeline
+        blank = total = 0
         for source in text_inputs(texts):
-            for tags, vectors in self._read(plan_reading(source, None, pipeline or self._by_keys(source))):
+            for tags, vectors in self._read(
+                plan_reading(source, None, pipeline or self._pipeline_for(source))
+            ):
                 blank, total = blank + int((~vectors.any(axis=1)).sum()), total + len(vectors)
                 yield tags, vectors if self._counts is None else unit(vectors)
         if blank:
@@ -82,11 +85,11 @@ class Averager:
         vectors *= self._weights(rows)[:, None]
         return vectors
 
-    def _by_keys(self, texts: Any) -> Pipeline | None:
-        """The keys decide for raw text that names no way of its own."""
+    def _pipeline_for(self, texts: Any) -> Pipeline | None:
+        """The keys have a say only in raw text that names no way of its own."""
         source, settings = (taken := input_of(texts)).source, taken.settings
         if not settings.is_raw or settings.pipeline or settings.phrases or isinstance(source, Saved):
-            return None
+            return self._wv.pipeline
         return pipeline_of(self._wv)
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
@@ -109,10 +112,11 @@ class Averager:
             lexicon.clear_if_full()
 
     def _look_up(self, keys: list[Key]) -> np.ndarray:
-        if self._wv._takes_keys_literally:
-            rows = np.array([self._wv.key_to_index.get(key, -1) for key in keys], np.int64)
-        else:
-            rows = key_rows(self._wv, keys, "A text")
+        wv, find = self._wv, self._wv.key_to_index.get
+        rows = np.fromiter(map(find, keys, itertools.repeat(-1)), np.int64, len(keys))
+        if not wv._takes_keys_literally:
+            missing = np.flatnonzero(rows < 0).tolist()
+            rows[missing] = [find(stored_key(wv, keys[place]), -1) for place in missing]
         rows[rows >= self._count] = -1  # added since the snapshot
         return rows
 

@@ -15,14 +15,14 @@ from embeddings.files.output import open_output
 from embeddings.files.streams import is_local_file, open_file
 from embeddings.formats.keys import ANY_TEXT, writable_keys
 from embeddings.formats.model2vec import check_expressible, write_model2vec
-from embeddings.text import Lowercase, Normalize, Pipeline, UnicodeWords, Whitespace
+from embeddings.text import Integers, Lowercase, Normalize, Pipeline, UnicodeWords, Whitespace
 from embeddings.vectors.access import KeyedRows, fact_of_keys, subword_settings
 from embeddings.vectors.matching import key_style, pipeline_of
 
 logger = logging.getLogger(__name__)
 
 _BESIDE = ".pipeline.json"
-_SHOWN_BY_KEYS = (Normalize(), UnicodeWords(), Whitespace(), Lowercase())
+_SHOWN_BY_KEYS = (Normalize(), Whitespace(), Lowercase())
 _STAMPED_BYTES = 1 << 20
 
 
@@ -63,7 +63,9 @@ def _spellings(key: str, is_cased: bool) -> list[str]:
 
 def write_pipeline_beside(path: Any, pipeline: Pipeline | None) -> None:
     """For a file that has no place for it. Keys show their case and their phrases, but not a stemmer."""
-    if pipeline is None or not is_local_file(path) or all(step in _SHOWN_BY_KEYS for step in pipeline.steps):
+    if pipeline is None or not is_local_file(path):
+        return
+    if all(step in _SHOWN_BY_KEYS or isinstance(step, UnicodeWords | Integers) for step in pipeline.steps):
         return
     with open_output(name := os.fspath(path) + _BESIDE) as out:
         out.write(json.dumps({"pipeline": pipeline.to_data(), "of": _stamp(path)}).encode())

@@ -1,4 +1,4 @@
-"""Text as the keys of vectors that have no pipeline. The keys themselves tell how it was tokenized."""
+"""Text as keys, where no pipeline says how: the keys themselves tell how their text was tokenized."""
 
 import functools
 from collections.abc import Container, Iterator
@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import regex
 
-from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, Whitespace
-from embeddings.text.tokenizers import word_segments
+from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, UnicodeWords, Whitespace
+from embeddings.text.pipeline import phrase_tables, rules_of
+from embeddings.text.tokenizers import UNSPACED_LETTER, word_segments
 from embeddings.vectors.access import KeyedRows, fact_of_keys
 
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}\p{Emoji_Presentation}]")
@@ -26,8 +27,17 @@ class KeyStyle(NamedTuple):
 
 def pipeline_of(wv: KeyedRows) -> Pipeline:
     """What the vectors read text with: their own pipeline, or one that matches their keys."""
-    if wv.pipeline is not None:
-        return wv.pipeline
+    if (own := wv.pipeline) is not None:
+        tokenizer = rules_of(own).tokenizer
+        if (
+            isinstance(tokenizer, UnicodeWords)
+            and tokenizer.unspaced != "annex29"
+            and fact_of_keys(wv, _has_unspaced)
+        ):
+            # The corpus was segmented, and a new text may not be.
+            cut = KeyMatcher(wv.key_to_index, fact_of_keys(wv, key_style)).cut_unspaced
+            return Pipeline([*own.steps, cut, *phrase_tables(own)], on_empty=own.on_empty)
+        return own
     if (style := fact_of_keys(wv, key_style)).is_plain:
         return Pipeline()
     matcher = KeyMatcher(wv.key_to_index, style)
@@ -44,8 +54,16 @@ def key_style(keys: list[Any]) -> KeyStyle:
         first, *others = _lowercase(_normalize(phrase)).replace("_", " ").split(" ")
         lengths[first] = max(lengths.get(first, 0), 1 + len(others))
     is_cased = _lowercase(text := "\n".join(words)) != text
-    is_plain = not (is_cased or unnormalized or lengths) and all(map(_is_one_word, words))
+    is_plain = not (is_cased or unnormalized or lengths or UNSPACED_LETTER.search(text)) and all(
+        map(_is_one_word, words)
+    )
     return KeyStyle(is_cased, is_plain, unnormalized, lengths)
+
+
+def _has_unspaced(keys: list[Any]) -> bool:
+    """Whether any key is a word that Unicode's boundaries alone would cut up."""
+    texts = (key for key in keys if isinstance(key, str) and not key.isascii())
+    return any(UNSPACED_LETTER.search(key) and not _is_one_word(key) for key in texts)
 
 
 def _is_one_word(key: str) -> bool:
@@ -61,6 +79,9 @@ class KeyMatcher:
     def keys_in(self, chunk: str) -> list[str]:
         """For a run between spaces. A word that is no key stays, since its n-grams may give it a vector."""
         return [self.spelled(word) or self._unseen(word) for word in self._words_in(chunk)]
+
+    def cut_unspaced(self, token: str) -> list[str]:
+        return self.keys_in(token) if UNSPACED_LETTER.search(token) else [token]
 
     def keys_and_phrases(self, text: str) -> list[str]:
         words = [word for chunk in text.split() for word in self._chunks(chunk)]

@@ -3,7 +3,7 @@ import pickle
 import numpy as np
 import pytest
 
-from embeddings import EmbeddingsError, EmbeddingsWarning, FastText, KeyedVectors, load
+from embeddings import EmbeddingsError, FastText, KeyedVectors, load
 from tests.topics import topic_documents
 
 
@@ -67,12 +67,46 @@ def test_unseen_words_turn_too(dtype, tmp_path):
 def test_what_cannot_be_aligned_is_named(old):
     for other, cause in (
         (keyed(old.index_to_key, old.vectors[:, :4]), "size 4"),
-        (keyed(["x"], old.vectors[:1]), "no key to align by"),
+        (keyed(["x"], old.vectors[:1]), "0 have a vector"),
         (FastText(), "give its .wv"),
     ):
         with pytest.raises(EmbeddingsError, match=cause):
             old.align(other)
-    with pytest.raises(KeyError, match="absent"):
-        old.align(old, [*old.index_to_key, "absent"])
-    with pytest.warns(EmbeddingsWarning, match="3 keys cannot fix"):
-        old.align(old, old.index_to_key[:3])
+
+
+def test_too_few_real_anchors_are_refused(old):
+    keys, (zeros, repeats) = old.index_to_key, (old.vectors.copy() for _ in range(2))
+    zeros[3:20], repeats[3:20] = 0, repeats[0]
+    for new, anchors in (
+        (old, keys[:3]),
+        (old, keys[:3] * 9),
+        (old, [*keys[:3], *"abcdefghi"]),
+        (keyed(keys, zeros), keys[:20]),
+        (keyed(keys, repeats), keys[:20]),
+    ):
+        for one, other in ((new, old), (old, new)):
+            with pytest.raises(EmbeddingsError, match="3 have a vector.*at least 8"):
+                one.align(other, anchors)
+
+
+def test_dictionaries_are_taken_as_published(old, tmp_path):
+    pandas = pytest.importorskip("pandas")
+    new = keyed([f"mot{n}" for n in range(60)], old.vectors @ TURN)
+    pairs = [(f"mot{n}", f"w{n}") for n in range(45, 70)] + [("mot45", "absent")]
+    (tmp_path / "spaces.txt").write_text("".join(f"{a} {b}\n" for a, b in pairs))
+    (tmp_path / "tabs.txt").write_text("".join(f"{a}\t{b}\r\n" for a, b in [*pairs, ("a b", "c")]))
+    several = {here: [there, "absent"] for here, there in pairs}
+    files = str(tmp_path / "spaces.txt"), tmp_path / "tabs.txt"
+    for anchors in (
+        pairs,
+        iter(pairs),
+        dict(pairs),
+        several,
+        np.array(pairs),
+        pandas.DataFrame(pairs),
+        *files,
+    ):
+        np.testing.assert_allclose(new.align(old, anchors).vectors, old.vectors, atol=1e-4)
+    (tmp_path / "scored.txt").write_text("mot1 w1\nmot2 w2 0.5\n")
+    with pytest.raises(EmbeddingsError, match="line 2"):
+        new.align(old, tmp_path / "scored.txt")

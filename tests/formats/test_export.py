@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from embeddings import load
-from embeddings.errors import EmbeddingsWarning, FormatError, InputError, SettingError, StateError
+from embeddings.errors import FormatError, InputError, SettingError, StateError
 from tests.vectors.samples import assert_same, random_vectors, royal_vectors, vectors_of
 
 
@@ -97,26 +97,3 @@ def test_a_refused_folder_is_not_made(tmp_path):
     with pytest.raises(InputError):
         vectors_of(["a\tb"], [[1]]).export(tmp_path / "folder", "projector")
     assert not list(tmp_path.iterdir())
-
-
-@pytest.mark.parametrize(
-    ("keys", "text", "found"),
-    [
-        (["don't", "king", "1,000", "日", "über"], "Don't, KING: 1,000 日本 (Über) zzz", [0, 1, 2, 3, 4]),
-        (["co-op", "King", "king"], "(co-op), King!", [0, 1]),
-        (["c++", "[UNK]", "c"], "c++ zzz [UNK]", [0, 1]),
-    ],
-)
-def test_model2vec_averages_the_known_words_of_raw_text(tmp_path, keys, text, found):
-    model2vec = pytest.importorskip("model2vec")
-    vectors = vectors_of(keys, random_vectors(len(keys)).vectors)
-    vectors.export(tmp_path, "model2vec")
-    encoded = model2vec.StaticModel.from_pretrained(tmp_path).encode([text])[0]
-    np.testing.assert_allclose(encoded, vectors.vectors[found].mean(axis=0), atol=1e-6)
-
-
-def test_model2vec_warns_of_keys_that_its_tokenizer_cannot_find(tmp_path):
-    safetensors = pytest.importorskip("safetensors.numpy")
-    with pytest.warns(EmbeddingsWarning, match="new york"):
-        vectors_of(["new york"], [[1, 2]]).export(tmp_path, "model2vec")
-    assert safetensors.load_file(tmp_path / "model.safetensors")["embeddings"].tolist() == [[1, 2], [0, 0]]

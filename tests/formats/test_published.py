@@ -84,9 +84,11 @@ def test_a_row_that_merely_counts_up_is_kept():
 
 
 @pytest.mark.parametrize("row", ["w{0} {0} 0.5 1.5\n", "w{0} 0.5 1.5 {0}\n", "w{0} {0}\n"])
-def test_a_column_of_counts_is_pointed_out(row):
-    with pytest.warns(EmbeddingsWarning, match="a count or a label"):
-        read("".join(map(row.format, range(90, 99))).encode())
+def test_a_column_of_counts_is_refused_unless_a_header_counts_it(row):
+    rows, size = "".join(map(row.format, range(90, 99))), len(row.split()) - 1
+    with pytest.raises(FormatError, match="a count or a label"):
+        read(rows.encode())
+    assert read(f"9 {size}\n{rows}".encode()).vector_size == size
 
 
 @pytest.mark.parametrize("header", ["", "2 2\n", "2 2 900\n"])
@@ -150,8 +152,8 @@ def test_integer_keys_come_back_on_request(tmp_path, name):
     if name == "v.parquet":
         pytest.importorskip("pyarrow")
     vectors = vectors_of([2, -1, 0, "</s>", "007"], np.arange(10).reshape(5, 2))
-    with pytest.warns(EmbeddingsWarning, match="integer_keys=True"):
-        vectors.export(tmp_path / name)
+    vectors.export(tmp_path / name)
+    np.testing.assert_array_equal(load(tmp_path / name)[[2, -1, 0]], vectors.vectors[:3])
     assert_same(load(tmp_path / name, integer_keys=True), vectors)
 
 

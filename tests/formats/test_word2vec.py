@@ -213,8 +213,7 @@ def test_counts_go_through_the_vocabulary_file_and_set_the_order(tmp_path):
 
 def test_two_tables_can_share_a_file(tmp_path):
     path, vectors = tmp_path / "v.gz", vectors_of([0, 1], [[1, 2], [3, 4]])
-    with pytest.warns(EmbeddingsWarning, match="Integer keys"):
-        vectors.save_word2vec_format(path, total_vec=4)
+    vectors.save_word2vec_format(path, total_vec=4)
     vectors.save_word2vec_format(path, write_header=False, prefix="*dt_", append=True)
     assert load(path).index_to_key == ["0", "1", "*dt_0", "*dt_1"]
 

@@ -93,10 +93,8 @@ def test_a_bad_row_is_named_by_its_place_in_the_whole_table(vectors):
 
 
 def test_ids_of_another_type_are_not_taken_for_positions():
-    with pytest.raises(InputError, match=r"holds 1, and the vocabulary has '1'.*str\(\)"):
-        vectors_of(["2", "1", "0"], np.eye(3)).search("2", exclude=[[1]])
-    with pytest.raises(InputError, match=r"holds '1', and the vocabulary has 1.*int\(\)"):
-        vectors_of([2, 1, 0], np.eye(3)).most_similar(2, allowed=["1"])
+    assert vectors_of(["2", "1", "0"], np.eye(3)).search("1", exclude=[[0]])[0].tolist() == [[0]]
+    assert vectors_of([2, 1, 0], np.eye(3)).most_similar(1, allowed=["0"]) == [(0, 0)]
     with pytest.raises(InputError, match="index_to_key"):
         vectors_of(["a", "b", "c"], np.eye(3)).search("a", exclude=np.array([[1, -1]]))
 

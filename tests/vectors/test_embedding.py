@@ -103,14 +103,30 @@ def test_a_generator_may_fill_one_list_again():
     np.testing.assert_array_equal(vectors().embed(refilled([])), vectors().embed(documents(20)))
 
 
-def test_without_counts_the_ranks_stand_in(tmp_path):
-    wv = vectors(counted=False)
+def test_without_counts_an_order_of_frequency_stands_in(tmp_path):
+    random = np.random.default_rng(0)
+    words = [*random.permutation(WORDS).tolist(), *(f"rarer{number}" for number in range(300))]
+    wv = vectors(words, counted=False)
     wv.save_word2vec_format(tmp_path / "v.bin", binary=True)
     grown = load(tmp_path / "v.bin")
     for each in (wv, load(tmp_path / "v.bin")):
-        assert_close(each.embed(documents()), reference(wv, documents(), "sif", 1 / np.arange(1, 301)))
+        assert_close(each.embed(documents()), reference(wv, documents(), "sif", 1 / np.arange(1, 601)))
     grown["late"] = np.ones(7)
-    assert_close(grown.embed(documents()), reference(grown, documents(), "sif", 1 / np.arange(1, 302)))
+    assert_close(grown.embed(documents()), reference(grown, documents(), "sif", 1 / np.arange(1, 602)))
+
+
+@pytest.mark.parametrize(
+    "words", [WORDS, sorted(WORDS), sorted(WORDS)[::-1], np.random.default_rng(0).permutation(WORDS).tolist()]
+)
+def test_any_other_order_weights_all_words_alike(words):
+    wv = vectors(words, counted=False)
+    wv.expandos["count"] = np.arange(300, 0, -1)  # as a file's are
+    assert_close(wv.embed(documents()), reference(wv, documents(), "sif", np.ones(300)))
+
+
+def test_a_subset_keeps_the_weights_in_any_order():
+    wv = vectors()
+    assert_close(wv.vectors_for_all(sorted(WORDS)).embed(documents()), wv.embed(documents()))
 
 
 def test_a_large_vocabulary_is_centred_from_a_sample_of_its_rows():
@@ -143,8 +159,8 @@ def test_integers_are_keys_and_never_positions():
     wv = vectors([5, 0, 9])
     assert_close(wv.embed(np.array([[0, 9], [1, 5]]), "mean"), [wv.vectors[1:].mean(0), wv.vectors[0]])
     assert not vectors().embed([[0, 1]]).any()
-    with pytest.warns(EmbeddingsWarning, match="give lists of integers"):
-        wv.embed(["5 9"])
+    assert_close(wv.embed(["5 9"]), wv.embed([[5, 9]]))
+    assert_close(vectors(["5", "0", "9"]).embed([[5, 9]]), wv.embed([[5, 9]]))
 
 
 @pytest.mark.parametrize(

@@ -223,10 +223,10 @@ def test_gensim_and_training_take_small_vectors(small, dtype):
     assert held_as(small) == {dtype}
 
 
-def test_the_file_is_plain_safetensors_of_version_2(small, dtype, path):
+def test_the_file_is_plain_safetensors_of_version_3(small, dtype, path):
     with open(path, "rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-    assert header["__metadata__"]["version"] == "2"
+    assert header["__metadata__"]["version"] == "3"
     tensors = pytest.importorskip("safetensors.numpy").load_file(path)
     assert tensors["wv.vectors"].dtype == dtype
     scales = tensors.get("wv.vectors.scales", np.ones(1, np.float32))
