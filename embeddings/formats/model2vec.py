@@ -121,7 +121,7 @@ def _normalizers(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
             yield {"type": step.form}
         elif isinstance(step, Lowercase):
             yield from (_replacing(letter, step(letter)) for letter in "Iİ")
-            yield _replacing(r"(?<=\p{L})Σ(?!\p{L})", "ς")
+            yield _replacing(r"(?<=[\p{Ll}\p{Lu}])Σ(?![\p{Ll}\p{Lu}])", "ς")
             yield {"type": "Lowercase"}
     yield _replacing(r"\s+", " ")  # as between the words of a phrase
 

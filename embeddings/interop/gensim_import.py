@@ -9,7 +9,8 @@ import numpy as np
 from embeddings._extras import require
 from embeddings.corpus.phrases.counts import counts_from_dict
 from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
-from embeddings.errors import FormatError, InputError, MissingFileError, WrongTypeError
+from embeddings.errors import FormatError, InputError, MissingFileError, WrongTypeError, without_secrets
+from embeddings.files.remote import clean_error, clean_logs
 from embeddings.files.streams import is_local_file, source_name
 from embeddings.formats.detection import detect_format
 from embeddings.formats.input import open_vectors
@@ -58,17 +59,20 @@ def _unpickled(gensim: Any, path: str) -> Any:
         with open_vectors(path) as file:
             if detect_format(file) != "pickle":
                 raise FormatError(f"{name} is not a file that gensim's save() wrote. Use embeddings.load().")
+    clean_logs(path)
     try:
         loaded = gensim.utils.SaveLoad.load(path)
         is_phrases = isinstance(loaded, gensim.models.Phrases | gensim.models.phrases.FrozenPhrases)
         # Only their own load() brings the phrases of an old release up to date.
         return type(loaded).load(path) if is_phrases and not hasattr(loaded, "connector_words") else loaded
     except FileNotFoundError as error:
+        clean_error(error)
         raise MissingFileError(
             f"Cannot read {error.filename or name}: there is no such file. "
             "gensim saves large tables as .npy files beside the model; keep them together."
         ) from error
     except Exception as error:  # a pickle can raise anything
+        clean_error(error)
         raise FormatError(
             f"gensim cannot open {name} ({type(error).__name__}: {error}). It is damaged, needs code that is "
             "not imported, or is too old: then open and save it with gensim 3.8 first."
@@ -105,11 +109,19 @@ def _vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedVecto
             ours.expandos[name] = by_key(values)
     if isinstance(ours, FastTextKeyedVectors):
         absorb_end_of_sentence_ngrams(ours)
-    ours.lifecycle_events = list(getattr(theirs, "lifecycle_events", None) or [])
+    ours.lifecycle_events = _events(theirs)
     if notes := getattr(theirs, CARRIED, None):
         ours.pipeline = notes["pipeline"] and Pipeline.from_data(notes["pipeline"])
         mark_untrained(ours, notes["untrained"])
     return ours
+
+
+def _events(theirs: Any) -> list[dict[str, Any]]:
+    """gensim notes each URL that it has opened."""
+    return [
+        {name: without_secrets(value) if isinstance(value, str) else value for name, value in event.items()}
+        for event in getattr(theirs, "lifecycle_events", None) or []
+    ]
 
 
 def blank_model(kind: str, theirs: Any) -> Model:
@@ -130,7 +142,7 @@ def _model(kind: str, theirs: Any, take: _Take) -> Model:
             mark_untrained(words, RANDOM_WORDS)
     state = state_of(model)
     vars(state).update({name: getattr(theirs, name, None) or getattr(model, name) for name in COUNTERS})
-    model.lifecycle_events = list(getattr(theirs, "lifecycle_events", None) or [])
+    model.lifecycle_events = _events(theirs)
     if not len(model.wv):
         return model
     rows = [theirs.wv.key_to_index[key] for key in model.wv.index_to_key]

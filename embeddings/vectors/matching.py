@@ -1,6 +1,7 @@
 """Text as keys, where no pipeline says how: the keys themselves tell how their text was tokenized."""
 
 import functools
+import itertools
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
@@ -77,25 +78,25 @@ class KeyMatcher:
         self._known, self._style = known, style
 
     def keys_in(self, chunk: str) -> list[str]:
-        """For a run between spaces. A word that is no key stays, since its n-grams may give it a vector."""
-        return [self.spelled(word) or self._unseen(word) for word in self._words_in(chunk)]
+        """For a run between spaces."""
+        return list(map(self._as_key, self._words_in(chunk)))
 
     def cut_unspaced(self, token: str) -> list[str]:
         return self.keys_in(token) if UNSPACED_LETTER.search(token) else [token]
 
     def keys_and_phrases(self, text: str) -> list[str]:
-        words = [word for chunk in text.split() for word in self._chunks(chunk)]
-        keys, start = [], 0
-        while start < len(words):
-            _, key, longest = words[start]
-            taken = 1
-            for length in range(min(longest, len(words) - start), 1, -1):
-                typed = [word for word, _, _ in words[start : start + length]]
-                if phrase := self.spelled("_".join(typed)) or self.spelled(" ".join(typed)):
-                    key, taken = phrase, length
-                    break
+        words = list(itertools.chain.from_iterable(map(self._chunks, text.split())))
+        keys, done = [], 0
+        for start, (_, key, longest) in enumerate(words):
+            if start < done:
+                continue
+            if longest > 1:
+                for stop in range(min(start + longest, len(words)), start + 1, -1):
+                    typed = [word for word, _, _ in words[start:stop]]
+                    if phrase := self.spelled("_".join(typed)) or self.spelled(" ".join(typed)):
+                        key, done = phrase, stop
+                        break
             keys.append(key)
-            start += taken
         return keys
 
     def spelled(self, word: str) -> str | None:
@@ -115,8 +116,10 @@ class KeyMatcher:
         """A chunk's words, each as typed and as a key, with the most words of a phrase that it opens."""
 
         def words(chunk: str) -> list[tuple[str, str, int]]:
-            pairs = zip(self._words_in(chunk), self.keys_in(chunk), strict=True)
-            return [(word, key, self._style.phrase_lengths.get(_lowercase(word), 1)) for word, key in pairs]
+            longest = self._style.phrase_lengths.get
+            return [
+                (word, self._as_key(word), longest(_lowercase(word), 1)) for word in self._words_in(chunk)
+            ]
 
         return functools.lru_cache(_CHUNKS_KEPT)(words)
 
@@ -130,5 +133,6 @@ class KeyMatcher:
                 yield word
             start = stop
 
-    def _unseen(self, word: str) -> str:
-        return word if self._style.is_cased else _lowercase(word)
+    def _as_key(self, word: str) -> str:
+        """A word that is no key stays, since its n-grams may give it a vector."""
+        return self.spelled(word) or (word if self._style.is_cased else _lowercase(word))

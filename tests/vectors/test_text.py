@@ -98,7 +98,7 @@ def assert_model2vec_embeds_alike(wv, texts, folder):
 
 @pytest.mark.parametrize(("keys", "text", "_"), MATCHES)
 def test_model2vec_matches_keys_as_embed_does(keys, text, _, tmp_path):
-    assert_model2vec_embeds_alike(vectors(keys), [text], tmp_path)
+    assert_model2vec_embeds_alike(vectors([*keys, "unused"]), [text], tmp_path)
 
 
 @pytest.mark.parametrize(
