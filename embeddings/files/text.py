@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from embeddings._checks import one_of, warn
+from embeddings._checks import one_of
 from embeddings._system import format_bytes
 from embeddings.errors import InputError, SettingError
 from embeddings.files.signatures import binary_kind, refuse_pointer
@@ -20,8 +20,11 @@ _BLOCK_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 12
 _UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # valid bytes or a byte-order mark prove these
 _UNMARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-# Any other candidate changes how some Western file reads: numbers with one "café" pass for cp1251.
-_CODE_PAGES = ("cp1252", "euc_jis_2004")
+_WESTERN = "cp1252"
+_NO_CONFIDENCE, _CLEAR_LEAD, _CLEAR_RATIO = 0.01, 0.05, 4  # of chardet's scores, from 0 to 1
+_NOT_WESTERN = re.compile(
+    rb"[\xc0-\xff][\xa1-\xff]{3}[\xc0-\xff]|[\x81\x8d\x8f\x90\x9d]"
+)  # a whole word; unused bytes
 _NOT_PLAIN = re.compile(rb"[\0\x80-\xff]")
 
 
@@ -83,7 +86,7 @@ def check_decoding(encoding: str | None, errors: str) -> None:
 
 def unicode_form(head: bytes) -> str:
     """The encoding in which to look at a file's first bytes. Every code page counts as UTF-8."""
-    return "utf-8" if _is_plain(head) else _detect(head, _UNICODE)
+    return "utf-8" if _is_plain(head) else _unicode_form(head)
 
 
 def peek_text(head: bytes) -> str:
@@ -99,19 +102,38 @@ def _first_unusual(data: bytes) -> int:
     return next(_NOT_PLAIN.finditer(data)).start()
 
 
-def _detect(data: bytes, candidates: tuple[str, ...]) -> str:
-    """Ask about the first line that is not plain ASCII, and those after it."""
-    import chardet  # slow to import, and ASCII needs none of it
-
+def _sample_of(data: bytes) -> bytes:
+    """The first line that is not plain ASCII, and those after it."""
     position = _first_unusual(data)
     start = max(data.rfind(b"\n", 0, position) + 1, position - _SAMPLE_BYTES // 4) // 4 * 4  # whole UTF-32
-    sample = data[start : start + _SAMPLE_BYTES]
+    return data[start : start + _SAMPLE_BYTES]
+
+
+def _code_page(data: bytes) -> str | None:
+    """None for UTF-8, even with some stray bytes, and where the code page cannot be told."""
+    text = data.decode("utf-8", "replace")
+    if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
+        return None
+    import chardet
+
+    answers = chardet.detect_all(sample := _sample_of(data), ignore_threshold=True, compat_names=False)
+    best = answers[0]["confidence"]
+    western = next((answer["confidence"] for answer in answers if answer["encoding"] == _WESTERN), 0)
+    if best > max(_NO_CONFIDENCE, min(western + _CLEAR_LEAD, western * _CLEAR_RATIO)):
+        return answers[0]["encoding"]
+    # In text with few accents many code pages score alike, and then the commonest is meant.
+    return None if _NOT_WESTERN.search(sample) else _WESTERN
+
+
+def _unicode_form(data: bytes) -> str:
+    import chardet  # slow to import, and ASCII needs none of it
+
+    sample = _sample_of(data)
     # Offered every form, chardet takes a stray zero for UTF-16, and swaps the bytes of Hindi and Thai.
     wide = [form for form in _UNMARKED if _has_separators(sample, form)]
-    offered = (*wide, "utf-16", "utf-32") if wide else candidates
+    offered = (*wide, "utf-16", "utf-32") if wide else _UNICODE
     answer = chardet.detect(
-        data[start:],
-        max_bytes=_SAMPLE_BYTES,
+        sample,
         include_encodings=offered,
         no_match_encoding=offered[0],
         compat_names=False,
@@ -140,22 +162,13 @@ class _Decoder:
         self._returns_end_lines = False if head is None else None
 
     def decide(self, data: bytes) -> None:
-        self._use(_detect(data, _CODE_PAGES + _UNICODE if self._errors == "strict" else _UNICODE))
+        encoding = _unicode_form(data)
+        if encoding == "utf-8" and self._errors == "strict":
+            encoding = _code_page(data) or encoding  # as UTF-8, what cannot be told fails with its line
+        self._use(encoding)
         self.is_undecided = False
-        if self._encoding == "cp1252" and "\ufffd" in data.decode("cp1252", "replace"):
-            self._use("utf-8")  # it fails either way, and this names the line where UTF-8 is damaged
-        if self._encoding in _UNMARKED:  # its spaces and line ends show the form, and every byte is checked
-            _logger.info("Reading %s as %s.", self._name, self._encoding)
-        elif self._encoding not in _UNICODE:
-            position = _first_unusual(data)
-            example = data[max(0, position - 12) // 4 * 4 :][:200].decode(self._encoding, "ignore")
-            line = self._line + data.count(b"\n", 0, position)
-            name = self._encoding.replace("cp1252", "Windows-1252")
-            warn(
-                f"{self._name} is not UTF-8, and is read as {name}: "
-                f"line {line:,} has {example[:28]!r}. "
-                "If that looks wrong, save the file as UTF-8, or name the encoding with encoding=."
-            )
+        if encoding not in _UNICODE:
+            _logger.info("Reading %s as %s.", self._name, encoding)
 
     def convert(self, data: bytes, final: bool) -> bytes:
         block = self._unify_line_ends(self._to_utf8(data, final), final)

@@ -79,9 +79,6 @@ class Table:
                     f"move it above the last {CLOSING_ROWS} rows."
                 )
 
-    def warn_of_totals(self, number: int) -> None:
-        warn(f"{self.place(number)} looks like a row of totals. If it is one, remove it.")
-
     def warn_of_skipped(self) -> None:
         if self.skipped:
             warn(f"Skipped {self.skipped:,} malformed rows. The first: {self.first_skipped}.")

@@ -14,7 +14,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from embeddings.errors import EmbeddingsWarning, FileError, InputError, SettingError
+from embeddings.errors import FileError, InputError, SettingError
 from embeddings.files import text as decoding
 from embeddings.files.streams import source_name
 from embeddings.files.text import read_lines
@@ -52,9 +52,10 @@ def test_a_block_may_end_anywhere(lines, encoding, end, size):
         assert lines_of("".join(line + end for line in lines).encode(encoding)) == lines
 
 
-def test_windows_1252_is_read_and_announced():
-    with pytest.warns(EmbeddingsWarning, match="Windows-1252: line 100,001"):
+def test_windows_1252_is_read_and_announced(caplog):
+    with caplog.at_level("INFO", "embeddings"):
         assert lines_of(b"ascii\n" * 100_000 + TEXT.encode("cp1252"))[-3:] == LINES
+    assert "as cp1252" in caplog.text
 
 
 @pytest.mark.parametrize(
@@ -64,12 +65,12 @@ def test_windows_1252_is_read_and_announced():
         ("Smørrebrød på Ærø", "cp1252"),
         ("Hyvää päivää", "cp1252"),
         ("a€b", "cp1252"),
+        ("I had a naïve idea – “don’t”", "cp1252"),
         ("これは日本語のテキストです。", "euc_jp"),
     ],
 )
 def test_a_code_page_is_told_even_far_into_a_line(text, encoding):
-    with pytest.warns(EmbeddingsWarning, match=f"line 2 has .*{text[:4]}"):
-        assert lines_of(f"first\n{'1 ' * 5000}{text}\n".encode(encoding))[1].endswith(text)
+    assert lines_of(f"first\n{'1 ' * 5000}{text}\n".encode(encoding))[1].endswith(text)
 
 
 @pytest.mark.parametrize(
@@ -77,15 +78,18 @@ def test_a_code_page_is_told_even_far_into_a_line(text, encoding):
     [
         ("Привет, как дела", "cp1251"),
         ("日本語のテキスト", "shift_jis"),
+        ("서울은 대한민국의 수도이다", "euc_kr"),
         ("Zażółć gęślą jaźń, była", "cp1250"),
     ],
 )
-def test_an_encoding_that_is_not_told_is_never_passed_over_in_silence(text, encoding):
+def test_other_code_pages_are_told(text, encoding):
     data = f"{text}\n".encode(encoding)
-    with warnings.catch_warnings(action="error"):
-        with pytest.raises((InputError, EmbeddingsWarning), match="line 1.*encoding="):
-            lines_of(data)
-        assert lines_of(data, encoding=encoding) == [text]
+    assert lines_of(data) == lines_of(data, encoding=encoding) == [text]
+
+
+def test_a_stray_byte_does_not_make_a_code_page_of_utf_8():
+    with pytest.raises(InputError, match="line 1.*errors='replace'"):
+        lines_of(b"don\x92t\n" + b"plain\n" * 2000 + "café\n".encode() * 2)
 
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
