@@ -297,7 +297,7 @@ def test_a_fit_on_text_is_told_of_embeddings(run, tmp_path, row):
     assert "--embeddings" in run("fit texts -o f.emb", 1)
 
 
-def test_a_regression_points_out_totals(tmp_path, capsys):
+def test_a_regression_refuses_a_row_named_total(tmp_path, capsys):
     (path := tmp_path / "t.csv").write_text("name,x,y\na,1,2\nb,2,5\nc,4,7\nTotal,7,14\n")
-    assert main(["regress", str(path), "--target", "y", "--max-predictors", "1"]) == 0
+    assert main(["regress", str(path), "--target", "y", "--max-predictors", "1"]) == 1
     assert "line 5 looks like a row of totals" in capsys.readouterr().err
