@@ -102,7 +102,7 @@ def load_model(arguments: argparse.Namespace, mmap: str | None = None, path: str
 def chosen_vectors(model: Any, arguments: argparse.Namespace, documents: bool = False) -> Any:
     """The word vectors of what load_model returned, or with `documents` its document vectors."""
     from embeddings.models.base import Model
-    from embeddings.models.doc2vec import Doc2Vec, warn_if_words_are_random
+    from embeddings.models.doc2vec import Doc2Vec
     from embeddings.vectors.keyed import KeyedVectors
 
     if documents:
@@ -115,7 +115,6 @@ def chosen_vectors(model: Any, arguments: argparse.Namespace, documents: bool = 
         raise InputError(
             f"{arguments.model} holds a {type(model).__name__}, without word vectors. Give a trained model."
         )
-    warn_if_words_are_random(model, arguments.model, "--dbow-words. For its documents, give --documents.")
     return model.wv
 
 

@@ -27,7 +27,8 @@ class Documents:
         self.shared = np.flatnonzero(users > 1)
         self.own = {number: rows[users[rows] == 1] for number, rows in self._rows.items()}
 
-    def share(self, number: int, table: np.ndarray, frozen: bool | np.ndarray) -> Share:
+    def share(self, number: int, table: np.ndarray, recipe: Recipe) -> Share:
+        frozen, rates = recipe.frozen.get(DOCUMENTS, False), recipe.update_rates.get(DOCUMENTS)
         layout = np.concatenate([self.shared, self.own[number]])
         order = np.argsort(layout)
         return Share(
@@ -36,6 +37,7 @@ class Documents:
             tag_rows=order[np.searchsorted(layout[order], self._rows[number])].astype(np.int32),
             tag_chances=None if self._chances is None else self._chances[self._tags[number]],
             frozen_documents=frozen if isinstance(frozen, bool) else frozen[layout],
+            document_rates=None if rates is None else rates[layout],
         )
 
 
@@ -52,7 +54,6 @@ class Crew:
         """Send the model to the worker of each bin, whose future `bin_at` gives."""
         recipe, tables, client = self._recipe, self._tables, self._client
         table = tables.get(DOCUMENTS, np.zeros((0, 1), np.float32))
-        frozen = recipe.frozen.get(DOCUMENTS, False)
         shared = {DOCUMENTS: table[self._documents.shared]} if DOCUMENTS in tables else {}
         addresses = list(dict.fromkeys(homes.values()))
 
@@ -63,7 +64,7 @@ class Crew:
             for address in addresses:
                 pairs = []
                 for number in (number for number, home in homes.items() if home == address):
-                    share = self._documents.share(number, table, frozen)
+                    share = self._documents.share(number, table, recipe)
                     (sent,) = client.scatter([share], workers=[address], hash=False)
                     pairs += [sent, bin_at(number, address)]
                 arguments = threads[address], self._cluster.stall_timeout, model, *pairs

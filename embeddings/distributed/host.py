@@ -53,6 +53,7 @@ class Share:
     tag_rows: np.ndarray
     tag_chances: np.ndarray | None
     frozen_documents: bool | np.ndarray
+    document_rates: np.ndarray | None  # in an update
 
 
 class Round(NamedTuple):
@@ -160,7 +161,10 @@ class Host:
             documents = tables[DOCUMENTS] = memory.copy_of(np.concatenate([tables[DOCUMENTS], documents]))
             frozen = {name: rows for name, rows in recipe.frozen.items() if name != DOCUMENTS}
             frozen |= {} if share.frozen_documents is False else {DOCUMENTS: share.frozen_documents}
-            recipe = recipe.with_tags(len(documents), frozen)
+            rates = {} if share.document_rates is None else {DOCUMENTS: share.document_rates}
+            recipe = recipe.sharing(
+                tags=len(documents), frozen=frozen, update_rates=recipe.update_rates | rates
+            )
         workload = Workload(recipe, bin.corpus, self._entries, share.tag_rows, share.tag_chances)
         touched = {name: flags for name, flags in self._touched.items() if name != DOCUMENTS}
         engine = SharedTables(workload, tables, threads, stall_timeout, touched)

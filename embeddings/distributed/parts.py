@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import functools
 import hashlib
 import threading
 import warnings
@@ -21,7 +22,7 @@ from embeddings.corpus.lexicon import Lexicon
 from embeddings.distributed.cluster import Cluster, Task
 from embeddings.distributed.sources import file_parts, partitions
 from embeddings.errors import InputError, MissingFileError, SettingError
-from embeddings.text import Pipeline
+from embeddings.text.pipeline import Pipeline, settled_like
 
 _BASE, _MODULUS = 0x9E3779B97F4A7C15, 1 << 64
 _ONE_READER = threading.Lock()  # catching warnings is not safe across threads
@@ -65,7 +66,7 @@ class ClusterCorpus:
         self.client = client
         self.word_count = sum(summary.words for summary in summaries)
         self.document_count = sum(summary.documents for summary in summaries)
-        self.pipeline = next((summary.pipeline for summary in summaries if summary.pipeline), None)
+        self.pipeline = functools.reduce(settled_like, (summary.pipeline for summary in summaries), None)
         self.report = _merged_report([summary.report for summary in summaries])
         self.keys, self.counts, key_ids = _merged_counts([summary[0:2] for summary in summaries])
         self.tag_keys: Sequence[Key]

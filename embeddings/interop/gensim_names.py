@@ -16,7 +16,7 @@ def model_settings(kind: str, model: Any) -> dict[str, Any]:
     """The constructor's arguments for a model of either package."""
     settings = {name: value for name, value in vars(model).items() if name in SETTINGS and value is not None}
     settings["workers"] = check_setting("workers", settings.get("workers"))
-    for ours_alone in ("row_rates", "max_waiting_words"):
+    for ours_alone in ("row_rates", "max_waiting_words", "automatic"):
         settings.pop(ours_alone, None)
     settings["seed"] = whole_number("seed", settings.get("seed", 1), 0) % 2**32
     if kind == "Doc2Vec":

@@ -1,6 +1,8 @@
 """Model: gensim's face over a ModelState, which Word2Vec, Doc2Vec and FastText share."""
 
-from collections.abc import Callable, Iterable, Mapping
+import logging
+import os
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Generic, Self, TypeVar, Unpack
@@ -11,14 +13,18 @@ from embeddings._checks import positive_number, real_number, warn, whole_number
 from embeddings._types import Key, PathLike
 from embeddings.corpus.vocabulary import TrimRule
 from embeddings.errors import InputError, RenamedError, SettingError, StateError, WrongTypeError
-from embeddings.files.kinds import open_kind, save_kind
+from embeddings.files.guard import check_replaceable
+from embeddings.files.kinds import open_kind, opened_file, save_kind
 from embeddings.files.maps import releasing_maps
-from embeddings.files.saved import Annotated, Stored, class_only
+from embeddings.files.saved import Annotated, Stored, class_only, pack_attributes, restore_attributes
 from embeddings.models import growing
 from embeddings.models.growing import Counted, Growth
 from embeddings.models.queries import ModelQueries
 from embeddings.models.session import Call, Session
 from embeddings.models.settings import (
+    FOR_RECOMMENDING,
+    SETTINGS,
+    Default,
     OptionKeywords,
     Options,
     Settings,
@@ -26,12 +32,15 @@ from embeddings.models.settings import (
     checked_settings,
     parse_freeze,
 )
-from embeddings.models.sources import AnyCorpus, choose_source
+from embeddings.models.sources import AnyCorpus, choose_source, is_for_recommending
 from embeddings.models.state import Kind, ModelState, state_of
-from embeddings.text import Pipeline
+from embeddings.text.pipeline import Pipeline, settled_like
 from embeddings.training.jobs import Schedule
 from embeddings.training.tables import check_tables
+from embeddings.vectors.access import has_mark
 from embeddings.vectors.keyed import KeyedVectors
+
+logger = logging.getLogger(__name__)
 
 _EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
 _GENSIM_3 = {
@@ -130,6 +139,7 @@ class Model(ModelQueries, Annotated, Stored):
     compute_loss = False
     row_rates = False
     max_waiting_words: int | None = None
+    automatic: Sequence[str] = ()  # the settings that were not given, and that a corpus may choose
 
     def __new__(cls, *_: Any, **__: Any) -> Self:
         model = super().__new__(cls)
@@ -143,7 +153,8 @@ class Model(ModelQueries, Annotated, Stored):
         state = self._state = ModelState(self._KIND)
         state.options = Options().updated(options)
         state.freeze = parse_freeze(state.options.freeze)
-        vars(self).update(checked_settings(arguments))
+        defaults = [name for name in FOR_RECOMMENDING if isinstance(arguments[name], Default)]
+        vars(self).update(checked_settings(arguments), automatic=[*arguments.get("automatic", ()), *defaults])
         state.min_alpha_yet_reached = Settings.of(self).alpha
 
     def build_vocab(
@@ -163,6 +174,7 @@ class Model(ModelQueries, Annotated, Stored):
         `min_count` and `sample` replace the model's own. `progress_per` has no effect.
         """
         source = choose_source(corpus_iterable, corpus_file, self._KIND.has_tags)
+        self._suit(source, self._state.options)
         self._grow(
             lambda growth: growth.from_source(source, keep_raw_vocab), update, trim_rule, min_count, sample
         )
@@ -231,7 +243,7 @@ class Model(ModelQueries, Annotated, Stored):
         report = growing.report_cut(self._state, settings, counted, update, trim_rule)
         taken: dict[str, Any] = {} if keep_raw_vocab else {"raw_vocab": {}, "scanned": None}
         if corpus is not None:
-            taken["pipeline"] = self.pipeline or corpus.pipeline
+            taken["pipeline"] = settled_like(self.pipeline, corpus.pipeline)
             taken |= {"corpus_count": corpus.document_count, "corpus_total_words": corpus.word_count}
         if not dry_run:
             self._grow(
@@ -291,6 +303,7 @@ class Model(ModelQueries, Annotated, Stored):
 
         def work() -> tuple[int, int]:
             chosen = state.options.updated(options) if options else state.options
+            self._suit(source, chosen)
             call = self._call(chosen, callbacks, log_every, epochs, start_alpha, end_alpha)
             session = Session(state, call)
             state.require_usable()
@@ -298,10 +311,12 @@ class Model(ModelQueries, Annotated, Stored):
                 state.freeze = parse_freeze(chosen.freeze)
 
             def read() -> AnyCorpus:
-                corpus = session.read_known(source, recall=True)
+                corpus = session.as_numbered(session.read_known(source, recall=True))
                 _compare_totals(corpus, total_examples, total_words)
-                if "pretrained" in options and (start := growing.warm_starter(state, call.settings, chosen)):
-                    start(state, 0)
+                if "pretrained" in options and (
+                    opened := growing.open_pretrained(state, call.settings, chosen)
+                ):
+                    opened.start(state, 0)
                 return corpus
 
             tally = session.train(source, read)
@@ -319,7 +334,8 @@ class Model(ModelQueries, Annotated, Stored):
     ) -> None:
         """Add a corpus's new words and tags, and train on it. The old words, pipeline and history stay.
 
-        `keywords` are the constructor's. Settings stay with the model, and options are as for train().
+        Each row's rate respects what it has learned already, unless `alpha` is given. `keywords` are the
+        constructor's: `alpha`, `min_alpha` and the options hold for this call, and other settings stay.
         """
         from embeddings.models.updating import update  # most runs never need it
 
@@ -353,20 +369,27 @@ class Model(ModelQueries, Annotated, Stored):
             raise SettingError(
                 f"The file would not load without {sorted(unsaved)}. To save less, use wv.save()."
             )
-        state = self._state.snapshot()
-        metadata, tensors = state.to_tensors(checked_settings(vars(self)))
+        state = self._state.followed()
+        if isinstance(fname_or_handle, str | os.PathLike):
+            check_replaceable(fname_or_handle, state.started_from)
+        metadata, tensors = state.to_tensors(checked_settings(vars(self)), ignore or ())
+        tensors |= pack_attributes(self, ("_state", *SETTINGS), ignore)
         if len(state.wv):
             check_tables(state.tables(state.architecture(Settings.of(self))))
-        save_kind(fname_or_handle, self._KIND.name, metadata, tensors)
+        # Saving a model as it was loaded is how a program rolls a file back.
+        opened = state.opened if state.has_changed else None
+        save_kind(fname_or_handle, self._KIND.name, metadata, tensors, opened=opened)
 
     @class_only
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> Self:
         """Open a saved model or a checkpoint. With `mmap="r"` processes share its tables."""
-        _, metadata, tensors = open_kind(fname, (cls._KIND.name,), mmap, verify)
         model = cls.__new__(cls)
+        state_of(model).opened = opened_file(fname)
+        _, metadata, tensors = open_kind(fname, (cls._KIND.name,), mmap, verify)
         vars(model).update(metadata["settings"])
         state_of(model).from_tensors(metadata, tensors)
+        restore_attributes(model, tensors)
         return model
 
     @property
@@ -392,6 +415,11 @@ class Model(ModelQueries, Annotated, Stored):
                 f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
             )
 
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name in self.automatic:  # it is the user's choice from now on
+            self.automatic = [each for each in self.automatic if each != name]
+        super().__setattr__(name, value)
+
     def __getitem__(self, key: Any) -> np.ndarray:
         """`in` comes here too."""
         raise WrongTypeError(
@@ -404,11 +432,11 @@ class Model(ModelQueries, Annotated, Stored):
         pickled = vars(self) | {
             name: getattr(state, name) for name in _PICKLED_AS_THEY_ARE if hasattr(state, name)
         }
-        return pickled | {"_state": state.snapshot().own_tensors()}
+        return pickled | {"_state": state.followed().own_tensors()}
 
     def __setstate__(self, pickled: dict[str, Any]) -> None:
         state = self._state
-        for name, value in pickled.items():
+        for name, value in sorted(pickled.items(), key=lambda pair: pair[0] != "wv"):  # wv holds the pipeline
             if name == "_state":
                 state.take_own_tensors(*value)
             elif name in _FIRST_RELEASES_PRIVATE:
@@ -417,6 +445,9 @@ class Model(ModelQueries, Annotated, Stored):
                 setattr(state, name, value)
             else:
                 vars(self)[name] = value
+        state.mark_vectors()
+        if self._KIND.has_tags and not has_mark(state.wv):  # from an earlier release
+            state.mark_random_words(state.architecture(Settings.of(self)))
 
     def __repr__(self) -> str:
         return (
@@ -426,12 +457,10 @@ class Model(ModelQueries, Annotated, Stored):
     def _start(self, iterable: Any, corpus_file: Any, trim_rule: TrimRule | None, callbacks: Any) -> None:
         """What a constructor does when it is given a corpus."""
         if iterable is None and corpus_file is None:
-            for name, given in (("trim_rule", trim_rule), ("callbacks", callbacks)):
-                if given:
-                    home = "build_vocab" if name == "trim_rule" else "train"
-                    warn(f"{name} applies only to a corpus given with it. Give it to {home}() instead.")
+            self._state.deferred = {"trim_rule": trim_rule, "callbacks": list(callbacks or ())}
             return
         state, source = self._state, choose_source(iterable, corpus_file, self._KIND.has_tags)
+        self._suit(source, state.options)
         call = self._call(state.options, callbacks := list(callbacks or ()), _LOG_SECONDS)
         session = Session(state, call)
 
@@ -443,6 +472,16 @@ class Model(ModelQueries, Annotated, Stored):
             return corpus
 
         state.exclusively(lambda: session.train(source, read))
+
+    def _suit(self, source: Any, options: Options) -> None:
+        """gensim's defaults suit text, and on a log they recommend worse than popularity does."""
+        chosen = {name: value for name, value in FOR_RECOMMENDING.items() if name in self.automatic}
+        if chosen and not self.train_count and is_for_recommending(source, options):
+            logger.info(
+                "For recommending: %s.", ", ".join(f"{name} {value:g}" for name, value in chosen.items())
+            )
+            for name, value in chosen.items():
+                setattr(self, name, value)
 
     def _grow(
         self,
@@ -456,7 +495,8 @@ class Model(ModelQueries, Annotated, Stored):
             given = {"min_count": min_count, "sample": sample}
             for name, value in checked_settings({n: v for n, v in given.items() if v is not None}).items():
                 setattr(self, name, value)
-            change(growth := Growth(self._state, Settings.of(self), update, trim_rule))
+            rule = trim_rule or self._state.deferred.get("trim_rule")
+            change(growth := Growth(self._state, Settings.of(self), update, rule))
             vars(self).update(growth.chosen)
 
         self._state.exclusively(work)
@@ -470,7 +510,7 @@ class Model(ModelQueries, Annotated, Stored):
         alpha: float | None = None,
         min_alpha: float | None = None,
     ) -> Call:
-        callbacks = list(callbacks or ())
+        callbacks = list(callbacks or ()) or self._state.deferred.get("callbacks", [])
         for callback in callbacks:
             if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
                 raise WrongTypeError(
@@ -491,7 +531,15 @@ class Model(ModelQueries, Annotated, Stored):
             options.warmup,
         )
         vars(self).update(stored)
-        return Call(settings, options, schedule, bound, log_every, stored)
+        return Call(
+            settings,
+            options,
+            schedule,
+            bound,
+            log_every,
+            stored,
+            alpha is not None or callable(options.schedule),
+        )
 
 
 def settings_as_data(model: Model) -> dict[str, Any]:

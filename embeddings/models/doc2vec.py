@@ -8,16 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import warn
 from embeddings._gensim_paths import top_level_names
 from embeddings._types import Key, PathLike
 from embeddings.corpus.vocabulary import TrimRule
-from embeddings.errors import RandomVectorsWarning, SettingError, WrongTypeError
+from embeddings.errors import SettingError, WrongTypeError
 from embeddings.files.output import open_output
 from embeddings.models.base import Kept, Model
 from embeddings.models.inference import infer_batches, infer_one, nearest_tags
-from embeddings.models.settings import Settings, switch
-from embeddings.models.state import Kind, state_of
+from embeddings.models.settings import DefaultInt, Settings, switch
+from embeddings.models.state import Kind
 from embeddings.models.word2vec import Word2Vec, word_architecture
 from embeddings.search.cosines import cosine
 from embeddings.training.recipe import CONCATENATION, Architecture
@@ -26,6 +25,7 @@ from embeddings.vectors.keyed import KeyedVectors
 
 __getattr__ = top_level_names(__name__)
 
+_EPOCHS = DefaultInt(10)
 _WORD_DEFAULTS = {
     name: parameter.default
     for name, parameter in inspect.signature(Word2Vec).parameters.items()
@@ -67,7 +67,7 @@ class Doc2Vec(Model):
         trim_rule: TrimRule | None = None,
         callbacks: Iterable[Any] = (),
         window: int | None = 5,
-        epochs: int = 10,
+        epochs: int = _EPOCHS,
         shrink_windows: bool = True,
         **kwargs: Any,
     ) -> None:
@@ -174,7 +174,8 @@ class Doc2Vec(Model):
     def __getitem__(self, tag: Any) -> np.ndarray:
         """The vector of a tag, or else of a word; for a list of them, a matrix."""
         if isinstance(tag, str | int | np.integer):
-            return self.dv[tag] if tag in self.dv or tag not in self.wv.key_to_index else self.wv[tag]
+            is_word = tag in self.wv.key_to_index and tag not in self.dv.key_to_index
+            return self.wv[tag] if is_word else self.dv[tag]
         return np.vstack([self[each] for each in tag])
 
     def __repr__(self) -> str:
@@ -184,15 +185,3 @@ class Doc2Vec(Model):
         shown = ("vector_size", "window", "negative", "hs", "min_count", "sample", "alpha", "comment")
         settings = (f"{name}={value!r}" for name in shown if (value := getattr(self, name)))
         return f"Doc2Vec<{mode}, {', '.join(settings)}>"
-
-
-def warn_if_words_are_random(model: Any, name: str, mend: str) -> None:
-    """For a caller that is about to show word vectors. `mend` ends the sentence."""
-    if (
-        isinstance(model, Doc2Vec)
-        and model.dbow
-        and not (model.dbow_words or len(state_of(model).pretrained_rows))
-    ):
-        warn(
-            f"The word vectors of {name} are random: DBOW trains them only with {mend}", RandomVectorsWarning
-        )

@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from embeddings._checks import advice, warn
-from embeddings.errors import RandomVectorsWarning
 from embeddings.models.state import state_of
 from embeddings.vectors.averaging import Averager, Embedded
 from embeddings.vectors.keyed import KeyedVectors
@@ -25,9 +23,4 @@ def embedded_batches(
         from embeddings.models.inference import infer_texts  # which word models never load
 
         return infer_texts(model, texts, **settings)
-    state = state_of(model).snapshot()
-    if getattr(model, "dbow", False) and not (model.dbow_words or len(state.pretrained_rows)):
-        words, without = advice("dbow_words=1", "--dbow-words"), advice("weighting", "--weighting")
-        message = f"The word vectors are random: DBOW trains them only with {words}. Leave out {without}."
-        warn(message, RandomVectorsWarning)
-    return Averager(state.wv, weighting, subwords).batches(texts, state.pipeline)
+    return Averager(state_of(model).snapshot().wv, weighting, subwords).batches(texts)

@@ -9,7 +9,15 @@ from embeddings._gensim_paths import top_level_names
 from embeddings.corpus.vocabulary import TrimRule
 from embeddings.errors import EmbeddingsError, SettingError
 from embeddings.models.base import Kept, Model
-from embeddings.models.settings import OptionKeywords, Settings, check_setting
+from embeddings.models.settings import (
+    EPOCHS,
+    NS_EXPONENT,
+    SAMPLE,
+    SG,
+    OptionKeywords,
+    Settings,
+    check_setting,
+)
 from embeddings.models.state import Kind
 from embeddings.models.word2vec import word_architecture
 from embeddings.training.recipe import Architecture
@@ -36,7 +44,7 @@ class FastText(Model):
         self,
         sentences: Any = None,
         corpus_file: Any = None,
-        sg: int = 0,
+        sg: int = SG,
         hs: int = 0,
         vector_size: int = 100,
         alpha: float = 0.025,
@@ -44,15 +52,15 @@ class FastText(Model):
         min_count: int = 5,
         max_vocab_size: int | None = None,
         word_ngrams: int = 1,
-        sample: float = 1e-3,
+        sample: float = SAMPLE,
         seed: int = 1,
         workers: int | None = None,
         min_alpha: float = 0.0001,
         negative: int = 5,
-        ns_exponent: float = 0.75,
+        ns_exponent: float = NS_EXPONENT,
         cbow_mean: int = 1,
         hashfxn: Callable[[Any], int] = hash,
-        epochs: int = 5,
+        epochs: int = EPOCHS,
         null_word: int = 0,
         min_n: int = 3,
         max_n: int = 6,

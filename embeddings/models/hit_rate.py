@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, one_of, warn, whole_number
+from embeddings._checks import advice, one_of, whole_number
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.shortened import document_blocks
 from embeddings.devices.choosing import check_device
-from embeddings.errors import InputError, StateError
+from embeddings.errors import InputError
 from embeddings.evaluation.last_items import Cases, LastItems
 from embeddings.models.predicting import OutputLayer
 from embeddings.models.settings import Settings
-from embeddings.models.sources import word_rows
+from embeddings.models.sources import rows_of
 from embeddings.models.state import ModelState, state_of
 from embeddings.search.filters import RowFilter
 from embeddings.search.neighbours import largest_products
-from embeddings.vectors.filters import refuse_other_type
+from embeddings.vectors.access import require_trained
 
 logger = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ def score_last_items(model: Any, documents: Any, topn: int, repeats: bool, devic
 
 def recommending_layer(state: ModelState, settings: Settings) -> OutputLayer:
     layer = OutputLayer(state, settings, "The hit rate")
-    if layer.has_random_inputs:
-        raise StateError("The hit rate needs trained word vectors. DBOW has them only with dbow_words=1.")
+    if layer.architecture.window == 0:
+        require_trained(layer.state.wv)
     return layer
 
 
@@ -55,12 +55,17 @@ def advise_on_settings(settings: Settings) -> None:
         )
 
 
-def warn_if_trained_on(state: ModelState, corpus: EncodedCorpus) -> None:
-    if (corpus.document_count, corpus.word_count) == (state.corpus_count, state.corpus_total_words):
-        setting = advice("Give its constructor validation='last-items'", "Train with --validation last-items")
-        warn(
-            "The model was built from just as many documents and items. If these are the same, their "
-            f"last items were not held out, and the hit rate is too high. {setting}, which does so."
+def refuse_if_trained_on(state: ModelState, corpus: EncodedCorpus) -> None:
+    """It was, if it last counted as many documents and items, and has each item at least as often."""
+    sizes = (corpus.document_count, corpus.word_count)
+    if not state.train_count or sizes != (state.corpus_count, state.corpus_total_words):
+        return
+    rows = rows_of(state.wv, corpus.keys)
+    if (state.counts()[rows] >= corpus.counts)[rows >= 0].all():
+        setting = advice("a new model with validation='last-items'", "with --validation last-items")
+        raise InputError(
+            "The model was trained on these very documents, with their last items, so the hit rate would be "
+            f"too high. Score other documents, or train {setting}, which holds those items out."
         )
 
 
@@ -69,8 +74,7 @@ class HitRate:
 
     def __init__(self, state: ModelState, corpus: EncodedCorpus, rule: LastItems) -> None:
         self._corpus, self._rule = corpus, rule
-        self._rows = np.append(word_rows(corpus, state.wv.key_to_index), -1)  # so that -1 stays -1
-        refuse_other_type(state.wv, corpus.keys, "The corpus")
+        self._rows = np.append(rows_of(state.wv, corpus.keys), -1)  # so that -1 stays -1
         self.total = sum(int(np.count_nonzero(lengths > 1)) for _, lengths in document_blocks(corpus))
         if not self.total:
             raise InputError(
@@ -89,7 +93,7 @@ class HitRate:
                 f"Read the documents as the model's corpus was read, or allow repeats with {repeats}."
             )
         self.baseline = hits / self.total
-        warn_if_trained_on(state, corpus)
+        refuse_if_trained_on(state, corpus)
 
     def of(self, layer: OutputLayer, device: str) -> float:
         table, hits = layer.checked_table(), 0

@@ -66,24 +66,24 @@ class _Inference:
         return *checked, state_of(model).options.stall_timeout
 
 
-def _inference_of(model: Any) -> _Inference:
-    state = state_of(model)
+def _inference_of(model: Any) -> tuple[_Inference, Tables]:
+    """Both are of one moment, though another thread may be adding words."""
+    state = state_of(model).followed()
     wv, inference = state.wv, state.inference
     # set_vecattr and add_vectors replace `expandos`.
     made_for = [wv.index_to_key, wv.expandos, wv.expandos.get("count"), state.pipeline, *_shaping(model)]
     if inference is None or any(map(operator.is_not, inference.made_for, made_for)):
-        inference = state.inference = _Inference(state, Settings.of(model), made_for)
-    return inference
+        inference = state_of(model).inference = _Inference(state, Settings.of(model), made_for)
+    return inference, inference.tables(state)
 
 
 def infer_one(model: Any, words: Any, *given: Any) -> np.ndarray | None:
     """What `infer_batches` gives for a plain, short list of tokens. None leaves the document to that."""
     if type(words) is not list or not are_clean(words):
         return None
-    inference = _inference_of(model)
+    inference, tables = _inference_of(model)
     schedule, epochs, seed, *_ = inference.arguments(model, (*given, None))
     [corpus] = inference.encoder.batches([words])
-    tables = inference.tables(state_of(model))
     for frozen in (inference.frozen, inference.unsampled):
         vector = frozen.short(tables, corpus.ids, schedule, epochs, seed)
         if vector is None or np.count_nonzero(vector):
@@ -116,11 +116,11 @@ def infer_texts(model: Any, texts: Any, **settings: Any) -> Iterator[Embedded]:
 def _inferred(
     model: Any, sources: Iterable[Any], is_list: bool, given: tuple[Any, ...]
 ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
-    state, inference = state_of(model), _inference_of(model)
+    inference, tables = _inference_of(model)
     arguments: Any = inference.arguments(model, given)
-    tables, blank, total = inference.tables(state), 0, 0
+    blank = total = 0
     # A list cannot block, and a watchdog's thread would cost more than one short document does.
-    patience = None if is_list else state.options.stall_timeout
+    patience = None if is_list else state_of(model).options.stall_timeout
     batches = itertools.chain.from_iterable(map(inference.encoder.batches, sources))
     for corpus in watched(batches, "Reading the documents", patience):
         vectors = inference.frozen.vectors(tables, corpus, *arguments)

@@ -11,7 +11,7 @@ from embeddings._checks import whole_number
 from embeddings.corpus.vocabulary import TrimRule
 from embeddings.errors import SettingError
 from embeddings.models.base import Kept, Model
-from embeddings.models.settings import OptionKeywords, Settings
+from embeddings.models.settings import DefaultFloat, OptionKeywords, Settings
 from embeddings.models.state import Kind
 from embeddings.training.recipe import WEIGHTED, Architecture, row_rates, subsampling
 from embeddings.training.tables import CONTEXT_TABLE, OUTPUT_TABLE, POSITION_TABLE
@@ -49,7 +49,7 @@ def _choose(settings: Settings, counts: np.ndarray) -> dict[str, Any]:
     automatic = settings.automatic or []
     given = {name: getattr(settings, name) for name in _CHOSEN if name not in automatic}
     found = settings_for(settings.effort or "full", counts, settings.vector_size, given)
-    if chosen := {name: found[name] for name in automatic}:
+    if chosen := {name: found[name] for name in automatic if name in _CHOSEN}:
         shown = ", ".join(f"{name} {value:g}" for name, value in chosen.items())
         logger.info("For %s effort on %s words: %s.", settings.effort, f"{counts.sum():,}", shown)
     return chosen
@@ -64,6 +64,7 @@ def _architecture(settings: Settings, _: KeyedVectors) -> Architecture:
 
 
 _CHOSEN = ("epochs", "negative", "alpha", "sample", "start")
+_NS_EXPONENT = DefaultFloat(0.6)
 _FIXED = {"sg": 0, "hs": 0, "cbow_mean": 1, "shrink_windows": False, "batch_words": 10000, "null_word": 0}
 
 
@@ -81,7 +82,6 @@ class PositionalCBOW(Model):
     position_weights = Kept[np.ndarray]()
     effort: str
     start: float
-    automatic: list[str]
     row_rates = True
 
     def __init__(
@@ -98,7 +98,7 @@ class PositionalCBOW(Model):
         sample: float | None = None,
         start: float | None = None,
         min_alpha: float = 0.0001,
-        ns_exponent: float = 0.6,
+        ns_exponent: float = _NS_EXPONENT,
         min_count: int = 5,
         max_vocab_size: int | None = None,
         max_final_vocab: int | None = None,
@@ -121,8 +121,3 @@ class PositionalCBOW(Model):
         self.wv = KeyedVectors(self.vector_size)
         self._state.architecture(Settings.of(self))
         self._start(sentences, corpus_file, trim_rule, callbacks)
-
-    def __setattr__(self, name: str, value: Any) -> None:
-        if name in _CHOSEN:  # it is the user's choice from now on
-            self.automatic = [each for each in self.automatic if each != name]
-        super().__setattr__(name, value)

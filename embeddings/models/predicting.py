@@ -11,7 +11,7 @@ from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.reading import Readable
 from embeddings.devices.choosing import check_device, open_device
-from embeddings.errors import BlankDocumentWarning, RandomVectorsWarning, StateError
+from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState, state_of
 from embeddings.search.neighbours import Neighbours, largest_products, without_empty_columns
@@ -19,7 +19,7 @@ from embeddings.search.softmax import as_probabilities
 from embeddings.tabular.matrices import as_matrix, finite_rows
 from embeddings.training.recipe import CONCATENATION, WEIGHTED
 from embeddings.training.tables import OUTPUT_TABLE
-from embeddings.vectors.access import readable_table
+from embeddings.vectors.access import readable_table, require_trained
 from embeddings.vectors.filters import key_rows, listed, row_filter, row_lists
 
 _BLOCK_NUMBERS = 1 << 18  # of the input rows that are gathered at a time
@@ -29,7 +29,7 @@ class OutputLayer:
     """A model as of one moment, as it predicts. `purpose` names the caller in errors."""
 
     def __init__(self, state: ModelState, settings: Settings, purpose: str) -> None:
-        self.state = state = state.snapshot()
+        self.state = state = state.followed()
         self.architecture, self._averages = state.architecture(settings), settings.cbow_mean
         if not (settings.negative and hasattr(state, "syn1neg")) or (
             self.architecture.combination == CONCATENATION
@@ -38,10 +38,6 @@ class OutputLayer:
             raise StateError(f"{purpose} needs a whole model, with negative sampling and without {unwanted}.")
         state.require_usable()
         self.table = state.table(OUTPUT_TABLE, (len(state.wv), self.architecture.size))
-
-    @property
-    def has_random_inputs(self) -> bool:
-        return self.architecture.window == 0 and not len(self.state.pretrained_rows)
 
     def hidden_rows(self, rows: np.ndarray, lengths: np.ndarray, all_before: bool = False) -> np.ndarray:
         """What each context predicts by, given their rows end to end. An unknown word's row is -1.
@@ -74,8 +70,8 @@ class OutputLayer:
 
 def likeliest_words(model: Any, context: Iterable[Key], topn: int) -> Any:
     layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_word")
-    words = layer.state.wv
-    rows = np.array([words.get_index(word, -1) for word in context], np.int64)
+    require_trained(words := layer.state.wv)
+    rows = np.array([words.get_index(word, -1) for word in listed(context, "context_words_list")], np.int64)
     if rows.max(initial=-1) < 0:
         return warn("None of the context's words is in the vocabulary.")
     scores = layer.table @ layer.hidden_rows(rows, np.array([len(rows)]))[0]
@@ -112,13 +108,7 @@ def _hidden_rows_of(layer: OutputLayer, contexts: Any) -> tuple[np.ndarray, np.n
     if isinstance(contexts, np.ndarray) and contexts.dtype.kind == "f":
         given = finite_rows(as_matrix(contexts, "contexts", layer.table.shape[1]), slice(None), "contexts")
         return given.astype(np.float32, copy=False), np.zeros(len(given), bool)
-    if layer.has_random_inputs:
-        warn(
-            "DBOW trains word vectors only with dbow_words=1, so these words predict at random. "
-            "Give the documents' vectors as the contexts.",
-            RandomVectorsWarning,
-        )
-    words = layer.state.wv
+    require_trained(words := layer.state.wv)
     if isinstance(contexts, Readable):
         corpus = encode(contexts, pipeline=layer.state.pipeline)
         rows = np.append(key_rows(words, list(corpus.keys), "contexts"), -1)[corpus.ids]  # -1 stays -1

@@ -13,7 +13,7 @@ from embeddings.files.packing import pack_keys
 from embeddings.models.settings import Options
 from embeddings.models.sources import AnyCorpus
 from embeddings.models.state import Metadata, ModelState
-from embeddings.training.checkpoints import START, CheckpointFolder
+from embeddings.training.checkpoints import START, CheckpointFolder, differing
 from embeddings.training.recipe import Recipe
 from embeddings.training.run import RunState
 from embeddings.training.tables import Tables, blocks
@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 _BEST = "best."
 _CALLS = "the number of earlier train() calls"
 # Settings that do not shape the result, and so may differ when a run is resumed.
-_FREE_SETTINGS = ("workers", "comment", "batch_words", "compute_loss", "stall_timeout")
+_FREE_SETTINGS = ("workers", "comment", "batch_words", "compute_loss", "stall_timeout", "automatic")
 
 
 class Checkpoints:
@@ -39,7 +39,7 @@ class Checkpoints:
         described: Mapping[str, Any],
     ) -> None:
         self._folder, self._state, self._rereads = folder, state, described["reread"]
-        self._identity = {name: value for name, value in described.items() if name not in _FREE_SETTINGS}
+        self._identity = _binding_settings(described)
         self._now = _digest_tables(state.tables(recipe.architecture))
         self._identity |= {
             "the model": state.kind.name,
@@ -58,12 +58,15 @@ class Checkpoints:
             return None
         _, metadata, tensors = open_kind(folder.model_path, None)
         run = folder.run_of(metadata)
-        if run["state"]["finished"] and run["identity"][_CALLS] < self._identity[_CALLS]:
-            return None
         draft = self._state.snapshot()
         draft.take_learning(metadata, tensors)
-        draft.take_vectors(metadata, tensors)
-        folder.check_same(self._binding(run, draft.wv), self._identity)
+        draft.take_vectors(metadata, tensors, self._state.pipeline)
+        stored = self._binding(run, draft.wv)
+        # One folder serves a model's every update, whatever became of the model since the last one ended.
+        is_later_run = stored[_CALLS] or self._identity[_CALLS]
+        if run["state"]["finished"] and is_later_run and differing(stored, self._identity):
+            return None
+        folder.check_same(stored, self._identity)
         self._identity = {"corpus": self._identity["corpus"]} | run["identity"]
         self._state.commit(draft)
         state = RunState.from_data(run["state"])
@@ -111,14 +114,22 @@ def is_midway(state: ModelState, options: Options) -> bool:
     return bool(stored and stored["run"]["identity"].get(START) == state.origin)
 
 
-def has_finished(state: ModelState, options: Options, corpus: AnyCorpus) -> bool:
-    """Whether the run that is to be resumed was on this corpus, and ended with this very model."""
+def has_finished(
+    state: ModelState, options: Options, corpus: AnyCorpus, described: Mapping[str, Any]
+) -> bool:
+    """Whether the run that is to be resumed was this one, and ended with this very model."""
     if not (stored := _to_resume(options)) or not stored["run"]["state"]["finished"]:
         return False
-    is_same = all(
+    identity = stored["run"]["identity"]
+    is_its_result = all(
         stored["counters"][name] == getattr(state, name) for name in ("train_count", "total_train_time")
     )
-    return is_same and stored["run"]["identity"].get("corpus") == corpus.fingerprint
+    was_asked_alike = not differing(identity, _binding_settings(described))
+    return is_its_result and was_asked_alike and identity.get("corpus") == corpus.fingerprint
+
+
+def _binding_settings(described: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in described.items() if name not in _FREE_SETTINGS}
 
 
 def _to_resume(options: Options) -> Metadata | None:

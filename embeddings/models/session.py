@@ -13,11 +13,12 @@ from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import files_of, is_one_shot
 from embeddings.distributed.engine import ClusterEngine, ClusterSettings
-from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError
+from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError, StateError
+from embeddings.models import numbering
 from embeddings.models.resuming import Checkpoints
 from embeddings.models.settings import PRETRAINED, UNSAVED_SCHEDULE, Options, Settings
-from embeddings.models.sources import AnyCorpus, word_rows
-from embeddings.models.state import ModelState
+from embeddings.models.sources import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
+from embeddings.models.state import EARLIER, ModelState
 from embeddings.training import tables as memory
 from embeddings.training.balance import restore_balance
 from embeddings.training.checkpoints import CheckpointFolder
@@ -29,7 +30,9 @@ from embeddings.training.jobs import Schedule, Tally, derive_seed
 from embeddings.training.recipe import Recipe, Workload
 from embeddings.training.run import Run, RunSettings, RunState
 from embeddings.training.stopping import Validation
-from embeddings.training.tables import WORDS, Tables
+from embeddings.training.tables import DOCUMENT_TABLE, DOCUMENTS, WORDS, Tables
+from embeddings.vectors.access import mark_untrained, was_sorted
+from embeddings.vectors.keyed import KeyedVectors
 
 _ROWS_FOR_A_WORD = 10  # in a table with more for each word trained, it pays to note the rows that are used
 _WORDS_FOR_A_ROW = 100  # trained, in several times the time that deriving one word's vector takes
@@ -45,6 +48,36 @@ class Call(NamedTuple):
     callbacks: Mapping[str, Sequence[Callable[[], Any]]]  # by event
     log_every: float
     stored_settings: Mapping[str, Any]  # as a file holds them
+    is_rate_given: bool  # for this very call; an update then keeps to it in every row
+
+    def described(self, state: ModelState) -> dict[str, Any]:
+        """All that shapes the result, by the names that checkpoints store."""
+        options = self.options
+        return {**self.stored_settings, **state.subword_settings(), **options.to_data()} | {
+            "alpha": self.schedule.alpha,
+            "min_alpha": self.schedule.min_alpha,
+            "replicas": options.replicas if options.client else self.local_replicas,
+            "rounds": options.rounds,
+            "training on a cluster": options.client is not None,
+            "validation": options.validation is not None,
+            "validate_every": options.validate_every,
+            "patience": options.patience,
+            "tolerance": options.tolerance,
+            "giving the rate": self.is_rate_given and state.train_count > 0,
+            "freeze": {
+                name: rows if isinstance(rows, bool | str) else len(rows)
+                for name, rows in state.freeze.items()
+            },
+        }
+
+    @property
+    def local_replicas(self) -> int | None:
+        options = self.options
+        return (
+            (options.replicas or self.settings.workers)
+            if options.reproducible and not options.client
+            else None
+        )
 
 
 class Session:
@@ -106,9 +139,22 @@ class Session:
             return corpus
         # With a cap on the words counted, the vocabulary says which are worth an id.
         known = state.wv.index_to_key if self._settings.max_vocab_size else None
-        return state.corpora.read(
+        corpus = state.corpora.read(
             source, options, tagged, state.architecture(self._settings), pipeline=state.pipeline, known=known
         )
+        if would_assume_pipeline(state.wv, source, corpus):
+            from embeddings.vectors.matching import key_style
+
+            if not key_style(state.wv.index_to_key).is_plain:
+                raise no_pipeline()
+        return corpus
+
+    def as_numbered(self, corpus: AnyCorpus) -> AnyCorpus:
+        """Untagged documents get the numbers that they were added under."""
+        if not (self._state.kind.has_tags and isinstance(corpus.tag_keys, range)):
+            return corpus
+        first = numbering.first_known_number(self._state, corpus, self._settings, self._options)
+        return numbering.numbered_from(first, corpus)
 
     # What a run asks of its trainee.
 
@@ -132,6 +178,20 @@ class Session:
             tally = self._run.tally
             restore_balance(self._recipe, self.tables, tally.examples / max(1, tally.trained_words))
 
+    def after_last_epoch(self) -> None:
+        state, is_first = self._state, not self._state.train_count
+        for vectors in state.vectors().values():
+            vectors.expandos = {name: values for name, values in vectors.expandos.items() if name != EARLIER}
+        if is_first and DOCUMENTS in self.tables and self._recipe.frozen.get(DOCUMENTS) is not True:
+            DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self._settings.seed)
+        if self._recipe.architecture.window != 0:
+            if self._run.tally.examples:
+                mark_untrained(state.wv, None)
+            elif is_first and not len(state.pretrained_rows):
+                mark_untrained(
+                    state.wv, "These word vectors are random: training found no example to learn from."
+                )
+
     def record(self, entry: dict[str, Any]) -> None:
         state = self._state
         state.history.append({"run": state.train_count + 1, **entry})
@@ -143,7 +203,8 @@ class Session:
 
     def _train(self, read: Callable[[], AnyCorpus]) -> None:
         if self._folder is not None:
-            self._folder.open(self._options.resume)
+            inputs = files_of(self._source) if isinstance(self._source, Corpus) else []
+            self._folder.open(self._options.resume, [self._options.pretrained, *inputs])
         self._corpus = read()
         state, settings, options = self._state, self._settings, self._options
         self._recipe = self._frozen_recipe()
@@ -209,18 +270,7 @@ class Session:
 
     def _start_or_resume(self, folder: CheckpointFolder) -> Tables:
         """Returns the best tables so far."""
-        options, schedule = self._options, self._call.schedule
-        described = {**self._call.stored_settings, **self._state.subword_settings(), **options.to_data()} | {
-            "alpha": schedule.alpha,
-            "min_alpha": schedule.min_alpha,
-            "replicas": options.replicas if options.client else self._replicas,
-            "rounds": options.rounds,
-            "training on a cluster": options.client is not None,
-            "validation": options.validation is not None,
-            "validate_every": options.validate_every,
-            "patience": options.patience,
-            "tolerance": options.tolerance,
-        }
+        options, described = self._options, self._call.described(self._state)
         self._checkpoints = Checkpoints(folder, self._state, self._recipe, self._corpus, described)
         if options.resume and (resumed := self._checkpoints.resume()):
             self._run, best = resumed
@@ -244,19 +294,9 @@ class Session:
         validation = make_validation(self._state, settings, options, clock_free, self._corpus)
         return replace(validation, score=lambda: self._call_users(validation.score))
 
-    @property
-    def _replicas(self) -> int | None:
-        """Of those in this process."""
-        options = self._options
-        return (
-            (options.replicas or self._settings.workers)
-            if options.reproducible and not options.client
-            else None
-        )
-
     def _take_tables(self) -> None:
         """They are trained where they lie. Only one that kernels cannot write to is copied."""
-        state, recipe, replicas = self._state, self._recipe, self._replicas or 1
+        state, recipe, replicas = self._state, self._recipe, self._call.local_replicas or 1
         tables = state.tables(recipe.architecture)
         if copies := (replicas + 1 if replicas > 1 else 0) + (self._options.patience is not None):
             size = sum(
@@ -274,6 +314,9 @@ class Session:
         state = self._state
         state.compose()
         result = function()
+        if was_sorted(state.wv):
+            raise StateError("The words cannot be sorted while they are trained. Sort them afterwards.")
+        state.follow_vectors()
         for spec in self._recipe.architecture.tables:
             if getattr(state.owner(spec), spec.attribute, None) is not (table := self.tables[spec.name]):
                 table[:] = state.table(spec, table.shape)
@@ -289,9 +332,11 @@ class Session:
             self._recipe,
             self._corpus,
         )
-        rows = word_rows(corpus, state.wv.key_to_index)
+        rows = rows_of(state.wv, corpus.keys)
         _check_words(state, corpus, rows)
         tags, patience = (_tag_rows(state, corpus), _tag_chances(corpus, options)), options.stall_timeout
+        if EARLIER in state.wv.expandos:
+            recipe = self._for_update(rows, tags[0])
         if options.client is not None:
             bins = options.replicas or self._run.bins
             cluster = ClusterSettings(
@@ -303,7 +348,7 @@ class Session:
         assert isinstance(corpus, EncodedCorpus)
         workload = Workload(recipe, corpus, recipe.word_entries(rows), *tags)
         _check_context(state, workload.longest_sentence)
-        if (replicas := self._replicas or 1) > 1:
+        if (replicas := self._call.local_replicas or 1) > 1:
             self._engine = Replicas(
                 workload, self.tables, settings.workers, patience, replicas, options.rounds, settings.epochs
             )
@@ -317,12 +362,23 @@ class Session:
                 }
             self._engine = SharedTables(workload, self.tables, workers, patience, self.touched)
 
+    def _for_update(self, word_rows: np.ndarray, tag_rows: np.ndarray) -> Recipe:
+        from embeddings.training.updates import Uses, for_update
+
+        def uses(vectors: KeyedVectors, rows: np.ndarray, counts: np.ndarray) -> Uses:
+            return Uses(vectors.expandos[EARLIER], np.bincount(rows + 1, counts, len(vectors) + 1)[1:])
+
+        state, corpus = self._state, self._corpus
+        words = uses(state.wv, word_rows, corpus.counts)
+        tags = uses(state.dv, tag_rows, corpus.tag_counts) if state.kind.has_tags else None
+        return for_update(self._recipe, words, tags, state.pretrained_rows, self._call.is_rate_given)
+
     def _read_anew(self) -> None:
         run = self._run
         if self._corpus_epoch is not None:
             self._close_engine()
             with self._interrupts.allowed():
-                self._corpus = self.read_known(self._source, recall=False)
+                self._corpus = self.as_numbered(self.read_known(self._source, recall=False))
         self._corpus_epoch = run.epoch
         if run.epoch_corpus not in (None, self._corpus.fingerprint):
             run.restart_epoch()  # resumed within an epoch whose documents are gone
@@ -386,10 +442,10 @@ def _tag_chances(corpus: AnyCorpus, options: Options) -> np.ndarray | None:
 def _tag_rows(state: ModelState, corpus: AnyCorpus) -> np.ndarray:
     if not state.kind.has_tags:
         return np.zeros(0, np.int32)
-    rows = state.dv.key_to_index
-    if unknown := [tag for tag in corpus.tag_keys if tag not in rows]:
+    rows = rows_of(state.dv, corpus.tag_keys)
+    if unknown := [corpus.tag_keys[place] for place in np.flatnonzero(rows < 0).tolist()]:
         raise InputError(
             f"{len(unknown):,} of the corpus's tags, such as {unknown[0]!r}, are new to the model. "
             "Add them first with build_vocab(documents, update=True)."
         )
-    return np.array([rows[tag] for tag in corpus.tag_keys], np.int32)
+    return rows.astype(np.int32)

@@ -24,6 +24,23 @@ _GENSIM_3 = {"size": "vector_size", "iter": "epochs", "docvecs": "dv", "docvecs_
 _Check = Callable[[str, Any], Any]
 
 
+class Default:
+    """Marks a default in a signature, to tell it from the same number when a caller gives it."""
+
+
+class DefaultInt(Default, int):
+    pass
+
+
+class DefaultFloat(Default, float):
+    pass
+
+
+SG, EPOCHS, SAMPLE, NS_EXPONENT = DefaultInt(0), DefaultInt(5), DefaultFloat(1e-3), DefaultFloat(0.75)
+# With uniform noise and no thinning, an output's score is a log probability, and so holds popularity.
+FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0.0, "sample": 0.0, "epochs": 20}
+
+
 def switch(name: str, value: Any) -> int:
     return int(one_of(name, value, (0, 1)))
 

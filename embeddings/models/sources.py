@@ -4,24 +4,28 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from embeddings._checks import advice
 from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import encode, input_of, is_one_shot, source_stamp
+from embeddings.corpus.encoder import encode, input_of, is_log, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
 from embeddings.corpus.reading import TaggedDocument
+from embeddings.corpus.sources.files import Saved
 from embeddings.distributed.parts import ClusterCorpus, read_on_cluster
 from embeddings.distributed.sources import is_read_by_workers
-from embeddings.errors import WrongTypeError
+from embeddings.errors import InputError, WrongTypeError
 from embeddings.kernels.ahead import UPCOMING
 from embeddings.models.settings import Options
+from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.training.recipe import Architecture
 from embeddings.training.workers import warn_if_blocked
+from embeddings.vectors.access import KeyedRows, fact_of_keys, stored_key
 
 logger = logging.getLogger(__name__)
 
@@ -51,9 +55,42 @@ def cannot_block(source: Any) -> bool:
     )
 
 
-def word_rows(corpus: AnyCorpus, rows: Mapping[Key, int]) -> np.ndarray:
-    """The model's row of each of a corpus's keys, or -1."""
-    return np.fromiter(map(rows.get, corpus.keys, itertools.repeat(-1)), np.int64, len(corpus.keys))
+def as_stored(vectors: KeyedRows, keys: Sequence[Key]) -> Sequence[Key]:
+    """A corpus's keys as the model spells them: ids are strings in CSV, and integers in Parquet or JSON."""
+    if len(fact_of_keys(vectors, _types_of) | _types_of(keys)) < 2:  # as in any text
+        return keys
+    return [stored_key(vectors, key) for key in keys]
+
+
+def _types_of(keys: Sequence[Key]) -> set[type]:
+    return set(map(type, keys))
+
+
+def rows_of(vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:
+    """The model's row of each of a corpus's words or tags, or -1."""
+    rows = map(vectors.key_to_index.get, as_stored(vectors, keys), itertools.repeat(-1))
+    return np.fromiter(rows, np.int64, len(keys))
+
+
+def would_assume_pipeline(vectors: KeyedRows, source: Any, corpus: AnyCorpus) -> bool:
+    """Whether raw text went through the default pipeline, though nothing says that the model's words did."""
+    if vectors.pipeline or not corpus.pipeline:
+        return False
+    taken = input_of(source)
+    is_named = taken.settings.pipeline or not taken.settings.is_raw or isinstance(taken.source, Saved)
+    return not is_named and have_same_steps(corpus.pipeline, Pipeline())
+
+
+def no_pipeline() -> InputError:
+    return InputError(
+        "The model was trained on tokens as they were given, and has no pipeline for raw text. Say how "
+        "to read it: with pretokenized=True, with group_by= if it is a log, or with "
+        + advice("a pipeline.", "a pipeline step such as --case lower.")
+    )
+
+
+def is_for_recommending(source: Any, options: Options) -> bool:
+    return _holds_out(options) or is_log(source)
 
 
 class CorpusCache:

@@ -5,15 +5,16 @@ the tables and nothing else. Any other change is made on a `snapshot`, and `comm
 """
 
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
 from embeddings._checks import advice, warn
-from embeddings._types import Key
+from embeddings._types import Key, PathLike
 from embeddings.corpus.waiting import WaitingWords
 from embeddings.errors import DivergenceError, InputError, SettingError, StateError
+from embeddings.files.atomic import OpenedFile
 from embeddings.files.packing import pack_keys, unpack_keys
 from embeddings.files.saved import Annotated, events_as_data
 from embeddings.models.settings import Options, Settings
@@ -25,15 +26,16 @@ from embeddings.training.tables import (
     CONTEXT_TABLE,
     MODELS_OWN,
     NGRAMS,
+    OUTPUT_TABLE,
     OUTPUTS,
     WORD_TABLE,
     WORDS,
     Tables,
     TableSpec,
 )
-from embeddings.training.tree import Tree, build_tree
+from embeddings.training.tree import Tree, build_tree, graft, reordered
 from embeddings.vectors import access, saving
-from embeddings.vectors.joined import joined_when_read
+from embeddings.vectors.joined import following_edits, joined_when_read, marks_of
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.subwords import (
     FastTextKeyedVectors,
@@ -53,6 +55,9 @@ COUNTERS = (
     "min_alpha_yet_reached",
     "running_training_loss",
 )
+# An attribute of each key, from when a trained model takes new words until it has next been trained: its
+# count before that.
+EARLIER = "earlier_count"
 _LONGEST_HISTORY_IN_HEADER = 100_000  # records; the header has room for about three times that
 _Result = TypeVar("_Result")
 Metadata = dict[str, Any]
@@ -66,6 +71,14 @@ class Kind(NamedTuple):
     has_tags: bool = False
     # Given the counts of a new vocabulary, the settings that follow from them.
     choose: Callable[[Settings, np.ndarray], dict[str, Any]] = lambda *_: {}
+
+
+class NumberedCorpus(NamedTuple):
+    """Documents that came without tags, and were numbered from `first` on."""
+
+    first: int
+    documents: int
+    fingerprint: str | None
 
 
 class _RecipeCache:
@@ -118,7 +131,7 @@ class ModelState(Annotated):
     def __init__(self, kind: Kind) -> None:
         self.kind, self.options = kind, Options()
         self.freeze: dict[str, Any] = {}
-        self.pipeline: Pipeline | None = None
+        self.numbered: list[NumberedCorpus] | None = None  # None where no record was kept
         self.vocabulary_report: dict[str, Any] = {}
         self.raw_vocab: dict[Key, int] = {}
         self.waiting = WaitingWords()
@@ -134,7 +147,21 @@ class ModelState(Annotated):
         ] = {}  # by table: it, and the room that it views
         self.scanned: AnyCorpus | None = None  # between scan_vocab and prepare_vocab
         self.inference: Any = None  # Doc2Vec's, made on first use
+        self.deferred: dict[str, Any] = {}  # what a constructor without a corpus was given for later calls
+        self.opened: OpenedFile | None = None  # the file that it came from
+        self.has_changed = False  # since then
+        self.started_from: list[PathLike] = []  # files of pretrained vectors, which it must not replace
+        self.marks: list[np.ndarray] = []  # of joined vectors as they were made, to tell edits by
         self._claim: dict[str, object] = {}
+
+    @property
+    def pipeline(self) -> Pipeline | None:
+        """The word vectors carry it, so that it goes wherever they do."""
+        return self.wv.pipeline
+
+    @pipeline.setter
+    def pipeline(self, pipeline: Pipeline | None) -> None:
+        self.wv.pipeline = pipeline
 
     def forget_learning(self) -> None:
         self.history: list[dict[str, Any]] = []
@@ -156,6 +183,9 @@ class ModelState(Annotated):
                 raise StateError(
                     "This model is already being built or trained. Wait, or use a model for each thread."
                 )
+            access.verify(self.wv)
+            self.follow_vectors()
+            self.has_changed = True
             return work()
 
         def release() -> None:
@@ -175,6 +205,26 @@ class ModelState(Annotated):
         vars(copies[0]).update(zip(vectors, copies[1:], strict=True))
         return copies[0]
 
+    def followed(self) -> Self:
+        """A snapshot whose own tables have followed what was done to `wv`: sorting it, or editing it."""
+        state = self.snapshot()
+        if (former_rows := access.take_former_rows(state.wv)) is not None:
+            state.reorder_words(former_rows)
+        if (
+            hasattr(state, "input_rows")
+            and access.unmade_rows(state.wv) is None
+            and not access.refusal(state.wv)
+        ):
+            vectors, marks = access.checked_table(state.wv), next(iter(state.marks), None)
+            if tables := following_edits(vectors, state.input_rows, state.syn1neg, marks):
+                (state.input_rows, state.syn1neg), state.marks = tables, [marks_of(vectors)]
+        return state
+
+    def follow_vectors(self) -> None:
+        """Become what `followed` gives. Only whoever builds or trains the model may call this."""
+        if hasattr(self, "input_rows") or access.was_sorted(self.wv):
+            self.commit(self.followed())
+
     def commit(self, draft: "ModelState") -> None:
         """Become `draft`, which is used up. `wv` and `dv` stay the objects that users hold."""
         vectors = self.vectors()
@@ -190,7 +240,17 @@ class ModelState(Annotated):
         if isinstance(self.wv, FastTextKeyedVectors):
             self.wv.vectors = composed_when_read(self.wv, moving)
         elif hasattr(self, "input_rows"):
-            self.wv.vectors = joined_when_read(self.input_rows, self.syn1neg, moving)
+            self.marks = []
+            self.wv.vectors = joined_when_read(self.input_rows, self.syn1neg, moving, self.marks)
+
+    def mark_vectors(self) -> None:
+        """Joined vectors that were just opened count as unedited. Mapped ones are left unread."""
+        if hasattr(self, "input_rows") and self.wv.vectors.flags.writeable:
+            self.marks = [marks_of(self.wv.vectors)]
+
+    def mark_random_words(self, architecture: Architecture) -> None:
+        is_random = architecture.window == 0 and not len(self.pretrained_rows)
+        access.mark_untrained(self.wv, access.RANDOM_WORDS if is_random else None)
 
     def sole_holders(self) -> list[Any]:
         """Drop what is kept between calls, and return the objects that then hold all of the arrays."""
@@ -282,26 +342,34 @@ class ModelState(Annotated):
         }
         if CONTEXT_TABLE in architecture.tables:  # a vector is held by holding both of its rows
             found[WORDS] = self._frozen(WORD_TABLE, len(self.wv))
-            found[OUTPUTS] = found[OUTPUTS] is True or found[WORDS]
+            if found[OUTPUTS] is True and len(self.pretrained_rows) and not self.train_count:
+                # The other words' outputs are zeros, and would have been most of their vectors.
+                found[OUTPUTS] = np.isin(np.arange(len(self.wv)), self.pretrained_rows).view(np.uint8)
+            both = found[WORDS], found[OUTPUTS]
+            found[OUTPUTS] = any(rows is True for rows in both) or both[0] | both[1]
         return {name: rows for name, rows in found.items() if rows is not False}
 
     # Storing it: see docs/file-format.md.
 
-    def to_tensors(self, settings: Mapping[str, Any]) -> tuple[Metadata, Tables]:
+    def to_tensors(
+        self, settings: Mapping[str, Any], ignore: Iterable[str] | None = None
+    ) -> tuple[Metadata, Tables]:
+        """A program's attributes on the vectors are stored too, less `ignore`, unless that is None."""
         state = self.snapshot()
         metadata, tensors = state.own_tensors()
         metadata |= {"settings": settings, "events": events_as_data(state)}
         metadata["pipeline"], phrases = pack_pipeline(state.pipeline)
         for name, vectors in state.vectors().items():
-            metadata[name], arrays = saving.to_tensors(vectors, name)
+            metadata[name], arrays = saving.to_tensors(vectors, name, ignore)
             tensors |= arrays
         return metadata, tensors | phrases
 
     def from_tensors(self, metadata: Metadata, tensors: Tables) -> None:
         self.take_own_tensors(metadata, tensors)
         self.lifecycle_events = metadata.get("events", [])
-        self.pipeline = metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
-        self.take_vectors(metadata, tensors)
+        self.take_vectors(
+            metadata, tensors, metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
+        )
 
     def own_tensors(self) -> tuple[Metadata, Tables]:
         """All but the vectors, the pipeline and the events, which a pickle holds as the objects they are."""
@@ -312,6 +380,7 @@ class ModelState(Annotated):
             "history": list(self.history),
             "freeze": {name: None if isinstance(rows, list) else rows for name, rows in self.freeze.items()},
             "origin": self.origin,
+            "numbered": self.numbered,
         }
         tensors = {"pretrained_rows": self.pretrained_rows}
         if len(self.history) > _LONGEST_HISTORY_IN_HEADER:
@@ -344,6 +413,8 @@ class ModelState(Annotated):
         )
         self.vocabulary_report, self.origin = metadata["vocabulary_report"], metadata.get("origin")
         self.pretrained_rows = tensors["pretrained_rows"]
+        numbered = metadata.get("numbered")
+        self.numbered = None if numbered is None else [NumberedCorpus(*each) for each in numbered]
         self.waiting = WaitingWords.from_tensors(tensors) if "waiting.counts" in tensors else WaitingWords()
         vars(self).update(
             {spec.attribute: tensors[spec.attribute] for spec in MODELS_OWN if spec.attribute in tensors}
@@ -352,10 +423,14 @@ class ModelState(Annotated):
             Tree(*(tensors[f"tree.{name}"] for name in Tree._fields)) if "tree.nodes" in tensors else None
         )
 
-    def take_vectors(self, metadata: Metadata, tensors: Tables) -> None:
+    def take_vectors(self, metadata: Metadata, tensors: Tables, pipeline: Pipeline | None) -> None:
         for name in metadata.keys() & {"wv", "dv"}:
             setattr(self, name, saving.from_tensors(name, metadata[name], tensors))
         note_seed(self.wv, metadata["settings"]["seed"], is_guess=True)
+        self.pipeline = pipeline
+        self.mark_vectors()
+        if "untrained" not in metadata["wv"]:  # before version 3
+            self.mark_random_words(self.architecture(Settings(**metadata["settings"])))
 
     def pack_tables(self, tables: Tables) -> Tables:
         """Tensors for a copy of the model's tables, without the n-grams never seen."""
@@ -369,6 +444,17 @@ class ModelState(Annotated):
 
     def vectors(self) -> dict[str, KeyedVectors]:
         return {name: getattr(self, name) for name in ("wv", "dv") if getattr(self, name, None) is not None}
+
+    def reorder_words(self, former_rows: np.ndarray) -> None:
+        """Keys that were added to `wv` alone have no rows here yet, and get zeros."""
+        for spec in (OUTPUT_TABLE, CONTEXT_TABLE):
+            if (table := getattr(self, spec.attribute, None)) is not None:
+                setattr(self, spec.attribute, _rows_at(table, former_rows))
+        self.marks = [_rows_at(marks, former_rows) for marks in self.marks]
+        self.pretrained_rows = np.flatnonzero(np.isin(former_rows, self.pretrained_rows))
+        if self.tree is not None:
+            tree = graft(self.tree, self.counts()[np.argsort(former_rows)])
+            self.tree = reordered(tree, former_rows)
 
     def _frozen(self, spec: TableSpec, count: int) -> bool | np.ndarray:
         owner, named = self.owner(spec), self.freeze.get(spec.frozen_as or "", [])
@@ -388,8 +474,9 @@ class ModelState(Annotated):
         if isinstance(named, str):
             flags[self.pretrained_rows] = 1
         elif named:
-            flags[[owner.key_to_index[key] for key in named if key in owner.key_to_index]] = 1
-            if unknown := [key for key in named if key not in owner.key_to_index]:
+            rows = [owner.key_to_index.get(access.stored_key(owner, key)) for key in named]
+            flags[[row for row in rows if row is not None]] = 1
+            if unknown := [key for key, row in zip(named, rows, strict=True) if row is None]:
                 warn(
                     f"{len(unknown):,} of the keys in {advice('freeze', '--freeze-words')}, such as "
                     f"{unknown[0]!r}, are not in the model. Spell them as its vocabulary does."
@@ -400,6 +487,10 @@ class ModelState(Annotated):
 def state_of(model: Any) -> ModelState:
     """The door to a model for the rest of this package."""
     return vars(model)["_state"]
+
+
+def _rows_at(table: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    return np.pad(table, ((0, len(rows) - len(table)), (0, 0)))[rows]
 
 
 def _update_at_once(targets: list[Any], sources: list[Any]) -> None:

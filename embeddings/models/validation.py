@@ -19,6 +19,7 @@ from embeddings.evaluation.analogies import Analogies
 from embeddings.evaluation.last_items import LastItems
 from embeddings.evaluation.pairs import WordPairs
 from embeddings.evaluation.reading import read_benchmark
+from embeddings.files.streams import source_name
 from embeddings.files.text import read_lines
 from embeddings.models.hit_rate import HitRate, advise_on_settings, recommending_layer
 from embeddings.models.settings import Options, Settings
@@ -39,7 +40,10 @@ def open_validation(source: Any) -> Any:
     if is_read_once(os.fspath(source)) and not os.path.isdir(source):
         raise SettingError(f"validation cannot read the pipe {source}. Save its content to a file first.")
     if _is_running_text(source):
-        logger.info("%s holds neither analogies nor word pairs, so it is scored as held-out text.", source)
+        logger.info(
+            "%s holds neither analogies nor word pairs, so it is scored as held-out text.",
+            source_name(source),
+        )
         return source
     return read_benchmark(source)
 

@@ -11,7 +11,7 @@ from embeddings.corpus.vocabulary import TrimRule
 from embeddings.errors import StateError
 from embeddings.models.base import Model
 from embeddings.models.likelihood import log_likelihoods
-from embeddings.models.settings import OptionKeywords, Settings
+from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, OptionKeywords, Settings
 from embeddings.models.state import Kind
 from embeddings.training.recipe import EACH, MEAN, SUM, Architecture
 from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, WORDS, TableSpec
@@ -50,17 +50,17 @@ class Word2Vec(Model):
         window: int | None = 5,
         min_count: int = 5,
         max_vocab_size: int | None = None,
-        sample: float = 1e-3,
+        sample: float = SAMPLE,
         seed: int = 1,
         workers: int | None = None,
         min_alpha: float = 0.0001,
-        sg: int = 0,
+        sg: int = SG,
         hs: int = 0,
         negative: int = 5,
-        ns_exponent: float = 0.75,
+        ns_exponent: float = NS_EXPONENT,
         cbow_mean: int = 1,
         hashfxn: Callable[[Any], int] = hash,
-        epochs: int = 5,
+        epochs: int = EPOCHS,
         null_word: int = 0,
         trim_rule: TrimRule | None = None,
         sorted_vocab: int = 1,
@@ -90,9 +90,10 @@ class Word2Vec(Model):
         """Each sentence's log-likelihood, for a model with hs=1. The other arguments have no effect."""
         if not self.hs:
             raise StateError("score() needs the probabilities of hierarchical softmax. Train with hs=1.")
-        self._state.require_usable()
-        recipe = self._state.recipe(Settings.of(self))
-        tables = self._state.tables(recipe.architecture)
-        batches = Encoder(self.wv.index_to_key, self.pipeline).batches(sentences)
+        state = self._state.followed()
+        state.require_usable()
+        recipe = state.recipe(Settings.of(self))
+        tables = state.tables(recipe.architecture)
+        batches = Encoder(state.wv.index_to_key, state.pipeline).batches(sentences)
         scores = (log_likelihoods(recipe, tables[WORDS], tables[NODES], corpus) for corpus in batches)
         return np.concatenate([np.zeros(0, np.float32), *scores])

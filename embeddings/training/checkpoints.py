@@ -23,6 +23,11 @@ _DIGESTS = ("corpus", "vocabulary", "set of frozen rows")
 START = "starting tables"
 
 
+def differing(stored: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
+    """The parts of two runs' identities that differ. One that was not stored cannot."""
+    return [name for name, value in given.items() if stored.get(name, value) != value]
+
+
 class CheckpointFolder:
     """Holds `checkpoint.emb`, a model file with the run's state added, and the corpus if it was piped.
 
@@ -36,7 +41,7 @@ class CheckpointFolder:
         self._note_path = self.folder / ".kept-corpus"
         self._lock: int | None = None
 
-    def open(self, resume: bool) -> None:
+    def open(self, resume: bool, inputs: Iterable[Any] = ()) -> None:
         """Claim the folder, and refuse to write over a run that could still be resumed."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -45,7 +50,7 @@ class CheckpointFolder:
                 f"Cannot use {self.folder} for checkpoints: {error.strerror}. Name a writable folder."
             ) from error
         self._claim()
-        check_writable(self.model_path)
+        check_writable(self.model_path, inputs)
         for name in (self.model_path.name, self.corpus_path.name, self._note_path.name):
             for partial in self.folder.glob(f".{name}.*{PARTIAL_SUFFIX}"):  # left by a kill
                 partial.unlink()
@@ -78,7 +83,7 @@ class CheckpointFolder:
             path = path.with_stem(f"corpus-{corpus.fingerprint}")
         with atomic_write(self._note_path) as note:
             note.write(f"{path.name} {corpus.fingerprint}".encode())
-        corpus.save(path)
+        corpus.save(path, private=True)
 
     def drop_corpus(self, inputs: Iterable[Any]) -> None:
         """Remove what an earlier run kept, unless it is among the files of this run's `inputs`."""
@@ -96,12 +101,12 @@ class CheckpointFolder:
 
     def check_same(self, stored: Mapping[str, Any], given: Mapping[str, Any]) -> None:
         """Refuse, by name, whatever differs between the checkpoint's run and this one."""
-        differing = [name for name, value in given.items() if stored.get(name, value) != value]
+        names = differing(stored, given)
         differences = [
             f"the {name} differs"
             if name in _DIGESTS
             else f"{name} is {given[name]!r}, but was {stored[name]!r}"
-            for name in differing
+            for name in names
             if name != START
         ]
         if differences:
@@ -109,7 +114,7 @@ class CheckpointFolder:
                 f"Cannot resume from {self.folder}: {'; '.join(differences)}. Give the same corpus and "
                 "settings as before, or name another folder to start a new run."
             )
-        if differing:
+        if names:
             go_on = advice(f"or go on training {self.model_path} itself, ", "")
             raise SettingError(
                 f"Cannot resume from {self.folder}: the {START} differ. Start from the same model or "

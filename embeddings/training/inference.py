@@ -137,7 +137,7 @@ class FrozenModel:
             tag_starts=np.arange(count + 1) * slots,
             tag_keys=range(count),
         )
-        recipe = self._recipe if self._recipe.tags is None else self._recipe.with_tags(count)
+        recipe = self._recipe if self._recipe.tags is None else self._recipe.sharing(tags=count)
         return Workload(recipe, part, self._entries, np.arange(count, dtype=np.int32), shuffled=False)
 
 

@@ -4,6 +4,7 @@ import copy
 import sys
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -12,12 +13,13 @@ from embeddings.errors import InputError, SettingError, StateError
 from embeddings.kernels.learn.rows import HIGHEST_RATE, LOWEST_RATE, rounded_rates
 from embeddings.kernels.learn.sampling import fill_alias_table
 from embeddings.training.jobs import JobList
-from embeddings.training.tables import TableSpec
+from embeddings.training.tables import NODES, OUTPUTS, WORDS, TableSpec
 from embeddings.training.tree import LONGEST_PATH, Tree
 
 EACH, MEAN, SUM, CONCATENATION = "each", "mean", "sum", "concatenation"
 WEIGHTED = "weighted"  # by position
 _USES_AT_THE_PLAIN_RATE = 1000  # in an epoch
+_LEAST_THINNED_WORDS = 1000  # a smaller corpus keeps as many uses of a word as one of this size
 LONGEST_BASKET = 10_000
 _JOB_WORDS = 131_072
 _JOB_WORK = 3 * 10**9  # multiply-adds: under a tenth of a second, so that a stop request is seen soon
@@ -72,6 +74,8 @@ class Recipe:
     tags: int | None = None  # rows of document vectors
     # By table: True if it is frozen whole, or else a uint8 flag for each row.
     frozen: dict[str, bool | np.ndarray] = field(default_factory=dict)
+    # By table, in an update: what each row's rate is multiplied by.
+    update_rates: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
     def typical_targets(self) -> int:
@@ -93,7 +97,10 @@ class Recipe:
     @cached_property
     def keep_chances(self) -> np.ndarray:
         """Out of 2^32, by word."""
-        return (subsampling(self.counts, self.sample) * (2**32 - 1)).astype(np.uint64)
+        sample = self.sample
+        if sample < 1:  # by its shares, every word of a toy corpus is frequent, and none would be left
+            sample = min(0.99, sample * max(1, _LEAST_THINNED_WORDS / max(1, self.counts.sum())))
+        return (subsampling(self.counts, sample) * (2**32 - 1)).astype(np.uint64)
 
     @cached_property
     def kept_shares(self) -> np.ndarray:
@@ -103,6 +110,21 @@ class Recipe:
     @cached_property
     def rates_of_rows(self) -> np.ndarray:
         return row_rates(np.maximum(self.counts, 1) * subsampling(self.counts, self.sample))
+
+    @property
+    def is_rated(self) -> bool:
+        """Whether rows have rates of their own. Without those, targets are frozen only all together."""
+        some_outputs = any(isinstance(self.frozen.get(name), np.ndarray) for name in (OUTPUTS, NODES))
+        return self.architecture.row_rates or bool(self.update_rates) or some_outputs
+
+    def rates_in(self, table: str) -> np.ndarray | None:
+        """Each row's rate as a multiple of the schedule's, which is 0 if it is frozen. None for all 1."""
+        factors = [self.update_rates[table]] if table in self.update_rates else []
+        if self.architecture.row_rates and table in (WORDS, OUTPUTS):
+            factors.append(self.rates_of_rows)
+        if self.is_rated and isinstance(flags := self.frozen.get(table), np.ndarray):
+            factors.append(flags == 0)
+        return rounded_rates(np.prod(factors, axis=0)) if factors else None
 
     @cached_property
     def alias(self) -> np.ndarray:
@@ -130,17 +152,17 @@ class Recipe:
         if self.ngrams is not None:
             _check_lists("The n-gram index", *self.ngrams, words, self.architecture.buckets)
 
-    def with_tags(self, count: int | None, frozen: dict[str, bool | np.ndarray] | None = None) -> "Recipe":
-        """A copy for another table of documents. It shares the sampling tables, which are slow to make."""
+    def sharing(self, **changes: Any) -> "Recipe":
+        """A copy with other `tags`, `frozen` or `update_rates`, and the same sampling tables."""
         _ = self.alias, self.kept_shares, self.top_noise_share, self.is_small
         _ = self.architecture.row_rates and self.rates_of_rows
         other = copy.copy(self)
-        vars(other).update(tags=count, frozen=self.frozen if frozen is None else frozen)
+        vars(other).update(changes)
         return other
 
     def with_frozen(self, frozen: dict[str, bool | np.ndarray]) -> "Recipe":
         """The sampling tables are kept in one place, whichever of the two recipes makes them."""
-        return self.with_tags(self.tags, frozen) if frozen or self.frozen else self
+        return self.sharing(frozen=frozen) if frozen or self.frozen else self
 
     def word_entries(self, rows: np.ndarray) -> np.ndarray:
         """The sampler's table, from the row (or -1) of each of a corpus's keys."""

@@ -78,6 +78,8 @@ class Trainee(Protocol):
 
     def after_last_merge(self) -> None: ...
 
+    def after_last_epoch(self) -> None: ...
+
     def record(self, entry: dict[str, Any]) -> None: ...
 
     def write_checkpoint(self, state: RunState, best: Tables) -> None: ...
@@ -118,6 +120,7 @@ class Run:
                 self._notify(state.owed_events)
             self._restore_best()
         check_tables(self._trainee.tables, self._trainee.touched)
+        self._trainee.after_last_epoch()
         self._notify(["on_train_end"])
         state.finished = True
         self._best.clear()

@@ -55,9 +55,21 @@ class TableSpec:
         elif self.stream is not None:
             random = np.random.Generator(np.random.PCG64(self.seed_at(first, seed)))
             for block in blocks(rows):
-                random.random(dtype=np.float32, out=rows[block])
-                rows[block] -= 0.5
-                rows[block] *= 2 / rows.shape[1] if spread is None else 2 * spread
+                _fill(rows[block], random, spread)
+
+    def clear_unmoved(self, table: np.ndarray, seed: int) -> None:
+        """Rows that are still as they started mean nothing, which zeros say and random numbers do not."""
+        random = np.random.Generator(np.random.PCG64(self.seed_at(0, seed)))
+        for block in blocks(table):
+            rows = table[block]
+            _fill(started := np.empty_like(rows), random, None)
+            rows[(rows == started).all(axis=1)] = 0
+
+
+def _fill(rows: np.ndarray, random: np.random.Generator, spread: float | None) -> None:
+    random.random(dtype=np.float32, out=rows)
+    rows -= 0.5
+    rows *= 2 / rows.shape[1] if spread is None else 2 * spread
 
 
 WORD_TABLE = TableSpec(WORDS, "words", "wv", "vectors", "vectors", 1, WORDS, has_hot_rows=True)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings._checks import warn
+from embeddings.corpus.arrays import gather_lists
 from embeddings.errors import InputError
 
 LONGEST_PATH = 63  # a path's labels are the bits of one int64
@@ -43,22 +43,34 @@ def build_tree(counts: np.ndarray) -> Tree:
 def graft(tree: Tree, counts: np.ndarray) -> Tree:
     """Give paths to the words of `counts` that come after those of `tree`, keeping every trained node.
 
-    One new node above the old root chooses between the old words and a tree of the new ones.
+    One old word's leaf becomes a node, which chooses between that word and a tree of the new ones. It is the
+    leaf that adds the fewest steps to all the words' uses, so the tree stays shallow over many updates.
     """
     old = len(tree.labels)
     if len(counts) == old:
         return tree
-    branch = build_tree(counts[old:])
-    starts = np.concatenate([tree.starts[:-1], tree.starts[-1] + branch.starts])
-    if np.diff(starts).max() >= LONGEST_PATH:
-        warn(
-            "Many updates have made the tree of hs=1 too deep, so it is built anew. The word vectors stay, "
-            "and the output layer has to relearn: train for an epoch or two on all of your text."
-        )
-        return build_tree(counts)
-    nodes = np.insert(np.concatenate([tree.nodes, branch.nodes + old]), starts[:-1], old - 1)
-    labels = np.concatenate([tree.labels << 1 | 1, branch.labels << 1])
-    return Tree(starts + np.arange(len(starts)), nodes.astype(np.int32), labels)
+    branch, depths = build_tree(counts[old:]), np.diff(tree.starts)
+    has_room = depths + 1 + np.diff(branch.starts).max() <= LONGEST_PATH
+    if not has_room.any():
+        raise InputError("The word counts are too uneven for hs=1. Use negative sampling instead.")
+    leaf = np.where(has_room, counts[:old] + depths * counts[old:].sum(), np.inf).argmin()
+    depth, end, fork = depths[leaf], tree.starts[leaf + 1], old - 1
+    trunk = np.append(tree.nodes[end - depth : end], fork)
+    new_nodes = np.insert(
+        branch.nodes + old, np.repeat(branch.starts[:-1], len(trunk)), np.tile(trunk, len(branch.labels))
+    )
+    nodes = np.concatenate([np.insert(tree.nodes, end, fork), new_nodes])
+    labels = np.concatenate([tree.labels, tree.labels[leaf] | branch.labels << len(trunk)])
+    depths = np.concatenate([depths, np.diff(branch.starts) + len(trunk)])
+    depths[leaf] += 1
+    labels[leaf] |= 1 << depth
+    return Tree(np.append(0, np.cumsum(depths)), nodes.astype(np.int32), labels)
+
+
+def reordered(tree: Tree, former_rows: np.ndarray) -> Tree:
+    """For the same words in another order."""
+    nodes, starts = gather_lists(tree.nodes, tree.starts, former_rows)
+    return Tree(starts, nodes, tree.labels[former_rows])
 
 
 def _join_lightest(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -352,6 +352,10 @@ def extend_keys(wv: KeyedRows, keys: Sequence[Key], counts: Any) -> None:
     vars(wv).update(index_to_key=keys, key_to_index=rows, expandos=expandos, _reserves={}, _key_kinds={})
 
 
+def was_sorted(wv: KeyedRows) -> bool:
+    return wv._former_rows is not None
+
+
 def take_former_rows(wv: KeyedRows) -> np.ndarray | None:
     """Where each row lay before the keys were sorted, so that a model's own tables can follow. Told once."""
     rows, wv._former_rows = wv._former_rows, None
@@ -375,6 +379,11 @@ def refuse(wv: KeyedRows, reason: str | None) -> None:
 def mark_untrained(wv: KeyedRows, reason: str | None) -> None:
     """Make queries and exports raise StateError(reason), or with None allow them. Rows stay readable."""
     wv._untrained = reason
+
+
+def has_mark(wv: KeyedRows) -> bool:
+    """Whether it was ever said if the vectors are trained. Pickles from before version 3 do not say."""
+    return "_untrained" in vars(wv)
 
 
 def untrained(wv: KeyedRows) -> str | None:

@@ -100,9 +100,10 @@ class Learner:
             self._describe_inputs(),
             self._describe_objective(noise_offsets, tiles),
         )
+        self._rated = recipe.is_rated
         self._subwords = None if recipe.ngrams is None else self._describe_subwords(*recipe.ngrams)
         has_one_input = workload.window == 0 and workload.most_tags <= 1  # the other kernel is faster then
-        combination, self._rated = recipe.architecture.combination, recipe.architecture.row_rates
+        combination = recipe.architecture.combination
         self._stretch = self._describe_stretch() if combination == WEIGHTED else None
         self._hidden, self._learn_many = None, 0
         if combination == EACH and not has_one_input:
@@ -279,7 +280,7 @@ class Learner:
             listed=_unshared(most_rows),
             ones=self._ones(most_rows).ctypes.data,
             sum_rows=sum_rows.address(recipe.architecture.size),
-            add_to_rows=add_to_rows.address(recipe.architecture.size, rated=recipe.architecture.row_rates),
+            add_to_rows=add_to_rows.address(recipe.architecture.size, rated=self._rated),
             subtract=subtract.address(recipe.architecture.size),
         )
 
@@ -308,9 +309,9 @@ class RowMap:
         self._uses, self._sharers = _uses_of_hot_rows(workload, sharers), sharers
         self.hot_rows = len(self._uses)
         self._kept: list[object] = []
-        self._rates = recipe.rates_of_rows if recipe.architecture.row_rates else None
-        if self._rates is not None:  # a use pulls in proportion to its rate
-            self._uses = self._uses * self._rates[: self.hot_rows]
+        rates = {name: recipe.rates_in(name) for name in recipe.shapes}
+        if (word_rates := rates[WORDS]) is not None:  # a use pulls in proportion to its rate
+            self._uses = self._uses * word_rates[: self.hot_rows]
         self._private: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         hot = {spec.name for spec in recipe.architecture.tables if spec.has_hot_rows}
         self._tables = {
@@ -319,6 +320,7 @@ class RowMap:
                 tables[name],
                 shape,
                 recipe.frozen.get(name),
+                rates[name],
                 touched.get(name),
                 sharers > 1 and name in hot,
             )
@@ -351,6 +353,7 @@ class RowMap:
         table: np.ndarray,
         shape: tuple[int, int],
         frozen: bool | np.ndarray | None,
+        rates: np.ndarray | None,
         touched: np.ndarray | None,
         has_hot_rows: bool,
     ) -> RowAddresses:
@@ -360,10 +363,10 @@ class RowMap:
         for each in (flags, touched):
             if each is not None and (each.shape, each.strides) != (shape[:1], (1,)):
                 raise StateError(f"The table of {name} needs one byte of flags for each of its rows.")
+        if rates is not None and rates.shape != shape[:1]:
+            raise StateError(f"The table of {name} needs one rate for each of its rows.")
 
-        rates = self._rates if name in (WORDS, OUTPUTS) else None
-        if rates is not None and flags is not None:  # a tile's targets can only be frozen all together
-            rates, flags = np.where(flags, np.float32(0), rates), None
+        flags = flags if rates is None else None  # a frozen row's rate is 0
         private = table[:0]
         if has_hot_rows and self.hot_rows and frozen is not True:
             private = memory.zeros(self.hot_rows, -(-shape[1] // _LINE_FLOATS) * _LINE_FLOATS)

@@ -1,0 +1,65 @@
+"""The numbers that stand for tags where documents have none. Each document keeps its own for good."""
+
+from dataclasses import replace
+
+from embeddings._checks import advice
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.shortened import whole_of
+from embeddings.errors import InputError, SettingError
+from embeddings.models.settings import Options, Settings
+from embeddings.models.sources import AnyCorpus
+from embeddings.models.state import ModelState, NumberedCorpus
+
+
+def record_of(corpus: AnyCorpus, first: int, settings: Settings, options: Options) -> NumberedCorpus:
+    """A corpus whose ids may differ at the next reading can be told only by its size."""
+    if not isinstance(corpus, EncodedCorpus) or options.reread or settings.max_vocab_size:
+        return NumberedCorpus(first, corpus.document_count, None)
+    return NumberedCorpus(first, corpus.document_count, whole_of(corpus).fingerprint)
+
+
+def numbered_so_far(state: ModelState) -> list[NumberedCorpus]:
+    """Models from gensim, and files before version 3, have no record but their tags."""
+    if state.numbered is not None:
+        return state.numbered
+    return (
+        [NumberedCorpus(0, len(state.dv), None)] if state.dv.index_to_key == [*range(len(state.dv))] else []
+    )
+
+
+def next_number(state: ModelState) -> int:
+    return 1 + max((tag for tag in state.dv.index_to_key if not isinstance(tag, str)), default=-1)
+
+
+def first_new_number(state: ModelState) -> int:
+    """For documents that are about to be added."""
+    if not numbered_so_far(state):
+        raise InputError(
+            f"The model's documents have tags, such as {state.dv.index_to_key[0]!r}, and the new ones have "
+            f"none. Give them theirs, with {advice('tags= or as TaggedDocuments', '--tags')}."
+        )
+    return next_number(state)
+
+
+def first_known_number(state: ModelState, corpus: AnyCorpus, settings: Settings, options: Options) -> int:
+    """For documents that the model has. Under any other numbers they would overwrite those ones' vectors."""
+    added, this = numbered_so_far(state), record_of(corpus, 0, settings, options)
+    for each in reversed(added):
+        is_alike = None in (each.fingerprint, this.fingerprint) or each.fingerprint == this.fingerprint
+        if each.documents == this.documents and is_alike:
+            return each.first
+    are_all = len(added) != 1 and this.documents == len(state.dv)
+    if state.train_count and not are_all:
+        raise InputError(
+            f"These {this.documents:,} documents have no tags, and are not a corpus that the model has "
+            "numbered. Add them with update(corpus), or give each its tag."
+        )
+    return 0
+
+
+def numbered_from(first: int, corpus: AnyCorpus) -> AnyCorpus:
+    if not first:
+        return corpus
+    if not isinstance(corpus, EncodedCorpus):
+        raise SettingError("New documents need tags= of their own when a cluster reads them.")
+    return replace(corpus, tag_keys=range(first, first + corpus.document_count))
