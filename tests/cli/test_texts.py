@@ -56,10 +56,10 @@ def test_similar_searches_a_corpus_and_shows_its_text(run, corpus, tmp_path):
 
 
 def test_a_saved_corpus_is_not_tokenized_again(run):
-    Corpus.from_texts([["saw", "Fig"], ["fig"], ["Saw"]], pretokenized=True).save("saved")
+    Corpus.from_texts([["Saw", "fig"], ["Fig"], ["saw"]], pretokenized=True).save("saved")
     assert "tokenized differently" in run("similar w.emb saw --corpus saved", 2).err
-    run(f"train lines.txt -o w.emb {TINY} --pretokenized")
-    result = run("similar w.emb saw --corpus saved --json")
+    run(f"train lines.txt -o w.emb {TINY} --epochs 20 --pretokenized")
+    result = run("similar w.emb Saw --corpus saved --json")
     assert found(result) == [0, 1] and found(result, "similarity")[0] == pytest.approx(1)
 
 
