@@ -110,4 +110,4 @@ class BlankDocumentWarning(EmbeddingsWarning):
 
 
 class RandomVectorsWarning(EmbeddingsWarning):
-    """The vectors that were asked for have never been trained."""
+    """Never issued, since untrained vectors are refused. Programs' warning filters still name it."""

@@ -79,6 +79,7 @@ def url(tmp_path, monkeypatch):
         "lines.txt": LINES,
         "posts.csv": TABLE,
         "empty.txt": "",
+        "held.txt": "fig pear plum\nsaw axe drill\n",
         "pairs.txt": "fig\tsaw\t1\nfig\tpear\t9\n",
     }
     for name, text in texts.items():
@@ -129,7 +130,7 @@ def test_no_secret_is_raised_or_logged(url, caplog, call):
         ("info m.emb @m.emb", 2),
         ("@m.emb", 2),
         ("evaluate m.emb --pairs @pairs.txt --json", 0),
-        ("evaluate m.emb --last-items @lines.txt --repeats", 0),
+        ("evaluate m.emb --last-items @held.txt --repeats", 0),
         ("infer m.emb @empty.txt", 1),
         ("similar @m.emb fig --documents", 1),
         ("similar m.emb fig --corpus @lines.txt --json", 0),
