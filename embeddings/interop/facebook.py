@@ -15,9 +15,9 @@ from embeddings.formats.input import open_vectors
 from embeddings.formats.table import KeyCodec, cut_short
 from embeddings.models.fasttext import FastText
 from embeddings.models.settings import Settings
-from embeddings.models.state import state_of
+from embeddings.models.state import ModelState, state_of
 from embeddings.training.recipe import LONGEST_BASKET
-from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, check_tables
+from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, Tables, check_tables
 from embeddings.training.tree import build_tree
 from embeddings.vectors.access import subword_settings, verify
 from embeddings.vectors.exporting import write_pipeline_beside
@@ -58,7 +58,7 @@ def save_facebook_model(
             f"fastText's format holds a FastText model, not a {type(model).__name__}. "
             "For other vectors, use wv.save_word2vec_format()."
         )
-    state, own = state_of(model), Settings.of(model)
+    state, own = state_of(model).followed(), Settings.of(model)
     state.require_usable()
     verify(model.wv)
     vectors, counts = model.wv, state.counts()
@@ -81,7 +81,7 @@ def save_facebook_model(
         sample=own.sample,
     )
     ngram_rows = tables.get(NGRAMS, np.zeros((0, model.vector_size), np.float32))
-    outputs = _stored_nodes(model, tables[NODES]) if model.hs else tables[OUTPUTS]
+    outputs = _stored_nodes(state, tables) if model.hs else tables[OUTPUTS]
     stored = FastTextFile(
         settings, vectors.index_to_key, counts, model.corpus_total_words, tables[WORDS], ngram_rows, outputs
     )
@@ -128,8 +128,7 @@ def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
         )
     except SettingError as error:
         raise cut_short(name, f"its settings make no sense ({error})") from None
-    vectors = as_vectors(stored, encoding, name)
-    model.pipeline, model.wv = vectors.pipeline, vectors
+    model.wv = as_vectors(stored, encoding, name)
     if has_tree:
         model.syn1, state_of(model).tree = _mirrored(outputs), build_tree(stored.counts)
     if model.negative:
@@ -144,10 +143,10 @@ def _mirrored(nodes: np.ndarray) -> np.ndarray:
     return np.concatenate([-nodes[:-1][::-1], nodes[-1:]])  # a tree has one node fewer than it has words
 
 
-def _stored_nodes(model: FastText, nodes: np.ndarray) -> np.ndarray:
+def _stored_nodes(state: ModelState, tables: Tables) -> np.ndarray:
     """The file holds one output table and no tree: a reader builds that from the counts."""
-    fits = all(map(np.array_equal, state_of(model).tree or (), build_tree(state_of(model).counts())))
-    lost = ["syn1neg"] * bool(model.negative and np.any(model.syn1neg)) + ["syn1"] * (not fits)
+    nodes, fits = tables[NODES], all(map(np.array_equal, state.tree or (), build_tree(state.counts())))
+    lost = ["syn1neg"] * bool(np.any(tables.get(OUTPUTS, 0))) + ["syn1"] * (not fits)
     if lost:
         warn(
             f"fastText's format has no place for this model's {' and '.join(lost)}. The vectors are whole, "

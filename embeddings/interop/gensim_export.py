@@ -75,7 +75,7 @@ def _fill(theirs: Any, ours: KeyedVectors) -> Any:
 
 
 def _model(models: Any, ours: Model) -> Any:
-    state, settings = state_of(ours), Settings.of(ours)
+    state, settings = state_of(ours).followed(), Settings.of(ours)
     if state.kind.name not in KINDS:
         raise WrongTypeError(
             f"gensim has no {state.kind.name}, but it can hold the vectors: "

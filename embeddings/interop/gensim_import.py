@@ -132,8 +132,7 @@ def blank_model(kind: str, theirs: Any) -> Model:
 def _model(kind: str, theirs: Any, take: _Take) -> Model:
     model = blank_model(kind, theirs)
     null = theirs.wv.key_to_index.get(NULL_WORD) if getattr(theirs, "null_word", 0) else None
-    words = _vectors(theirs.wv, take, None if null is None else NULL_WORD)
-    model.pipeline, model.wv = words.pipeline, words
+    model.wv = words = _vectors(theirs.wv, take, None if null is None else NULL_WORD)
     if isinstance(model, Doc2Vec):
         model.dv = _vectors(theirs.dv, take)
         # gensim's intersect_word2vec_format needs a lock for each word, which shows that some were loaded.

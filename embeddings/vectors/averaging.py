@@ -14,9 +14,8 @@ import numpy as np
 
 from embeddings._checks import one_of, warn
 from embeddings._types import Key
-from embeddings.corpus.encoder import ReadPlan, input_of, plan_reading
+from embeddings.corpus.encoder import ReadPlan, plan_reading
 from embeddings.corpus.lexicon import IdBlock, PerKey
-from embeddings.corpus.sources.files import Saved
 from embeddings.corpus.texts import text_inputs
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.formats.table import first_bad_row
@@ -35,7 +34,7 @@ from embeddings.vectors.access import (
     vectors_of,
 )
 from embeddings.vectors.frequencies import known_counts, likely_counts, zipf_counts
-from embeddings.vectors.matching import pipeline_of
+from embeddings.vectors.matching import pipeline_for
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
 Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
@@ -63,12 +62,10 @@ class Averager:
             self._half = HALF_WEIGHT_SHARE * max(1.0, float(self._counts.sum()))
             self._centre = self._expected_mean(self._counts)
 
-    def batches(self, texts: Any, pipeline: Pipeline | None = None) -> Iterator[Embedded]:
+    def batches(self, texts: Any) -> Iterator[Embedded]:
         blank = total = 0
         for source in text_inputs(texts):
-            for tags, vectors in self._read(
-                plan_reading(source, None, pipeline or self._pipeline_for(source))
-            ):
+            for tags, vectors in self._read(plan_reading(source, None, pipeline_for(self._wv, source))):
                 blank, total = blank + int((~vectors.any(axis=1)).sum()), total + len(vectors)
                 yield tags, vectors if self._counts is None else unit(vectors)
         if blank:
@@ -84,13 +81,6 @@ class Averager:
         vectors -= self._centre
         vectors *= self._weights(rows)[:, None]
         return vectors
-
-    def _pipeline_for(self, texts: Any) -> Pipeline | None:
-        """The keys have a say only in raw text that names no way of its own."""
-        source, settings = (taken := input_of(texts)).source, taken.settings
-        if not settings.is_raw or settings.pipeline or settings.phrases or isinstance(source, Saved):
-            return self._wv.pipeline
-        return pipeline_of(self._wv)
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         if self._counts is None:

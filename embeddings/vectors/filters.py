@@ -5,20 +5,18 @@ A key that has no row is passed over, since a catalogue or a history always hold
 """
 
 import itertools
-from collections.abc import Collection, Container, Iterable, Mapping, Sequence
+from collections.abc import Collection, Container, Iterable, Mapping
 from typing import Any, cast
 
 import numpy as np
 
-from embeddings._checks import advice, warn
+from embeddings._checks import warn
 from embeddings._types import Key
 from embeddings.errors import InputError, StateError, WrongTypeError
 from embeddings.search.filters import Exclusions, RowFilter
 from embeddings.text import Pipeline
 from embeddings.vectors.access import KeyedRows, is_row_number, stored_key
 from embeddings.vectors.store import KEY_TYPES
-
-_RESPELLED = 1000  # keys that are tried in another type, when none is known
 
 
 def row_filter(vectors: KeyedRows, allowed: Any, exclude: Any) -> RowFilter:
@@ -81,21 +79,6 @@ def find_key(vectors: KeyedRows, typed: str, pipeline: Pipeline | None = None) -
     except (StateError, InputError):  # it lacks a function of the user's, or takes no such word
         tokens = []
     return tokens[0] if len(tokens) == 1 and tokens[0] in cast(Container[Key], vectors) else typed
-
-
-def refuse_other_type(vectors: KeyedRows, keys: Sequence[Key], name: str, own: str = "vocabulary") -> None:
-    """Where none of `keys` is known, but one would be as a string instead of an integer, or the reverse."""
-    if any(key in vectors.key_to_index for key in keys):
-        return
-    for key in itertools.islice(keys, _RESPELLED):
-        is_number = isinstance(key, str) and key.removeprefix("-").isdecimal() and len(key) < 100
-        if (other := int(key) if is_number else str(key)) in vectors.key_to_index:
-            convert = f"Convert the keys with {type(other).__name__}()"
-            mend = advice(convert, "Give the format that the model was trained on")
-            raise InputError(
-                f"{name} holds {key!r}, and the {own} has {other!r}. {mend}: ids are strings in CSV, and may "
-                "be integers in Parquet, JSON or a frame."
-            )
 
 
 def _keys_given(keys: Any, name: str) -> list[Any]:

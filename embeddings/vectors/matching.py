@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import regex
 
+from embeddings.corpus.encoder import input_of
+from embeddings.corpus.sources.files import Saved
 from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, UnicodeWords, Whitespace
 from embeddings.text.pipeline import phrase_tables, rules_of
 from embeddings.text.tokenizers import UNSPACED_LETTER, word_segments
@@ -24,6 +26,14 @@ class KeyStyle(NamedTuple):
     is_plain: bool  # whether the default pipeline gives every key
     unnormalized: dict[str, str]  # the keys that normalising changes, by what it makes of them
     phrase_lengths: dict[str, int]  # by a first word in lower case, the most words that a phrase has
+
+
+def pipeline_for(wv: KeyedRows, corpus: Any) -> Pipeline | None:
+    """The pipeline to read a corpus against. The keys have a say only in raw text that names none itself."""
+    source, settings = (taken := input_of(corpus)).source, taken.settings
+    if not settings.is_raw or settings.pipeline or settings.phrases or isinstance(source, Saved):
+        return wv.pipeline
+    return pipeline_of(wv)
 
 
 def pipeline_of(wv: KeyedRows) -> Pipeline:

@@ -117,10 +117,10 @@ def test_evaluate_shows_a_sample_of_a_set_that_matches_nothing(run, tmp_path):
     assert "('ёж', 'уж', 9.0)" in message and "'king'" in message
 
 
-def test_integer_keys_come_back_from_text_by_a_flag(run, capsys):
+def test_integer_keys_come_back_from_text_by_a_flag(run):
     vectors_of([7, 0], [[1, 2], [3, 4]]).save("nodes.emb")
     assert main(["export", "nodes.emb", "nodes.txt"]) == 0
-    assert "with --integer-keys" in capsys.readouterr().err
+    assert load("nodes.txt")[0].tolist() == [3, 4]
     run("export nodes.txt back.emb --integer-keys")
     assert_same(load("back.emb"), load("nodes.emb"))
 

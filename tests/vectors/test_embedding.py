@@ -224,7 +224,7 @@ def test_doc2vec_infers_unless_a_weighting_is_named():
     model = Doc2Vec(raw_corpus(), dm=0, **SMALL)
     found = model.embed([*TEXTS[:5], None, model.pipeline(TEXTS[5])])
     np.testing.assert_array_equal(found, model.infer_vectors(Corpus.from_texts([*TEXTS[:5], "", TEXTS[5]])))
-    with pytest.warns(EmbeddingsWarning, match="random"):
+    with pytest.raises(RuntimeError, match="dbow_words=1"):
         model.embed(TEXTS, "sif")
 
 
