@@ -40,6 +40,7 @@ from embeddings.text.tokenizers import (
     THAI_LIKE_LETTER,
     THAI_LIKE_LETTERS_IN_A_WORD,
     UNSPACED_LETTER,
+    may_be_unspaced,
 )
 
 _Protection = Callable[[Key, int], bool] | None  # whether a key with this count escapes pruning
@@ -440,8 +441,12 @@ def _require_segmented(corpus: EncodedCorpus, scanner: Scanner) -> None:
 def _share_of_letters(corpus: EncodedCorpus, letter: Any, beyond: int = 0) -> float:
     """Of all characters in tokens, these letters, less `beyond` for each token that has any."""
     keys, counts = corpus.keys, corpus.counts
-    ids = [id for id, key in enumerate(keys) if type(key) is str and not key.isascii() and letter.search(key)]
-    if not ids:
+    found = (
+        id for id, key in enumerate(keys) if type(key) is str and not key.isascii() and may_be_unspaced(key)
+    )
+    if not (letters := {id: count for id in found if (count := len(letter.findall(str(keys[id]))))}):
         return 0.0
-    letters = counts[ids] @ [len(letter.findall(str(keys[id]))) - beyond for id in ids]
-    return float(letters / max(1, counts @ [len(str(key)) for key in keys]))
+    lengths = np.fromiter(map(len, map(str, keys)), np.int64, len(keys))
+    return float(
+        counts[list(letters)] @ (np.array(list(letters.values())) - beyond) / max(1, counts @ lengths)
+    )

@@ -36,6 +36,7 @@ KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
 _IDEOGRAPHS_TO_SETTLE = 2000  # so that a few quoted words do not choose for the text that follows
+_FROM_IDEOGRAPH = re.compile(rb"[\xe3-\xe9][^\s\xff]*")  # by its first byte, to the end of its chunk
 _PADDING = -1
 _PLAIN_SUFFIXES = ("", ".", ".txt")
 _MAY_BE_STRUCTURE = re.compile(r"[<{\\/|_(\t]|-->| (O|[BI]-[A-Z]+)\n")
@@ -139,10 +140,12 @@ class Scanner:
         return self._padding.without(piece) if self._gives_integers else piece
 
     def _choose_rule(self, block: bytes) -> None:
-        """By the Chinese and Japanese so far. Their characters open with the bytes E3 to E9."""
-        if block.isascii() or not (np.frombuffer(block, np.uint8) - np.uint8(0xE3) < 7).any():
+        """By the Chinese and Japanese so far."""
+        if not any(byte in block for byte in range(0xE3, 0xEA)):  # far quicker than the pattern
             return
-        ideographs, runs = count_ideographs(block.replace(SENTENCE_MARK, b" ").decode("utf-8", "ignore"))
+        ideographs, runs = count_ideographs(
+            b" ".join(_FROM_IDEOGRAPH.findall(block)).decode("utf-8", "ignore")
+        )
         self._ideographs, self._ideograph_runs = self._ideographs + ideographs, self._ideograph_runs + runs
         tokenizer = UnicodeWords(rule_for(self._ideographs, self._ideograph_runs))
         if ideographs and tokenizer != self.rules.tokenizer:

@@ -5,7 +5,7 @@ import dataclasses
 import itertools
 import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -263,7 +263,7 @@ def settled_like(pipeline: _Optional, other: _Optional) -> _Optional:
         return pipeline or other
     own, theirs = pipeline._tokenizer, other._tokenizer
     is_settled = own == UnicodeWords() and type(theirs) is UnicodeWords and theirs.unspaced
-    return with_tokenizer(pipeline, theirs) if is_settled else pipeline
+    return cast(_Optional, with_tokenizer(pipeline, theirs)) if is_settled else pipeline
 
 
 def pack_pipeline(pipeline: Pipeline | None) -> tuple[dict[str, Any] | None, dict[str, np.ndarray]]:

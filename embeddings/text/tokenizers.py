@@ -1,6 +1,7 @@
 """The steps that turn text into tokens. A pipeline has exactly one."""
 
 import functools
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,10 @@ _IDEOGRAPHS = r"[[\p{Han}\p{Hiragana}\p{Katakana}ー]&&[\p{L}\p{N}]]"
 _ALPHABETS = r"[\p{Line_Break=Complex_Context}]"  # Thai, Lao, Khmer, Myanmar and their relatives
 IDEOGRAPH, THAI_LIKE_LETTER = regex.compile(f"(?V1){_IDEOGRAPHS}"), regex.compile(_ALPHABETS)
 UNSPACED_LETTER = regex.compile(f"(?V1)[{_IDEOGRAPHS}{_ALPHABETS}]")
+# Far quicker to look for: the blocks that hold them all.
+may_be_unspaced = re.compile(
+    "[\u0e00-\u1aff\u3000-\uabff\uf900-\uffdf\U00011700-\U0001b2ff\U00020000-\U0003ffff]"
+).search
 # About twice the mean length of a word. Between the spaces of unsegmented text there are many more.
 IDEOGRAPHS_IN_A_WORD, THAI_LIKE_LETTERS_IN_A_WORD = 4, 8
 
@@ -47,7 +52,7 @@ class UnicodeWords(Tokenizer):
         for chunk in text.split():
             if chunk.isascii() and chunk.isalnum():
                 words.append(chunk)
-            elif chunk.isascii() or not UNSPACED_LETTER.search(chunk):
+            elif not may_be_unspaced(chunk):
                 words += filter(_WORDLIKE.search, word_segments(chunk))
             else:
                 rule = rule or rule_for(*count_ideographs(text))
