@@ -31,7 +31,7 @@ _Query = TypeVar("_Query", bound=Callable[..., Any])
 _Fact = TypeVar("_Fact")
 
 RANDOM_WORDS = (
-    "These word vectors are random: DBOW trains them only with dbow_words=1. "
+    "These word vectors are random: DBOW trains them only with dbow_words=1 (--dbow-words). "
     "Train with that, or use the document vectors."
 )
 

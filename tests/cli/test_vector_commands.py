@@ -1,6 +1,5 @@
 """similar, evaluate, export and plot."""
 
-import argparse
 import json
 import xml.etree.ElementTree as xml
 
@@ -8,9 +7,7 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, Pipeline, Word2Vec, load, save_facebook_model, to_gensim
-from embeddings.cli import flags
 from embeddings.cli.main import main
-from embeddings.errors import EmbeddingsWarning
 from embeddings.tasks import pictures
 from tests.interop.samples import SETTINGS, TOPICS, assert_same_model, sentences, train_on, trained
 from tests.vectors.samples import assert_same, gensim_data, random_vectors, royal_vectors, vectors_of
@@ -58,12 +55,12 @@ def test_similar_solves_an_analogy(run):
     assert table.splitlines()[0] == "king + woman - man" and table.split()[-1] == "queen"
 
 
-def test_similar_finds_documents_by_tag_and_by_new_text(run):
+def test_similar_finds_documents_by_tag_and_by_new_text(run, capsys):
     Doc2Vec(raw_corpus(), dm=0, **SETTINGS | {"epochs": 30}).save("raw.emb")
     by_tag, by_text = run("similar raw.emb 1 --documents --topn 3 --json --text", "Violin, FLUTE; harp! " * 5)
     assert {tag % 3 for tag in keys(by_tag)} == {1} and {tag % 3 for tag in keys(by_text)} == {2}
-    with pytest.warns(EmbeddingsWarning, match="random"):
-        flags.chosen_vectors(load("raw.emb"), argparse.Namespace(model="raw.emb"))
+    assert main(["similar", "raw.emb", "violin"]) != 0
+    assert "--dbow-words" in capsys.readouterr().err
 
 
 def test_similar_passes_a_typed_word_through_the_pipeline(run):
