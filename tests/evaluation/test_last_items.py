@@ -14,7 +14,7 @@ from benchmarks.hangs.subjects import bits
 from embeddings import Corpus, Pipeline, Word2Vec, load
 from embeddings.corpus import shortened
 from embeddings.corpus.encoder import encode
-from embeddings.errors import EmbeddingsWarning, InputError, SettingError, StateError
+from embeddings.errors import InputError, SettingError, StateError
 from embeddings.evaluation.last_items import LastItems
 from embeddings.tasks import pictures
 from embeddings.text import SplitSentences, UnicodeWords
@@ -123,10 +123,10 @@ def test_a_later_call_without_validation_takes_every_item(tmp_path):
     assert model.train(corpus, epochs=1, validation=None, validation_duty=None)[1] == sum(map(len, USERS))
 
 
-def test_items_that_were_trained_on_are_pointed_out():
-    with pytest.warns(EmbeddingsWarning, match="not held out"):
+def test_items_that_were_trained_on_are_refused():
+    with pytest.raises(InputError, match="too high"):
         train().evaluate_last_items(USERS)
-    with pytest.warns(EmbeddingsWarning, match="not held out"):
+    with pytest.raises(InputError, match="too high"):
         train().train(USERS, epochs=1, validation="last-items")
 
 
@@ -154,8 +154,11 @@ def test_what_cannot_be_scored_is_refused_before_training():
             train(name="cbow-hs", **HELD_OUT)
         with pytest.raises(StateError, match="dbow_words"):
             train(name="dbow", dbow_words=0, **HELD_OUT)
-    with pytest.raises(InputError, match="holds 1, and the vocabulary has '1'"):
-        train([["1", "2"]]).evaluate_last_items([[1, 2]])
+
+
+def test_ids_are_scored_in_either_type():
+    model = train([["1", "2", "3"]] * 9)
+    assert model.evaluate_last_items([[1, 2]]) == model.evaluate_last_items([["1", "2"]])
 
 
 def test_the_commands_go_from_a_raw_log_to_pythons_figures(capsys, monkeypatch, tmp_path):
@@ -164,7 +167,7 @@ def test_the_commands_go_from_a_raw_log_to_pythons_figures(capsys, monkeypatch, 
     (tmp_path / "log.csv").write_text("user,item,time\n" + "".join(reversed(rows)))
     reading = "log.csv --text item --group-by user --order-by time"
     trained = run(f"train {reading} -o m.emb --vector-size 8 --validation last-items@5+repeats --json")
-    assert "(popularity 0." in trained.err and "--ns-exponent 0 --sample 0" in trained.err
+    assert "(popularity 0." in trained.err and "For recommending: --ns-exponent 0" in trained.err
     expected, last = (
         load("m.emb").evaluate_last_items(USERS, 5, repeats=True),
         json.loads(trained.out)["history"][-1],
