@@ -18,7 +18,7 @@ from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
 from embeddings.corpus.pruning import Pruner
 from embeddings.corpus.reading import Input, Readable, Source
 from embeddings.corpus.scanner import Scanner
-from embeddings.corpus.sources.files import Files, Saved
+from embeddings.corpus.sources.files import Files, Saved, WholeFiles
 from embeddings.corpus.sources.memory import Encoded, TokenLists
 from embeddings.corpus.sources.tables import Frame
 from embeddings.corpus.vocabulary import RULE_KEEP, TrimRule
@@ -358,10 +358,18 @@ def collect(
 
 
 class Encoder:
-    """Encodes sources against fixed keys. One encoder serves any number of calls and threads."""
+    """Encodes sources against fixed keys. One encoder serves any number of calls and threads.
 
-    def __init__(self, known: Sequence[Key], pipeline: Pipeline | None = None) -> None:
-        self._known, self._pipeline = known, pipeline
+    `respell` turns some tokens into the keys that they stand for.
+    """
+
+    def __init__(
+        self,
+        known: Sequence[Key],
+        pipeline: Pipeline | None = None,
+        respell: Callable[[list[Key]], Sequence[Key]] | None = None,
+    ) -> None:
+        self._known, self._pipeline, self._respell = known, pipeline, respell
         self._ids = dict(zip(known, itertools.count()))
 
     def batches(self, source: Any, words: int = 1_000_000) -> Iterator[EncodedCorpus]:
@@ -391,7 +399,8 @@ class Encoder:
             lexicon.clear_if_full()
 
     def _look_up(self, tokens: list[Key]) -> np.ndarray:
-        return np.fromiter(map(self._ids.get, tokens, itertools.repeat(-1)), np.int32, len(tokens))
+        keys = self._respell(tokens) if self._respell else tokens
+        return np.fromiter(map(self._ids.get, keys, itertools.repeat(-1)), np.int32, len(keys))
 
     def _single(self, tokens: list[Key]) -> EncodedCorpus:
         return EncodedCorpus(
@@ -417,8 +426,12 @@ def _report(plan: ReadPlan) -> dict[str, Any]:
     if isinstance(plan.source, Encoded):
         return dict(plan.source.corpus.report)
     emptied = {step: count for step, count in sorted(plan.scanner.emptied.items()) if count}
-    report = {"emptied": emptied, "skipped_rows": plan.scanner.skipped_rows}
-    return report | ({"is_log": True} if is_log(Input(plan.source)) else {})
+    report: dict[str, Any] = {"emptied": emptied, "skipped_rows": plan.scanner.skipped_rows}
+    if is_log(Input(plan.source)):
+        report["is_log"] = True
+    if isinstance(plan.source, WholeFiles) and (folder := plan.source.folder_name()):
+        report["folder"] = folder
+    return report
 
 
 def _require_segmented(corpus: EncodedCorpus, scanner: Scanner) -> None:

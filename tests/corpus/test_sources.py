@@ -187,6 +187,8 @@ def test_files_get_distinct_tags_that_show_no_more_of_their_paths(tmp_path, monk
         return [document.tags[0] for document in Corpus(sources, format="files")]
 
     assert tags("train/pos") == tags(tmp_path / "train/pos/0.txt") == ["0.txt"]
+    assert encode(Corpus("train", format="files")).report["folder"] == "train"
+    assert "folder" not in encode(Corpus("train/*/0.txt", format="files")).report
     for root in ("", f"{tmp_path}/"):
         assert tags(f"{root}train/pos", f"{root}train/neg") == ["pos/0.txt", "neg/0.txt"]
         assert tags(f"{root}train/pos", f"{root}test/pos") == ["train/pos/0.txt", "test/pos/0.txt"]

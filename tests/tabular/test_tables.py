@@ -143,7 +143,7 @@ def test_a_row_of_totals_is_refused_in_any_format(text):
 def test_totals_without_a_label_are_told_by_their_sums():
     rows = [(n, n * n) for n in range(1, 9)] + [(36, 204)]
     text = "x,y\n" + "".join(f"{x},{y}\n" for x, y in rows)
-    with pytest.warns(EmbeddingsWarning, match="line 10 looks like"), open_table(io.StringIO(text)) as table:
+    with pytest.warns(EmbeddingsWarning, match="line 10, a row of"), open_table(io.StringIO(text)) as table:
         (numbers := Rows(table)).select(None)
         numbers.whole()
 

@@ -11,6 +11,7 @@ import os
 import re
 import zlib
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -208,6 +209,13 @@ class WholeFiles(Files):
 
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         return scanner.documents(self._documents(scanner), str)
+
+    def folder_name(self) -> str | None:
+        """Of the one folder within which all tags are paths, if there is one."""
+        if not all(is_local_file(file.source) and file.source != file.label for file in self.files):
+            return None
+        above = {Path(os.path.abspath(f.source)).parts[: -len(Path(f.label).parts)] for f in self.files}
+        return Path(*above.pop()).name if len(above) == 1 else None
 
     def _split_file(self, file: File, columns: DocumentColumns, count: int) -> tuple[DocumentColumns, None]:
         return columns, None
