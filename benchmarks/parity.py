@@ -2,6 +2,7 @@
 
 It fails where our mean score is under gensim's by more than .01 and by more than the range of gensim's seeds,
 and wherever we diverge and gensim does not. Without --data, only the planted workloads run.
+Those named update-* compare a model with itself, before and after many updates.
 """
 
 import argparse
@@ -20,6 +21,7 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import parity_tasks as tasks
+from benchmarks import parity_updates as updates
 from benchmarks.contenders import OURS, is_document_model, new_model
 from benchmarks.measure import as_table, format_spread, report, spread
 from embeddings.errors import DivergenceError
@@ -162,6 +164,21 @@ def _shown(scores):
     return format_spread(spread(scores) | {"median": statistics.mean(scores)}, 3)
 
 
+def _beside_gensim(trial, task, kept):
+    """The result, and its cells in the table."""
+    if (key := _fingerprint(trial, task)) not in kept:
+        kept[key] = [score("gensim", trial, task, seed) for seed in SEEDS]
+    ours = [score(OURS, trial, task, seed) for seed in SEEDS]
+    cells = {"words": f"{sum(map(len, task.sentences)):,}", "ours": _shown(ours), "gensim": _shown(kept[key])}
+    return {OURS: ours, "gensim": kept[key], "short": falls_short(ours, kept[key])}, cells
+
+
+def _beside_itself(workload, data):
+    result = updates.run(workload, data, SEEDS)
+    changes = [f"{name} {then:.3f} to {now:.3f}" for name, (then, now) in result["scores"].items()]
+    return result, {"with updates": ", ".join([*changes, f"new words {result['twins']:.2f}"])}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="workloads, or patterns such as '*replicas*'; all if none")
@@ -170,7 +187,7 @@ def main():
     parser.add_argument("--json", help="write all results here")
     arguments = parser.parse_args()
 
-    trials = PLANTED | (REAL if arguments.data else {})
+    trials = PLANTED | updates.PLANTED | (REAL | updates.REAL if arguments.data else {})
     for pattern in arguments.names:
         if not fnmatch.filter(trials, pattern):
             parser.error(
@@ -182,28 +199,21 @@ def main():
     results, rows = {}, []
     for name in names:
         trial, began = trials[name], time.process_time()
-        task = trial.task(arguments.data) if name in REAL else trial.task()
-        key = _fingerprint(trial, task)
-        if key not in kept:
-            kept[key] = [score("gensim", trial, task, seed) for seed in SEEDS]
+        if isinstance(trial, Trial):
+            task = trial.task(arguments.data) if name in REAL else trial.task()
+            results[name], cells = _beside_gensim(trial, task, kept)
             if arguments.kept:
                 arguments.kept.write_text(json.dumps(kept, indent=0))
-        ours = [score(OURS, trial, task, seed) for seed in SEEDS]
-        results[name] = {OURS: ours, "gensim": kept[key], "short": falls_short(ours, kept[key])}
+        else:
+            results[name], cells = _beside_itself(trial, arguments.data)
+        verdict = "SHORT" if results[name]["short"] else "ok"
         rows.append(
-            {
-                "workload": name,
-                "words": f"{sum(map(len, task.sentences)):,}",
-                "ours": _shown(ours),
-                "gensim": _shown(kept[key]),
-                "CPU s": f"{time.process_time() - began:.0f}",
-                "verdict": "SHORT" if results[name]["short"] else "ok",
-            }
+            {"workload": name, "verdict": verdict, "CPU s": f"{time.process_time() - began:.0f}", **cells}
         )
         print(*rows[-1].values(), sep="  ", file=sys.stderr)
     report(as_table(rows), results, arguments.json)
     if short := [name for name in names if results[name]["short"]]:
-        sys.exit(f"Worse than gensim: {', '.join(short)}")
+        sys.exit(f"Short: {', '.join(short)}")
 
 
 if __name__ == "__main__":

@@ -94,7 +94,7 @@ def snippets(data, groups, each):
 
 def language(data, code):
     """Paragraphs, five from each article. Scripts without spaces are split into characters."""
-    lines = _read_lines(data / "languages" / f"{code}.txt.xz")
+    lines = read_lines(data / "languages" / f"{code}.txt.xz")
     pattern = r"\S" if code in ("zh", "th") else r'[^\s.,;:!?()"«»।]+'
     numbers = _shuffled(range(len(lines)))
     paragraphs = [re.findall(pattern, lines[number].lower()) for number in numbers]
@@ -106,7 +106,7 @@ def wikipedia(data, paragraphs):
 
     A second half loses the words of its first, which untrained vectors would match too.
     """
-    lines = [line.split() for line in _read_lines(data / "wiki17m.txt.xz", 4 * paragraphs)]
+    lines = [line.split() for line in read_lines(data / "wiki17m.txt.xz", 4 * paragraphs)]
     lines = _shuffled(lines)
     unseen = [words for words in lines[paragraphs:] if len(words) >= 40][:2000]
     firsts, seconds = zip(*((w[: len(w) // 2], w[len(w) // 2 :]) for w in unseen), strict=True)
@@ -121,7 +121,7 @@ def wikipedia(data, paragraphs):
 
 def baskets(data):
     """The share of the other products that the rest of an unseen basket ranks under the missing one."""
-    lines = _shuffled([line.split() for line in _read_lines(data / "groceries.txt")])
+    lines = _shuffled([line.split() for line in read_lines(data / "groceries.txt")])
     seen, unseen = lines[2000:], [basket for basket in lines[:2000] if len(basket) > 1]
 
     def score(model):
@@ -170,31 +170,33 @@ def _shuffled(items):
     return [items[place] for place in np.random.default_rng(0).permutation(len(items))]
 
 
-def _words(text):
+def words_of(text):
     return re.findall(r"[a-z]{2,15}", text.lower())
 
 
-def _read_lines(path, limit=None):
+def read_lines(path, limit=None):
     with (lzma.open if path.suffix == ".xz" else open)(path, "rt", encoding="utf-8-sig") as file:
         return list(itertools.islice(file, limit))
 
 
 @cache
-def _read_posts(data):
-    return list(map(json.loads, _read_lines(data / "20news.jsonl.xz")))
+def read_posts(data):
+    return list(map(json.loads, read_lines(data / "20news.jsonl.xz")))
 
 
 def _some_posts(data, groups, each):
     """The words of each, and a list of its one label."""
-    chosen = sorted({post["label"] for post in _read_posts(data)})[:: 20 // groups]
-    by_group = ([post for post in _read_posts(data) if post["label"] == label] for label in chosen)
-    return _shuffled([(_words(post["text"]), [post["label"]]) for group in by_group for post in group[:each]])
+    chosen = sorted({post["label"] for post in read_posts(data)})[:: 20 // groups]
+    by_group = ([post for post in read_posts(data) if post["label"] == label] for label in chosen)
+    return _shuffled(
+        [(words_of(post["text"]), [post["label"]]) for group in by_group for post in group[:each]]
+    )
 
 
 def _read_graph(data, name):
     """Its edges, and each node's list of labels."""
     edges, labelled = (
-        [line.split() for line in _read_lines(next((data / "graphs").glob(f"{name}.{part}*")))]
+        [line.split() for line in read_lines(next((data / "graphs").glob(f"{name}.{part}*")))]
         for part in ("edges", "labels")
     )
     labels = defaultdict(list)

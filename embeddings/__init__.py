@@ -7,9 +7,11 @@ import importlib
 import sys
 from typing import Any
 
+from embeddings._forks import make_forks_wait
 from embeddings._gensim_paths import GensimPathFinder, top_level_names
 
 sys.meta_path.append(GensimPathFinder())
+make_forks_wait()
 
 _HOMES = {
     "CallbackAny2Vec": "models.callbacks",

@@ -92,5 +92,3 @@ STORED = {
     "frozen-phrases": StoredKind(lambda: _phrases().freeze(), FrozenPhrases.load),
     "corpus": StoredKind(raw_corpus, Corpus),
 }
-# The others are saved as files that the first release opens. Of these, "dm" has row rates.
-OF_VERSION_2 = {"positional", "dm", "fasttext-seen", "seen-subword-vectors", "int8", "float16", "seen-int8"}

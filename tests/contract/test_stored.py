@@ -10,7 +10,7 @@ import pytest
 import embeddings
 from embeddings.errors import FileError, FormatError, InputError, MissingFileError
 from embeddings.vectors.access import small_tables
-from tests.contract.kinds import OF_VERSION_2, STORED
+from tests.contract.kinds import STORED
 from tests.released import samples
 from tests.released.samples import TABLES, stated_version
 
@@ -48,12 +48,12 @@ def test_it_opens_as_it_was_saved_and_is_compressed_as_its_name_says(kind, suffi
 
 
 @pytest.mark.parametrize("name", STORED)
-def test_it_states_the_lowest_version_that_holds_it(name, tmp_path):
+def test_it_states_a_version_that_earlier_releases_refuse(name, tmp_path):
     STORED[name].make().save(tmp_path / "saved.emb")
-    assert stated_version(tmp_path / "saved.emb") == (2 if name in OF_VERSION_2 else 1)
+    assert stated_version(tmp_path / "saved.emb") == 3
 
 
-@every_kind
+@pytest.mark.parametrize("kind", HOLDERS.values(), ids=HOLDERS)
 def test_what_was_opened_can_be_saved_over_its_own_file(kind, tmp_path):
     value, path = kind.make(), tmp_path / "saved.emb"
     value.save(path)

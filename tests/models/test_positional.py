@@ -44,7 +44,7 @@ def test_a_setting_that_is_assigned_or_given_later_is_kept(tmp_path):
     before = model.epochs, model.alpha, model.start
     model.build_vocab(TEXTS, sample=0.25)
     assert (model.epochs, model.sample) == (before[0], 0.25) and model.start != before[2]
-    assert model.automatic == ["negative", "alpha", "start"]
+    assert model.automatic == ["negative", "alpha", "start", "ns_exponent"]
     assert 0.9 * model.start < np.abs(model.input_rows).max() <= model.start
 
 

@@ -85,7 +85,7 @@ def test_what_cannot_predict_says_why():
     for name in ("cbow-hs", "dm-concat"):
         with pytest.raises(StateError, match="predict_output_words needs a whole model"):
             trained(name).predict_output_words(CONTEXTS)
-    with pytest.warns(EmbeddingsWarning, match="dbow_words"):
+    with pytest.raises(StateError, match="dbow_words"):
         trained("dbow", dbow_words=0).predict_output_words(CONTEXTS)
     with pytest.raises(WrongTypeError, match="Each item of contexts"):
         trained("skipgram").predict_output_words(TOKENS[0])

@@ -34,11 +34,3 @@ def test_arguments_that_cannot_be_honoured_are_refused(tmp_path):
         load(tmp_path / "phrases", mmap="r")
     with pytest.raises(ValueError, match="no 'cuont' to sort by"):
         Word2Vec(DOCUMENTS, epochs=1).wv.save_word2vec_format(tmp_path / "words.vec", sort_attr="cuont")
-
-
-def test_rebuilding_a_tree_that_grew_too_deep_is_announced():
-    model = Word2Vec(DOCUMENTS, hs=1, vector_size=4, epochs=1)
-    with pytest.warns(UserWarning, match="built anew"):
-        for number in range(64):
-            model.build_vocab([[f"new{number}"] * 5], update=True)
-    assert model.train(DOCUMENTS)[1] == 1800

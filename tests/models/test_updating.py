@@ -79,7 +79,7 @@ def test_a_new_word_finds_its_place(model):
         ("--subwords", 2, "cannot change"),
         ("--min-n 2", 2, "does not apply"),
         ("--case keep", 2, "keeps its pipeline"),
-        ("--phrases", 2, "only the phrases that the model has"),
+        ("--phrases", 2, "Give no flags for tokens or phrases"),
         ("--continue v.emb", 1, "give --pretrained"),
     ],
 )
@@ -118,9 +118,13 @@ def test_a_model_of_tokens_does_not_guess_at_raw_text():
     model = Word2Vec([text.split() for text in TEXTS], **SMALL)
     with pytest.raises(InputError, match="has no pipeline"):
         model.update(Corpus.from_texts(NEW))
+    with pytest.raises(InputError, match="has no pipeline"):
+        model.build_vocab(Corpus.from_texts(NEW), update=True)
+    with pytest.raises(InputError, match="has no pipeline"):
+        model.train(Corpus.from_texts(NEW))
     model.update(Corpus.from_texts(NEW, pretokenized=True))
     assert "Mango" in model.wv
-    with pytest.warns(EmbeddingsWarning, match="has none of the corpus's"):
+    with pytest.warns(EmbeddingsWarning, match="has none of the model's"):
         model.update([[1, 2, 3]] * 9)
 
 
@@ -128,19 +132,15 @@ def test_ids_of_another_type_are_not_added_again():
     def log(item, user):
         return [TaggedDocument([item(7), item(-8)] * 5, [user(3)])]
 
-    model = Doc2Vec(log(int, int), **SMALL)
-    before = learned(model)
-    with pytest.raises(InputError, match="holds '7', and the vocabulary has 7"):
-        model.update(log(str, int))
-    with pytest.raises(InputError, match="tags holds '3', and the model's has 3"):
-        model.update(log(int, str))
-    with pytest.raises(InputError, match="holds '7', and the vocabulary has 7"):
-        model.predict_output_words(Corpus.from_texts([["7"]]))
-    assert learned(model) == before
+    model, alike = (Doc2Vec(log(int, int), **SMALL) for _ in range(2))
+    model.update(log(str, str))
+    alike.update(log(int, int))
+    assert learned(model) == learned(alike) and model.dv.index_to_key == [3]
+    assert np.array_equal(model.infer_vector(["7", "-8"]), model.infer_vector([7, -8]))
 
 
-def test_last_items_that_were_trained_on_before_are_warned_of(model):
-    with pytest.warns(EmbeddingsWarning, match="were not held out"):
+def test_last_items_that_were_trained_on_before_are_refused(model):
+    with pytest.raises(InputError, match="with their last items"):
         model.update(Corpus.from_texts(TEXTS), validation="last-items+repeats")
 
 
@@ -156,8 +156,8 @@ def test_new_documents_are_numbered_after_the_old():
     model.update(Corpus.from_texts(NEW))
     assert list(model.dv.index_to_key) == list(range(len(TEXTS) + len(NEW)))
     assert np.array_equal(model.dv.vectors[: len(TEXTS)], old)
-    with pytest.raises(SettingError, match="need tags="):
-        model.update(Corpus.from_texts(NEW), reread=True)
+    model.update(Corpus.from_texts(NEW), reread=True)
+    assert np.array_equal(model.dv.vectors[: len(TEXTS)], old) and len(model.dv) == len(TEXTS) + 2 * len(NEW)
 
 
 @pytest.mark.parametrize("kind", ["skipgram", "dm"])
@@ -185,7 +185,7 @@ def test_an_update_is_resumed_and_never_applied_twice(run, kind):
 def test_the_first_releases_models_go_on(name):
     model = load(Path(__file__).parents[1] / "data" / "format1" / f"{name}.emb")
     words, runs = list(model.wv.index_to_key), model.train_count
-    model.update(Corpus.from_texts([[*words, "mango"]] * 9), sample=0, max_waiting_words=5)
+    model.update(Corpus.from_texts([[*words, "mango"]] * 9, range(100, 109)), sample=0, max_waiting_words=5)
     assert model.wv.index_to_key[: len(words)] == words and "mango" in model.wv
     assert model.train_count == runs + 1
 
@@ -208,11 +208,7 @@ def test_a_log_goes_on_with_whole_items_and_new_users(run):
     ]
 
 
-def test_pretrained_says_how_many_words_it_drops(run, model):
+def test_pretrained_says_how_many_words_it_takes(run, model):
     model.save("m.emb")
     said = run(f"train new.txt -o n.emb {TINY} --pretrained m.emb").err
-    assert "of the 9 pretrained words are left out" in said and "--continue" in said
-    model.wv.save("v.emb")
-    said = run(f"train new.txt -o n.emb {TINY} --pretrained v.emb").err
-    assert "are left out" in said and "--continue" not in said and "warning" not in said
-    assert "left out" not in run(f"train lines.txt -o n.emb {TINY} --pretrained m.emb").err
+    assert "4 of 5 words start from the 9 pretrained vectors" in said and "warning" not in said

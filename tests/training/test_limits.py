@@ -13,7 +13,7 @@ from benchmarks.hangs.subjects import Training, long_line
 from embeddings import Doc2Vec, Word2Vec
 from embeddings.corpus.encoded import CorpusExtent, EncodedCorpus
 from embeddings.models.settings import Settings
-from embeddings.models.sources import word_rows
+from embeddings.models.sources import rows_of
 from embeddings.models.state import state_of
 from embeddings.training.cpu.learner import Learner
 from embeddings.training.jobs import Job, JobList
@@ -84,6 +84,6 @@ def test_kernels_reach_tokens_past_2_to_the_31(monkeypatch, tmp_path):
     recipe = state_of(model).recipe(Settings.of(model))
     tables = {name: zeros(*shape) for name, shape in recipe.shapes.items()}
     monkeypatch.setattr(EncodedCorpus, "check", lambda *arguments: CorpusExtent(2**31, 0, 2, -1))
-    workload = Workload(recipe, corpus, recipe.word_entries(word_rows(corpus, model.wv.key_to_index)))
+    workload = Workload(recipe, corpus, recipe.word_entries(rows_of(model.wv, corpus.keys)))
     tally = Learner(workload, tables)(Job(np.array([len(workload.plan.pieces) - 2]), 0.025, 0))
     assert (tally.documents, tally.trained_words, tally.examples) == (1, 10, 10)
