@@ -83,7 +83,7 @@ def run(workload, data, seeds):
 
 
 def twins_found(model, sentences):
-    """A known word comes under a new name in 100 sentences. How often is it then among that name's neighbours?"""
+    """A known word comes under a new name in 100 sentences. How often are the two then neighbours?"""
     counts = Counter(word for words in sentences for word in set(words))
     usable = [word for word in model.wv.index_to_key if counts[word] >= TWIN_SENTENCES]
     twins = {word: f"{zlib.crc32(word.encode()):x}" for word in usable[:: len(usable) // TWINS][:TWINS]}

@@ -107,7 +107,3 @@ class NothingLearnedWarning(EmbeddingsWarning):
 
 class BlankDocumentWarning(EmbeddingsWarning):
     """Some documents have no word that the model knows."""
-
-
-class RandomVectorsWarning(EmbeddingsWarning):
-    """Never issued, since untrained vectors are refused. Programs' warning filters still name it."""

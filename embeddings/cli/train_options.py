@@ -48,7 +48,7 @@ _KEYWORDS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         ),
         "shrink_windows": ("draw each window's width at random (on)", _SWITCH),
         "negative": ("noise words for each example (5); 0 for --hs alone", _COUNT),
-        "ns_exponent": ("of the noise distribution (0.75; positional 0.6)", _number("POWER")),
+        "ns_exponent": ("of the noise distribution (0.75; positional 0.6; for a log 0)", _number("POWER")),
         "hs": ("hierarchical softmax (off)", _SWITCH),
         "cbow_mean": ("cbow: average the context, rather than sum it (on)", _SWITCH),
         "dm_mean": ("dm: average the context, rather than sum it (on)", _SWITCH),
@@ -71,12 +71,18 @@ _KEYWORDS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
         "sorted_vocab": ("order the words by frequency (on)", _SWITCH),
     },
     "the run": {
-        "epochs": ("passes over the corpus (5; 10 for dbow and dm)", _COUNT),
-        "alpha": ("the first learning rate (0.025)", _number("RATE")),
+        "epochs": ("passes over the corpus (5; 10 for dbow and dm; for a log 20)", _COUNT),
+        "alpha": (
+            "the first learning rate (0.025); --continue lowers it for well-known words, unless it is given",
+            _number("RATE"),
+        ),
         "min_alpha": ("the last (0.0001)", _number("RATE")),
         "schedule": ("from one to the other (linear)", {"choices": ("linear", "cosine", "constant")}),
         "warmup": ("of the run, over which the rate rises from zero (0)", _number("SHARE")),
-        "sample": ("thin out words more frequent than this (0.001); 0 keeps all", _number("SHARE")),
+        "sample": (
+            "thin out words more frequent than this (0.001; for a log 0, which keeps all)",
+            _number("SHARE"),
+        ),
         "label_sample": (
             "train on this tag's documents with this probability; may be repeated",
             {"type": _label_and_chance, "action": "append", "metavar": "LABEL=CHANCE"},

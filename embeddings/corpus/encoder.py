@@ -372,12 +372,17 @@ class Encoder:
         self._known, self._pipeline, self._respell = known, pipeline, respell
         self._ids = dict(zip(known, itertools.count()))
 
-    def batches(self, source: Any, words: int = 1_000_000) -> Iterator[EncodedCorpus]:
-        """Whole documents, about `words` words at a time, with their tags where the source has any."""
+    def batches(
+        self, source: Any, words: int = 1_000_000, pipeline: Pipeline | None = None
+    ) -> Iterator[EncodedCorpus]:
+        """Whole documents, about `words` words at a time, with their tags where the source has any.
+
+        `pipeline` stands in for the encoder's.
+        """
         if type(source) is list and len(source) == 1 and type(source[0]) is list and are_clean(source[0]):
             yield self._single(source[0])
             return
-        plan = plan_reading(source, None, self._pipeline)
+        plan = plan_reading(source, None, pipeline or self._pipeline)
         collector = Collector(plan.temp_dir, None)
         for piece in self._known_pieces(plan):
             while (sentences := collector.sentences_to_fill(piece, words)) is not None:

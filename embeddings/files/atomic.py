@@ -30,11 +30,11 @@ class OpenedFile:
     """A file as it was when it was opened, or when its holder last saved over it."""
 
     def __init__(self, path: PathLike) -> None:
-        self._names = _names_of(path)
+        self.names = _names_of(path)
         self.stamp = stamp_of(path)
 
     def is_at(self, path: PathLike) -> bool:
-        return self.stamp is not None and bool(self._names & _names_of(path))
+        return self.stamp is not None and bool(self.names & _names_of(path))
 
 
 @contextlib.contextmanager

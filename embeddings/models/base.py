@@ -1,7 +1,6 @@
 """Model: gensim's face over a ModelState, which Word2Vec, Doc2Vec and FastText share."""
 
 import logging
-import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -13,7 +12,6 @@ from embeddings._checks import positive_number, real_number, warn, whole_number
 from embeddings._types import Key, PathLike
 from embeddings.corpus.vocabulary import TrimRule
 from embeddings.errors import InputError, RenamedError, SettingError, StateError, WrongTypeError
-from embeddings.files.guard import check_replaceable
 from embeddings.files.kinds import open_kind, opened_file, save_kind
 from embeddings.files.maps import releasing_maps
 from embeddings.files.saved import Annotated, Stored, class_only, pack_attributes, restore_attributes
@@ -37,7 +35,7 @@ from embeddings.models.state import Kind, ModelState, state_of
 from embeddings.text.pipeline import Pipeline, settled_like
 from embeddings.training.jobs import Schedule
 from embeddings.training.tables import check_tables
-from embeddings.vectors.access import has_mark
+from embeddings.vectors.access import has_mark, refuse_own_origin
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
@@ -370,8 +368,7 @@ class Model(ModelQueries, Annotated, Stored):
                 f"The file would not load without {sorted(unsaved)}. To save less, use wv.save()."
             )
         state = self._state.followed()
-        if isinstance(fname_or_handle, str | os.PathLike):
-            check_replaceable(fname_or_handle, state.started_from)
+        refuse_own_origin(state.wv, fname_or_handle)
         metadata, tensors = state.to_tensors(checked_settings(vars(self)), ignore or ())
         tensors |= pack_attributes(self, ("_state", *SETTINGS), ignore)
         if len(state.wv):
@@ -477,9 +474,8 @@ class Model(ModelQueries, Annotated, Stored):
         """gensim's defaults suit text, and on a log they recommend worse than popularity does."""
         chosen = {name: value for name, value in FOR_RECOMMENDING.items() if name in self.automatic}
         if chosen and not self.train_count and is_for_recommending(source, options):
-            logger.info(
-                "For recommending: %s.", ", ".join(f"{name} {value:g}" for name, value in chosen.items())
-            )
+            listed = ", ".join(f"{name}={value:g}" for name, value in chosen.items())
+            logger.info("Chose settings that suit recommending: %s.", listed)
             for name, value in chosen.items():
                 setattr(self, name, value)
 

@@ -154,6 +154,7 @@ class Growth:
         self._commit(
             words,
             tags,
+            corpus,
             afresh=not (self._update or (state.train_count and not access.refusal(state.wv))),
             waiting=waiting,
             effective_min_count=chosen.effective_min_count,
@@ -172,7 +173,9 @@ class Growth:
             other.waiting.after([], np.zeros(0, np.int64), most) if most else WaitingWords()
         )
         attributes["numbered"] = other.numbered
-        self._commit(words, tags, afresh=True, vocabulary_report=dict(other.vocabulary_report), **attributes)
+        self._commit(
+            words, tags, None, afresh=True, vocabulary_report=dict(other.vocabulary_report), **attributes
+        )
 
     def _waiting_after(self, counted: Counted, chosen: Vocabulary, most: int) -> WaitingWords:
         """A word that is frequent enough, and that `trim_rule` discards, has nothing to wait for."""
@@ -222,7 +225,9 @@ class Growth:
         require_memory(projected, f"A model of {count:,} words by {architecture.size:,} dimensions", mend)
         return projected
 
-    def _commit(self, words: Counted, tags: Counted | None, afresh: bool, **attributes: Any) -> None:
+    def _commit(
+        self, words: Counted, tags: Counted | None, corpus: AnyCorpus | None, afresh: bool, **attributes: Any
+    ) -> None:
         state, update = self._state, self._update
         self.chosen = {} if update else state.kind.choose(self._settings, words.counts)
         draft, settings = state.snapshot(), replace(self._settings, **self.chosen)
@@ -241,6 +246,8 @@ class Growth:
             elif not update:
                 vectors.expandos = {name: each for name, each in vectors.expandos.items() if name != EARLIER}
             (access.extend_keys if update else access.set_keys)(vectors, *counted)
+        if tags and corpus:
+            numbering.note_folder(draft.dv, corpus, len(state.dv) if update else 0)
         draft.wv.vector_size = settings.vector_size
         if settings.hs:
             draft.tree = (

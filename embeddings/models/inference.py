@@ -4,6 +4,7 @@ import itertools
 import operator
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from embeddings.corpus.encoder import Encoder
 from embeddings.corpus.texts import text_inputs
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.models.settings import Settings, check_setting
+from embeddings.models.sources import as_stored
 from embeddings.models.state import ModelState, state_of
 from embeddings.text.pipeline import are_clean
 from embeddings.training.inference import FrozenModel
@@ -22,6 +24,7 @@ from embeddings.training.jobs import Schedule
 from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables, for_kernels, is_zero
 from embeddings.training.workers import watched
 from embeddings.vectors.averaging import Embedded
+from embeddings.vectors.matching import pipeline_for
 
 _shaping = operator.attrgetter(
     "sg", "hs", "negative", "ns_exponent", "sample", "window", "shrink_windows", "cbow_mean"
@@ -41,8 +44,12 @@ class _Inference:
             (spec, recipe.shapes[spec.name]) for spec in recipe.architecture.tables if spec.name != DOCUMENTS
         ]
         self.frozen, self.unsampled = FrozenModel(recipe), FrozenModel(replace(recipe, sample=0))
-        self.encoder, self.made_for = Encoder(state.wv.index_to_key, state.pipeline), made_for
+        self._wv, self.made_for = state.wv, made_for
+        self.encoder = Encoder(state.wv.index_to_key, respell=partial(as_stored, state.wv))
         self._given: tuple[tuple[Any, ...], tuple[Any, ...]] = (object(),), ()
+
+    def batches(self, source: Any) -> Iterator[EncodedCorpus]:
+        return self.encoder.batches(source, pipeline=pipeline_for(self._wv, source))
 
     def tables(self, state: ModelState) -> Tables:
         state.require_usable()
@@ -121,7 +128,7 @@ def _inferred(
     blank = total = 0
     # A list cannot block, and a watchdog's thread would cost more than one short document does.
     patience = None if is_list else state_of(model).options.stall_timeout
-    batches = itertools.chain.from_iterable(map(inference.encoder.batches, sources))
+    batches = itertools.chain.from_iterable(map(inference.batches, sources))
     for corpus in watched(batches, "Reading the documents", patience):
         vectors = inference.frozen.vectors(tables, corpus, *arguments)
         if np.count_nonzero(vectors) < vectors.size and len(missed := np.flatnonzero(~vectors.any(axis=1))):

@@ -1,21 +1,27 @@
-"""The numbers that stand for tags where documents have none. Each document keeps its own for good."""
+"""The tags that nobody gave: documents' numbers, and files' paths. Each document keeps its own for good."""
 
+import zlib
 from dataclasses import replace
+
+import numpy as np
 
 from embeddings._checks import advice
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.shortened import whole_of
 from embeddings.errors import InputError, SettingError
 from embeddings.models.settings import Options, Settings
 from embeddings.models.sources import AnyCorpus
 from embeddings.models.state import ModelState, NumberedCorpus
+from embeddings.vectors.keyed import KeyedVectors
+
+# An attribute of each tag that is a path within a folder: the CRC-32 of that folder's name, or else 0.
+_FOLDER = "folder_checksum"
 
 
 def record_of(corpus: AnyCorpus, first: int, settings: Settings, options: Options) -> NumberedCorpus:
     """A corpus whose ids may differ at the next reading can be told only by its size."""
     if not isinstance(corpus, EncodedCorpus) or options.reread or settings.max_vocab_size:
         return NumberedCorpus(first, corpus.document_count, None)
-    return NumberedCorpus(first, corpus.document_count, whole_of(corpus).fingerprint)
+    return NumberedCorpus(first, corpus.document_count, getattr(corpus, "whole", corpus).fingerprint)
 
 
 def numbered_so_far(state: ModelState) -> list[NumberedCorpus]:
@@ -63,3 +69,27 @@ def numbered_from(first: int, corpus: AnyCorpus) -> AnyCorpus:
     if not isinstance(corpus, EncodedCorpus):
         raise SettingError("New documents need tags= of their own when a cluster reads them.")
     return replace(corpus, tag_keys=range(first, first + corpus.document_count))
+
+
+def note_folder(dv: KeyedVectors, corpus: AnyCorpus, first_row: int) -> None:
+    """The tags from `first_row` on have just come from this corpus."""
+    if folder := _folder_of(corpus):
+        folders = dv.expandos.get(_FOLDER, np.zeros(len(dv), np.int64)).copy()
+        folders[first_row:] = folder
+        dv.expandos = dv.expandos | {_FOLDER: folders}
+
+
+def refuse_namesakes(dv: KeyedVectors, corpus: AnyCorpus, rows: np.ndarray) -> None:
+    """A file must not train the vector of another folder's file of the same name. `rows` are its tags'."""
+    if (folder := _folder_of(corpus)) and _FOLDER in dv.expandos:
+        for place in np.flatnonzero(~np.isin(dv.expandos[_FOLDER][rows], (0, folder))).tolist():
+            name = corpus.report["folder"]
+            raise InputError(
+                f"The model has a document {corpus.tag_keys[place]!r} from another folder than {name}, and "
+                f"the two would share a vector. Give the files by a relative path, as in '{name}/*', to put "
+                "the folder in their tags."
+            )
+
+
+def _folder_of(corpus: AnyCorpus) -> int:
+    return zlib.crc32(corpus.report.get("folder", "").encode("utf-8", "surrogatepass"))

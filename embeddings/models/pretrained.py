@@ -29,8 +29,10 @@ class Pretrained:
 
     def __init__(self, state: ModelState, settings: Settings, source: Any) -> None:
         is_path = isinstance(source, str | os.PathLike)
+        self._files = {os.path.abspath(source)} if is_path and is_local_file(source) else set()
         if "_state" in getattr(source, "__dict__", ()):
             source = state_of(source).followed()
+            self._files = source.opened.names if source.opened else set()
         vectors = open_vectors_of_any_format(source) if is_path else getattr(source, "wv", source)
         if not isinstance(vectors, KeyedVectors):
             raise WrongTypeError(
@@ -56,7 +58,6 @@ class Pretrained:
             s.attribute for s in wanted if getattr(own.get(s.attribute), "shape", None) == shapes[s.name]
         )
         self.vectors, self._tables = vectors, {name: np.asarray(own[name]) for name in fitting}
-        self._files = [os.path.abspath(source)] if is_path and is_local_file(source) else []
 
     def start(self, state: ModelState, first_row: int) -> None:
         """Copy the pretrained rows of the words from `first_row` on."""
@@ -84,7 +85,7 @@ class Pretrained:
         if hasattr(state, "input_rows"):
             state.compose()
         state.pretrained_rows, state.origin = np.union1d(state.pretrained_rows, rows), None
-        state.started_from = [*state.started_from, *self._files]
+        access.started_from(state.wv, self._files)
         if first_row == 0:
             access.mark_untrained(state.wv, None)
         logger.info(

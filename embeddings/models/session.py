@@ -448,4 +448,5 @@ def _tag_rows(state: ModelState, corpus: AnyCorpus) -> np.ndarray:
             f"{len(unknown):,} of the corpus's tags, such as {unknown[0]!r}, are new to the model. "
             "Add them first with build_vocab(documents, update=True)."
         )
+    numbering.refuse_namesakes(state.dv, corpus, rows)
     return rows.astype(np.int32)

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 import numpy as np
 
 from embeddings._checks import advice, warn
-from embeddings._types import Key, PathLike
+from embeddings._types import Key
 from embeddings.corpus.waiting import WaitingWords
 from embeddings.errors import DivergenceError, InputError, SettingError, StateError
 from embeddings.files.atomic import OpenedFile
@@ -142,15 +142,13 @@ class ModelState(Annotated):
         # What belongs to this process.
         self.corpora = CorpusCache()
         self._recipes = _RecipeCache()
-        self.reserves: dict[
-            str, tuple[np.ndarray, np.ndarray]
-        ] = {}  # by table: it, and the room that it views
+        # By table: it, and the room that it views.
+        self.reserves: dict[str, tuple[np.ndarray, np.ndarray]] = {}
         self.scanned: AnyCorpus | None = None  # between scan_vocab and prepare_vocab
         self.inference: Any = None  # Doc2Vec's, made on first use
         self.deferred: dict[str, Any] = {}  # what a constructor without a corpus was given for later calls
         self.opened: OpenedFile | None = None  # the file that it came from
         self.has_changed = False  # since then
-        self.started_from: list[PathLike] = []  # files of pretrained vectors, which it must not replace
         self.marks: list[np.ndarray] = []  # of joined vectors as they were made, to tell edits by
         self._claim: dict[str, object] = {}
 

@@ -1,6 +1,7 @@
 """Skip-gram and CBOW (Mikolov et al., 2013)."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -12,6 +13,7 @@ from embeddings.errors import StateError
 from embeddings.models.base import Model
 from embeddings.models.likelihood import log_likelihoods
 from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, OptionKeywords, Settings
+from embeddings.models.sources import as_stored
 from embeddings.models.state import Kind
 from embeddings.training.recipe import EACH, MEAN, SUM, Architecture
 from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, WORDS, TableSpec
@@ -94,6 +96,11 @@ class Word2Vec(Model):
         state.require_usable()
         recipe = state.recipe(Settings.of(self))
         tables = state.tables(recipe.architecture)
-        batches = Encoder(state.wv.index_to_key, state.pipeline).batches(sentences)
+        from embeddings.vectors.matching import pipeline_for  # which training never loads
+
+        encoder = Encoder(
+            state.wv.index_to_key, pipeline_for(state.wv, sentences), partial(as_stored, state.wv)
+        )
+        batches = encoder.batches(sentences)
         scores = (log_likelihoods(recipe, tables[WORDS], tables[NODES], corpus) for corpus in batches)
         return np.concatenate([np.zeros(0, np.float32), *scores])

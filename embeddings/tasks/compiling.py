@@ -80,7 +80,8 @@ def _learn(size: int) -> None:
     documents = [TaggedDocument(words, [number]) for number, words in enumerate(_TEXTS)]
     for kind, settings in _MODELS:
         model = kind(documents, vector_size=size, epochs=1, sample=0, workers=1, progress=False, **settings)
-        rehearse(state_of(model).architecture(Settings.of(model)))
+        for is_update in (False, True):
+            rehearse(state_of(model).architecture(Settings.of(model)), is_update=is_update)
         if kind is Doc2Vec:
             model.infer_vector(_TEXTS[0])
             model.infer_vectors(_TEXTS)

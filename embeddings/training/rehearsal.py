@@ -21,7 +21,7 @@ def main(pickled: str) -> None:
     gc.freeze()  # or exiting takes the core for another half second
 
 
-def rehearse(architecture: Architecture, sharers: int = 2) -> None:
+def rehearse(architecture: Architecture, sharers: int = 2, is_update: bool = False) -> None:
     """An empty job, on a vocabulary of one word. Several `sharers` need the kernels of private rows too."""
     architecture = replace(architecture, buckets=min(1, architecture.buckets))
     has_tags = any(spec.name == DOCUMENTS for spec in architecture.tables)
@@ -29,6 +29,10 @@ def rehearse(architecture: Architecture, sharers: int = 2) -> None:
     recipe = Recipe(
         architecture, True, 1, 1, 0, np.ones(1, np.int64), ngrams=ngrams, tags=1 if has_tags else None
     )
+    if is_update:
+        recipe = recipe.sharing(
+            update_rates={name: np.ones(rows) for name, (rows, _) in recipe.shapes.items()}
+        )
     slots = max(1, architecture.concatenated_tags)
     corpus = EncodedCorpus(
         ids=np.zeros(_SENTENCES * _LENGTH, np.int32),

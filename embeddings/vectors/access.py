@@ -10,6 +10,7 @@ import copy
 import functools
 import itertools
 import operator
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, ClassVar, TypeVar, cast
@@ -21,6 +22,7 @@ from embeddings._checks import whole_number
 from embeddings._system import require_memory
 from embeddings._types import Key
 from embeddings.errors import DivergenceError, InputError, StateError, WrongTypeError
+from embeddings.files.guard import check_replaceable
 from embeddings.files.saved import Annotated, Stored
 from embeddings.formats.table import VectorTable
 from embeddings.text import Pipeline
@@ -126,6 +128,7 @@ class KeyedRows(Annotated):
     _untrained: str | None = None
     _takes_keys_literally = False  # see `averaging.as_first_fitted`
     _check: Callable[[], None] | None = None  # see `verify`
+    _origins: tuple[str, ...] = ()  # see `started_from`
     _former_rows: np.ndarray | None = None  # see `take_former_rows`
     _visible = sys.maxsize  # a snapshot shares the keys, but does not see those that are appended later
     _reserves: dict[str, tuple[np.ndarray, np.ndarray]]  # by name: an array, and the longer one that it views
@@ -138,7 +141,7 @@ class KeyedRows(Annotated):
         verify(self)
         state = vars(self).copy()
         state |= {name: held.readable() for name, held in state.items() if type(held) is Derived}
-        passing = ("_reserves", "_key_kinds", "_visible", "_former_rows", "_check")
+        passing = ("_reserves", "_key_kinds", "_visible", "_former_rows", "_check", "_origins")
         return {name: state[name] for name in state if name not in passing}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -393,6 +396,16 @@ def untrained(wv: KeyedRows) -> str | None:
 def require_trained(wv: KeyedRows) -> None:
     if wv._untrained:
         raise StateError(wv._untrained)
+
+
+def started_from(wv: KeyedRows, files: Iterable[str]) -> None:
+    """Note files of pretrained vectors. These vectors lack their other words, so must not replace them."""
+    wv._origins = (*wv._origins, *files)
+
+
+def refuse_own_origin(wv: KeyedRows, output: Any) -> None:
+    if wv._origins and isinstance(output, str | os.PathLike):
+        check_replaceable(output, wv._origins)
 
 
 def verify(wv: KeyedRows) -> None:

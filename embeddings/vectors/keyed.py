@@ -33,6 +33,7 @@ from embeddings.vectors.access import (
     mark_untrained,
     on_snapshot,
     readable_table,
+    refuse_own_origin,
     require_trained,
     small_tables,
     stored_arrays,
@@ -178,6 +179,7 @@ class KeyedVectors(VectorQueries, Stored):
                 f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
             )
         require_trained(self)
+        refuse_own_origin(self, fname_or_handle)
         metadata, tensors = to_tensors(self._shrunk(dtype, limit), "wv", ignore)
         pipeline, phrases = pack_pipeline(None if "pipeline" in ignore else self.pipeline)
         save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata, "pipeline": pipeline}, tensors | phrases)
@@ -271,6 +273,7 @@ class KeyedVectors(VectorQueries, Stored):
 
         A key with whitespace is refused, or with `escape` written as in a URL: new%20york.
         """
+        refuse_own_origin(self, fname)
         table = self._exported_table()
         keys = writable_keys(table.keys, ONE_FIELD, "word2vec", escape, prefix)
         ranks = self.expandos.get(sort_attr, np.zeros(len(keys)))[: len(keys)]
@@ -293,6 +296,7 @@ class KeyedVectors(VectorQueries, Stored):
 
         Without `format`, the suffix decides. `escape` is as in save_word2vec_format, and `limit` as in save.
         """
+        refuse_own_origin(self, path)
         format, wv = choose_format(path, format), self._shrunk(None, limit)
         table = wv._exported_table()
         if format == "model2vec":

@@ -29,7 +29,7 @@ from embeddings.vectors.access import (
 _OURS = (
     *("vector_size", "index_to_key", "key_to_index", "expandos", "lifecycle_events", "pipeline"),
     *("_refusal", "_untrained", "_former_rows", "_visible", "_reserves", "_key_kinds", "_check"),
-    "_takes_keys_literally",
+    *("_takes_keys_literally", "_origins"),
 )
 _OURS_WITH_SUBWORDS = ("min_n", "max_n", "bucket", "_encoding", "_generator")
 

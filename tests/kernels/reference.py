@@ -54,9 +54,12 @@ class Reference:
         """A view to step, or a copy if the row is frozen."""
         frozen = self.recipe.frozen.get(name, False)
         is_frozen = frozen if isinstance(frozen, bool) else frozen[row]
+        if is_frozen:
+            return Frozen(self.tables[name][row])
+        rate = self.recipe.update_rates[name][row] if self.recipe.update_rates else 1
         if self.recipe.architecture.row_rates and name in (WORDS, OUTPUTS):
-            return Rated(self.tables[name][row], self.recipe.rates_of_rows[row])
-        return Frozen(self.tables[name][row]) if is_frozen else self.tables[name][row]
+            rate *= self.recipe.rates_of_rows[row]
+        return self.tables[name][row] if rate == 1 else Rated(self.tables[name][row], rate)
 
     def parts(self, word):
         if self.recipe.ngrams is None:

@@ -26,7 +26,7 @@ def make_corpus(lengths, tags_each=1, words=WORD_COUNT):
     )
 
 
-def make_workload(corpus, tagged=False, subwords=False, **settings):
+def make_workload(corpus, tagged=False, subwords=False, is_update=False, **settings):
     random, words = np.random.default_rng(1), len(corpus.keys)
     counts = 100_000 // np.arange(1, words + 1)
     defaults = {"size": 20, "combination": EACH, "window": 3, "shrink_windows": True, "negative": 5}
@@ -45,6 +45,11 @@ def make_workload(corpus, tagged=False, subwords=False, **settings):
     shape = {name: settings.pop(name) for name in list(settings) if name in Architecture.__annotations__}
     tags = len(corpus.tag_keys) if tagged else None
     recipe = Recipe(Architecture(tuple(specs), **shape), counts=counts, tags=tags, **settings)
+    if is_update:
+        rates = {
+            name: random.choice([0, 0.125, 0.5, 1, 2], rows) for name, (rows, _) in recipe.shapes.items()
+        }
+        recipe = recipe.sharing(update_rates=rates)
     tag_rows = np.arange(len(corpus.tag_keys), dtype=np.int32)[::-1].copy()
     return Workload(recipe, corpus, recipe.word_entries(np.arange(words)), tag_rows)
 

@@ -65,6 +65,12 @@ def test_a_rate_for_each_row(model):
     check_against_reference(size=100, hs=True, row_rates=True, **MODELS[model])
 
 
+@pytest.mark.parametrize("row_rates", [False, True])
+@pytest.mark.parametrize("model", MODELS)
+def test_an_updates_rate_for_each_row_of_every_table(model, row_rates):
+    check_against_reference(size=100, hs=True, is_update=True, row_rates=row_rates, **MODELS[model])
+
+
 @pytest.mark.parametrize("negative", [0, 3])
 @pytest.mark.parametrize("size", [7, 100])
 @pytest.mark.parametrize("model", MODELS)

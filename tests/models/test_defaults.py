@@ -1,5 +1,6 @@
 """With no option given, a model keeps what it has learned, and serves nothing that it has not."""
 
+import operator
 import os
 import pickle
 import subprocess
@@ -274,3 +275,30 @@ sys.exit(any([os.waitpid(child, 0)[1] for child in children]))
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_child_that_is_forked_while_a_thread_loads_a_kernel_answers():
     assert subprocess.run([sys.executable, "-c", FORKING], timeout=170).returncode == 0
+
+
+@pytest.mark.parametrize("loaded", [False, True])
+@pytest.mark.parametrize("write", ["save", "wv.save", "wv.save_word2vec_format", "wv.export"])
+def test_no_writer_replaces_the_pretrained_file(write, loaded, tmp_path):
+    Word2Vec(TEXT, **SMALL).save(path := tmp_path / "base.txt")
+    before, tuned = path.read_bytes(), Word2Vec(TEXT[:50], pretrained=load(path) if loaded else path, **SMALL)
+    with pytest.raises(SettingError, match="overwrite the input"):
+        operator.attrgetter(write)(tuned)(path)
+    assert path.read_bytes() == before
+    assert os.fsencode(tmp_path) not in pickle.dumps(tuned)
+
+
+def test_inference_and_scores_find_ids_of_either_type():
+    ids = [[str(len(word) + ord(word[-1])) for word in words] for words in TEXT]
+    model, scorer = Doc2Vec(tagged(ids), **SMALL), Word2Vec(ids, hs=1, **SMALL)
+    numbers = [list(map(int, words)) for words in ids[:2]]
+    assert model.infer_vector(ids[0]).any()
+    assert np.array_equal(model.infer_vector(numbers[0]), model.infer_vector(ids[0]))
+    assert np.array_equal(model.infer_vectors(numbers), model.infer_vectors(ids[:2]))
+    assert np.array_equal(scorer.score(numbers), scorer.score(ids[:2]))
+
+
+def test_inference_reads_raw_text_as_cased_keys_ask():
+    cased = [[word.upper() for word in words] for words in TEXT]
+    model = Doc2Vec(tagged(cased), **SMALL)
+    assert np.array_equal(model.embed([" ".join(cased[0]) + "."]), model.embed([cased[0]]))

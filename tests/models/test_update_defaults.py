@@ -190,3 +190,20 @@ def test_a_csv_log_updates_a_model_of_integers(tmp_path):
     model = Word2Vec([list(range(7))] * 9, **SMALL)
     model.update(Corpus(log, text="item", group_by="user"))
     assert model.wv.index_to_key == list(range(7)) and model.wv.get_vecattr(0, "count") == 9 + 12
+
+
+def test_a_file_does_not_take_the_vector_of_its_namesake_in_another_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for folder, name in (("jan", "1.txt"), ("feb", "2.txt"), ("mar", "1.txt")):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / name).write_text(" ".join(TEXT[0] * 20))
+    model = Doc2Vec(Corpus("jan", format="files"), **SMALL)
+    model.update(Corpus("feb", format="files"))
+    model.update(Corpus(tmp_path / "jan", format="files"))
+    before = model.dv.vectors.copy()
+    for call in (model.update, model.train):
+        with pytest.raises(InputError, match=r"'1.txt' from another folder.*'mar/\*'"):
+            call(Corpus("mar", format="files"))
+    assert np.array_equal(model.dv.vectors, before)
+    model.update(Corpus("mar/*", format="files"))
+    assert model.dv.index_to_key == ["1.txt", "2.txt", "mar/1.txt"]

@@ -9,7 +9,8 @@ import pytest
 import embeddings
 from tests.released.surface import SNAPSHOT, as_text, from_text, surface
 
-RELEASED = SNAPSHOT.with_name("public-surface-0.1.0.txt")  # written by that release's code, and never again
+RELEASED = sorted(SNAPSHOT.parent.glob("public-surface-*.txt"))  # each written once, by its release
+REMOVED = {"embeddings.errors.RandomVectorsWarning"}  # CHANGELOG.md has the upgrade step
 
 
 @pytest.fixture(scope="module")
@@ -30,8 +31,9 @@ def broken_promises(released, today):
     return lost + changed + demanded
 
 
-def test_all_that_was_released_is_still_there(today):
-    assert broken_promises(from_text(RELEASED.read_text("utf-8")), today) == []
+@pytest.mark.parametrize("release", RELEASED, ids=lambda path: path.stem)
+def test_all_that_was_released_is_still_there(release, today):
+    assert set(broken_promises(from_text(release.read_text("utf-8")), today)) <= REMOVED
 
 
 @pytest.mark.parametrize(
