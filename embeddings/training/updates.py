@@ -1,8 +1,8 @@
 """An update's rates, which respect what each row has already learned.
 
 A row sums up all of its uses so far, and at the full rate a little new text would overwrite that. So its rate
-is multiplied by the square root of the share of its uses that are new, as AdaGrad's would be. A row that the
-new text does not use stays as it is.
+is multiplied by a power of the share of its uses that are new. A row that the new text does not use stays as
+it is.
 """
 
 from typing import NamedTuple
@@ -12,6 +12,8 @@ import numpy as np
 from embeddings.training.recipe import Recipe
 from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, TableSpec
 
+# Between AdaGrad's 1/2, at which hierarchical softmax loses what it knew, and a running mean's 1.
+_POWER = 0.75
 # A new word has to catch up within one update, and learns from rows that hardly move towards it.
 _NEW_WORDS_RATE = 2.0
 
@@ -31,7 +33,7 @@ def for_update(
     for spec in recipe.architecture.tables:
         earlier, new = _uses_of_rows(recipe, spec, words, tags)
         is_old = earlier > 0
-        rates[spec.name] = np.sqrt(np.divide(new, earlier + new, np.ones(len(new)), where=is_old))
+        rates[spec.name] = np.divide(new, earlier + new, np.ones(len(new)), where=is_old) ** _POWER
         if spec.name == WORDS and recipe.architecture.window != 0:
             rates[WORDS][~is_old] = _NEW_WORDS_RATE
             is_old[pretrained] = True
