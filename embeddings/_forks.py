@@ -1,14 +1,15 @@
-"""A fork waits for whichever other thread is importing or loading a kernel.
+"""A fork waits for whichever other thread is importing for this package, or loading a kernel.
 
 The child would inherit that thread's locks without the thread, and wait for them for ever.
 """
 
-import importlib
 import os
 import sys
 import threading
-from typing import Any
+import time
+from types import FrameType
 
+_PATIENCE = 60.0  # seconds; an import may be waiting for one that the forking thread has begun
 _held = threading.local()
 
 
@@ -18,18 +19,17 @@ def make_forks_wait() -> None:
 
 
 def _wait() -> None:
-    """The compiler's lock comes last, since an import may need it."""
-    awaited: set[str] = set()
+    """The compiler's lock is let go between tries, since an import may need it."""
+    deadline = time.monotonic() + _PATIENCE
     while True:
-        for name in _being_imported() - awaited:
-            awaited.add(name)  # an import by this very thread does not end
-            importlib.import_module(name)
-        _held.lock = _compilers_lock()
+        _held.lock = getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
         if _held.lock:
             _held.lock.acquire()
-        if _being_imported() <= awaited and _held.lock is _compilers_lock():
+        others = (frame for thread, frame in sys._current_frames().items() if thread != threading.get_ident())
+        if not any(map(_is_importing_for_us, others)) or time.monotonic() > deadline:
             return
         _release()
+        time.sleep(0.005)
 
 
 def _release() -> None:
@@ -37,10 +37,11 @@ def _release() -> None:
         lock.release()
 
 
-def _compilers_lock() -> Any:
-    return getattr(sys.modules.get("numba.core.compiler_lock"), "global_compiler_lock", None)
-
-
-def _being_imported() -> set[str]:
-    ours = ((name, module) for name, module in sys.modules.copy().items() if name.startswith("embeddings."))
-    return {name for name, module in ours if getattr(module.__spec__, "_initializing", False)}
+def _is_importing_for_us(frame: FrameType | None) -> bool:
+    is_importing = False
+    while frame is not None:
+        if is_importing and frame.f_globals.get("__name__", "").partition(".")[0] == "embeddings":
+            return True
+        is_importing |= frame.f_code.co_filename == "<frozen importlib._bootstrap>"
+        frame = frame.f_back
+    return False

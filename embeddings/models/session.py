@@ -182,8 +182,9 @@ class Session:
         state, is_first = self._state, not self._state.train_count
         for vectors in state.vectors().values():
             vectors.expandos = {name: values for name, values in vectors.expandos.items() if name != EARLIER}
-        if is_first and DOCUMENTS in self.tables and self._recipe.frozen.get(DOCUMENTS) is not True:
-            DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self._settings.seed)
+        if is_first and DOCUMENTS in self.tables:
+            frozen = self._recipe.frozen.get(DOCUMENTS, False)
+            DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self._settings.seed, frozen)
         if self._recipe.architecture.window != 0:
             if self._run.tally.examples:
                 mark_untrained(state.wv, None)

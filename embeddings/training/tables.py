@@ -57,13 +57,14 @@ class TableSpec:
             for block in blocks(rows):
                 _fill(rows[block], random, spread)
 
-    def clear_unmoved(self, table: np.ndarray, seed: int) -> None:
+    def clear_unmoved(self, table: np.ndarray, seed: int, frozen: bool | np.ndarray) -> None:
         """Rows that are still as they started mean nothing, which zeros say and random numbers do not."""
         random = np.random.Generator(np.random.PCG64(self.seed_at(0, seed)))
+        is_free = ~np.broadcast_to(np.asarray(frozen, bool), len(table))
         for block in blocks(table):
             rows = table[block]
             _fill(started := np.empty_like(rows), random, None)
-            rows[(rows == started).all(axis=1)] = 0
+            rows[(rows == started).all(axis=1) & is_free[block]] = 0
 
 
 def _fill(rows: np.ndarray, random: np.random.Generator, spread: float | None) -> None:

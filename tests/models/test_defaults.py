@@ -24,7 +24,16 @@ from embeddings import (
 )
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, StateError, WrongTypeError
 from embeddings.text import Length
-from tests.models.test_update_defaults import FIRST_TOPIC, KINDS, NEW_WORD, SMALL, TEXT, every_kind, nearest
+from tests.models.test_update_defaults import (
+    FIRST_TOPIC,
+    KINDS,
+    NEW_WORD,
+    SMALL,
+    TEXT,
+    every_kind,
+    nearest,
+    untagged,
+)
 from tests.topics import tagged, topic_documents, word_at, word_score
 
 RAW = list(map(" ".join, TEXT))
@@ -51,7 +60,7 @@ def test_a_second_vocabulary_keeps_the_words_that_survive(make):
 
 
 def test_a_second_vocabulary_keeps_tags_but_not_mere_numbers():
-    for documents, is_kept in ((tagged, True), (list, False)):
+    for documents, is_kept in ((tagged, True), (untagged, False)):
         model = Doc2Vec(documents(TEXT[:30]), **SMALL)
         before = model.dv[3].copy()
         model.build_vocab(documents(TEXT[30:50]))
@@ -263,7 +272,7 @@ wv.add_vector("a", [1, 2, 3, 4])
 children = []
 while thread.is_alive() and len(children) < 6:
     if not (child := os.fork()):
-        signal.alarm(100)
+        signal.alarm(60)
         wv.embed([["a"]])
         os._exit(0)
     children.append(child)

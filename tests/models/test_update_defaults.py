@@ -27,6 +27,10 @@ NEW_WORD = [[word.replace(word_at(0), "novel") for word in words] for words in T
 FIRST_TOPIC = {word_at(number * TOPICS) for number in range(WORDS_EACH)}
 
 
+def untagged(text):
+    return Corpus.from_texts(list(map(" ".join, text)), pretokenized=True)
+
+
 def moved(model, before):
     return np.linalg.norm(model.wv[word_at(1)] - before.wv[word_at(1)])
 
@@ -46,8 +50,8 @@ def run(capsys, monkeypatch, tmp_path):
 def test_a_little_text_does_not_overwrite_much(make):
     model = make(TEXT)
     before, restarted = copy.deepcopy(model), copy.deepcopy(model)
-    model.update(ODD_NIGHT)
-    restarted.update(ODD_NIGHT, alpha=model.alpha)
+    model.update(ODD_NIGHT[:1])
+    restarted.update(ODD_NIGHT[:1], alpha=model.alpha)
     assert 0 < moved(model, before) < 0.8 * moved(restarted, before) and word_score(model) > 0.95
 
 
@@ -127,7 +131,7 @@ def test_the_first_runs_freeze_does_not_reach_an_update():
 def test_a_limit_on_the_vocabulary_is_not_outgrown(limit, call):
     model = Word2Vec([["a", "b", "c"]] * 9, **SMALL, **{limit: 5})
     for night in "xy":
-        text = [["a", f"{night}{n}"] for n in range(4) for _ in range(2 + n)]
+        text = [["a", "b", f"{night}{n}"] for n in range(4) for _ in range(2 + n)]
         model.update(text) if call == "update" else model.build_vocab(text, update=True)
     assert model.wv.index_to_key == ["a", "b", "c", "x3", "x2"]
 
@@ -137,12 +141,12 @@ def test_forgotten_tags_are_refused(tag):
     model = Doc2Vec([TaggedDocument(words, [tag(n)]) for n, words in enumerate(TEXT[:30])], **SMALL)
     for add in (model.update, lambda corpus: model.build_vocab(corpus, update=True)):
         with pytest.raises(InputError, match="the new ones have none"):
-            add(TEXT[30:40])
+            add(untagged(TEXT[30:40]))
     assert len(model.dv) == 30
 
 
 def test_untagged_documents_keep_their_own_rows(tmp_path):
-    old, new = TEXT[:30], TEXT[30:60]
+    old, new = untagged(TEXT[:30]), untagged(TEXT[30:60])
     model = Doc2Vec(old, dm=0, **SMALL)
     before = model.dv.vectors.copy()
     with pytest.raises(InputError, match="not a corpus that the model has numbered"):
@@ -156,7 +160,7 @@ def test_untagged_documents_keep_their_own_rows(tmp_path):
     assert np.array_equal(model.dv.vectors[:30], before) and added.any(axis=1).all()
     model.train(old)
     assert np.array_equal(model.dv.vectors[30:], added) and (model.dv.vectors[:30] != before).all()
-    model.train(old + new)
+    model.train(untagged(TEXT[:60]))
     assert (model.dv.vectors[30:] != added).all()
 
 

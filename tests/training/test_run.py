@@ -42,6 +42,9 @@ class Counter:
     def done(self):
         return self.tables["words"].item()
 
+    def after_last_epoch(self):
+        pass
+
     def run(self, state=None, **changes):
         with Interrupts(on_terminate=True) as signals:
             Run(self, replace(SETTINGS, **changes), state or RunState(), {}, signals).execute()
