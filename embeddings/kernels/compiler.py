@@ -11,7 +11,6 @@ import numba
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
-from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 
@@ -60,7 +59,6 @@ class _Kernel(CPUDispatcher):
     def enable_caching(self) -> None:
         self._cache = _KernelCache(self.py_func)
 
-    @global_compiler_lock  # so that no fork comes while the collector is off
     def compile(self, signature: Any) -> Any:
         """Compiling makes millions of objects that stay alive, and looking for garbage among them is slow."""
         was_collecting = gc.isenabled()

@@ -268,12 +268,12 @@ FORKING = """
 import os, signal, sys, threading, time, embeddings
 wv = embeddings.KeyedVectors(4)
 wv.add_vector("a", [1, 2, 3, 4])
-(thread := threading.Thread(target=wv.embed, args=([["a"]],))).start()
+(thread := threading.Thread(target=wv.embed, args=([["a"]], "mean"))).start()
 children = []
-while thread.is_alive() and len(children) < 6:
+while thread.is_alive() and len(children) < 20:
     if not (child := os.fork()):
         signal.alarm(60)
-        wv.embed([["a"]])
+        wv.embed([["a"]], "mean")
         os._exit(0)
     children.append(child)
     time.sleep(0.01)
