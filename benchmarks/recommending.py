@@ -23,8 +23,8 @@ import embeddings
 from benchmarks.measure import as_table, format_spread, report, spread
 
 TOPN, WINDOW = 10, 5
-# With uniform noise and no thinning, an output score is a log probability, and so holds popularity.
-SETTINGS = {"window": WINDOW, "ns_exponent": 0, "sample": 0}
+# gensim is given the settings that ours chooses for itself.
+SETTINGS = {"sg": 1, "window": WINDOW, "ns_exponent": 0, "sample": 0, "epochs": 20}
 
 
 def read_log(path):
@@ -85,7 +85,7 @@ def train_ours(path, arguments, settings, output):
     command += [f"--{name.replace('_', '-')}={value}" for name, value in settings.items()]
     command += [
         "--validation=last-items" + "+repeats" * arguments.repeats,
-        f"--validate-every={arguments.epochs}",
+        f"--validate-every={SETTINGS['epochs']}",
     ]
     return json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["history"][-1]
 
@@ -98,7 +98,7 @@ def run(path, arguments, folder):
     preparing, runs = time.perf_counter() - began, collections.defaultdict(list)
     runs["popularity"].append((hits_of_popularity(training, documents, arguments.repeats), 0.0))
     for seed in range(1, arguments.seeds + 1):
-        settings = SETTINGS | {"epochs": arguments.epochs, "workers": arguments.workers, "seed": seed}
+        settings = {"workers": arguments.workers, "seed": seed}
         began = time.perf_counter()
         reported = train_ours(path, arguments, settings, folder / "model.emb")
         seconds = time.perf_counter() - began
@@ -108,7 +108,7 @@ def run(path, arguments, folder):
                 raise SystemExit(f"The command's {name} is {reported[name]}, and the loop's {found.mean()}.")
         runs["embeddings"].append((ours, seconds))
         began = time.perf_counter()
-        theirs = gensim.models.Word2Vec(training, sg=1, **settings)
+        theirs = gensim.models.Word2Vec(training, **SETTINGS, **settings)
         seconds = preparing + time.perf_counter() - began
         runs["gensim"].append((hits_of_model(theirs, documents, arguments.repeats), seconds))
     return runs
@@ -135,7 +135,6 @@ def main():
     add("--columns", nargs=3, metavar=("USER", "ITEM", "TIME"), help="of a log")
     add("--repeats", action=argparse.BooleanOptionalAction, default=True)
     add("--shuffle", action="store_true", help="a control for baskets that are sorted by item")
-    add("--epochs", type=int, default=20)
     add("--seeds", type=int, default=3)
     add("--workers", type=int, default=2)
     add("--json", metavar="FILE")
