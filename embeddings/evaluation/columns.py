@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from embeddings._checks import warn
 from embeddings._types import PathLike
+from embeddings.errors import InputError
 from embeddings.files.streams import source_name
 from embeddings.tabular.cells import ungrouped_number
 
@@ -50,7 +51,7 @@ class Picked(NamedTuple):
             logger.info("%s", found)
 
 
-def pairs_by_column(lines: NumberedLines, delimiter: str | None) -> Picked | None:
+def pairs_by_column(path: PathLike, lines: NumberedLines, delimiter: str | None) -> Picked | None:
     """None where the rows open with two words and their score, or where the columns cannot be told."""
     separators = [delimiter, *SEPARATORS] if delimiter else SEPARATORS
     opening = _Grid(lines[:_OPENING_LINES], separators)
@@ -67,6 +68,9 @@ def pairs_by_column(lines: NumberedLines, delimiter: str | None) -> Picked | Non
     if not scores or (columns := [*words, scores[0]]) == [0, 1, 2] or grid.may_split_decimals(scores[0]):
         return None
 
+    if not titled:
+        grid.refuse_rivals(path, scores)
+
     def as_pair(cells: list[str]) -> tuple[str, str, float] | None:
         score = ungrouped_number(cells[2])
         return (cells[0], cells[1], score) if score is not None and math.isfinite(score) else None
@@ -74,12 +78,13 @@ def pairs_by_column(lines: NumberedLines, delimiter: str | None) -> Picked | Non
     return grid.pick(columns, as_pair, is_guess=not (named and titled))
 
 
-def has_rival_scores(lines: NumberedLines, separators: Sequence[str]) -> bool:
-    """Whether numbers follow the third column, and no header says that the third is the score."""
+def refuse_rival_scores(path: PathLike, lines: NumberedLines, separators: Sequence[str]) -> None:
+    """For numbers after the third column, where no header says that the third is the score."""
     opening = _Grid(lines[:_OPENING_LINES], separators)
     # Read from the lines, since a header that numbers its judges does not pass for one.
     thirds = [cell for _, line in lines[:_HEADER_ROWS] for cell in _cells(line, opening.mark)[2:3]]
-    return max(opening.numbers, default=0) > 2 and not any(_SCORE_NAME.match(_loose(c)) for c in thirds)
+    if not any(_SCORE_NAME.match(_loose(cell)) for cell in thirds):
+        opening.refuse_rivals(path, [column for column in opening.numbers if column >= 2])
 
 
 def questions_by_column(lines: NumberedLines) -> Picked | None:
@@ -146,6 +151,18 @@ class _Grid:
         if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
             return False
         return column == 0 or list(map(int, cells)) == list(range(int(cells[0]), int(cells[0]) + len(cells)))
+
+    def refuse_rivals(self, path: PathLike, scores: list[int]) -> None:
+        """Of several unnamed columns, the first is the score only as a mean before whole marks."""
+        if len(scores) < 2:
+            return
+        first, *others = ([ungrouped_number(cell) or 0 for cell in self._sample[c]] for c in scores)
+        marks = [number for column in others for number in column]
+        if not (any(number % 1 for number in first) and _mostly(marks, lambda number: number % 1 == 0)):
+            raise InputError(
+                f"The columns {scores[0] + 1} and {scores[1] + 1} of {source_name(path)} could each be the "
+                "score. Add a header that names the right one 'score', or remove the others."
+            )
 
     def may_split_decimals(self, column: int) -> bool:
         """As in a,b,N,7,35, unless a header accounts for every cell."""

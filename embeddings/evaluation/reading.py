@@ -14,9 +14,9 @@ from embeddings.evaluation.columns import (
     SEPARATORS,
     NumberedLines,
     Picked,
-    has_rival_scores,
     pairs_by_column,
     questions_by_column,
+    refuse_rival_scores,
 )
 from embeddings.evaluation.pairs import WordPairs
 from embeddings.files.streams import source_name
@@ -32,7 +32,7 @@ def read_benchmark(path: PathLike) -> Analogies | WordPairs:
     lines = _read_lines(path, None)
     has_sections = any(_opens_section(line) for _, line in lines)
     pairs, questions = (len(best_split(lines, SEPARATORS, parse)) for parse in (_as_pair, _as_question))
-    if not has_sections and (picked := pairs_by_column(lines, None)):
+    if not has_sections and (picked := pairs_by_column(path, lines, None)):
         return _word_pairs(path, lines, None, picked)
     if has_sections or questions > 2 * pairs or (not pairs and questions_by_column(lines)):
         return _analogies(path, lines)
@@ -49,7 +49,7 @@ def read_word_pairs(
 ) -> WordPairs:
     """Two words and a score on each line. The usual separators are found without being named."""
     lines = _read_lines(path, encoding, errors)
-    return _word_pairs(path, lines, delimiter, pairs_by_column(lines, delimiter))
+    return _word_pairs(path, lines, delimiter, pairs_by_column(path, lines, delimiter))
 
 
 def standard_sets() -> list[Path]:
@@ -114,8 +114,7 @@ def _word_pairs(
     wide = [number for number, line in above if max(len(filled_cells(line, s)) for s in SEPARATORS[:-1]) > 2]
     top = wide[0] if wide else min(pairs, default=0)
     _check_understood(path, lines, pairs, shape, top)
-    if has_rival_scores(lines, separators):
-        Picked(pairs, top, "1, 2, 3", is_guess=True, categories={}).announce(path)
+    refuse_rival_scores(path, lines, separators)
     return WordPairs(os.path.basename(source_name(path)), list(pairs.values()))
 
 

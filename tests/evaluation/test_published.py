@@ -21,11 +21,11 @@ PAIR_LAYOUTS = {
     "R": ('"word1" "word2" "score"\n', '"{0}" "{1}" "{2}" {3}'),
     "score first": ("My pairs\n,similarity,word1,word2,relation\n", "{0},{3},{1},{2},none"),
     "each judge": ("Word 1,Word 2,Human (mean),1,2\n", "{1},{2},{3},4,5"),
+    "Rare Words": ("", "{1}\t{2}\t{3}\t4\t5"),
     "spread first": ("Word 1;Word 2;SD;Mean\n", "{1};{2};0.{0};{3}"),
 }
 GUESSED_LAYOUTS = {
     "SimVerb-3500": ("", "{1}\t{2}\tV\t{3}\tNONE"),
-    "Rare Words": ("", "{1}\t{2}\t{3}\t4\t5"),
     "a kind first": ("", "t\t{1}\t{2}\t{3}"),
     "numbered": ("", "{0} {1} {2} {3}"),
     "other names": ("Nr;links;rechts;Wert\n", "{0};{1};{2};{3}"),
@@ -72,6 +72,13 @@ def test_pairs_are_found_and_a_guess_is_announced(saved, name, read):
 def test_questions_are_found(saved, name, read):
     found, _ = outcome(lambda: read(saved(laid_out(QUESTION_LAYOUTS[name], QUESTIONS))))
     assert questions_of(found) == QUESTIONS
+
+
+@pytest.mark.parametrize("read", [read_word_pairs, read_benchmark])
+@pytest.mark.parametrize("row", ["{1}\t{2}\t4.0\t5.0\t{3}", "{1} {2} 0.{0} {3}", "{1};{2};N;0.{0};{3}"])
+def test_a_score_that_could_be_in_several_columns_is_refused(saved, row, read):
+    with pytest.raises(InputError, match="could each be the score"):
+        read(saved(laid_out(("", row), PAIRS)))
 
 
 def test_a_column_of_categories_gives_the_sections(saved):
