@@ -104,9 +104,12 @@ def test_what_cannot_be_scored_is_refused_before_training(tmp_path):
 
 
 def test_a_wide_table_of_pairs_is_not_taken_for_text(tmp_path):
-    (path := tmp_path / "pairs").write_text("word1\tword2\tA\t1.58\t2.72\t2.81\n" * 5)
-    with pytest.warns(EmbeddingsWarning, match="columns 1, 2, 4"):
-        assert open_validation(path).pairs == [("word1", "word2", 1.58)] * 5
+    rows = "old\tnew\tA\t1.58\t2.72\t2.81\n" * 5
+    (path := tmp_path / "pairs").write_text("word1\tword2\tPOS\tSimLex999\tconc(w1)\tconc(w2)\n" + rows)
+    assert open_validation(path).pairs == [("old", "new", 1.58)] * 5
+    path.write_text(rows)
+    with pytest.raises(InputError, match="could each be the score"):
+        open_validation(path)
 
 
 def test_a_table_of_texts_is_held_out_text(tmp_path):
