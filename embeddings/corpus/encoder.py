@@ -232,7 +232,7 @@ def _is_spelled_alike(corpus: EncodedCorpus, own: Pipeline, stored: Pipeline) ->
     if type(rules_of(own).tokenizer) is not UnicodeWords:
         return False
     is_alike_otherwise = have_same_steps(with_tokenizer(own, UnicodeWords()), stored)
-    return is_alike_otherwise and _share_of_letters(corpus, UNSPACED_LETTER) <= _QUOTED_SHARE
+    return is_alike_otherwise and not _is_more_than_quoted(corpus, _unspaced_counts(corpus), UNSPACED_LETTER)
 
 
 def _mismatch(own: Pipeline, stored: Pipeline, mend: str) -> SettingError:
@@ -447,8 +447,9 @@ def _require_segmented(corpus: EncodedCorpus, scanner: Scanner) -> None:
     scripts = [("Thai, Lao, Khmer or Myanmar", THAI_LIKE_LETTER, THAI_LIKE_LETTERS_IN_A_WORD)]
     if tokenizer.unspaced == "words":
         scripts.append(("Chinese or Japanese, unlike what came before it,", IDEOGRAPH, IDEOGRAPHS_IN_A_WORD))
+    counts = _unspaced_counts(corpus) if scanner.saw_text else {}
     for name, letter, longest in scripts:
-        if scanner.saw_text and _share_of_letters(corpus, letter, beyond=longest) > _QUOTED_SHARE:
+        if _is_more_than_quoted(corpus, counts, letter, beyond=longest):
             segmenter = advice("pipeline=Pipeline([Segmenter(function)])", "--segmenter MODULE:FUNCTION")
             raise InputError(
                 f"Much of the corpus is {name} without spaces between its words. Give a segmenter that finds "
@@ -456,15 +457,21 @@ def _require_segmented(corpus: EncodedCorpus, scanner: Scanner) -> None:
             )
 
 
-def _share_of_letters(corpus: EncodedCorpus, letter: Any, beyond: int = 0) -> float:
-    """Of all characters in tokens, these letters, less `beyond` for each token that has any."""
-    keys, counts = corpus.keys, corpus.counts
-    found = (
-        id for id, key in enumerate(keys) if type(key) is str and not key.isascii() and may_be_unspaced(key)
+def _unspaced_counts(corpus: EncodedCorpus) -> dict[str, int]:
+    """Of the keys that may hold letters of an unspaced script."""
+    return {
+        key: int(corpus.counts[id])
+        for id, key in enumerate(corpus.keys)
+        if type(key) is str and not key.isascii() and may_be_unspaced(key)
+    }
+
+
+def _is_more_than_quoted(corpus: EncodedCorpus, counts: dict[str, int], letter: Any, beyond: int = 0) -> bool:
+    """Whether these letters, less `beyond` for each token that has any, are much of all characters."""
+    letters = sum(
+        count * (found - beyond) for key, count in counts.items() if (found := len(letter.findall(key)))
     )
-    if not (letters := {id: count for id in found if (count := len(letter.findall(str(keys[id]))))}):
-        return 0.0
-    lengths = np.fromiter(map(len, map(str, keys)), np.int64, len(keys))
-    return float(
-        counts[list(letters)] @ (np.array(list(letters.values())) - beyond) / max(1, counts @ lengths)
-    )
+    if letters <= _QUOTED_SHARE * corpus.word_count:  # there are no fewer characters than tokens
+        return False
+    lengths = np.fromiter(map(len, map(str, corpus.keys)), np.int64, len(corpus.keys))
+    return bool(letters > _QUOTED_SHARE * (corpus.counts @ lengths))

@@ -36,7 +36,8 @@ KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
 _IDEOGRAPHS_TO_SETTLE = 2000  # so that a few quoted words do not choose for the text that follows
-_FROM_IDEOGRAPH = re.compile(rb"[\xe3-\xe9][^\s\xff]*")  # by its first byte, to the end of its chunk
+_IDEOGRAPH_FIRST_BYTES = range(0xE3, 0xEA)
+_REST_OF_CHUNK = re.compile(rb"[^\s\xff]+")
 _PADDING = -1
 _PLAIN_SUFFIXES = ("", ".", ".txt")
 _MAY_BE_STRUCTURE = re.compile(r"[<{\\/|_(\t]|-->| (O|[BI]-[A-Z]+)\n")
@@ -141,11 +142,9 @@ class Scanner:
 
     def _choose_rule(self, block: bytes) -> None:
         """By the Chinese and Japanese so far."""
-        if not any(byte in block for byte in range(0xE3, 0xEA)):  # far quicker than the pattern
+        if not (text := _from_ideographs(block)):
             return
-        ideographs, runs = count_ideographs(
-            b" ".join(_FROM_IDEOGRAPH.findall(block)).decode("utf-8", "ignore")
-        )
+        ideographs, runs = count_ideographs(text)
         self._ideographs, self._ideograph_runs = self._ideographs + ideographs, self._ideograph_runs + runs
         tokenizer = UnicodeWords(rule_for(self._ideographs, self._ideograph_runs))
         if ideographs and tokenizer != self.rules.tokenizer:
@@ -287,6 +286,17 @@ class _Padding:
                 )
             )
         return piece.keeping(~is_marked) if self._is_padded else piece
+
+
+def _from_ideographs(block: bytes) -> str:
+    """Each chunk from its first possible ideograph on. A search by pattern would slow all reading."""
+    codes, first = np.frombuffer(block, np.uint8), _IDEOGRAPH_FIRST_BYTES
+    chunks, end = [], 0
+    for start in np.flatnonzero((codes >= first.start) & (codes < first.stop)).tolist():
+        if start >= end and (chunk := _REST_OF_CHUNK.match(block, start)):
+            chunks.append(chunk[0])
+            end = chunk.end()
+    return b" ".join(chunks).decode("utf-8", "ignore")
 
 
 def _negative_kinds(keys: list[Any]) -> list[int]:
