@@ -25,7 +25,7 @@ from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.training.recipe import Architecture
 from embeddings.training.workers import warn_if_blocked
-from embeddings.vectors.access import KeyedRows, fact_of_keys, stored_key
+from embeddings.vectors.access import KeyedRows, fact_of_keys, stored_key, types_of
 
 logger = logging.getLogger(__name__)
 
@@ -57,13 +57,9 @@ def cannot_block(source: Any) -> bool:
 
 def as_stored(vectors: KeyedRows, keys: Sequence[Key]) -> Sequence[Key]:
     """A corpus's keys as the model spells them: ids are strings in CSV, and integers in Parquet or JSON."""
-    if len(fact_of_keys(vectors, _types_of) | _types_of(keys)) < 2:  # as in any text
+    if len(fact_of_keys(vectors, types_of) | types_of(keys)) < 2:  # as in any text
         return keys
     return [stored_key(vectors, key) for key in keys]
-
-
-def _types_of(keys: Sequence[Key]) -> set[type]:
-    return set(map(type, keys))
 
 
 def rows_of(vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:

@@ -193,11 +193,19 @@ def _meaning(wv: KeyedRows, key: Any) -> Integer:
 
 def fact_of_keys(wv: KeyedRows, find: Callable[[list[Any]], _Fact]) -> _Fact:
     """What `find` makes of all keys, worked out again only when they change."""
-    stamp = id(wv.key_to_index), len(wv.key_to_index)
+    stamp = _stamp(wv.key_to_index)
     found = wv._key_kinds.get(find)
     if found is None or found[0] != stamp:
         found = wv._key_kinds[find] = stamp, find(list(wv.key_to_index))
     return found[1]
+
+
+def _stamp(rows: dict[Any, int]) -> tuple[int, int]:
+    return id(rows), len(rows)
+
+
+def types_of(keys: Sequence[Key]) -> set[type]:
+    return set(map(type, keys))
 
 
 def snapshot(wv: _Vectors) -> _Vectors:
@@ -347,12 +355,14 @@ def extend_keys(wv: KeyedRows, keys: Sequence[Key], counts: Any) -> None:
         for name, values in wv.expandos.items()
         if name != "count"
     }
-    rows = wv.key_to_index
+    rows, facts = wv.key_to_index, wv._key_kinds
     if added := keys[len(wv) :]:
         rows = rows.copy()
         rows.update(zip(added, itertools.count(len(wv))))
+        # Every update asks for this fact, and a small one should not have to go through all keys.
+        facts = {types_of: (_stamp(rows), fact_of_keys(wv, types_of) | types_of(added))}
     expandos["count"] = np.asarray(counts, np.int64)
-    vars(wv).update(index_to_key=keys, key_to_index=rows, expandos=expandos, _reserves={}, _key_kinds={})
+    vars(wv).update(index_to_key=keys, key_to_index=rows, expandos=expandos, _reserves={}, _key_kinds=facts)
 
 
 def was_sorted(wv: KeyedRows) -> bool:
