@@ -139,6 +139,13 @@ def test_ids_of_another_type_are_not_added_again():
     assert np.array_equal(model.infer_vector(["7", "-8"]), model.infer_vector([7, -8]))
 
 
+def test_ids_that_an_update_added_are_found_by_their_other_type():
+    model = Word2Vec([["a", "b"] * 5], **SMALL)
+    model.update([["a", 7] * 5])
+    model.update([["a", "7"] * 5])
+    assert model.wv.index_to_key[2:] == [7] and model.wv.get_vecattr(7, "count") == 10
+
+
 def test_last_items_that_were_trained_on_before_are_refused(model):
     with pytest.raises(InputError, match="with their last items"):
         model.update(Corpus.from_texts(TEXTS), validation="last-items+repeats")
