@@ -45,11 +45,23 @@ def require_whole(model):
             raise WrongCount("The keys and their index disagree.")
         if len(vectors.expandos["count"]) != len(keys):
             raise WrongCount(f"{len(keys)} keys have {len(vectors.expandos['count'])} counts.")
-        require_answers(vectors, keys[0], keys[-1])
+    require_answers(model)
 
 
-def require_answers(vectors, *keys):
-    for key in keys:
+def require_answers(model):
+    """For the first and the last word and tag. Plain DBOW's words are random, and must be refused."""
+    if not hasattr(model, "dv"):
+        return _require_neighbours(model.wv)
+    _require_neighbours(model.dv)
+    if model.dm or model.dbow_words:
+        return _require_neighbours(model.wv)
+    with contextlib.suppress(StateError):
+        model.wv.most_similar(model.wv.index_to_key[-1])
+        raise WrongCount("Word vectors that were never trained gave neighbours.")
+
+
+def _require_neighbours(vectors):
+    for key in (vectors.index_to_key[0], vectors.index_to_key[-1]):
         [(other, cosine)] = vectors.most_similar(key, topn=1)
         if vectors[key].shape != (vectors.vector_size,) or other not in vectors or not np.isfinite(cosine):
             raise WrongCount(
@@ -133,7 +145,7 @@ def other_thread(subject, random, folder):
 def _with_onlooker(subject, folder, watched):
     """Each save gives a file that loads, or is refused. The model learns as if no one had looked."""
     model, path = subject.run(), folder / "model.emb"
-    twin, word = copy.deepcopy(model), model.wv.index_to_key[0]
+    twin = copy.deepcopy(model)
     steps = (*_further(subject, 0)[:2], _further(subject, 1)[2])
     model.save(path)
 
@@ -142,7 +154,7 @@ def _with_onlooker(subject, folder, watched):
             step(model)
 
     def look():
-        require_answers(model.wv, word, model.wv.index_to_key[-1])
+        require_answers(model)
         with contextlib.suppress(StateError):
             model.save(path)
         require_whole(embeddings.load(path))
