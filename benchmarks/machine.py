@@ -27,8 +27,8 @@ from benchmarks.measure import as_table, report
 from corpora import synthetic
 from embeddings import Corpus
 from embeddings._system import usable_cores
-from embeddings.devices.choosing import list_devices
 from embeddings.kernels.simd import LANES
+from embeddings.scoring.devices.choosing import list_devices
 
 ROOT = Path(__file__).parents[1]
 _MODELS = ("skipgram", "cbow")

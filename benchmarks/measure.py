@@ -13,7 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from embeddings._system import usable_cores
-from embeddings.cli.output import print_table
+from embeddings.cli.printing import print_table
 
 
 def isolated(function, *args, **kwargs):

@@ -18,7 +18,7 @@ def strip_possessive(token):
 def ours(case, path):
     from embeddings import Corpus, Pipeline
     from embeddings.corpus.encoder import encode
-    from embeddings.corpus.vocabulary import select_vocabulary
+    from embeddings.corpus.truncation import select_vocabulary
 
     encode(Corpus.from_texts(["load the kernels " * 10_000]))
     started = time.perf_counter()

@@ -16,10 +16,10 @@ import numpy as np
 
 from benchmarks.measure import format_spread, isolated, report, spread
 from embeddings import load
-from embeddings.dense.model import DenseModel
-from embeddings.dense.subsets import best_subsets
-from embeddings.devices.choosing import list_devices, open_device
-from embeddings.search.neighbours import nearest
+from embeddings.models.dense.model import DenseModel
+from embeddings.scoring.dense.subsets import best_subsets
+from embeddings.scoring.devices.choosing import list_devices, open_device
+from embeddings.scoring.neighbours.exact import nearest
 
 TOPN = 10
 ROWS, PREDICTORS, MOST = 1000, 54, 4

@@ -9,9 +9,9 @@ import numpy as np
 
 import embeddings
 from benchmarks.measure import as_table, isolated, report, status_mb
-from embeddings.evaluation.reading import standard_sets
-from embeddings.formats.table import VectorTable
+from embeddings.io.vector_files.vector_table import VectorTable
 from embeddings.vectors.access import from_table
+from embeddings.vectors.evaluation.benchmark_files import standard_sets
 
 TYPES = ("float32", "float16", "int8")
 QUERIES = 2000

@@ -15,10 +15,10 @@ import numpy as np
 
 from benchmarks.measure import as_table, format_spread, report, spread
 from embeddings import Corpus, DenseModel, KeyedVectors, Word2Vec, to_gensim
-from embeddings.cli.output import print_table
+from embeddings.cli.printing import print_table
 from embeddings.errors import BlankDocumentWarning
-from embeddings.files.text import read_lines
-from embeddings.search.neighbours import nearest
+from embeddings.io.decoding import read_lines
+from embeddings.scoring.neighbours.exact import nearest
 
 SETTINGS = {"sg": 1, "alpha": 0.05, "sample": 1e-4, "epochs": 10}
 TOP = 10

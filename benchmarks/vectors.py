@@ -55,7 +55,7 @@ def run(name, folder, analogies, pairs):
 
 
 def main():
-    from embeddings.evaluation.reading import standard_sets
+    from embeddings.vectors.evaluation.benchmark_files import standard_sets
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("vectors", help="a model or vector file")

@@ -8,15 +8,17 @@ import sys
 from typing import Any
 
 from embeddings._forks import make_forks_wait
-from embeddings._gensim_paths import GensimPathFinder, top_level_names
+from embeddings._gensim_names import GensimPathFinder, top_level_names
+from embeddings._migrations import FormerModuleFinder
+from embeddings._migrations import blank as _blank  # noqa: F401
 
-sys.meta_path.append(GensimPathFinder())
+sys.meta_path.extend([GensimPathFinder(), FormerModuleFinder()])
 make_forks_wait()
 
 _HOMES = {
     "CallbackAny2Vec": "models.callbacks",
     "Corpus": "corpus.corpus",
-    "DenseModel": "dense.model",
+    "DenseModel": "models.dense.model",
     "Doc2Vec": "models.doc2vec",
     "ENGLISH_CONNECTOR_WORDS": "corpus.phrases.learning",
     "EmbeddingsError": "errors",
@@ -34,7 +36,7 @@ _HOMES = {
     "TextVectorizer": "tasks.vectorizer",
     "Word2Vec": "models.word2vec",
     "accelerate_gensim": "interop.accelerate.switch",
-    "best_subsets": "dense.subsets",
+    "best_subsets": "scoring.dense.subsets",
     "compare": "tasks.comparing",
     "from_gensim": "interop.gensim_import",
     "load": "interop.loading",
@@ -45,28 +47,22 @@ _HOMES = {
     "to_gensim": "interop.gensim_export",
 }
 __all__ = list(_HOMES)  # __init__.pyi repeats them for editors
-_UNEXPORTED = {
-    "Subset": "dense.subsets",
-    "SubsetRanking": "dense.subsets",
+# What calls return. Users need not name these, but their pickles do.
+_RETURNED = {
+    "Correlation": "vectors.evaluation.correlation",
     "FastTextKeyedVectors": "vectors.subwords",
+    "ResidentVectors": "vectors.batch_search",
     "SmallTable": "vectors.access",
+    "Subset": "scoring.dense.subsets",
+    "SubsetRanking": "scoring.dense.subsets",
+    "WordChange": "tasks.comparing",
 }
 
 
-def _blank(name: str) -> Any:
-    """An empty object of a stored class. Pickles call this, so that classes may move and this may not."""
-    kind = _find(name, _HOMES | _UNEXPORTED)
-    return kind.__new__(kind)
-
-
-def _find(name: str, homes: dict[str, str]) -> Any:
-    if name not in homes:
-        raise AttributeError(f"module 'embeddings' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"embeddings.{homes[name]}"), name)
-
-
 def __getattr__(name: str) -> Any:
-    return _find(name, _HOMES) if name in _HOMES else top_level_names(__name__)(name)
+    if home := _HOMES.get(name) or _RETURNED.get(name):
+        return getattr(importlib.import_module(f"embeddings.{home}"), name)
+    return top_level_names(__name__)(name)
 
 
 def __dir__() -> list[str]:

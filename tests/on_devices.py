@@ -6,7 +6,7 @@ import os
 import numpy as np
 import pytest
 
-from embeddings.devices.choosing import list_devices
+from embeddings.scoring.devices.choosing import list_devices
 
 GPUS = [device["name"] for device in list_devices() if device["free_memory"] and "cpu" not in device["name"]]
 

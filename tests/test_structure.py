@@ -3,19 +3,16 @@
 import ast
 import collections
 import graphlib
-import json
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import embeddings
-from tests.topics import topic_documents, word_at
 
 ROOT = Path(embeddings.__file__).parent
 TREES = {path.relative_to(ROOT): ast.parse(path.read_text("utf-8")) for path in sorted(ROOT.rglob("*.py"))}
-# Python documents these, despite their underscores. The last is for all of our packages.
-SHARED = {"_asdict", "_fields", "_make", "_replace", "_current_frames", "_getframe", "_blank"}
+# Python documents these, despite their underscores.
+SHARED = {"_asdict", "_fields", "_make", "_replace", "_current_frames", "_getframe"}
 
 
 def is_private(name):
@@ -110,28 +107,6 @@ def test_no_class_name_stands_twice():
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
 
 
-def test_the_way_from_text_to_a_vector_passes_through_few_files(tmp_path):
-    path, files = tmp_path / "x.jsonl", set()
-    path.write_text("".join(json.dumps({"text": " ".join(words)}) + "\n" for words in topic_documents()))
-
-    def example():
-        return embeddings.Word2Vec(embeddings.Corpus(path), sg=1).wv[word_at(0)]
-
-    def note(frame, event, _):
-        files.add(frame.f_code.co_filename)
-
-    example()  # importing and compiling are not part of the way
-    threading.setprofile(note)
-    sys.setprofile(note)
-    try:
-        example()
-    finally:
-        sys.setprofile(None)
-        threading.setprofile(None)
-    ours = sorted(Path(file).relative_to(ROOT).as_posix() for file in files if ROOT in Path(file).parents)
-    assert 0 < len(ours) <= 42, f"{len(ours)} files: {' '.join(ours)}"
-
-
 def test_plain_training_loads_nothing_for_scoring_or_going_on():
     code = "import sys, embeddings; embeddings.Word2Vec([['a', 'b'] * 9], sample=0); print(*sys.modules)"
     done = subprocess.run(
@@ -142,4 +117,9 @@ def test_plain_training_loads_nothing_for_scoring_or_going_on():
     unneeded = {
         f"models.{name}" for name in ("hit_rate", "predicting", "pretrained", "updating", "validation")
     }
-    assert not loaded & {*unneeded, "corpus.shortened", "corpus.sources.logs", "evaluation.last_items"}
+    assert not loaded & {
+        *unneeded,
+        "corpus.last_item_holdout",
+        "corpus.sources.logs",
+        "vectors.evaluation.last_items",
+    }

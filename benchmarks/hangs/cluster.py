@@ -8,7 +8,7 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.kills import expect_death, where_it_stands
 from benchmarks.hangs.subjects import bits, witnessed_text
 from benchmarks.hangs.supervisor import FINISHED, Result, WrongCount
-from embeddings.distributed.cluster import connect
+from embeddings.training.cluster.connection import connect
 
 _hooks = []  # in a Dask worker's process
 

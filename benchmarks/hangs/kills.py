@@ -10,7 +10,7 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.cases import count_jobs
 from benchmarks.hangs.subjects import bits, witnessed_text
 from benchmarks.hangs.supervisor import FINISHED, Result, WrongCount
-from embeddings.files.tensorfile import read_tensors
+from embeddings.io.tensorfile import read_tensors
 
 _FORKING = multiprocessing.get_context("fork")
 _RECORDED = ("event", "epoch", "words", "documents", "rate", "loss")

@@ -7,7 +7,7 @@ from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import WHERE, add_corpus_arguments, corpus_from_arguments
-from embeddings.cli.output import add_json_argument, check_output, print_json, print_table
+from embeddings.cli.printing import add_json_argument, check_output, print_json, print_table
 from embeddings.errors import SettingError
 
 _COUNTS = {
@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.encoder import files_of
-    from embeddings.files.guard import PLOT
+    from embeddings.io.output_guard import PLOT
     from embeddings.tasks import pictures
     from embeddings.tasks.comparing import compare
 
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
         pictures.new_figure(arguments.plot)
         check_output(arguments.plot, *files_of(old), *files_of(new), kinds=[PLOT])
     with contextlib.ExitStack() as stack:
-        for name in ("models", "corpus.vocabulary"):  # or each of the many models would describe itself
+        for name in ("models", "corpus.truncation"):  # or each of the many models would describe itself
             logger = logging.getLogger(f"embeddings.{name}")
             stack.callback(logger.setLevel, logger.level)
             logger.setLevel(logging.WARNING)

@@ -62,7 +62,7 @@ def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -
 
 def read_word_list(path: str) -> list[str]:
     """A word a line."""
-    from embeddings.files.text import read_lines
+    from embeddings.io.decoding import read_lines
 
     return [line.strip() for line in read_lines(path) if line.strip()]
 

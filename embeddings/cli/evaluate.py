@@ -8,7 +8,7 @@ from typing import Any
 from embeddings._checks import whole_number
 from embeddings.cli import flags
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
-from embeddings.cli.output import add_json_argument, print_json, print_table
+from embeddings.cli.printing import add_json_argument, print_json, print_table
 from embeddings.errors import InputError, SettingError
 
 
@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.devices.choosing import check_device
+    from embeddings.scoring.devices.choosing import check_device
 
     check_device(arguments.device)
     if arguments.last_items:
@@ -77,7 +77,7 @@ def _refuse(arguments: argparse.Namespace, add: Callable[[argparse.ArgumentParse
 
 
 def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
-    from embeddings.files.streams import source_name
+    from embeddings.io.streams import source_name
     from embeddings.models.base import Model
 
     whole_number("--topn", arguments.topn, 1)
@@ -93,17 +93,17 @@ def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
 
 
 def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
-    from embeddings.evaluation import reading
     from embeddings.tasks.evaluating import score_benchmarks
+    from embeddings.vectors.evaluation import benchmark_files
 
     whole_number("--restrict-vocab", arguments.restrict_vocab, 1)
     decoding = {"encoding": arguments.encoding, "errors": arguments.errors}
     benchmarks: list[Any] = [
-        *(reading.read_analogies(path, **decoding) for path in arguments.analogies),
-        *(reading.read_word_pairs(path, **decoding) for path in arguments.pairs),
+        *(benchmark_files.read_analogies(path, **decoding) for path in arguments.analogies),
+        *(benchmark_files.read_word_pairs(path, **decoding) for path in arguments.pairs),
     ]
     must_match = bool(benchmarks) and not arguments.dummy4unknown
-    benchmarks = benchmarks or [*map(reading.read_benchmark, reading.standard_sets())]
+    benchmarks = benchmarks or [*map(benchmark_files.read_benchmark, benchmark_files.standard_sets())]
     vectors = flags.chosen_vectors(flags.load_model(arguments), arguments)
     options = {"count_unknown": arguments.dummy4unknown, "device": arguments.device}
     return score_benchmarks(

@@ -4,7 +4,7 @@ import argparse
 import logging
 
 from embeddings.cli import flags
-from embeddings.cli.output import check_output
+from embeddings.cli.printing import check_output
 from embeddings.errors import SettingError
 
 logger = logging.getLogger(__name__)
@@ -36,10 +36,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.files import guard
-    from embeddings.files.streams import is_remote, plain_suffix
-    from embeddings.formats.export import FOLDER_FORMATS, choose_format
     from embeddings.interop.saving import save_as
+    from embeddings.io import output_guard
+    from embeddings.io.streams import is_remote, plain_suffix
+    from embeddings.io.vector_files.writers import FOLDER_FORMATS, choose_format
 
     path, suffix = arguments.output, plain_suffix(arguments.output)
     name = arguments.format or ("embeddings" if suffix == ".emb" else choose_format(path, None))
@@ -51,11 +51,11 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError(f"--limit is for vectors, and {name} holds a whole model. Give another --format.")
     if not (name in FOLDER_FORMATS or is_remote(path)):
         kinds = {
-            "fasttext": [guard.FASTTEXT],
-            "gensim": [guard.GENSIM],
-            "embeddings": [guard.MODEL, guard.VECTORS, guard.FITTED],
+            "fasttext": [output_guard.FASTTEXT],
+            "gensim": [output_guard.GENSIM],
+            "embeddings": [output_guard.MODEL, output_guard.VECTORS, output_guard.FITTED],
         }
-        check_output(path, arguments.model, kinds=kinds.get(name, [guard.VECTORS]))
+        check_output(path, arguments.model, kinds=kinds.get(name, [output_guard.VECTORS]))
     model = flags.load_model(arguments)
     is_shrunk = arguments.dtype is not None or arguments.limit is not None
     is_whole = name in _MODEL_FORMATS and not (arguments.documents or is_shrunk) and hasattr(model, "wv")

@@ -5,8 +5,8 @@ import dataclasses
 from typing import Any
 
 from embeddings.cli import flags
-from embeddings.cli.output import add_json_argument, check_output, print_json, print_metrics
-from embeddings.cli.texts import add_weighting_argument, load_embedder
+from embeddings.cli.printing import add_json_argument, check_output, print_json, print_metrics
+from embeddings.cli.text_options import add_weighting_argument, load_embedder
 from embeddings.errors import SettingError
 
 
@@ -43,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings._extras import require
-    from embeddings.dense.fitting import FitSettings
-    from embeddings.dense.texts import TextVectors
-    from embeddings.tabular.opening import ReadOptions
+    from embeddings.io.tables.open_table import ReadOptions
+    from embeddings.models.dense.text_vectors import TextVectors
+    from embeddings.scoring.dense.fitting import FitSettings
     from embeddings.tasks.classifying import fit_file
 
     settings = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(FitSettings)}
@@ -83,7 +83,7 @@ def load_embeddings(arguments: argparse.Namespace, path: str) -> Any:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    from embeddings.files.guard import FITTED
+    from embeddings.io.output_guard import FITTED
 
     if arguments.label and arguments.labels:
         raise SettingError("Give either --label, a column, or --labels, a file.")

@@ -75,12 +75,12 @@ def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **o
 
 def load_model(arguments: argparse.Namespace, mmap: str | None = None, path: str | None = None) -> Any:
     """A model or KeyedVectors. `mmap` applies where the file can be mapped; `path` replaces MODEL."""
-    from embeddings.files.signatures import pickle_refusal
-    from embeddings.files.streams import is_local_file
-    from embeddings.formats.detection import detect_format
-    from embeddings.formats.input import open_vectors
-    from embeddings.formats.keys import refuse_integer_keys
     from embeddings.interop.loading import can_map, load
+    from embeddings.io.magic_bytes import pickle_refusal
+    from embeddings.io.streams import is_local_file
+    from embeddings.io.vector_files.detection import detect_format
+    from embeddings.io.vector_files.key_escaping import refuse_integer_keys
+    from embeddings.io.vector_files.lookahead import open_vectors
 
     path, found = path or arguments.model, None
     if is_local_file(path):  # a pipe can be read only once

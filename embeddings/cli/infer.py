@@ -8,8 +8,8 @@ from pathlib import Path
 from embeddings._checks import whole_number
 from embeddings.cli import flags
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
-from embeddings.cli.output import check_output
-from embeddings.cli.texts import add_weighting_argument, load_embedder
+from embeddings.cli.printing import check_output
+from embeddings.cli.text_options import add_weighting_argument, load_embedder
 from embeddings.errors import InputError, SettingError
 
 logger = logging.getLogger(__name__)
@@ -43,9 +43,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.encoder import files_of
-    from embeddings.files.guard import ARRAY, RESULTS
+    from embeddings.io.output_guard import ARRAY, RESULTS
+    from embeddings.io.tables.table_writer import array_writer, prediction_writer
     from embeddings.models.embedding import infers
-    from embeddings.tabular.writing import array_writer, prediction_writer
     from embeddings.tasks.inferring import inferred_rows, record_of
 
     output = None if arguments.output == "-" else arguments.output
@@ -87,8 +87,8 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_usage(arguments: argparse.Namespace, is_array: bool) -> None:
-    from embeddings.devices.choosing import check_device
     from embeddings.models.settings import check_setting
+    from embeddings.scoring.devices.choosing import check_device
 
     for name in _SETTINGS:
         if getattr(arguments, name) is not None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from embeddings._system import format_bytes
 from embeddings.cli import flags
-from embeddings.cli.output import add_json_argument, print_json, print_metrics, print_section, print_table
+from embeddings.cli.printing import add_json_argument, print_json, print_metrics, print_section, print_table
 from embeddings.errors import UnsavedFunctionWarning
 
 _ITEMS_SHOWN = 10
@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _list_devices(as_json: bool) -> None:
-    from embeddings.devices.choosing import list_devices
+    from embeddings.scoring.devices.choosing import list_devices
 
     devices = list_devices()
     if as_json:

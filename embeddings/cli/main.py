@@ -11,8 +11,8 @@ import sys
 import warnings
 from collections.abc import Sequence
 
-from embeddings._checks import advising_the_shell
-from embeddings.cli.messages import CommandParser, ShellWording
+from embeddings._messages import advising_the_shell
+from embeddings.cli.messages import CommandParser, ShellWording, flags_of
 from embeddings.errors import EmbeddingsError, SettingError
 
 # Each has a module of its name, with add_arguments(parser) and run(arguments). Only the chosen one is
@@ -55,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser(words[:1]).parse_args(words)
         wording = ShellWording(arguments.parser, words[1:])
         handler.setFormatter(wording)
-        with warnings.catch_warnings(), advising_the_shell(not is_script):
+        with warnings.catch_warnings(), advising_the_shell(None if is_script else flags_of(arguments.parser)):
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
             arguments.run(arguments)
         sys.stdout.flush()

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from embeddings.errors import without_secrets
-from embeddings.tabular.cells import printable
+from embeddings.io.tables.cells import printable
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PIECE = re.compile(
@@ -33,7 +33,7 @@ class ShellWording(logging.Formatter):
 
     def __init__(self, command: argparse.ArgumentParser | None = None, typed: Sequence[str] = ()) -> None:
         super().__init__()
-        self._flags = _flags_of(command) if command else {}
+        self._flags = flags_of(command) if command else {}
         self._typed = [word for word in typed if not word.startswith("-")]
 
     def format(self, record: logging.LogRecord) -> str:
@@ -69,7 +69,7 @@ class ShellWording(logging.Formatter):
         return any(piece.string.startswith(word, at) for word, at in starts) or os.path.lexists(piece[0])
 
 
-def _flags_of(command: argparse.ArgumentParser) -> dict[str, bool]:
+def flags_of(command: argparse.ArgumentParser) -> dict[str, bool]:
     """Each flag, and whether it takes a value. The help is argparse's only public list of them."""
     uncoloured = re.sub(r"\x1b\[[\d;]*m", "", command.format_help())
     headings = " ".join(re.findall(r"^  (-.*?)(?:  |$)", uncoloured, re.MULTILINE))

@@ -6,10 +6,10 @@ from pathlib import Path
 
 from embeddings._checks import whole_number
 from embeddings.cli import flags
-from embeddings.cli.output import check_output
+from embeddings.cli.printing import check_output
 from embeddings.errors import SettingError
-from embeddings.files.guard import PLOT
-from embeddings.files.streams import source_name
+from embeddings.io.output_guard import PLOT
+from embeddings.io.streams import source_name
 
 logger = logging.getLogger(__name__)
 

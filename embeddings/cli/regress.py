@@ -4,7 +4,7 @@ import argparse
 import dataclasses
 
 from embeddings.cli import flags
-from embeddings.cli.output import add_json_argument, print_json, print_table
+from embeddings.cli.printing import add_json_argument, print_json, print_table
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,8 +24,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.devices.choosing import check_device
-    from embeddings.tabular.opening import ReadOptions
+    from embeddings.io.tables.open_table import ReadOptions
+    from embeddings.scoring.devices.choosing import check_device
     from embeddings.tasks.classifying import regress_file
 
     check_device(arguments.device)

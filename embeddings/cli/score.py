@@ -5,8 +5,8 @@ import functools
 
 from embeddings.cli import flags
 from embeddings.cli.fit import load_embeddings
-from embeddings.cli.output import check_output, print_json, print_metrics
-from embeddings.cli.texts import add_weighting_argument
+from embeddings.cli.printing import check_output, print_json, print_metrics
+from embeddings.cli.text_options import add_weighting_argument
 from embeddings.errors import SettingError
 
 
@@ -38,11 +38,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.dense.model import DenseModel
-    from embeddings.dense.streaming import RowScorer
-    from embeddings.devices.choosing import check_device
-    from embeddings.tabular.opening import ReadOptions
-    from embeddings.tabular.writing import prediction_writer
+    from embeddings.io.tables.open_table import ReadOptions
+    from embeddings.io.tables.table_writer import prediction_writer
+    from embeddings.models.dense.model import DenseModel
+    from embeddings.models.dense.streaming import RowScorer
+    from embeddings.scoring.devices.choosing import check_device
     from embeddings.tasks.classifying import score_file
 
     check_device(arguments.device)
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _check_usage(arguments: argparse.Namespace, output: str | None) -> None:
-    from embeddings.files.guard import RESULTS
+    from embeddings.io.output_guard import RESULTS
 
     if arguments.weight and not arguments.label:
         raise SettingError("--weight applies to the metrics, which need --label.")

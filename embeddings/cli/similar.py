@@ -5,10 +5,10 @@ from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli import flags
-from embeddings.cli.output import add_json_argument, print_json, print_table
-from embeddings.cli.texts import add_weighting_argument, load_embedder
+from embeddings.cli.printing import add_json_argument, print_json, print_table
+from embeddings.cli.text_options import add_weighting_argument, load_embedder
 from embeddings.errors import SettingError
-from embeddings.tabular.cells import printable
+from embeddings.io.tables.cells import printable
 
 _SHOWN_CHARACTERS = 100
 
@@ -73,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _in_model(arguments: argparse.Namespace, corpus: Any, allowed: Any, exclude: Any) -> list[Any]:
-    from embeddings.dense.texts import TextVectors
+    from embeddings.models.dense.text_vectors import TextVectors
     from embeddings.models.embedding import infers
     from embeddings.tasks.querying import list_neighbours, text_query, word_query
     from embeddings.tasks.retrieving import add_texts
@@ -98,7 +98,7 @@ def _in_model(arguments: argparse.Namespace, corpus: Any, allowed: Any, exclude:
 
 
 def _in_corpus(arguments: argparse.Namespace, corpus: Any, allowed: Any, exclude: Any) -> list[Any]:
-    from embeddings.dense.texts import TextVectors
+    from embeddings.models.dense.text_vectors import TextVectors
     from embeddings.tasks.querying import text_query
     from embeddings.tasks.retrieving import search_corpus
 
@@ -120,7 +120,7 @@ def _opening(text: str) -> str:
 
 
 def _check_usage(arguments: argparse.Namespace) -> None:
-    from embeddings.devices.choosing import check_device
+    from embeddings.scoring.devices.choosing import check_device
 
     if not (arguments.words or arguments.text):
         raise SettingError("Give at least one word, or a text with --text.")

@@ -12,11 +12,11 @@ from typing import Any
 import embeddings
 from embeddings.cli.continuing import Untyped, add_continue_arguments, continued_model, held_keywords
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
-from embeddings.cli.output import add_json_argument, check_output, print_json
+from embeddings.cli.printing import add_json_argument, check_output, print_json
 from embeddings.cli.train_options import DOCUMENT_MODELS, WORD_MODELS, add_keyword_arguments, model_keywords
 from embeddings.errors import InputError, NothingLearnedWarning, SettingError
-from embeddings.files.guard import MODEL, check_replaceable
-from embeddings.files.streams import plain_suffix
+from embeddings.io.output_guard import MODEL, check_replaceable
+from embeddings.io.streams import plain_suffix
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
     kind = getattr(embeddings, name)
     with contextlib.ExitStack() as stack:
         if arguments.scheduler is not None:
-            from embeddings.distributed.cluster import connect
+            from embeddings.training.cluster.connection import connect
 
             if model is None:  # a bad setting should not have to wait for a cluster to start
                 kind(**{key: value for key, value in keywords.items() if key not in ("replicas", "rounds")})

@@ -5,7 +5,7 @@ from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments, read_word_list
-from embeddings.cli.output import add_json_argument, check_output, print_json, print_section
+from embeddings.cli.printing import add_json_argument, check_output, print_json, print_section
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,8 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.encoder import encode, files_of
-    from embeddings.corpus.vocabulary import select_vocabulary
-    from embeddings.files.guard import CORPUS
+    from embeddings.corpus.truncation import select_vocabulary
+    from embeddings.io.output_guard import CORPUS
     from embeddings.tasks.describing import describe_vocabulary
 
     top = whole_number("--top", arguments.top, 0) or None

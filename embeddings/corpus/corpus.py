@@ -4,18 +4,20 @@ import dataclasses
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from embeddings._checks import advice, one_of
+from embeddings._checks import one_of
+from embeddings._messages import advice
+from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.corpus.arrays import temporary_file, temporary_space
 from embeddings.corpus.encoder import collect, files_of, plan_reading
 from embeddings.corpus.reading import Input, Readable, Source, TextSettings, decode
 from embeddings.corpus.sources.files import Files, Saved, WholeFiles, file_source, find_files
 from embeddings.corpus.sources.memory import Texts
-from embeddings.corpus.sources.tables import DocumentColumns, frame_source
+from embeddings.corpus.sources.table_rows import DocumentColumns, frame_source
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.files.atomic import check_writable
-from embeddings.files.guard import CORPUS
-from embeddings.tabular.opening import TABLE_FORMATS, ReadOptions
+from embeddings.io.atomic import check_writable
+from embeddings.io.output_guard import CORPUS
+from embeddings.io.tables.open_table import TABLE_FORMATS, ReadOptions
 from embeddings.text import Pattern, Pipeline, Whitespace
 from embeddings.text.pipeline import EMPTY_POLICIES
 
@@ -24,6 +26,7 @@ _FLAGS = {"format": "--input-format", "header": "--no-header", "pipeline": "A fl
 _COLUMNS = "text tags group_by where"
 
 
+@public()
 class Corpus(Readable):
     """Documents from files or a pandas table, tokenized by a pipeline.
 
@@ -167,7 +170,7 @@ def _columns(
         raise SettingError("order_by= orders the rows of each group. Give group_by= too, or leave it out.")
     if where is None:
         return columns
-    from embeddings.tabular.filtering import conditions_from
+    from embeddings.io.tables.where import conditions_from
 
     return columns._replace(where=conditions_from(where))
 

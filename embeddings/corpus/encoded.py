@@ -13,10 +13,10 @@ import numpy as np
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import BLOCK, count_ids, gather_lists
 from embeddings.errors import FormatError, StateError, UnsavedFunctionWarning
-from embeddings.files.kinds import open_kind, save_kind
-from embeddings.files.maps import releasing_maps
-from embeddings.files.packing import pack_keys, unpack_keys
-from embeddings.files.streams import is_plain_file
+from embeddings.io.key_packing import pack_keys, unpack_keys
+from embeddings.io.memory_maps import releasing_maps
+from embeddings.io.model_file import open_kind, save_kind
+from embeddings.io.streams import is_plain_file
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 
 _KIND = "EncodedCorpus"

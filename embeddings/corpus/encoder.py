@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, warn, whole_number
+from embeddings._checks import whole_number
+from embeddings._messages import advice, warn
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import Spool, remap_in_place
 from embeddings.corpus.encoded import EncodedCorpus
@@ -20,8 +21,8 @@ from embeddings.corpus.reading import Input, Readable, Source
 from embeddings.corpus.scanner import Scanner
 from embeddings.corpus.sources.files import Files, Saved, WholeFiles
 from embeddings.corpus.sources.memory import Encoded, TokenLists
-from embeddings.corpus.sources.tables import Frame
-from embeddings.corpus.vocabulary import RULE_KEEP, TrimRule
+from embeddings.corpus.sources.table_rows import Frame
+from embeddings.corpus.truncation import RULE_KEEP, TrimRule
 from embeddings.errors import InputError, SettingError
 from embeddings.text import Pipeline, UnicodeWords, Whitespace
 from embeddings.text.joining import PhraseTable

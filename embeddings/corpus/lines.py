@@ -3,9 +3,10 @@
 from typing import Any
 
 from embeddings._checks import whole_number
+from embeddings._public import public
 from embeddings.corpus.reading import Input, Readable, TaggedDocument
 from embeddings.corpus.sources.files import File, find_files, is_read_once
-from embeddings.corpus.sources.lines import Lines
+from embeddings.corpus.sources.tokenized_lines import Lines
 from embeddings.errors import MissingFileError
 
 __all__ = ["LineSentence", "PathLineSentences", "TaggedDocument", "TaggedLineDocument"]
@@ -15,6 +16,7 @@ class _MissingPathError(MissingFileError, ValueError):
     """gensim raises a ValueError here."""
 
 
+@public()
 class LineSentence(Readable):
     """The lines of a file that are not blank, up to line `limit`. `source` is a path or an open file.
 
@@ -35,6 +37,7 @@ class LineSentence(Readable):
         return Input(Lines(files, self.max_sentence_length, self.limit, self._is_one_shot))
 
 
+@public()
 class PathLineSentences(LineSentence):
     """LineSentence over each file of a folder, in order of name. `limit` holds for each file."""
 
@@ -50,6 +53,7 @@ class PathLineSentences(LineSentence):
         return self.input_files
 
 
+@public()
 class TaggedLineDocument(Readable):
     """Each line as a TaggedDocument, with its number from 0 as the tag. A blank line keeps its number."""
 

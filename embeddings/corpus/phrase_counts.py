@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from embeddings.corpus.arrays import Growing, gather_lists
-from embeddings.files.packing import pack_texts, unpack_texts
+from embeddings.io.key_packing import pack_texts, unpack_texts
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.slots import with_free_slots
 

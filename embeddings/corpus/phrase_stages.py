@@ -11,7 +11,7 @@ from embeddings._types import Key
 from embeddings.corpus.arrays import Growing, gather_ranges
 from embeddings.corpus.lexicon import IdBlock, Lexicon
 from embeddings.corpus.phrase_counts import HashIndex, PhraseCounts, hash_ranges, hash_strings
-from embeddings.files.packing import pack_texts
+from embeddings.io.key_packing import pack_texts
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.phrases import Candidates
 from embeddings.text.joining import LONGEST_PHRASE, PhraseTable

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._migrations import former_names
+from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
 from embeddings.corpus.scanner import Scanner
@@ -14,6 +16,7 @@ from embeddings.text import Pipeline
 from embeddings.text.joining import PhraseTable
 
 
+@public()
 class TaggedDocument(NamedTuple):
     """A document's tokens, and the keys of the vectors that it trains."""
 
@@ -57,7 +60,7 @@ class TextSettings(NamedTuple):
         return not all(isinstance(stage, PhraseTable) for stage in self.phrases)
 
 
-Recipe = TextSettings  # named by the first release's pickles of a Corpus
+__getattr__ = former_names(__name__)
 
 
 @dataclass(frozen=True)

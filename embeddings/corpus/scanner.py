@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice
+from embeddings._messages import advice
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.lexicon import (
     SENTENCE_MARK,
@@ -26,7 +26,7 @@ from embeddings.corpus.lexicon import (
     refine_chunks,
 )
 from embeddings.errors import InputError, WrongTypeError
-from embeddings.files.text import count_lines, line_batches
+from embeddings.io.decoding import count_lines, line_batches
 from embeddings.text import Integers, UnicodeWords
 from embeddings.text.pipeline import GIVEN, TextRules, admit, empty_token_error
 from embeddings.text.tokenizers import count_ideographs, rule_for
@@ -94,7 +94,7 @@ class Scanner:
             return
         self._checked.add(kind)
         if suffix not in _PLAIN_SUFFIXES or _MAY_BE_STRUCTURE.search(opening):
-            from embeddings.text.structure import structure_in  # its patterns take a while to compile
+            from embeddings.text.prose import structure_in  # its patterns take a while to compile
 
             if found := structure_in(opening, self.rules, suffix, is_file_of_lines):
                 raise InputError(f"{name} has {found}")

@@ -4,15 +4,17 @@ from typing import BinaryIO
 
 import numpy as np
 
-from embeddings._checks import advice, warn, whole_number
+from embeddings._checks import whole_number
+from embeddings._messages import advice, warn
+from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.errors import InputError, SettingError, WrongTypeError
-from embeddings.files.output import open_output
-from embeddings.files.streams import Source
-from embeddings.formats import fasttext
-from embeddings.formats.fasttext import FastTextFile, FastTextSettings
-from embeddings.formats.input import open_vectors
-from embeddings.formats.table import KeyCodec, cut_short
+from embeddings.io.output import open_output
+from embeddings.io.streams import Source
+from embeddings.io.vector_files import fasttext_bin
+from embeddings.io.vector_files.fasttext_bin import FastTextFile, FastTextSettings
+from embeddings.io.vector_files.lookahead import open_vectors
+from embeddings.io.vector_files.vector_table import KeyCodec, cut_short
 from embeddings.models.fasttext import FastText
 from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState, state_of
@@ -21,30 +23,33 @@ from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, Tables, ch
 from embeddings.training.tree import build_tree
 from embeddings.vectors.access import subword_settings, verify
 from embeddings.vectors.exporting import write_pipeline_beside
-from embeddings.vectors.opening import as_vectors
+from embeddings.vectors.open_vectors import as_vectors
 from embeddings.vectors.subwords import FastTextKeyedVectors
 
 _LARGEST_SETTING = 2**31 - 1
 
 
+@public()
 def load_facebook_vectors(path: Source, encoding: str = "utf-8") -> FastTextKeyedVectors:
     """The word and n-gram vectors of a .bin file: enough for any query, but not to train on."""
     with open_vectors(path) as file:
-        return as_vectors(fasttext.read_fasttext(file, encoding, with_output=False), encoding, file.name)
+        return as_vectors(fasttext_bin.read_fasttext(file, encoding, with_output=False), encoding, file.name)
 
 
+@public()
 def load_facebook_model(path: Source, encoding: str = "utf-8") -> FastText:
     """The whole model of a .bin file, which can be trained further."""
     with open_vectors(path) as file:
-        settings = fasttext.peek_settings(file)
+        settings = fasttext_bin.peek_settings(file)
         if settings is not None and not is_trainable(settings):
-            raise fasttext.UnsupportedError(
+            raise fasttext_bin.UnsupportedError(
                 f"{file.name} is a supervised classifier, which cannot be trained as word vectors. "
                 "load_facebook_vectors() reads its vectors."
             )
-        return as_model(fasttext.read_fasttext(file, encoding, with_output=True), encoding, file.name)
+        return as_model(fasttext_bin.read_fasttext(file, encoding, with_output=True), encoding, file.name)
 
 
+@public()
 def save_facebook_model(
     model: FastText,
     path: PathLike | BinaryIO,
@@ -72,8 +77,8 @@ def save_facebook_model(
         min_count=min(own.min_count, _LARGEST_SETTING),
         negative=own.negative,
         word_ngrams=whole_number("word_ngrams", word_ngrams, 1, _LARGEST_SETTING),
-        loss=fasttext.HIERARCHICAL_SOFTMAX if own.hs else fasttext.NEGATIVE_SAMPLING,
-        model=fasttext.SKIPGRAM if own.sg else fasttext.CBOW,
+        loss=fasttext_bin.HIERARCHICAL_SOFTMAX if own.hs else fasttext_bin.NEGATIVE_SAMPLING,
+        model=fasttext_bin.SKIPGRAM if own.sg else fasttext_bin.CBOW,
         bucket=vectors.bucket,
         min_n=vectors.min_n,
         max_n=vectors.max_n if vectors.bucket else 0,  # or fastText would divide by the number of buckets
@@ -86,7 +91,7 @@ def save_facebook_model(
         settings, vectors.index_to_key, counts, model.corpus_total_words, tables[WORDS], ngram_rows, outputs
     )
     with open_output(path) as out:
-        fasttext.write_fasttext(out, stored, encoding)
+        fasttext_bin.write_fasttext(out, stored, encoding)
     write_pipeline_beside(path, model.pipeline)
 
 
@@ -106,7 +111,7 @@ def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) 
 
 
 def is_trainable(settings: FastTextSettings | None) -> bool:
-    return settings is not None and settings.model != fasttext.SUPERVISED
+    return settings is not None and settings.model != fasttext_bin.SUPERVISED
 
 
 def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
@@ -114,10 +119,10 @@ def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
     settings, outputs = stored.settings, stored.output_rows
     if outputs is None or len(outputs) != len(stored.words) or not stored.words:
         raise cut_short(name, "its output matrix does not have a row for each word")
-    has_tree = settings.loss == fasttext.HIERARCHICAL_SOFTMAX
+    has_tree = settings.loss == fasttext_bin.HIERARCHICAL_SOFTMAX
     try:
         model = FastText(
-            sg=int(settings.model == fasttext.SKIPGRAM),
+            sg=int(settings.model == fasttext_bin.SKIPGRAM),
             hs=int(has_tree),
             vector_size=settings.size,
             window=max(1, settings.window),

@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice
 from embeddings._extras import require
+from embeddings._messages import advice
+from embeddings._public import public
 from embeddings.corpus.phrases.counts import counts_to_dict
 from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
 from embeddings.corpus.phrases.scores import BUILT_IN
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.files.saved import events_as_data
 from embeddings.interop.facebook import check_spellings
 from embeddings.interop.gensim_names import CARRIED, KINDS, NULL_WORD, SCORERS, model_settings
+from embeddings.io.stored_objects import events_as_data
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.settings import Settings
@@ -27,6 +28,7 @@ from embeddings.vectors.subwords import END_OF_SENTENCE, FastTextKeyedVectors
 logger = logging.getLogger(__name__)
 
 
+@public()
 def to_gensim(source: Any) -> Any:
     """A copy of a model, of vectors or of phrases, as gensim's class. gensim can train the model further.
 

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from embeddings._extras import require
+from embeddings._public import public
 from embeddings.corpus.phrases.counts import counts_from_dict
 from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
 from embeddings.errors import FormatError, InputError, MissingFileError, WrongTypeError, without_secrets
-from embeddings.files.remote import clean_error, clean_logs
-from embeddings.files.streams import is_local_file, source_name
-from embeddings.formats.detection import detect_format
-from embeddings.formats.input import open_vectors
-from embeddings.formats.table import VectorTable, distinct
 from embeddings.interop.gensim_names import CARRIED, KINDS, NULL_WORD, SCORERS, model_settings
+from embeddings.io.remote import clean_error, clean_logs
+from embeddings.io.streams import is_local_file, source_name
+from embeddings.io.vector_files.detection import detect_format
+from embeddings.io.vector_files.lookahead import open_vectors
+from embeddings.io.vector_files.vector_table import VectorTable, distinct
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.fasttext import FastText
@@ -33,6 +34,7 @@ _MODELS: dict[str, Any] = {"Word2Vec": Word2Vec, "Doc2Vec": Doc2Vec, "FastText":
 _TRAINING_ATTRIBUTES = ("sample_int", "code", "point")
 
 
+@public()
 def from_gensim(source: Any) -> Any:
     """A copy of gensim's Word2Vec, Doc2Vec, FastText, KeyedVectors or phrases. A model can be trained on.
 

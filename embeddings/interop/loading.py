@@ -2,26 +2,28 @@
 
 from typing import Any, cast
 
+from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.errors import FormatError, SettingError
-from embeddings.files.kinds import plain_file
-from embeddings.files.saved import stored_class
-from embeddings.files.streams import is_plain_file
-from embeddings.files.tensorfile import read_kind
-from embeddings.formats.detection import detect_format
-from embeddings.formats.fasttext import peek_settings, read_fasttext
-from embeddings.formats.input import open_vectors
-from embeddings.formats.keys import refuse_integer_keys
-from embeddings.formats.table import KeyCodec
 from embeddings.interop.facebook import as_model, is_trainable
-from embeddings.tabular.parquet import is_parquet_folder
+from embeddings.io.model_file import plain_file
+from embeddings.io.stored_objects import stored_class
+from embeddings.io.streams import is_plain_file
+from embeddings.io.tables.parquet_table import is_parquet_folder
+from embeddings.io.tensorfile import read_kind
+from embeddings.io.vector_files.detection import detect_format
+from embeddings.io.vector_files.fasttext_bin import peek_settings, read_fasttext
+from embeddings.io.vector_files.key_escaping import refuse_integer_keys
+from embeddings.io.vector_files.lookahead import open_vectors
+from embeddings.io.vector_files.vector_table import KeyCodec
 from embeddings.vectors.keyed import MODEL_KINDS
-from embeddings.vectors.opening import open_vectors_of_any_format
+from embeddings.vectors.open_vectors import open_vectors_of_any_format
 
 _MAPPED_KINDS = ("KeyedVectors", *MODEL_KINDS)
 _OTHER_KINDS = ("DenseModel", "Phrases", "FrozenPhrases")
 
 
+@public()
 def load(
     path: PathLike,
     mmap: str | None = None,

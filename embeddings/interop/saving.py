@@ -5,9 +5,9 @@ from typing import Any
 
 from embeddings._types import PathLike
 from embeddings.errors import InputError
-from embeddings.files.output import open_output
 from embeddings.interop.facebook import save_facebook_model
 from embeddings.interop.gensim_export import to_gensim
+from embeddings.io.output import open_output
 from embeddings.models.fasttext import FastText
 from embeddings.vectors.access import subword_settings
 

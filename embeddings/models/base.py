@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Generic, Self, TypeVa
 
 import numpy as np
 
-from embeddings._checks import positive_number, real_number, warn, whole_number
+from embeddings._checks import positive_number, real_number, whole_number
+from embeddings._gensim_names import refuse_gensim_3
+from embeddings._messages import warn
 from embeddings._types import Key, PathLike
-from embeddings.corpus.vocabulary import TrimRule
+from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import InputError, RenamedError, SettingError, StateError, WrongTypeError
-from embeddings.files.kinds import open_kind, opened_file, save_kind
-from embeddings.files.maps import releasing_maps
-from embeddings.files.saved import Annotated, Stored, class_only, pack_attributes, restore_attributes
-from embeddings.models import growing
-from embeddings.models.growing import Counted, Growth
-from embeddings.models.queries import ModelQueries
+from embeddings.io.memory_maps import releasing_maps
+from embeddings.io.model_file import open_kind, opened_file, save_kind
+from embeddings.io.stored_objects import Annotated, class_only, pack_attributes, restore_attributes
+from embeddings.models import vocabulary
+from embeddings.models.model_queries import ModelQueries
 from embeddings.models.session import Call, Session
 from embeddings.models.settings import (
     FOR_RECOMMENDING,
@@ -30,8 +31,9 @@ from embeddings.models.settings import (
     checked_settings,
     parse_freeze,
 )
-from embeddings.models.sources import AnyCorpus, choose_source, is_for_recommending
 from embeddings.models.state import Kind, ModelState, state_of
+from embeddings.models.training_input import AnyCorpus, choose_source, is_for_recommending
+from embeddings.models.vocabulary import Counted, Growth
 from embeddings.text.pipeline import Pipeline, settled_like
 from embeddings.training.jobs import Schedule
 from embeddings.training.tables import check_tables
@@ -41,29 +43,6 @@ from embeddings.vectors.keyed import KeyedVectors
 logger = logging.getLogger(__name__)
 
 _EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
-_GENSIM_3 = {
-    "iter": "epochs",
-    "size": "vector_size",
-    "vocab": "wv.key_to_index",
-    "vocabulary": "wv.key_to_index",
-    "trainables": "syn1neg",
-    "syn0": "wv.vectors",
-} | {
-    name: f"wv.{name}"
-    for name in (
-        "most_similar",
-        "most_similar_cosmul",
-        "similarity",
-        "n_similarity",
-        "similar_by_word",
-        "similar_by_vector",
-        "doesnt_match",
-        "wmdistance",
-        "evaluate_word_pairs",
-        "save_word2vec_format",
-        "intersect_word2vec_format",
-    )
-}
 _GENSIM_INTERNALS = (
     "add_null_word",
     "create_binary_tree",
@@ -78,7 +57,7 @@ _FIRST_RELEASES_PRIVATE = ("_options", "_freeze", "_tree", "_padding", "_pretrai
 _Value = TypeVar("_Value")
 
 
-class Kept(Generic[_Value]):
+class StateAttribute(Generic[_Value]):
     """A public attribute of a model, which its state holds."""
 
     def __set_name__(self, owner: type, name: str) -> None:
@@ -94,25 +73,25 @@ class Kept(Generic[_Value]):
         delattr(state_of(model), self._name)
 
 
-class Model(ModelQueries, Annotated, Stored):
+class Model(ModelQueries, Annotated):
     _KIND: ClassVar[Kind]
     _state: ModelState
 
-    wv = Kept[KeyedVectors]()
-    syn1neg = Kept[np.ndarray]()
-    syn1 = Kept[np.ndarray]()
-    pipeline = Kept[Pipeline | None]()
-    history = Kept[list[dict[str, Any]]]()
-    vocabulary_report = Kept[dict[str, Any]]()
-    raw_vocab = Kept[dict[Key, int]]()
-    lifecycle_events = Kept[Any]()
-    corpus_count = Kept[int]()
-    corpus_total_words = Kept[int]()
-    effective_min_count = Kept[int]()
-    train_count = Kept[int]()
-    total_train_time = Kept[float]()
-    min_alpha_yet_reached = Kept[float]()
-    running_training_loss = Kept[float]()
+    wv = StateAttribute[KeyedVectors]()
+    syn1neg = StateAttribute[np.ndarray]()
+    syn1 = StateAttribute[np.ndarray]()
+    pipeline = StateAttribute[Pipeline | None]()
+    history = StateAttribute[list[dict[str, Any]]]()
+    vocabulary_report = StateAttribute[dict[str, Any]]()
+    raw_vocab = StateAttribute[dict[Key, int]]()
+    lifecycle_events = StateAttribute[Any]()
+    corpus_count = StateAttribute[int]()
+    corpus_total_words = StateAttribute[int]()
+    effective_min_count = StateAttribute[int]()
+    train_count = StateAttribute[int]()
+    total_train_time = StateAttribute[float]()
+    min_alpha_yet_reached = StateAttribute[float]()
+    running_training_loss = StateAttribute[float]()
 
     vector_size: int
     window: int | None
@@ -215,7 +194,7 @@ class Model(ModelQueries, Annotated, Stored):
         """
         state, source = self._state, choose_source(corpus_iterable, corpus_file, self._KIND.has_tags)
         corpus = state.exclusively(
-            lambda: growing.count(state, Settings.of(self), source, state.pipeline, trim_rule)
+            lambda: vocabulary.count(state, Settings.of(self), source, state.pipeline, trim_rule)
         )
         vars(state).update(
             scanned=corpus, raw_vocab=dict(zip(corpus.keys, corpus.counts.tolist(), strict=True))
@@ -238,7 +217,7 @@ class Model(ModelQueries, Annotated, Stored):
         sample = check_setting("sample", self.sample if sample is None else sample)
         counted, corpus = Counted(list(self.raw_vocab), _checked_counts(self.raw_vocab)), self._state.scanned
         settings = replace(Settings.of(self), min_count=least, sample=sample)
-        report = growing.report_cut(self._state, settings, counted, update, trim_rule)
+        report = vocabulary.report_cut(self._state, settings, counted, update, trim_rule)
         taken: dict[str, Any] = {} if keep_raw_vocab else {"raw_vocab": {}, "scanned": None}
         if corpus is not None:
             taken["pipeline"] = settled_like(self.pipeline, corpus.pipeline)
@@ -266,7 +245,7 @@ class Model(ModelQueries, Annotated, Stored):
     ) -> dict[str, int]:
         """Bytes for the vocabulary and each table, and their "total"."""
         report = {} if report is None else report
-        report |= growing.estimate_memory(self._state, Settings.of(self), vocab_size or len(self.wv))
+        report |= vocabulary.estimate_memory(self._state, Settings.of(self), vocab_size or len(self.wv))
         report["total"] = sum(size for name, size in report.items() if name != "total")
         return report
 
@@ -312,7 +291,7 @@ class Model(ModelQueries, Annotated, Stored):
                 corpus = session.as_numbered(session.read_known(source, recall=True))
                 _compare_totals(corpus, total_examples, total_words)
                 if "pretrained" in options and (
-                    opened := growing.open_pretrained(state, call.settings, chosen)
+                    opened := vocabulary.open_pretrained(state, call.settings, chosen)
                 ):
                     opened.start(state, 0)
                 return corpus
@@ -404,8 +383,7 @@ class Model(ModelQueries, Annotated, Stored):
     if not TYPE_CHECKING:  # or the type checker would accept any attribute
 
         def __getattr__(self, name: str) -> Any:
-            if name in _GENSIM_3:
-                raise RenamedError(f"{name} is gensim 3's name. Today's is {_GENSIM_3[name]}.")
+            refuse_gensim_3("model", name)
             if name in _GENSIM_INTERNALS:
                 raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
             raise AttributeError(
@@ -438,7 +416,7 @@ class Model(ModelQueries, Annotated, Stored):
                 state.take_own_tensors(*value)
             elif name in _FIRST_RELEASES_PRIVATE:
                 setattr(state, name[1:], value)
-            elif isinstance(getattr(type(self), name, None), Kept):
+            elif isinstance(getattr(type(self), name, None), StateAttribute):
                 setattr(state, name, value)
             else:
                 vars(self)[name] = value

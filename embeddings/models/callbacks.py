@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from embeddings._public import public
 
+
+@public()
 class CallbackAny2Vec:
     """Override any of these. They run on the caller's thread while the workers are at rest.
 

@@ -8,17 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._gensim_paths import top_level_names
+from embeddings._gensim_names import top_level_names
+from embeddings._public import public
 from embeddings._types import Key, PathLike
-from embeddings.corpus.vocabulary import TrimRule
+from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.files.output import open_output
-from embeddings.models.base import Kept, Model
+from embeddings.io.output import open_output
+from embeddings.models.base import Model, StateAttribute
 from embeddings.models.inference import infer_batches, infer_one, nearest_tags
 from embeddings.models.settings import DefaultInt, Settings, switch
 from embeddings.models.state import Kind
 from embeddings.models.word2vec import Word2Vec, word_architecture
-from embeddings.search.cosines import cosine
+from embeddings.scoring.neighbours.cosines import cosine
 from embeddings.training.recipe import CONCATENATION, Architecture
 from embeddings.training.tables import DOCUMENT_TABLE, PADDING_TABLE, WORD_TABLE
 from embeddings.vectors.keyed import KeyedVectors
@@ -41,12 +42,13 @@ def _architecture(settings: Settings, _: KeyedVectors) -> Architecture:
     return replace(plain, window=0) if settings.sg and not settings.dbow_words else plain
 
 
+@public()
 class Doc2Vec(Model):
     """Document vectors, in `dv`, and word vectors, in `wv`. `kwargs` are Word2Vec's other arguments."""
 
     _KIND = Kind("Doc2Vec", _architecture, has_tags=True)
 
-    dv = Kept[KeyedVectors]()
+    dv = StateAttribute[KeyedVectors]()
     dbow_words: int
     dm_concat: int
     dm_tag_count: int

@@ -5,10 +5,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any, Unpack
 
-from embeddings._gensim_paths import top_level_names
-from embeddings.corpus.vocabulary import TrimRule
+from embeddings._gensim_names import top_level_names
+from embeddings._public import public
+from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import EmbeddingsError, SettingError
-from embeddings.models.base import Kept, Model
+from embeddings.models.base import Model, StateAttribute
 from embeddings.models.settings import (
     EPOCHS,
     NS_EXPONENT,
@@ -32,12 +33,13 @@ def _architecture(settings: Settings, vectors: FastTextKeyedVectors) -> Architec
     return replace(word_architecture(settings, inputs), buckets=vectors.bucket)
 
 
+@public()
 class FastText(Model):
     """As Word2Vec, with n-grams of `min_n` to `max_n` characters hashed into `bucket` rows."""
 
     _KIND = Kind("FastText", _architecture)
 
-    wv = Kept[FastTextKeyedVectors]()
+    wv = StateAttribute[FastTextKeyedVectors]()
     word_ngrams = 1
 
     def __init__(

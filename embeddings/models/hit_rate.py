@@ -6,20 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, one_of, whole_number
+from embeddings._checks import one_of, whole_number
+from embeddings._messages import advice
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.shortened import document_blocks
-from embeddings.devices.choosing import check_device
+from embeddings.corpus.last_item_holdout import document_blocks
 from embeddings.errors import InputError
-from embeddings.evaluation.last_items import Cases, LastItems
 from embeddings.models.predicting import OutputLayer
 from embeddings.models.settings import Settings
-from embeddings.models.sources import rows_of
 from embeddings.models.state import ModelState, state_of
-from embeddings.search.filters import RowFilter
-from embeddings.search.neighbours import largest_products
+from embeddings.models.training_input import rows_of
+from embeddings.scoring.devices.choosing import check_device
+from embeddings.scoring.neighbours.exact import largest_products
+from embeddings.scoring.neighbours.row_filters import RowFilter
 from embeddings.vectors.access import require_trained
+from embeddings.vectors.evaluation.last_items import Cases, LastItems
 
 logger = logging.getLogger(__name__)
 

@@ -9,17 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, warn
+from embeddings._messages import advice, warn
 from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Encoder
-from embeddings.corpus.texts import text_inputs
+from embeddings.corpus.new_texts import text_inputs
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.models.settings import Settings, check_setting
-from embeddings.models.sources import as_stored
 from embeddings.models.state import ModelState, state_of
+from embeddings.models.training_input import as_stored
 from embeddings.text.pipeline import are_clean
-from embeddings.training.inference import FrozenModel
+from embeddings.training.frozen_tables import FrozenModel
 from embeddings.training.jobs import Schedule
 from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables, for_kernels, is_zero
 from embeddings.training.workers import watched

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from embeddings._checks import advice
+from embeddings._messages import advice
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError
 from embeddings.models.settings import Options, Settings
-from embeddings.models.sources import AnyCorpus
 from embeddings.models.state import ModelState, NumberedCorpus
+from embeddings.models.training_input import AnyCorpus
 from embeddings.vectors.keyed import KeyedVectors
 
 # An attribute of each tag that is a path within a folder: the CRC-32 of that folder's name, or else 0.

@@ -8,9 +8,10 @@ from typing import Any, Unpack
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings.corpus.vocabulary import TrimRule
+from embeddings._public import public
+from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
-from embeddings.models.base import Kept, Model
+from embeddings.models.base import Model, StateAttribute
 from embeddings.models.settings import DefaultFloat, OptionKeywords, Settings
 from embeddings.models.state import Kind
 from embeddings.training.recipe import WEIGHTED, Architecture, row_rates, subsampling
@@ -68,6 +69,7 @@ _NS_EXPONENT = DefaultFloat(0.6)
 _FIXED = {"sg": 0, "hs": 0, "cbow_mean": 1, "shrink_windows": False, "batch_words": 10000, "null_word": 0}
 
 
+@public()
 class PositionalCBOW(Model):
     """The best word vectors for the time spent, in `wv`.
 
@@ -78,8 +80,8 @@ class PositionalCBOW(Model):
 
     _KIND = Kind("PositionalCBOW", _architecture, choose=_choose)
 
-    input_rows = Kept[np.ndarray]()
-    position_weights = Kept[np.ndarray]()
+    input_rows = StateAttribute[np.ndarray]()
+    position_weights = StateAttribute[np.ndarray]()
     effort: str
     start: float
     row_rates = True

@@ -5,22 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice, warn, whole_number
+from embeddings._checks import whole_number
+from embeddings._messages import advice, warn
 from embeddings._types import Key
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.reading import Readable
-from embeddings.devices.choosing import check_device, open_device
 from embeddings.errors import BlankDocumentWarning, StateError
+from embeddings.io.tables.matrices import as_matrix, finite_rows
 from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState, state_of
-from embeddings.search.neighbours import Neighbours, largest_products, without_empty_columns
-from embeddings.search.softmax import as_probabilities
-from embeddings.tabular.matrices import as_matrix, finite_rows
+from embeddings.scoring.devices.choosing import check_device, open_device
+from embeddings.scoring.neighbours.exact import Neighbours, largest_products, without_empty_columns
+from embeddings.scoring.neighbours.softmax import as_probabilities
 from embeddings.training.recipe import CONCATENATION, WEIGHTED
 from embeddings.training.tables import OUTPUT_TABLE
 from embeddings.vectors.access import readable_table, require_trained
-from embeddings.vectors.filters import key_rows, listed, row_filter, row_lists
+from embeddings.vectors.key_filters import key_rows, listed, row_filter, row_lists
 
 _BLOCK_NUMBERS = 1 << 18  # of the input rows that are gathered at a time
 

@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 
 from embeddings.errors import FormatError, InputError, SettingError, WrongTypeError
-from embeddings.files.kinds import open_kind
-from embeddings.files.streams import is_local_file
+from embeddings.io.model_file import open_kind
+from embeddings.io.streams import is_local_file
 from embeddings.models.settings import Settings
-from embeddings.models.sources import rows_of
 from embeddings.models.state import ModelState, state_of
-from embeddings.search.norms import unit
+from embeddings.models.training_input import rows_of
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.training import tables as memory
 from embeddings.training.tables import CONTEXT_TABLE, OUTPUT_TABLE, OUTPUTS
 from embeddings.vectors import access
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.matching import KeyMatcher, key_style
-from embeddings.vectors.opening import open_vectors_of_any_format
+from embeddings.vectors.open_vectors import open_vectors_of_any_format
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from embeddings.files.kinds import open_kind, save_kind
-from embeddings.files.packing import pack_keys
+from embeddings.io.key_packing import pack_keys
+from embeddings.io.model_file import open_kind, save_kind
 from embeddings.models.settings import Options
-from embeddings.models.sources import AnyCorpus
 from embeddings.models.state import Metadata, ModelState
+from embeddings.models.training_input import AnyCorpus
 from embeddings.training.checkpoints import START, CheckpointFolder, differing
 from embeddings.training.recipe import Recipe
 from embeddings.training.run import RunState

@@ -7,29 +7,29 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._checks import advice, warn
+from embeddings._messages import advice, warn
 from embeddings._system import require_memory
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import files_of, is_one_shot
-from embeddings.distributed.engine import ClusterEngine, ClusterSettings
 from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError, StateError
 from embeddings.models import numbering
 from embeddings.models.resuming import Checkpoints
 from embeddings.models.settings import PRETRAINED, UNSAVED_SCHEDULE, Options, Settings
-from embeddings.models.sources import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
 from embeddings.models.state import EARLIER, ModelState
+from embeddings.models.training_input import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
 from embeddings.training import tables as memory
 from embeddings.training.balance import restore_balance
 from embeddings.training.checkpoints import CheckpointFolder
+from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings
 from embeddings.training.cpu.replicas import Replicas
 from embeddings.training.cpu.shared import SharedTables
+from embeddings.training.early_stopping import Validation
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts, tidy_after
-from embeddings.training.jobs import Schedule, Tally, derive_seed
+from embeddings.training.jobs import Counters, Schedule, derive_seed
 from embeddings.training.recipe import Recipe, Workload
 from embeddings.training.run import Run, RunSettings, RunState
-from embeddings.training.stopping import Validation
 from embeddings.training.tables import DOCUMENT_TABLE, DOCUMENTS, WORDS, Tables
 from embeddings.vectors.access import mark_untrained, was_sorted
 from embeddings.vectors.keyed import KeyedVectors
@@ -107,7 +107,7 @@ class Session:
 
     def train(
         self, source: Any, read: Callable[[], AnyCorpus], on_begin: Callable[[], Any] | None = None
-    ) -> Tally:
+    ) -> Counters:
         """`read` gives the corpus, once the checkpoint folder is claimed and the options are found sound.
 
         `on_begin` is called just before the tables start to change.
@@ -279,7 +279,7 @@ class Session:
             return best
         self._checkpoints.start()
         if is_one_shot(self._source) and isinstance(self._corpus, EncodedCorpus):
-            from embeddings.corpus.shortened import whole_of
+            from embeddings.corpus.last_item_holdout import whole_of
 
             folder.keep_corpus(whole_of(self._corpus))
         else:
@@ -364,7 +364,7 @@ class Session:
             self._engine = SharedTables(workload, self.tables, workers, patience, self.touched)
 
     def _for_update(self, word_rows: np.ndarray, tag_rows: np.ndarray) -> Recipe:
-        from embeddings.training.updates import Uses, for_update
+        from embeddings.training.update_rates import Uses, for_update
 
         def uses(vectors: KeyedVectors, rows: np.ndarray, counts: np.ndarray) -> Uses:
             return Uses(vectors.expandos[EARLIER], np.bincount(rows + 1, counts, len(vectors) + 1)[1:])

@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Self, TypedDict
 
 from embeddings._checks import one_of, positive_number, real_number, whole_number
+from embeddings._gensim_names import refuse_gensim_3
 from embeddings._system import usable_cores
 from embeddings._types import Key, PathLike
 from embeddings.errors import SettingError, WrongTypeError
@@ -20,7 +21,6 @@ PRETRAINED = "pretrained"
 MOST_WORKERS = 4096
 UNSAVED_SCHEDULE = "a callable"
 _SAVED = ("schedule", "warmup", "reproducible", "replicas", "rounds", "reread", "stall_timeout")
-_GENSIM_3 = {"size": "vector_size", "iter": "epochs", "docvecs": "dv", "docvecs_mapfile": "dv_mapfile"}
 _Check = Callable[[str, Any], Any]
 
 
@@ -207,8 +207,7 @@ class Options:
     def updated(self, given: Mapping[str, Any]) -> Self:
         names = [field.name for field in fields(self)]
         for name in given:
-            if name in _GENSIM_3:
-                raise WrongTypeError(f"{name}= is gensim 3's name. Today's is {_GENSIM_3[name]}=.")
+            refuse_gensim_3("keyword", name)
             if name not in names:
                 near = difflib.get_close_matches(name, names, 1)
                 hint = f"Did you mean {near[0]}?" if near else "Check its spelling, or leave it out."
@@ -260,7 +259,7 @@ class Options:
         if not callable(self.schedule) and self.schedule != UNSAVED_SCHEDULE:
             one_of("schedule", self.schedule, SHAPES)
         if self.device != "auto":
-            from embeddings.devices.choosing import check_device
+            from embeddings.scoring.devices.choosing import check_device
 
             check_device(self.device)
         self._needs("validation", "validate_every", "validation_duty", "patience")

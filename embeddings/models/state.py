@@ -10,15 +10,15 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import numpy as np
 
-from embeddings._checks import advice, warn
+from embeddings._messages import advice, warn
 from embeddings._types import Key
-from embeddings.corpus.waiting import WaitingWords
+from embeddings.corpus.pending_counts import WaitingWords
 from embeddings.errors import DivergenceError, InputError, SettingError, StateError
-from embeddings.files.atomic import OpenedFile
-from embeddings.files.packing import pack_keys, unpack_keys
-from embeddings.files.saved import Annotated, events_as_data
+from embeddings.io.atomic import OpenedFile
+from embeddings.io.key_packing import pack_keys, unpack_keys
+from embeddings.io.stored_objects import Annotated, events_as_data
 from embeddings.models.settings import Options, Settings
-from embeddings.models.sources import AnyCorpus, CorpusCache
+from embeddings.models.training_input import AnyCorpus, CorpusCache
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 from embeddings.training.interrupts import tidy_after
 from embeddings.training.recipe import Architecture, Recipe
@@ -34,9 +34,9 @@ from embeddings.training.tables import (
     TableSpec,
 )
 from embeddings.training.tree import Tree, build_tree, graft, reordered
-from embeddings.vectors import access, saving
-from embeddings.vectors.joined import following_edits, joined_when_read, marks_of
+from embeddings.vectors import access, serialization
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.positional_vectors import following_edits, joined_when_read, marks_of
 from embeddings.vectors.subwords import (
     FastTextKeyedVectors,
     composed_when_read,
@@ -358,7 +358,7 @@ class ModelState(Annotated):
         metadata |= {"settings": settings, "events": events_as_data(state)}
         metadata["pipeline"], phrases = pack_pipeline(state.pipeline)
         for name, vectors in state.vectors().items():
-            metadata[name], arrays = saving.to_tensors(vectors, name, ignore)
+            metadata[name], arrays = serialization.to_tensors(vectors, name, ignore)
             tensors |= arrays
         return metadata, tensors | phrases
 
@@ -423,7 +423,7 @@ class ModelState(Annotated):
 
     def take_vectors(self, metadata: Metadata, tensors: Tables, pipeline: Pipeline | None) -> None:
         for name in metadata.keys() & {"wv", "dv"}:
-            setattr(self, name, saving.from_tensors(name, metadata[name], tensors))
+            setattr(self, name, serialization.from_tensors(name, metadata[name], tensors))
         note_seed(self.wv, metadata["settings"]["seed"], is_guess=True)
         self.pipeline = pipeline
         self.mark_vectors()

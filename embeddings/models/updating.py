@@ -4,18 +4,18 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from embeddings._checks import warn
-from embeddings.corpus.shortened import ShortenedCorpus
-from embeddings.corpus.vocabulary import TrimRule
+from embeddings._messages import warn
+from embeddings.corpus.last_item_holdout import ShortenedCorpus
+from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
-from embeddings.models.growing import Growth
 from embeddings.models.hit_rate import refuse_if_trained_on
 from embeddings.models.numbering import next_number, numbered_from
 from embeddings.models.resuming import has_finished, is_midway
 from embeddings.models.session import Call, Session
 from embeddings.models.settings import SETTINGS, check_setting, parse_freeze
-from embeddings.models.sources import AnyCorpus, rows_of
 from embeddings.models.state import ModelState, state_of
+from embeddings.models.training_input import AnyCorpus, rows_of
+from embeddings.models.vocabulary import Growth
 
 logger = logging.getLogger(__name__)
 

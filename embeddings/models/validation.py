@@ -9,25 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import warn
+from embeddings._messages import warn
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.shortened import ShortenedCorpus
+from embeddings.corpus.last_item_holdout import ShortenedCorpus
 from embeddings.corpus.sources.files import is_read_once
 from embeddings.errors import InputError, SettingError
-from embeddings.evaluation.analogies import Analogies
-from embeddings.evaluation.last_items import LastItems
-from embeddings.evaluation.pairs import WordPairs
-from embeddings.evaluation.reading import read_benchmark
-from embeddings.files.streams import source_name
-from embeddings.files.text import read_lines
+from embeddings.io.decoding import read_lines
+from embeddings.io.streams import source_name
 from embeddings.models.hit_rate import HitRate, advise_on_settings, recommending_layer
 from embeddings.models.settings import Options, Settings
-from embeddings.models.sources import AnyCorpus, token_lines
 from embeddings.models.state import ModelState
-from embeddings.training.inference import FrozenModel
+from embeddings.models.training_input import AnyCorpus, token_lines
+from embeddings.training.early_stopping import Validation
+from embeddings.training.frozen_tables import FrozenModel
 from embeddings.training.jobs import Schedule
-from embeddings.training.stopping import Validation
+from embeddings.vectors.evaluation.analogies import Analogies
+from embeddings.vectors.evaluation.benchmark_files import read_benchmark
+from embeddings.vectors.evaluation.last_items import LastItems
+from embeddings.vectors.evaluation.pairs import WordPairs
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)

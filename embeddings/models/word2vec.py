@@ -6,15 +6,16 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from embeddings._gensim_paths import top_level_names
+from embeddings._gensim_names import top_level_names
+from embeddings._public import public
 from embeddings.corpus.encoder import Encoder
-from embeddings.corpus.vocabulary import TrimRule
+from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import StateError
 from embeddings.models.base import Model
 from embeddings.models.likelihood import log_likelihoods
 from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, OptionKeywords, Settings
-from embeddings.models.sources import as_stored
 from embeddings.models.state import Kind
+from embeddings.models.training_input import as_stored
 from embeddings.training.recipe import EACH, MEAN, SUM, Architecture
 from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, WORDS, TableSpec
 from embeddings.vectors.keyed import KeyedVectors
@@ -34,6 +35,7 @@ def word_architecture(settings: Settings, inputs: tuple[TableSpec, ...]) -> Arch
     )
 
 
+@public()
 class Word2Vec(Model):
     """Word vectors, in `wv`. Given a corpus, the constructor builds the vocabulary and trains.
 

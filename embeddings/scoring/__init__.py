@@ -1,1 +1,1 @@
-"""Not part of the design: pickles of release 0.1.0 name these modules, so each points to its new home."""
+"""Devices, and what is scored on them: neighbours and dense layers."""

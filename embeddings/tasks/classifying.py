@@ -6,9 +6,15 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from embeddings.dense.fitting import FitSettings
-from embeddings.dense.model import DenseModel
-from embeddings.dense.origins import (
+from embeddings.errors import InputError, SettingError
+from embeddings.io.decoding import peek_text
+from embeddings.io.streams import is_local_file, open_bytes
+from embeddings.io.tables.matrix_reader import NoNumbersError, NumberBatch, Rows, number_rows, text_rows
+from embeddings.io.tables.open_table import ReadOptions, format_of, open_table
+from embeddings.io.tables.table import loose_name
+from embeddings.io.tables.table_writer import Columns
+from embeddings.models.dense.model import DenseModel
+from embeddings.models.dense.origins import (
     blank_rows,
     check_record,
     origin_of_numbers,
@@ -16,17 +22,11 @@ from embeddings.dense.origins import (
     were_tags,
     without_blanks,
 )
-from embeddings.dense.streaming import RowScorer, inputs_of, record_inputs
-from embeddings.dense.subsets import SubsetRanking, best_subsets
-from embeddings.dense.targets import column_targets, flat_values
-from embeddings.dense.texts import TextVectors
-from embeddings.errors import InputError, SettingError
-from embeddings.files.streams import is_local_file, open_bytes
-from embeddings.files.text import peek_text
-from embeddings.tabular.base import loose_name
-from embeddings.tabular.opening import ReadOptions, format_of, open_table
-from embeddings.tabular.reader import NoNumbersError, NumberBatch, Rows, number_rows, text_rows
-from embeddings.tabular.writing import Columns
+from embeddings.models.dense.streaming import RowScorer, inputs_of, record_inputs
+from embeddings.models.dense.text_vectors import TextVectors
+from embeddings.scoring.dense.fitting import FitSettings
+from embeddings.scoring.dense.subsets import SubsetRanking, best_subsets
+from embeddings.scoring.dense.targets import column_targets, flat_values
 
 logger = logging.getLogger(__name__)
 _TO_FIT_TEXTS = "To fit on texts, name a model that turns them into vectors, with embeddings=."

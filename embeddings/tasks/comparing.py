@@ -7,21 +7,23 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
-from embeddings._checks import advice, warn, whole_number
+from embeddings._checks import whole_number
+from embeddings._messages import advice, warn
+from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.dealing import DocumentPool, cut_into_passages, document_lengths
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode, input_of
+from embeddings.corpus.resampling import DocumentPool, cut_into_passages, document_lengths
 from embeddings.errors import InputError, SettingError, UnknownKeyError, WrongTypeError
-from embeddings.evaluation.change import Runs, interval, judge, measure, stacked
 from embeddings.models.base import Model
 from embeddings.models.word2vec import Word2Vec
-from embeddings.search.neighbours import nearest
-from embeddings.search.norms import unit
+from embeddings.scoring.neighbours.exact import nearest
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.tasks import pictures
 from embeddings.training.jobs import derive_seed
 from embeddings.vectors.aligning import best_rotation
+from embeddings.vectors.evaluation.change import Runs, interval, judge, measure, stacked
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
@@ -36,6 +38,7 @@ _FOR_ONE_MODEL = (
 )
 
 
+@public()
 class WordChange(NamedTuple):
     word: Key
     change: float  # the cosine distance between its two aligned vectors, as the mean of the runs
@@ -97,6 +100,7 @@ class Comparison(Sequence[WordChange]):
         pictures.save_figure(figure, os.fspath(path))
 
 
+@public()
 def compare(
     old: Any,
     new: Any,

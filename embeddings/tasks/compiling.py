@@ -23,8 +23,8 @@ from embeddings.models.positional import PositionalCBOW
 from embeddings.models.settings import Settings, check_setting
 from embeddings.models.state import state_of
 from embeddings.models.word2vec import Word2Vec
-from embeddings.search.tiled import best_rows
-from embeddings.training.rehearsal import rehearse
+from embeddings.scoring.neighbours.tiled import best_rows
+from embeddings.training.precompile import rehearse
 from embeddings.vectors.keyed import KeyedVectors
 
 _MODELS: list[tuple[Any, dict[str, Any]]] = [

@@ -8,14 +8,14 @@ import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.phrases.learning import phrase_count
-from embeddings.corpus.vocabulary import Vocabulary
-from embeddings.dense.model import DenseModel
-from embeddings.dense.streaming import inputs_of
+from embeddings.corpus.truncation import Vocabulary
 from embeddings.errors import InputError
-from embeddings.files.kinds import open_kind
-from embeddings.files.streams import is_local_file, is_plain_file, source_name
-from embeddings.files.tensorfile import is_tensor_file
+from embeddings.io.model_file import open_kind
+from embeddings.io.streams import is_local_file, is_plain_file, source_name
+from embeddings.io.tensorfile import is_tensor_file
 from embeddings.models.base import Model, settings_as_data
+from embeddings.models.dense.model import DenseModel
+from embeddings.models.dense.streaming import inputs_of
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.positional import PositionalCBOW
 from embeddings.text.pipeline import Pipeline, phrase_tables

@@ -4,12 +4,12 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from embeddings._checks import warn
+from embeddings._messages import warn
 from embeddings.errors import InputError
-from embeddings.evaluation.analogies import Analogies
-from embeddings.evaluation.lookup import WordRows
-from embeddings.evaluation.pairs import WordPairs
 from embeddings.vectors.access import first_rows
+from embeddings.vectors.evaluation.analogies import Analogies
+from embeddings.vectors.evaluation.lookup import WordRows
+from embeddings.vectors.evaluation.pairs import WordPairs
 from embeddings.vectors.keyed import KeyedVectors
 
 

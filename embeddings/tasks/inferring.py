@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from embeddings.dense.origins import shared_tags
-from embeddings.dense.texts import TextVectors
-from embeddings.devices.choosing import open_device
+from embeddings.io.tables.table_writer import Columns
+from embeddings.models.dense.origins import shared_tags
+from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.models.embedding import embedded_batches
 from embeddings.models.inference import nearest_tags
-from embeddings.tabular.writing import Columns
+from embeddings.scoring.devices.choosing import open_device
 
 logger = logging.getLogger(__name__)
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import warn
 from embeddings._extras import require
+from embeddings._messages import warn
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
-from embeddings.files.atomic import atomic_write
-from embeddings.search.norms import unit
-from embeddings.tabular.cells import printable
+from embeddings.io.atomic import atomic_write
+from embeddings.io.tables.cells import printable
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.tasks.querying import neighbourhoods
 from embeddings.vectors.access import require_trained, vectors_of
 from embeddings.vectors.keyed import KeyedVectors

@@ -6,16 +6,16 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from embeddings._checks import warn
+from embeddings._messages import warn
 from embeddings._types import Key
-from embeddings.dense.texts import TextVectors
 from embeddings.errors import InputError
-from embeddings.files.text import read_lines
-from embeddings.search.neighbours import nearest
-from embeddings.search.norms import unit
+from embeddings.io.decoding import read_lines
+from embeddings.models.dense.text_vectors import TextVectors
+from embeddings.scoring.neighbours.exact import nearest
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.text import Pipeline
 from embeddings.vectors.access import first_rows
-from embeddings.vectors.filters import find_key, row_filter
+from embeddings.vectors.key_filters import find_key, row_filter
 from embeddings.vectors.keyed import KeyedVectors
 
 

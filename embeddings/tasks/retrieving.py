@@ -7,13 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._checks import warn
+from embeddings._messages import warn
 from embeddings.corpus.encoder import input_of
+from embeddings.corpus.new_texts import written_documents
 from embeddings.corpus.sources.files import Saved
-from embeddings.corpus.texts import written_documents
-from embeddings.dense.texts import TextVectors
 from embeddings.errors import InputError
-from embeddings.search.neighbours import nearest
+from embeddings.models.dense.text_vectors import TextVectors
+from embeddings.scoring.neighbours.exact import nearest
 from embeddings.tasks.inferring import joined_tags
 from embeddings.tasks.querying import KeyList, Query
 

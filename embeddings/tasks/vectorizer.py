@@ -10,15 +10,15 @@ import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._extras import require
+from embeddings._public import public
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoder import is_one_shot
+from embeddings.corpus.new_texts import listed_texts
 from embeddings.corpus.reading import Readable, TaggedDocument
-from embeddings.corpus.texts import listed_texts
-from embeddings.dense.early import early_origin
-from embeddings.dense.texts import TextVectors
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.files.saved import Stored
 from embeddings.models.base import Model
+from embeddings.models.dense.early_fits import early_origin
+from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.models.settings import checked_settings
 from embeddings.models.state import state_of
 from embeddings.text import Pipeline
@@ -30,7 +30,8 @@ _PARAMETERS = ("model", "weighting", "pipeline")
 _OF_MODEL = "model__"
 
 
-class TextVectorizer(Stored):
+@public()
+class TextVectorizer:
     """Turns texts into the rows that `model.embed(texts, weighting)` gives.
 
     A trained model or KeyedVectors is used as it is, and clones share it. Of an untrained model, fit()

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import regex
 
+from embeddings._public import public
 from embeddings.text.steps import Step
 
 # No pattern can run past the next opening bracket, which keeps the time linear in the text.
@@ -24,6 +25,7 @@ _SENTENCE_END = regex.compile(
 _ABBREVIATION = regex.compile(r"(?r)\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Sr|Jr|Gen|Gov|Sen|Rep|vs|e\.g|i\.e|cf)\Z")
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class StripMarkup(Step):
     """Removes HTML and XML tags, comments, scripts and styles, and the targets of Markdown and wiki links.
@@ -44,6 +46,7 @@ class StripMarkup(Step):
         return html.unescape(re.sub(r"&#\d{8,};?", " ", text)) if "&" in text else text
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class SplitSentences(Step):
     """Ends a sentence, and so the context window, at closing punctuation and at a blank line.

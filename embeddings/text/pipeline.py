@@ -9,10 +9,11 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from embeddings._checks import advice, one_of, warn
+from embeddings._checks import one_of
+from embeddings._messages import advice, warn
+from embeddings._public import public
 from embeddings.errors import FormatError, InputError, SettingError, UnsavedFunctionWarning, WrongTypeError
-from embeddings.files.packing import pack_keys, unpack_keys
-from embeddings.files.saved import Stored
+from embeddings.io.key_packing import pack_keys, unpack_keys
 from embeddings.text import documents, steps, tokenizers
 from embeddings.text.joining import HoldsPhrases, PhraseTable, flat_splits, splits_from
 from embeddings.text.steps import Function, Integers, Lowercase, Normalize, Step, StopWords
@@ -94,7 +95,8 @@ class TextRules(NamedTuple):
         return Refined(tokens, origins, emptied)
 
 
-class Pipeline(Stored):
+@public()
+class Pipeline:
     """Steps on the whole text, then one tokenizer, then steps on each token, then any phrases.
 
     The default is `[Normalize(), UnicodeWords(), Lowercase()]`. A list without a tokenizer gets

@@ -3,9 +3,12 @@
 import re
 import unicodedata
 
+from embeddings._public import public
+
 _LETTER_RUNS = re.compile(r"[^\W\d]+")
 
 
+@public()
 def simple_preprocess(
     doc: str | bytes, deacc: bool = False, min_len: int = 2, max_len: int = 15
 ) -> list[str]:

@@ -11,10 +11,12 @@ from typing import Any, ClassVar
 
 import regex
 
-from embeddings._checks import advice, one_of, whole_number
+from embeddings._checks import one_of, whole_number
 from embeddings._extras import require
+from embeddings._messages import advice
+from embeddings._public import public
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
-from embeddings.files.streams import is_remote
+from embeddings.io.streams import is_remote
 from embeddings.text.word_lists import read_words, words_in
 
 # Invisible marks that editors leave inside words, and the apostrophe that they put for the typed one.
@@ -59,6 +61,7 @@ class Step:
         return cls(**fields)
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Normalize(Step):
     """Unicode normalisation. Also removes soft hyphens and direction marks, and straightens apostrophes."""
@@ -75,6 +78,7 @@ class Normalize(Step):
         return unicodedata.normalize(self.form, text.translate(_TYPOGRAPHY))  # type: ignore[arg-type]
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Lowercase(Step):
     """`turkish=True` lowers I to the dotless ı, as Turkish and Azerbaijani do."""
@@ -92,6 +96,7 @@ class Lowercase(Step):
         return list(map(str.lower, tokens))
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class CaseFold(Step):
     """Unicode case folding, which goes further than Lowercase: "Straße" becomes "strasse"."""
@@ -102,6 +107,7 @@ class CaseFold(Step):
         return text.replace("İ", "i").casefold()
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class StripAccents(Step):
     """Removes marks from Latin, Greek and Cyrillic letters. In other scripts they are vowels, and stay."""
@@ -114,6 +120,7 @@ class StripAccents(Step):
         return unicodedata.normalize("NFC", _ACCENTS.sub(r"\1", unicodedata.normalize("NFD", text)))
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class StripPunctuation(Step):
     """Removes punctuation wherever it stands: "don't" becomes "dont"."""
@@ -124,6 +131,7 @@ class StripPunctuation(Step):
         return text if text.isalnum() else _PUNCTUATION.sub("", text)
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class FoldNumbers(Step):
     """Replaces each number, such as 1,234.5, so that all numbers share a vector."""
@@ -135,6 +143,7 @@ class FoldNumbers(Step):
         return text if text.isalpha() else _NUMBER.sub(lambda _: self.replacement, text)
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Length(Step):
     """Keeps the tokens of `min` to `max` characters."""
@@ -171,6 +180,7 @@ class PatternStep(Step):
         return regex.compile(self.pattern)
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Keep(PatternStep):
     """Keeps the tokens that a regular expression matches whole."""
@@ -181,6 +191,7 @@ class Keep(PatternStep):
         return text if self._compiled.fullmatch(text) else None
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Drop(PatternStep):
     """Drops the tokens that a regular expression matches whole."""
@@ -191,6 +202,7 @@ class Drop(PatternStep):
         return None if self._compiled.fullmatch(text) else text
 
 
+@public("embeddings.text")
 @dataclass(frozen=True, repr=False)
 class StopWords(Step):
     """Drops the given words, those in a file, or a short built-in list for "english".
@@ -240,6 +252,7 @@ class StopWords(Step):
         return word.lower() if word.isascii() else Lowercase()(Normalize()(word))
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Stem(Step):
     """Snowball stemming. It expects lower case."""
@@ -270,6 +283,7 @@ class Stem(Step):
             raise SettingError(f"There is no stemmer for {self.language!r}. Choose from: {known}.") from None
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Integers(Step):
     """Makes each token an integer key, for files of ids. It must be the last step."""

@@ -8,6 +8,7 @@ from typing import Any
 import regex
 
 from embeddings._checks import one_of
+from embeddings._public import public
 from embeddings.errors import WrongTypeError
 from embeddings.text.steps import Function, PatternStep, Step
 
@@ -33,6 +34,7 @@ class Tokenizer(Step):
     pass
 
 
+@public("embeddings.text")
 @dataclass(frozen=True, init=False, repr=False)
 class UnicodeWords(Tokenizer):
     """Splits at Unicode's word boundaries, and keeps the parts that hold a letter, a digit or an emoji.
@@ -71,6 +73,7 @@ class UnicodeWords(Tokenizer):
         return cls(**{"unspaced": "annex29", **fields})
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Whitespace(Tokenizer):
     """Splits at whitespace only, for text that is tokenized already."""
@@ -79,6 +82,7 @@ class Whitespace(Tokenizer):
         return text.split()
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Pattern(PatternStep, Tokenizer):
     """Each match of a regular expression is a token, less any whitespace at its ends."""
@@ -89,6 +93,7 @@ class Pattern(PatternStep, Tokenizer):
         return [match.strip() for match in self._compiled.findall(text) if match]
 
 
+@public("embeddings.text")
 @dataclass(frozen=True)
 class Segmenter(Function, Tokenizer):
     """Your own function from a text to its words, such as `jieba.lcut`. It is not saved with a model."""

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable
 
 from embeddings.errors import InputError
-from embeddings.files.streams import Source, source_name
-from embeddings.files.text import read_lines
+from embeddings.io.decoding import read_lines
+from embeddings.io.streams import Source, source_name
 
 # A mark with nothing after it is an entry, and "c#" and "#tag" are words.
 _REMARK = re.compile(r"\|(?=.)|^(#++|//|;++|%|--)\s|\s([|#%(]|; |//|--)")

@@ -7,13 +7,13 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from embeddings._checks import advice
+from embeddings._messages import advice
 from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import FileError, SettingError, StateError
-from embeddings.files.atomic import PARTIAL_SUFFIX, atomic_write, check_writable
-from embeddings.files.kinds import open_kind
-from embeddings.files.streams import is_local_file
+from embeddings.io.atomic import PARTIAL_SUFFIX, atomic_write, check_writable
+from embeddings.io.model_file import open_kind
+from embeddings.io.streams import is_local_file
 
 if sys.platform != "win32":
     import fcntl

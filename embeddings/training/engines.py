@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from embeddings.training.jobs import Tally
+from embeddings.training.jobs import Counters
 
 
 class Monitor(Protocol):
     """Asked on the caller's thread while an engine works."""
 
-    def should_rest(self, unreported: Tally) -> bool:
+    def should_rest(self, unreported: Counters) -> bool:
         """Whether to come to rest soon. `unreported` is the work since `advance` began."""
 
     def is_interrupted(self) -> bool:
@@ -27,7 +27,7 @@ class Engine(Protocol):
 
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None: ...
 
-    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
+    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Counters]:
         """Work from `start` toward `stop`. Returns the step reached, which the tables reflect exactly."""
 
     def reload(self) -> None:

@@ -27,7 +27,7 @@ class Job(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Tally:
+class Counters:
     """What the kernels counted as they went."""
 
     words: int = 0
@@ -38,11 +38,11 @@ class Tally:
     loss: float = 0.0
     squared_scores: float = 0.0
 
-    def __add__(self, other: Self) -> "Tally":
+    def __add__(self, other: Self) -> "Counters":
         total = {name: value + getattr(other, name) for name, value in vars(self).items()}
         # Whole multiples add up exactly, so the loss does not depend on where a run rested or was resumed.
         total["loss"] = self.loss + (other.loss - other.loss % 2**-20)
-        return Tally(**total)
+        return Counters(**total)
 
     @property
     def mean_loss(self) -> float | None:

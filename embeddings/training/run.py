@@ -11,13 +11,13 @@ from typing import Any, Protocol, Self
 
 from tqdm import tqdm
 
-from embeddings._checks import warn
+from embeddings._messages import warn
 from embeddings.errors import FileError, TrainingError
-from embeddings.files.atomic import FileInUseError
+from embeddings.io.atomic import FileInUseError
+from embeddings.training.early_stopping import EarlyStopping, Validation
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Schedule, Tally, derive_seed
-from embeddings.training.stopping import Standing, Validation
+from embeddings.training.jobs import Counters, Schedule, derive_seed
 from embeddings.training.tables import Tables, check_tables
 from embeddings.training.workers import warn_if_blocked
 
@@ -34,8 +34,8 @@ class RunState:
     layout: str = ""  # of those steps; another release or another cluster may divide an epoch otherwise
     bins: int | None = None  # on a cluster; a resumed run keeps them, however many workers it has
     owed_events: list[str] = field(default_factory=lambda: ["on_epoch_begin"])  # for the callbacks
-    epoch_tally: Tally = field(default_factory=Tally)
-    earlier_tally: Tally = field(default_factory=Tally)  # of the epochs before
+    epoch_tally: Counters = field(default_factory=Counters)
+    earlier_tally: Counters = field(default_factory=Counters)  # of the epochs before
     epoch_corpus: str | None = None  # the fingerprint of what this epoch read, where each reads anew
     validations_passed: int = 0  # scored or skipped
     scores: list[float] = field(default_factory=list)
@@ -49,18 +49,18 @@ class RunState:
     last_scoring_seconds: float = 0.0
 
     @property
-    def tally(self) -> Tally:
+    def tally(self) -> Counters:
         return self.earlier_tally + self.epoch_tally
 
     def restart_epoch(self) -> None:
-        self.step, self.epoch_seconds, self.epoch_tally, self.epoch_score = 0, 0.0, Tally(), None
+        self.step, self.epoch_seconds, self.epoch_tally, self.epoch_score = 0, 0.0, Counters(), None
 
     def to_data(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        tallies: dict[str, Any] = {name: Tally(**data[name]) for name in ("epoch_tally", "earlier_tally")}
+        tallies: dict[str, Any] = {name: Counters(**data[name]) for name in ("epoch_tally", "earlier_tally")}
         return cls(**data | tallies)
 
 
@@ -103,7 +103,7 @@ class Run:
     ) -> None:
         self._trainee, self._settings, self._state, self._best = trainee, settings, state, best
         self._interrupts = interrupts
-        self._standing = Standing(settings.validation, state.scores) if settings.validation else None
+        self._standing = EarlyStopping(settings.validation, state.scores) if settings.validation else None
         self._engine: Engine
         self._progress: Progress
         self._saved_at = self._advance_began = time.monotonic()
@@ -129,7 +129,7 @@ class Run:
         except FileError as error:  # raising would throw away the finished model
             warn(f"Training finished, but its last checkpoint was not written, so save the model. {error}")
 
-    def should_rest(self, unreported: Tally) -> bool:
+    def should_rest(self, unreported: Counters) -> bool:
         self._show(unreported, time.monotonic() - self._advance_began)
         return self.is_interrupted() or self._is_save_due()
 
@@ -195,7 +195,7 @@ class Run:
                 "be trusted; please report this."
             )
         self._record("epoch", state.epoch_score)
-        self._show(Tally(), 0.0, at_epoch_end=True)
+        self._show(Counters(), 0.0, at_epoch_end=True)
         state.epoch, state.earlier_tally, state.epoch_corpus = state.epoch + 1, state.tally, None
         state.restart_epoch()
         goes_on = state.epoch < self._settings.epochs and not state.stopped_early
@@ -288,7 +288,7 @@ class Run:
         progress = (self._state.epoch + share_of_epoch) / self._settings.epochs
         return self._settings.schedule(min(1.0, progress))
 
-    def _show(self, unreported: Tally, seconds: float, at_epoch_end: bool = False) -> None:
+    def _show(self, unreported: Counters, seconds: float, at_epoch_end: bool = False) -> None:
         state = self._state
         tally = state.epoch_tally + unreported
         share, speed = (

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embeddings._checks import advice
+from embeddings._messages import advice
 from embeddings.errors import DivergenceError
 from embeddings.training.jobs import derive_seed
 

@@ -19,12 +19,13 @@ import numpy as np
 
 import embeddings
 from embeddings._checks import whole_number
+from embeddings._public import public
 from embeddings._system import require_memory
 from embeddings._types import Key
 from embeddings.errors import DivergenceError, InputError, StateError, WrongTypeError
-from embeddings.files.guard import check_replaceable
-from embeddings.files.saved import Annotated, Stored
-from embeddings.formats.table import VectorTable
+from embeddings.io.output_guard import check_replaceable
+from embeddings.io.stored_objects import Annotated
+from embeddings.io.vector_files.vector_table import VectorTable
 from embeddings.text import Pipeline
 from embeddings.vectors.spelling import Integer, meaning_of_integers, same_spellings, unknown_key
 
@@ -38,7 +39,8 @@ RANDOM_WORDS = (
 )
 
 
-class SmallTable(Stored):
+@public()
+class SmallTable:
     """Rows of float16, or of int8 with a scale for each. Whichever are picked come as a new float32 array."""
 
     dtype, itemsize, ndim = np.dtype(np.float32), 4, 2

@@ -10,9 +10,9 @@ import numpy as np
 
 from embeddings._system import require_memory
 from embeddings.errors import InputError, WrongTypeError
-from embeddings.files.streams import source_name
-from embeddings.files.text import read_lines
-from embeddings.search.norms import unit
+from embeddings.io.decoding import read_lines
+from embeddings.io.streams import source_name
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.training.tables import blocks
 from embeddings.vectors.access import (
     KeyedRows,
@@ -24,8 +24,8 @@ from embeddings.vectors.access import (
     stored_key,
     verify,
 )
-from embeddings.vectors.filters import find_key, key_rows, listed
-from embeddings.vectors.shrinking import most_frequent
+from embeddings.vectors.key_filters import find_key, key_rows, listed
+from embeddings.vectors.quantize import most_frequent
 from embeddings.vectors.store import KEY_TYPES
 
 _BLOCK_ROWS = 1 << 14

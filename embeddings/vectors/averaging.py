@@ -12,15 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import one_of, warn
+from embeddings._checks import one_of
+from embeddings._messages import warn
 from embeddings._types import Key
 from embeddings.corpus.encoder import ReadPlan, plan_reading
 from embeddings.corpus.lexicon import IdBlock, PerKey
-from embeddings.corpus.texts import text_inputs
+from embeddings.corpus.new_texts import text_inputs
 from embeddings.errors import BlankDocumentWarning, StateError
-from embeddings.formats.table import first_bad_row
+from embeddings.io.vector_files.vector_table import first_bad_row
 from embeddings.kernels.score.means import average_rows, sample_words
-from embeddings.search.norms import unit
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.text import Pipeline
 from embeddings.vectors.access import (
     KeyedRows,

@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._checks import advice
+from embeddings._messages import advice
 from embeddings._types import PathLike
 from embeddings.errors import FormatError, InputError
-from embeddings.files.output import open_output
-from embeddings.files.streams import is_local_file, open_file
-from embeddings.formats.keys import ANY_TEXT, writable_keys
-from embeddings.formats.model2vec import check_expressible, write_model2vec
+from embeddings.io.output import open_output
+from embeddings.io.streams import is_local_file, open_file
+from embeddings.io.vector_files.key_escaping import ANY_TEXT, writable_keys
 from embeddings.text import Integers, Lowercase, Normalize, Pipeline, UnicodeWords, Whitespace
 from embeddings.vectors.access import KeyedRows, fact_of_keys, subword_settings
 from embeddings.vectors.matching import key_style, pipeline_of
+from embeddings.vectors.model2vec_folder import check_expressible, write_model2vec
 
 logger = logging.getLogger(__name__)
 

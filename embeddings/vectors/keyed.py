@@ -6,23 +6,21 @@ from typing import Any, BinaryIO, Self, cast
 
 import numpy as np
 
-from embeddings._checks import one_of, real_number, warn, whole_number
+from embeddings._checks import one_of, real_number, whole_number
+from embeddings._messages import warn
+from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.errors import InputError, SettingError, StateError
-from embeddings.evaluation.correlation import Correlation
-from embeddings.evaluation.lookup import WordRows
-from embeddings.evaluation.reading import read_analogies, read_word_pairs
-from embeddings.files.kinds import open_kind, save_kind
-from embeddings.files.maps import releasing_maps
-from embeddings.files.output import open_output
-from embeddings.files.saved import Stored
-from embeddings.files.streams import Source, source_name
-from embeddings.formats.detection import refuse_other_formats
-from embeddings.formats.export import choose_format, write_format
-from embeddings.formats.input import open_vectors
-from embeddings.formats.keys import ONE_FIELD, with_integer_keys, writable_keys
-from embeddings.formats.table import KeyCodec, VectorTable, first_bad_row
-from embeddings.formats.word2vec import read_counts, read_word2vec, write_word2vec
+from embeddings.io.memory_maps import releasing_maps
+from embeddings.io.model_file import open_kind, save_kind
+from embeddings.io.output import open_output
+from embeddings.io.streams import Source, source_name
+from embeddings.io.vector_files.detection import refuse_other_formats
+from embeddings.io.vector_files.key_escaping import ONE_FIELD, with_integer_keys, writable_keys
+from embeddings.io.vector_files.lookahead import open_vectors
+from embeddings.io.vector_files.vector_table import KeyCodec, VectorTable, first_bad_row
+from embeddings.io.vector_files.word2vec_format import read_counts, read_word2vec, write_word2vec
+from embeddings.io.vector_files.writers import choose_format, write_format
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 from embeddings.vectors.access import (
     RANDOM_WORDS,
@@ -42,11 +40,14 @@ from embeddings.vectors.access import (
     vectors_of,
     verify,
 )
+from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_word_pairs
+from embeddings.vectors.evaluation.correlation import Correlation
+from embeddings.vectors.evaluation.lookup import WordRows
 from embeddings.vectors.exporting import export_model2vec, pipeline_beside, write_pipeline_beside
-from embeddings.vectors.filters import listed
 from embeddings.vectors.frequencies import SOURCE_COUNT, likely_counts
+from embeddings.vectors.key_filters import listed
 from embeddings.vectors.queries import VectorQueries
-from embeddings.vectors.saving import from_tensors, to_tensors
+from embeddings.vectors.serialization import from_tensors, to_tensors
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +55,8 @@ MODEL_KINDS = ("Word2Vec", "Doc2Vec", "FastText", "PositionalCBOW")
 _ANALOGY_RULES = {"most_similar": False, "3CosAdd": False, "most_similar_cosmul": True, "3CosMul": True}
 
 
-class KeyedVectors(VectorQueries, Stored):
+@public()
+class KeyedVectors(VectorQueries):
     """Keys (strings or integers) and their vectors. Results follow any edit to `vectors`."""
 
     def embed(self, texts: Any, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
@@ -308,7 +310,7 @@ class KeyedVectors(VectorQueries, Stored):
     def _shrunk(self, dtype: Any, limit: int | None) -> "KeyedVectors":
         if dtype is None and limit is None:
             return self
-        from embeddings.vectors.shrinking import most_frequent, rounded  # training never loads it
+        from embeddings.vectors.quantize import most_frequent, rounded  # training never loads it
 
         cut = self if limit is None else most_frequent(self, limit)
         return cut if dtype is None else rounded(cut, dtype)

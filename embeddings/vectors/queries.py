@@ -14,13 +14,13 @@ from embeddings._checks import whole_number
 from embeddings._extras import require
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, StateError
-from embeddings.evaluation.analogies import multiplied_cosines
-from embeddings.search.cosines import best_rows, cosine, cosines
-from embeddings.search.neighbours import Neighbours, nearest, pair_similarities, without_empty_columns
-from embeddings.search.norms import unit
+from embeddings.scoring.neighbours.cosines import best_rows, cosine, cosines
+from embeddings.scoring.neighbours.exact import Neighbours, nearest, pair_similarities, without_empty_columns
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.vectors.access import first_rows, on_snapshot, readable_table, require_trained, vectors_of
-from embeddings.vectors.filters import listed, row_filter
-from embeddings.vectors.search import ResidentVectors, as_rows, keys_among, without_self
+from embeddings.vectors.batch_search import ResidentVectors, as_rows, keys_among, without_self
+from embeddings.vectors.evaluation.analogies import multiplied_cosines
+from embeddings.vectors.key_filters import listed, row_filter
 from embeddings.vectors.spelling import unknown_key
 from embeddings.vectors.store import KEY_TYPES, VectorStore
 

@@ -21,7 +21,7 @@ class SeenNgrams(dict[str, Any]):
     """Stands for a table by its `PARTS`, until it is needed whole.
 
     `rows` ascend, `values` has a row for each, and `generator` gives the others. It is a dict so that
-    `files/maps.py` finds the arrays.
+    `io/memory_maps.py` finds the arrays.
     """
 
     def __init__(self, parts: Mapping[str, Any], shape: tuple[int, int]) -> None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from embeddings._types import Key
 from embeddings.errors import UnknownKeyError
-from embeddings.formats.keys import INTEGER
+from embeddings.io.vector_files.key_escaping import INTEGER
 from embeddings.text import Normalize, Pipeline
 
 _SEARCHED_KEYS = 200_000  # the most frequent ones; any more would hold up the message

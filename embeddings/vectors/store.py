@@ -9,16 +9,16 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 
 from embeddings._checks import whole_number
+from embeddings._gensim_names import refuse_gensim_3
 from embeddings._types import Key
 from embeddings.errors import (
     InputError,
-    RenamedError,
     SettingError,
     StateError,
     UnknownKeyError,
     WrongTypeError,
 )
-from embeddings.search.norms import lengths, unit
+from embeddings.scoring.neighbours.norms import lengths, unit
 from embeddings.vectors.access import (
     KeyedRows,
     SmallTable,
@@ -37,24 +37,6 @@ from embeddings.vectors.access import (
 )
 
 KEY_TYPES = (str, int, np.integer)
-
-_GENSIM_3_NAMES = {
-    "vocab": "key_to_index, index_to_key and get_vecattr(key, 'count')",
-    "index2word": "index_to_key",
-    "index2entity": "index_to_key",
-    "offset2doctag": "index_to_key",
-    "doctags": "key_to_index",
-    "syn0": "vectors",
-    "vectors_docs": "vectors",
-    "doctag_syn0": "vectors",
-    "syn0norm": "get_normed_vectors()",
-    "vectors_norm": "get_normed_vectors()",
-    "syn0_vocab": "vectors_vocab",
-    "syn0_ngrams": "vectors_ngrams",
-    "add": "add_vectors()",
-    "accuracy": "evaluate_word_analogies()",
-    "wv": "the vectors themselves, without .wv",
-}
 
 
 class VectorStore(KeyedRows):
@@ -93,8 +75,7 @@ class VectorStore(KeyedRows):
     if not TYPE_CHECKING:  # or the type checker would accept any attribute
 
         def __getattr__(self, name: str) -> NoReturn:
-            if name in _GENSIM_3_NAMES:
-                raise RenamedError(f"{name} is gensim 3's name. Use {_GENSIM_3_NAMES[name]}.")
+            refuse_gensim_3("vectors", name)
             raise AttributeError(
                 f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
             )

@@ -8,9 +8,10 @@ from typing import Any, Self
 import numpy as np
 
 from embeddings._checks import whole_number
+from embeddings._public import public
 from embeddings.errors import EmbeddingsWarning, StateError
 from embeddings.kernels.text.ngrams import add_ngram_vectors, hash_ngrams
-from embeddings.search.norms import unit
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.training.tables import NGRAM_TABLE
 from embeddings.vectors.access import (
     Derived,
@@ -36,6 +37,7 @@ _SEEN = "seen_ngrams."  # in a file, before the name of each part
 END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
 
 
+@public()
 class FastTextKeyedVectors(KeyedVectors):
     """A word's vector is the mean of its row in `vectors_vocab` and its n-grams' rows in `vectors_ngrams`.
 

@@ -8,7 +8,7 @@ import pytest
 
 from embeddings import Corpus, DenseModel, KeyedVectors
 from embeddings.cli.main import main
-from embeddings.tabular import reader
+from embeddings.io.tables import matrix_reader
 
 pytest.importorskip("sklearn")
 
@@ -61,7 +61,7 @@ def table(run, random):
 
 def test_from_labelled_texts_through_word_vectors_to_predictions(run, posts, device, monkeypatch):
     texts, labels, vectors = posts
-    monkeypatch.setattr(reader, "_BATCH_TEXTS", 7)
+    monkeypatch.setattr(matrix_reader, "_BATCH_TEXTS", 7)
     assert (
         json.loads(run("fit posts.csv --embeddings words.emb -o f.emb --json"))["validation"]["accuracy"] == 1
     )

@@ -11,7 +11,7 @@ import pytest
 
 from embeddings import Corpus, load
 from embeddings.corpus.encoder import Encoder
-from embeddings.tabular import writing as predictions
+from embeddings.io.tables import table_writer as predictions
 from tests.cli.running import LABELS, TEXTS, TINY, runner
 
 

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from embeddings import DenseModel
-from embeddings._checks import advice, warn
+from embeddings._messages import advice, warn
 from embeddings.cli import info, train
 from embeddings.cli.main import main
 from embeddings.cli.messages import CommandParser, ShellWording

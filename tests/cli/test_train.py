@@ -6,10 +6,10 @@ import os
 
 import numpy as np
 import pytest
+from embeddings.models.options import Options
 
 from embeddings import Corpus, Doc2Vec, FastText, Pipeline, Word2Vec, load
 from embeddings.cli import train
-from embeddings.models.options import Options
 from embeddings.models.session import Session
 from embeddings.training.jobs import SHAPES
 from tests.cli.running import LINES, TINY, TOPICS, runner

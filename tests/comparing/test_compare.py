@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, EmbeddingsError, EmbeddingsWarning, KeyedVectors, compare
-from embeddings.corpus import dealing
+from embeddings.corpus import resampling
 from embeddings.corpus.encoder import encode
-from embeddings.evaluation.change import interval
+from embeddings.vectors.evaluation.change import interval
 from tests.cli.running import runner
 from tests.topics import TOPICS, WORDS_EACH, topic_documents, word_at
 
@@ -60,9 +60,9 @@ def test_few_documents_are_shuffled_as_passages():
 
 
 def test_dealing_keeps_each_document_whole(monkeypatch):
-    monkeypatch.setattr(dealing, "BLOCK", 4)
+    monkeypatch.setattr(resampling, "BLOCK", 4)
     documents = [["a", "b", "c"], [], ["c", "c", "d", "a", "b"], ["e"], ["b", "e"], []]
-    pool = dealing.DocumentPool([encode(documents[:3]), encode(documents[3:])], None)
+    pool = resampling.DocumentPool([encode(documents[:3]), encode(documents[3:])], None)
     for chosen in np.random.default_rng(0).random((20, 6)) < 0.5:
         dealt = pool.deal(chosen)
         cuts = dealt.sentence_starts[dealt.document_starts]

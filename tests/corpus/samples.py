@@ -9,7 +9,7 @@ from hypothesis import settings
 
 from embeddings.corpus import arrays, lexicon, pruning, scanner
 from embeddings.corpus.sources import memory
-from embeddings.files import text as decoding
+from embeddings.io import decoding as decoding
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
 

@@ -16,11 +16,11 @@ from embeddings.corpus import arrays, lexicon
 from embeddings.corpus.encoder import encode, is_log, source_stamp
 from embeddings.corpus.sorting import sorted_blocks
 from embeddings.corpus.sources import logs
-from embeddings.distributed.sources import file_parts
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
-from embeddings.tabular.cells import BadCellError
-from embeddings.tabular.ordering import positions
+from embeddings.io.tables.cells import BadCellError
+from embeddings.io.tables.times import positions
 from embeddings.text import Pattern, SplitSentences
+from embeddings.training.cluster.worker_sources import file_parts
 from tests.cli.running import runner
 from tests.corpus.samples import sentences_of
 

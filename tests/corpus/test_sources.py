@@ -27,7 +27,7 @@ from embeddings.errors import (
     SettingError,
     WrongTypeError,
 )
-from embeddings.files import streams
+from embeddings.io import streams
 from embeddings.text import Integers, Whitespace
 from tests.corpus.samples import documents_of, tags_of, tiny_limits, zipf_sentences
 

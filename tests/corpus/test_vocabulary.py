@@ -6,7 +6,7 @@ import pytest
 
 from embeddings import Corpus, Phrases
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.vocabulary import RULE_DISCARD, RULE_KEEP, select_vocabulary
+from embeddings.corpus.truncation import RULE_DISCARD, RULE_KEEP, select_vocabulary
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
 from tests.corpus.samples import documents_of, tiny_limits, zipf_sentences
 

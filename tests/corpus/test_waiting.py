@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embeddings.corpus.waiting import WaitingWords
+from embeddings.corpus.pending_counts import WaitingWords
 
 KEYS = [*"abcdefghijklmnop", 0, 1, "1"]
 UPDATES = st.lists(st.tuples(st.dictionaries(st.sampled_from(KEYS), st.integers(0, 4)), st.booleans()))

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from embeddings import DenseModel
-from embeddings.devices.choosing import open_device
 from embeddings.errors import DivergenceError, FormatError, InputError, SettingError, StateError
+from embeddings.scoring.devices.choosing import open_device
 
 
 @pytest.fixture

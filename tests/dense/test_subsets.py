@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from embeddings import best_subsets
-from embeddings.dense.least_squares import SubsetSolver
-from embeddings.devices.choosing import open_device
 from embeddings.errors import InputError, SettingError
+from embeddings.scoring.dense.least_squares import SubsetSolver
+from embeddings.scoring.devices.choosing import open_device
 
 
 @pytest.fixture

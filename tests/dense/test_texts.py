@@ -21,10 +21,10 @@ from embeddings import (
     Word2Vec,
     load,
 )
-from embeddings.dense import signature
-from embeddings.dense.early import early_origin
-from embeddings.dense.streaming import record_inputs
-from embeddings.dense.texts import TextVectors
+from embeddings.models.dense import signature
+from embeddings.models.dense.early_fits import early_origin
+from embeddings.models.dense.streaming import record_inputs
+from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.text import StripAccents, Whitespace
 from tests.contract.kinds import SMALL
 from tests.topics import TOPICS, topic_documents

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from benchmarks.hangs import faults
 from benchmarks.hangs.subjects import bits
 from embeddings import Corpus, Pipeline, Word2Vec, load
-from embeddings.corpus import shortened
+from embeddings.corpus import last_item_holdout
 from embeddings.corpus.encoder import encode
 from embeddings.errors import InputError, SettingError, StateError
-from embeddings.evaluation.last_items import LastItems
 from embeddings.tasks import pictures
 from embeddings.text import SplitSentences, UnicodeWords
+from embeddings.vectors.evaluation.last_items import LastItems
 from tests.cli.running import runner
 from tests.contract.kinds import MODELS
 from tests.on_devices import device, torch  # noqa: F401
@@ -56,7 +56,7 @@ def by_loop(model, users, topn, repeats):
 @pytest.mark.parametrize("name", ["skipgram", "fasttext", "positional", "dbow", "dm"])
 @pytest.mark.parametrize("repeats", [False, True])
 def test_it_agrees_with_a_loop(name, repeats, device, monkeypatch):  # noqa: F811
-    monkeypatch.setattr(shortened, "BLOCK", 100)
+    monkeypatch.setattr(last_item_holdout, "BLOCK", 100)
     model = train(name=name)
     users = [*histories(1, 60), [], ["new", "s0i0"], ["s0i0", "new"], ["s0i1", *["new"] * 9, "s0i2"], []]
     found = model.evaluate_last_items(users, 4, repeats=repeats, device=device)
@@ -97,8 +97,8 @@ def test_shortening_keeps_sentences_and_documents(documents):
     texts = [" ".join(" ".join(words) + "!" for words in sentences) for sentences in documents]
     whole = encode(Corpus.from_texts(texts, pipeline=Pipeline([SplitSentences(), UnicodeWords()])))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(shortened, "BLOCK", 3)
-        corpus = shortened.ShortenedCorpus.of(whole, None)
+        patch.setattr(last_item_holdout, "BLOCK", 3)
+        corpus = last_item_holdout.ShortenedCorpus.of(whole, None)
     corpus.check()
     for number in range(len(documents)):
         before, after = (each.select(slice(number, number + 1)) for each in (whole, corpus))

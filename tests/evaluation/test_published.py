@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embeddings.errors import EmbeddingsWarning, InputError
-from embeddings.evaluation.reading import read_analogies, read_benchmark, read_word_pairs
+from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_benchmark, read_word_pairs
 from tests.damage import SEEDED, damaged, outcome
 from tests.vectors.samples import random_vectors, royal_vectors, vectors_of
 

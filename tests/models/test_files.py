@@ -13,7 +13,7 @@ import pytest
 
 from embeddings import Doc2Vec, FastText, KeyedVectors, TaggedDocument, Word2Vec, load
 from embeddings.errors import EmbeddingsWarning, FileError, FormatError, InputError, SettingError
-from embeddings.files import tensorfile
+from embeddings.io import tensorfile
 from tests.interop.samples import (
     SETTINGS,
     TOPICS,

@@ -12,7 +12,7 @@ import embeddings
 from benchmarks.hangs.subjects import bits
 from embeddings import CallbackAny2Vec, FastText, KeyedVectors, load
 from embeddings.errors import FormatError, NotEnoughMemoryError
-from embeddings.files.kinds import open_kind, save_kind
+from embeddings.io.model_file import open_kind, save_kind
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.training import tables
 from embeddings.vectors.seen_ngrams import generator_of

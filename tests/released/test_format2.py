@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from embeddings import load
-from embeddings.files.kinds import open_kind
+from embeddings.io.model_file import open_kind
 from tests.released.format2 import FOLDER, stoppable_run
 from tests.released.samples import TOKENS, answers
 from tests.released.test_pickles import assert_holds

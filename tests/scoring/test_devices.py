@@ -5,11 +5,11 @@ import types
 import numpy as np
 import pytest
 
-from embeddings.devices import backends
-from embeddings.devices.backends import NumpyDevice
-from embeddings.devices.batches import batch_rows, in_batches, memory_budget
-from embeddings.devices.choosing import check_device, list_devices, open_device
 from embeddings.errors import DeviceError, NotEnoughMemoryError, SettingError
+from embeddings.scoring.devices import backends
+from embeddings.scoring.devices.backends import NumpyDevice
+from embeddings.scoring.devices.batches import batch_rows, in_batches, memory_budget
+from embeddings.scoring.devices.choosing import check_device, list_devices, open_device
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "", None, 0])

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
-from embeddings.search import neighbours
+from embeddings.scoring.neighbours import exact
 from tests.vectors.samples import vectors_of
 
 KEYS = [f"k{row}" for row in range(1200)]
@@ -35,8 +35,8 @@ def assert_found(found, expected, topn):
 @pytest.mark.parametrize("way", ["plain", "tiled", "tiny budget"])
 def test_each_query_has_its_own_exclusions(device, vectors, random, monkeypatch, allowed, way):
     if way == "tiled":
-        monkeypatch.setattr(neighbours, "_TILED_WORK", 0)
-        monkeypatch.setattr(neighbours, "_TILED_QUERIES", 1)
+        monkeypatch.setattr(exact, "_TILED_WORK", 0)
+        monkeypatch.setattr(exact, "_TILED_QUERIES", 1)
     elif way == "tiny budget":
         monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "20kB")
     queries = KEYS[:9]

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from embeddings import DenseModel, best_subsets
-from embeddings.devices import choosing
-from embeddings.devices.backends import TorchDevice
-from embeddings.devices.choosing import list_devices, open_device
 from embeddings.errors import DeviceError, EmbeddingsWarning
-from embeddings.search.neighbours import nearest
+from embeddings.scoring.devices import choosing
+from embeddings.scoring.devices.backends import TorchDevice
+from embeddings.scoring.devices.choosing import list_devices, open_device
+from embeddings.scoring.neighbours.exact import nearest
 
 TOO_OLD = "CUDA error: no kernel image is available for execution on the device\nCompile with ..."
 FULL = "CUDA error: out of memory"

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_info
 
-from embeddings.devices.choosing import open_device
 from embeddings.errors import InputError, NotEnoughMemoryError, SettingError
-from embeddings.search import neighbours, tiled
-from embeddings.search.neighbours import ResidentTable, nearest, pair_similarities
+from embeddings.scoring.devices.choosing import open_device
+from embeddings.scoring.neighbours import exact, tiled
+from embeddings.scoring.neighbours.exact import ResidentTable, nearest, pair_similarities
 
 
 @pytest.fixture
@@ -49,7 +49,7 @@ def test_excluded_rows_are_skipped_in_every_block(device, batch_size, table):
 
 @pytest.mark.parametrize("topn", [1, 10, 2500])
 def test_the_tiled_search_agrees_with_float64(batch_size, random, monkeypatch, topn):
-    monkeypatch.setattr(neighbours, "_TILED_WORK", 0)
+    monkeypatch.setattr(exact, "_TILED_WORK", 0)
     table, own = random.normal(size=(2501, 12)), np.arange(0, 2501, 25)
     expected = cosines(table, table[own])
     assert_best(nearest(table, table[own], topn, device="cpu", batch_size=batch_size), expected, topn)
@@ -71,7 +71,7 @@ def test_a_large_search_is_tiled_block_by_block(random, monkeypatch):
 
 
 def test_tiled_searches_side_by_side_leave_blas_as_it_was(table, monkeypatch):
-    monkeypatch.setattr(neighbours, "_TILED_WORK", 0)
+    monkeypatch.setattr(exact, "_TILED_WORK", 0)
     before, snapshot = threadpool_info(), ResidentTable(table, "cpu")
     with ThreadPoolExecutor(4) as pool:
         for rows, _ in pool.map(lambda _: snapshot.nearest(table, 2), range(8)):
@@ -191,8 +191,8 @@ def test_threads_share_a_snapshot(device, batch_size, table):
 def test_of_equal_scores_the_earlier_row_comes_first(
     device, batch_size, random, monkeypatch, topn, tiled_work
 ):
-    monkeypatch.setattr(neighbours, "_TILED_WORK", tiled_work)
-    monkeypatch.setattr(neighbours, "_TILED_QUERIES", 1)
+    monkeypatch.setattr(exact, "_TILED_WORK", tiled_work)
+    monkeypatch.setattr(exact, "_TILED_QUERIES", 1)
     table = np.eye(4)[random.integers(4, size=600)] * random.choice([-1, 0, 1], (600, 1), p=[0.45, 0.5, 0.05])
     queries = np.vstack([random.normal(size=(8, 4)), np.zeros(4)])
     expected = np.argsort(-(queries @ table.T), axis=1, kind="stable")[:, :topn]

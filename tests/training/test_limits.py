@@ -13,8 +13,8 @@ from benchmarks.hangs.subjects import Training, long_line
 from embeddings import Doc2Vec, Word2Vec
 from embeddings.corpus.encoded import CorpusExtent, EncodedCorpus
 from embeddings.models.settings import Settings
-from embeddings.models.sources import rows_of
 from embeddings.models.state import state_of
+from embeddings.models.training_input import rows_of
 from embeddings.training.cpu.learner import Learner
 from embeddings.training.jobs import Job, JobList
 from embeddings.training.recipe import Workload

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 
 from embeddings.errors import DivergenceError, EmbeddingsWarning, FileError, TrainingError
-from embeddings.files.atomic import FileInUseError
+from embeddings.io.atomic import FileInUseError
 from embeddings.training import interrupts
+from embeddings.training.early_stopping import Validation
 from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Schedule, Tally
+from embeddings.training.jobs import Counters, Schedule
 from embeddings.training.run import Run, RunSettings, RunState
-from embeddings.training.stopping import Validation
 
 SETTINGS = RunSettings(
     epochs=2,
@@ -59,7 +59,9 @@ class Counter:
     def advance(self, start, stop, monitor):
         self.tables["words"] += 1
         odd = self.at.pop(self.done, lambda: None)()
-        return start + 1, odd or Tally(words=self.words // self.steps, documents=self.documents // self.steps)
+        return start + 1, odd or Counters(
+            words=self.words // self.steps, documents=self.documents // self.steps
+        )
 
     def notify(self, event):
         self.events.append(event)
@@ -85,7 +87,7 @@ def validation(score, every=1.0, patience=None, tolerance=0.0, duty=None, higher
 
 @pytest.mark.parametrize(("words", "documents"), [(100, 9), (100, 11), (99, 10), (101, 10)])
 def test_an_epoch_that_loses_or_doubles_anything_fails(words, documents):
-    counter = Counter({6: lambda: Tally(words=words, documents=documents)})
+    counter = Counter({6: lambda: Counters(words=words, documents=documents)})
     with pytest.raises(TrainingError, match="Epoch 2 went through .* but the corpus has 40 and 400"):
         counter.run()
     assert len(counter.history) == 1 and not counter.saved

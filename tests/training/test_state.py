@@ -9,7 +9,7 @@ from embeddings import Corpus, EmbeddingsWarning, Phrases, Word2Vec, load
 from embeddings.errors import FormatError, SettingError
 from embeddings.models import state
 from embeddings.models.settings import OptionKeywords, Options
-from embeddings.training.stopping import Standing, Validation
+from embeddings.training.early_stopping import EarlyStopping, Validation
 from tests.training.samples import DOCUMENTS, TEXTS, main_vectors, train, with_vocabulary, word_rows
 
 
@@ -121,7 +121,7 @@ def test_outputs_frozen_at_zero_are_refused():
 
 def test_a_history_too_long_for_the_header_is_saved(monkeypatch, tmp_path):
     monkeypatch.setattr(state, "_LONGEST_HISTORY_IN_HEADER", 100)
-    monkeypatch.setattr("embeddings.files.tensorfile._HEADER_LIMIT", 100_000)
+    monkeypatch.setattr("embeddings.io.tensorfile._HEADER_LIMIT", 100_000)
     model = train(Word2Vec)
     model.history *= 1000
     model.save(tmp_path / "model.emb")
@@ -130,7 +130,7 @@ def test_a_history_too_long_for_the_header_is_saved(monkeypatch, tmp_path):
 
 def test_patience_keeps_up_with_very_many_scores():
     """Going through all earlier scores for each new one would take hours."""
-    standing = Standing(Validation(float, True, 1, None, 2, 0), range(200_000))
+    standing = EarlyStopping(Validation(float, True, 1, None, 2, 0), range(200_000))
     assert [(standing.add(score), standing.has_run_out) for score in (1e6, 0, 0, 0)] == [
         (True, False),
         (False, False),

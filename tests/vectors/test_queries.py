@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings.errors import InputError, SettingError, WrongTypeError
-from embeddings.search.cosines import best_rows, cosines
+from embeddings.scoring.neighbours.cosines import best_rows, cosines
 from tests.vectors.samples import gensim_twin, random_vectors, royal_vectors, vectors_of
 
 RAW = np.linspace(-1, 2, 20).astype(np.float32)

@@ -14,9 +14,9 @@ from hypothesis.extra.numpy import arrays
 
 from embeddings import FastText, KeyedVectors, Word2Vec, load, to_gensim
 from embeddings.errors import NotEnoughMemoryError, SettingError, StateError
-from embeddings.formats.export import FORMATS
-from embeddings.search.cosines import cosines
-from embeddings.search.norms import as_float32
+from embeddings.io.vector_files.writers import FORMATS
+from embeddings.scoring.neighbours.cosines import cosines
+from embeddings.scoring.neighbours.norms import as_float32
 from embeddings.vectors.access import small_tables
 from tests.topics import topic_documents
 from tests.vectors.samples import assert_same, random_vectors, royal_vectors, vectors_of

@@ -10,8 +10,8 @@ import pytest
 
 from embeddings import KeyedVectors
 from embeddings.vectors.access import set_keys
-from embeddings.vectors.opening import open_vectors_of_any_format
-from embeddings.vectors.saving import from_tensors, to_tensors
+from embeddings.vectors.open_vectors import open_vectors_of_any_format
+from embeddings.vectors.serialization import from_tensors, to_tensors
 from embeddings.vectors.subwords import FastTextKeyedVectors
 
 WORDS = ["one", "two", "three", "four"]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from embeddings.corpus.phrase_counts import PhraseCounts
-from embeddings.files.packing import pack_texts
+from embeddings.io.key_packing import pack_texts
 
 
 def counts_to_dict(counts: PhraseCounts) -> dict[str, int]:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import positive_number, real_number, whole_number
+from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import input_of, is_one_shot, plan_reading
@@ -28,9 +29,9 @@ from embeddings.corpus.reading import Input, Readable, Source
 from embeddings.corpus.scanner import Scanner
 from embeddings.corpus.sources.memory import Encoded, checked_tokens
 from embeddings.errors import FormatError, SettingError, StateError, WrongTypeError
-from embeddings.files.kinds import open_kind, save_kind
-from embeddings.files.packing import pack_keys, unpack_keys
-from embeddings.files.saved import Stored, pack_attributes, restore_attributes
+from embeddings.io.key_packing import pack_keys, unpack_keys
+from embeddings.io.model_file import open_kind, save_kind
+from embeddings.io.stored_objects import pack_attributes, restore_attributes
 from embeddings.kernels.text.phrases import Candidates
 from embeddings.text.joining import (
     HoldsPhrases,
@@ -62,7 +63,7 @@ _OF_PHRASES = (
 _OF_FROZEN = (*_SETTINGS, "phrasegrams", "_refused")
 
 
-class _Joiner(HoldsPhrases, Stored):
+class _Joiner(HoldsPhrases):
     """What Phrases and FrozenPhrases share."""
 
     connector_words: frozenset[str]
@@ -138,6 +139,7 @@ class _Joiner(HoldsPhrases, Stored):
         return settings | {"connector_words": sorted(self.connector_words)}
 
 
+@public()
 class Phrases(_Joiner):
     """Counts words and neighbouring pairs, and joins the pairs that score above `threshold`.
 
@@ -344,6 +346,7 @@ class Phrases(_Joiner):
         return repr(self._saved_settings()), self.max_vocab_size, self.scoring, counted
 
 
+@public()
 class FrozenPhrases(_Joiner):
     """The phrases of a `Phrases`, in the dict `phrasegrams`, without the counts."""
 

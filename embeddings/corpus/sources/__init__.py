@@ -1,5 +1,5 @@
 """Where documents come from: one class for each kind of source."""
 
-from types import SimpleNamespace
+from embeddings._migrations import former_names
 
-ReadSettings = SimpleNamespace  # named by the first release's pickles of a Corpus
+__getattr__ = former_names(__name__)

@@ -16,13 +16,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._checks import advice, warn
+from embeddings._messages import advice, warn
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.reading import Source
 from embeddings.corpus.scanner import Document, Scanner
 from embeddings.corpus.sources.memory import Encoded, checked_array
-from embeddings.corpus.sources.tables import (
+from embeddings.corpus.sources.table_rows import (
     DocumentColumns,
     Tables,
     columns_for_parts,
@@ -37,8 +37,9 @@ from embeddings.errors import (
     SettingError,
     WrongTypeError,
 )
-from embeddings.files.signatures import is_own
-from embeddings.files.streams import (
+from embeddings.io.decoding import check_size, read_blocks, unicode_form
+from embeddings.io.magic_bytes import is_own
+from embeddings.io.streams import (
     HEAD_BYTES,
     STANDARD_INPUT,
     is_local_file,
@@ -49,10 +50,9 @@ from embeddings.files.streams import (
     plain_suffix,
     source_name,
 )
-from embeddings.files.text import check_size, read_blocks, unicode_form
-from embeddings.tabular.base import TEXT_NAMES, Table
-from embeddings.tabular.opening import ReadOptions, format_of, open_table
-from embeddings.tabular.parquet import ParquetTable, Partition, folder_parts, is_parquet_folder
+from embeddings.io.tables.open_table import ReadOptions, format_of, open_table
+from embeddings.io.tables.parquet_table import ParquetTable, Partition, folder_parts, is_parquet_folder
+from embeddings.io.tables.table import TEXT_NAMES, Table
 
 # What systems and programs leave beside the data.
 _CLUTTER = re.compile(

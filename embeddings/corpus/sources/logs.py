@@ -18,9 +18,9 @@ from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Scanner
 from embeddings.corpus.sorting import sorted_blocks
 from embeddings.errors import InputError
-from embeddings.tabular.base import Row, Table
-from embeddings.tabular.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
-from embeddings.tabular.ordering import COMMA, POINT, Positions, positions
+from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
+from embeddings.io.tables.table import Row, Table
+from embeddings.io.tables.times import COMMA, POINT, Positions, positions
 from embeddings.text import SplitSentences
 
 _BATCH_ROWS = 1 << 13

@@ -10,11 +10,11 @@ from gensim.models.doc2vec import Doc2Vec, TaggedLineDocument
 from gensim.models.word2vec import LineSentence
 
 from embeddings.errors import EmbeddingsError, SettingError
-from embeddings.interop.accelerate.reading import is_steady, read_pass
+from embeddings.interop.accelerate.gensim_corpus import is_steady, read_pass
 from embeddings.interop.accelerate.view import memo_of, overridden
 from embeddings.models.settings import check_setting
 from embeddings.training.cpu.shared import SharedTables
-from embeddings.training.jobs import Tally
+from embeddings.training.jobs import Counters
 from embeddings.training.recipe import Workload
 from embeddings.training.workers import warn_if_blocked
 
@@ -124,7 +124,7 @@ class _EpochLog:
         self._model, self._call, self._began = model, call, time.perf_counter()
         self._due = self._began + 1
 
-    def should_rest(self, unreported: Tally) -> bool:
+    def should_rest(self, unreported: Counters) -> bool:
         if time.perf_counter() >= self._due:
             self._due = time.perf_counter() + self._call.report_delay
             self._model._log_progress(None, queue.Queue(), *self._figures(unreported))  # noqa: SLF001
@@ -133,13 +133,13 @@ class _EpochLog:
     def is_interrupted(self) -> bool:
         return False
 
-    def close(self, tally: Tally) -> float:
+    def close(self, tally: Counters) -> float:
         """Returns the epoch's seconds."""
         figures = self._figures(tally)
         self._model._log_epoch_end(*figures, self._call.is_file)  # noqa: SLF001
         return figures[-1]
 
-    def _figures(self, tally: Tally) -> tuple[Any, ...]:
+    def _figures(self, tally: Counters) -> tuple[Any, ...]:
         call, seconds = self._call, time.perf_counter() - self._began
         counts = (tally.documents, call.total_examples, tally.words, call.total_words, tally.trained_words)
         return call.number, *counts, seconds
@@ -155,9 +155,9 @@ def _train(model: Any, documents: Any, call: _EpochCall) -> _Counts | None:
         except EmbeddingsError as reason:
             memo.leave_to_gensim("training", reason)
             return None
-    tally, jobs = Tally(), 0
+    tally, jobs = Counters(), 0
     if training.engine is None:
-        tally = Tally(documents=training.read(model, documents))
+        tally = Counters(documents=training.read(model, documents))
     if engine := training.engine:
         engine.begin_epoch(int(model.random.randint(2**31)), _schedule(model, call, engine))
         jobs, tally = engine.advance(0, engine.steps, log)

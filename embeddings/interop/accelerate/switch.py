@@ -9,8 +9,9 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, Self
 
-from embeddings._checks import warn
 from embeddings._extras import require
+from embeddings._messages import warn
+from embeddings._public import public
 from embeddings.errors import MissingFileError
 
 # gensim's class and method, and our module and function, which is given that method before its arguments.
@@ -42,6 +43,7 @@ class Acceleration:
         self.undo()
 
 
+@public()
 def accelerate_gensim() -> Acceleration:
     """Run the training and inference of gensim's Word2Vec, Doc2Vec and FastText on this package's kernels.
 

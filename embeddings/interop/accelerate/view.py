@@ -11,7 +11,7 @@ from typing import Any
 import gensim
 import numpy as np
 
-from embeddings._checks import warn
+from embeddings._messages import warn
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoder import Encoder
 from embeddings.errors import SettingError, StateError
@@ -19,7 +19,7 @@ from embeddings.interop.gensim_import import blank_model, gensims_tree
 from embeddings.interop.gensim_names import KINDS, NULL_WORD
 from embeddings.models.settings import Options, Settings
 from embeddings.models.state import state_of
-from embeddings.training.inference import FrozenModel
+from embeddings.training.frozen_tables import FrozenModel
 from embeddings.training.recipe import CONCATENATION, Recipe
 from embeddings.training.tables import NODES, PADDING, WORDS, Tables, for_kernels
 

@@ -16,7 +16,7 @@ from embeddings.kernels.learn.routines import scratch_stride
 from embeddings.kernels.learn.rows import FROZEN, RowAddresses, add_to_rows, subtract, sum_rows
 from embeddings.kernels.learn.sampling import AHEAD, Batch, Sampler, Text, sample_batch
 from embeddings.training import tables as memory
-from embeddings.training.jobs import PIECE_WORDS, Job, Tally
+from embeddings.training.jobs import PIECE_WORDS, Counters, Job
 from embeddings.training.recipe import CONCATENATION, EACH, MEAN, SUM, WEIGHTED, Workload
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, POSITIONS, WORDS, Tables
 from embeddings.training.tree import LONGEST_PATH
@@ -111,12 +111,12 @@ class Learner:
         elif combination != WEIGHTED:
             self._hidden = self._describe_hidden()
 
-    def __call__(self, job: Job) -> Tally:
+    def __call__(self, job: Job) -> Counters:
         return self.learn(
             job, *sample_batch(self._text, self._sampler, job.pieces, np.uint64(job.seed), self._batch)
         )
 
-    def learn(self, job: Job, spans: int, *counts: int) -> Tally:
+    def learn(self, job: Job, spans: int, *counts: int) -> Counters:
         """From the batch that was last sampled."""
         rate = np.float32(job.rate)
         tile.clear_notepad(self._notepad)
@@ -136,7 +136,9 @@ class Learner:
                 subwords.release_words(self._subwords, pulls)
             self._rows.publish(pulls)
         words, trained_words, documents, left_out = counts
-        return Tally(words, trained_words, documents, left_out, examples, *self._totals(examples, job.rate))
+        return Counters(
+            words, trained_words, documents, left_out, examples, *self._totals(examples, job.rate)
+        )
 
     def repeat(self, pieces: np.ndarray, rates: np.ndarray, seeds: np.ndarray) -> None:
         """A job of these pieces for each rate and seed. For a lone learner whose inputs predict together."""

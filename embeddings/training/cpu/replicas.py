@@ -16,7 +16,7 @@ from embeddings.kernels.learn.merge import count_users, merge_replicas
 from embeddings.training.cpu.learner import Learner
 from embeddings.training.cpu.shared import LocalEngine
 from embeddings.training.engines import Monitor
-from embeddings.training.jobs import Tally
+from embeddings.training.jobs import Counters
 from embeddings.training.recipe import Workload
 from embeddings.training.tables import Tables, zeros
 from embeddings.training.workers import run_tasks
@@ -106,16 +106,16 @@ class Replicas(LocalEngine):
         super().close()
         self._tables, self._merged, self._copies = {}, {}, {}
 
-    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
+    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Counters]:
         if self._stale:
             for name, table in self._tables.items():
                 self._copies[name][:] = self._merged[name][:] = table
                 self._touched[name][:] = 0  # an abandoned step's would count as users
             self._stale = False
-        total = Tally()
+        total = Counters()
         for step in range(start, stop):
             first, end = (self._rounds * each // self.steps for each in (step, step + 1))
-            in_step = Tally()
+            in_step = Counters()
             for number in range(first, end):
                 tally = self._train_round(number, total + in_step, monitor)
                 if tally is None:
@@ -128,9 +128,9 @@ class Replicas(LocalEngine):
                 return step + 1, total
         return stop, total
 
-    def _train_round(self, round: int, so_far: Tally, monitor: Monitor) -> Tally | None:
+    def _train_round(self, round: int, so_far: Counters, monitor: Monitor) -> Counters | None:
         first, end = (self.copies * (self._turns * each // self._rounds) for each in (round, round + 1))
-        tallies = [Tally()] * self.copies
+        tallies = [Counters()] * self.copies
 
         def train(_: int, replica: int) -> Iterator[str]:
             for number in range(first + replica, min(end, self._workload.plan.jobs), self.copies):
@@ -143,7 +143,7 @@ class Replicas(LocalEngine):
         if monitor.is_interrupted():  # a short round is over before the watchdog first looks
             return None
         done = run_tasks(self.copies, train, self._workers, self._stall_timeout, should_abandon, abandon=True)
-        return sum(tallies, Tally()) if done == self.copies else None
+        return sum(tallies, Counters()) if done == self.copies else None
 
     def _merge(self, ends_step: bool) -> None:
         parts = [

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from embeddings.training.cpu.learner import Learner
 from embeddings.training.engines import Monitor
-from embeddings.training.jobs import Job, Tally
+from embeddings.training.jobs import Counters, Job
 from embeddings.training.recipe import Workload
 from embeddings.training.tables import Tables
 from embeddings.training.workers import run_tasks
@@ -29,7 +29,7 @@ class LocalEngine:
     def close(self) -> None:
         self._learners = []
 
-    def _learn(self, learner: int, number: int, tallies: list[Tally]) -> Iterator[str]:
+    def _learn(self, learner: int, number: int, tallies: list[Counters]) -> Iterator[str]:
         yield f"job {number + 1} of {self._workload.plan.jobs}"
         tallies[learner] += self._learners[learner](self._job(number))
 
@@ -55,15 +55,15 @@ class SharedTables(LocalEngine):
         self._learners = [Learner(workload, tables, touched, self._workers) for _ in range(self._workers)]
         self._learners[0].compile()
 
-    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Tally]:
+    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Counters]:
         if self.steps == 1 and start < stop:  # a job is short and waits for nothing, so it needs no watching
             return stop, self._learners[0](self._job(0))
-        tallies = [Tally()] * self._workers
+        tallies = [Counters()] * self._workers
         done = run_tasks(
             stop - start,
             lambda worker, number: self._learn(worker, start + number, tallies),
             self._workers,
             self._stall_timeout,
-            lambda: monitor.should_rest(sum(tallies, Tally())),
+            lambda: monitor.should_rest(sum(tallies, Counters())),
         )
-        return start + done, sum(tallies, Tally())
+        return start + done, sum(tallies, Counters())

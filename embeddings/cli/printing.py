@@ -1,0 +1,62 @@
+"""Results on standard output, for people and for programs."""
+
+import argparse
+import json
+import math
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from embeddings.errors import SettingError
+from embeddings.io.atomic import check_writable
+from embeddings.io.tables.cells import printable
+
+_MOST_CLASSES_SHOWN = 10
+
+
+def add_json_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
+
+
+def check_output(output: str, *inputs: Any, kinds: Collection[str] = ()) -> None:
+    """Fail before the long work if the writer would refuse the file. `kinds` are in io/output_guard.py."""
+    if output in ("-", ""):
+        raise SettingError("This output cannot go to standard output. Give -o the name of a file.")
+    check_writable(output, inputs, kinds)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(_finite(result), indent=2))
+
+
+def print_table(rows: Iterable[Sequence[Any]]) -> None:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def print_section(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
+    """A table that stands apart from what is above it, unless it has no rows."""
+    if body := [list(row) for row in rows]:
+        print()
+        print_table([header, *body])
+
+
+def print_metrics(metrics: dict[str, Any], rows_name: str) -> None:
+    """A dense model's metrics, for people."""
+    figures = [(name, metrics.get(name, math.nan)) for name in ("accuracy", "log_loss", "auc", "rmse")]
+    shown = [(name, f"{value:.4g}") for name, value in figures if not math.isnan(value)]
+    print_table([(rows_name, f"{metrics['rows']:,}"), *shown])
+    if 0 < len(classes := metrics.get("classes", ())) <= _MOST_CLASSES_SHOWN:
+        counts = zip(classes, metrics["confusion_matrix"], strict=True)
+        rows = ([name, *(f"{n:.10g}" for n in row)] for name, row in counts)
+        print_section(["true \\ predicted", *classes], rows)
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN, so an undefined figure becomes null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value

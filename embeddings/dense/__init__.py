@@ -1,1 +1,0 @@
-"""Dense models and best-subset regression."""

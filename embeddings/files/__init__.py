@@ -1,1 +1,0 @@
-"""Bytes in and out: streams, text, atomic writes and the model file."""

@@ -1,0 +1,1 @@
+"""Bytes in and out: streams, tables, the model file, and other programs' vector files."""

@@ -1,0 +1,195 @@
+"""Opening an input: a local file, a remote one or standard input, with its compression undone."""
+
+import bz2
+import contextlib
+import gzip
+import io
+import lzma
+import os
+import re
+import sys
+import zipfile
+from collections.abc import Callable, Iterator
+from typing import IO, Any
+
+from embeddings._types import PathLike
+from embeddings.errors import EmbeddingsError, FileError, InputError, MissingFileError, without_secrets
+from embeddings.io.magic_bytes import ZIP
+from embeddings.io.remote import clean_error, open_url
+
+Source = PathLike | IO[Any]
+STANDARD_INPUT = "-"
+HEAD_BYTES = 1 << 16
+_SILENT_SECONDS = 30  # that a server may say nothing for
+_COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
+_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
+    rb"\xfd7zXZ\x00": lzma.open,
+}
+Stamp = tuple[int, int, int, int]
+_read: set[Stamp] = set()  # this process's inputs, which its outputs must not replace: see guard.py
+
+
+@contextlib.contextmanager
+def open_bytes(
+    source: Source, span: tuple[int, int] | None = None, *, is_input: bool = True
+) -> Iterator[io.BufferedReader]:
+    """Yield the decompressed bytes. Before any read, `peek()` gives the first 64 kB.
+
+    `span` is a range of whole lines in a plain file. A stream that this function made is yielded as it is.
+    A local file that `is_input` is remembered, for `was_read`.
+    """
+    if isinstance(source, io.BufferedReader) and isinstance(source.raw, _Replay):
+        yield source
+        return
+    name = source_name(source)
+    with contextlib.ExitStack() as stack:
+        if not isinstance(source, str | os.PathLike):
+            raw = _Replay(source.read, name, explain=False)
+        elif source == STANDARD_INPUT:
+            raw = _Replay(getattr(sys.stdin, "buffer", sys.stdin).read, name)
+        else:
+            file = stack.enter_context(open_file(source))
+            raw = _Replay(file.read, name) if span is None else _span_of(file, name, *span)
+            if not span and raw.head.startswith(ZIP):
+                with _explained(name):
+                    raw = _Replay(stack.enter_context(_only_member(file, name)).read, name)
+        if not span and (decompressor := _decompressor(raw.head)):
+            raw = _Replay(stack.enter_context(decompressor(io.BufferedReader(raw))).read, name)
+        yield io.BufferedReader(raw, HEAD_BYTES)
+    if is_input and (stamp := stamp_of(name)):
+        _read.add(stamp)
+
+
+def was_read(path: PathLike) -> bool:
+    """Whether this process has read the file that is there now."""
+    return stamp_of(path) in _read
+
+
+def stamp_of(path: PathLike) -> Stamp | None:
+    """Changes when the file is replaced or rewritten. None where there is no local file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def open_file(path: PathLike) -> IO[bytes]:
+    """The stored bytes of a local or remote file, as they are."""
+    with _explained(source_name(path)):
+        return open_remote(str(path), "rb") if is_remote(path) else open(path, "rb")
+
+
+def open_remote(url: str, mode: str) -> Any:
+    return open_url(url, mode, _SILENT_SECONDS)
+
+
+def is_remote(source: Source) -> bool:
+    return isinstance(source, str) and re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", source) is not None
+
+
+def is_local_file(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and source != STANDARD_INPUT and os.path.isfile(source)
+
+
+def is_plain_file(source: Source) -> bool:
+    """Whether this is a local, regular, uncompressed file, which can be mapped or read out of order."""
+    if not isinstance(source, str | os.PathLike) or not is_local_file(source):
+        return False
+    with open_file(source) as file:
+        head = file.read(16)
+    return not (head.startswith(ZIP) or _decompressor(head))
+
+
+def plain_suffix(source: Source) -> str:
+    """The suffix in lower case, looking past that of the compression."""
+    stem, suffix = os.path.splitext(source_name(source).lower())
+    return os.path.splitext(stem)[1] if suffix in _COMPRESSED_SUFFIXES else suffix
+
+
+def source_name(source: Source) -> str:
+    """What messages call the source. A URL loses its password and its query, which may hold a token."""
+    if not isinstance(source, str | os.PathLike):
+        return without_secrets(str(getattr(source, "name", "the open file")))
+    if is_remote(source):
+        hidden = without_secrets(str(source).replace(" ", "\0")).replace("\0", " ")  # spaces and all
+        return re.sub(r"\?.*|#\.\.\.$", "", hidden)
+    return "standard input" if source == STANDARD_INPUT else os.fspath(source)
+
+
+class _Replay(io.RawIOBase):
+    """Reads the head of a stream at once, so that its kind can be told, and then serves it again."""
+
+    def __init__(self, read: Callable[[int], bytes | str], name: str, explain: bool = True) -> None:
+        self._read_source, self.name, self._explain = read, name, explain
+        self.head = b""
+        while len(self.head) < HEAD_BYTES and (more := self._read(HEAD_BYTES - len(self.head))):
+            self.head += more
+        self._pending = self.head
+        self._ended = len(self.head) < HEAD_BYTES  # a terminal must not be asked for its end twice
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._pending or (b"" if self._ended else self._read(len(buffer)))
+        size = min(len(data), len(buffer))
+        buffer[:size], self._pending = data[:size], data[size:]
+        return size
+
+    def _read(self, size: int) -> bytes:
+        with _explained(self.name) if self._explain else contextlib.nullcontext():
+            data = self._read_source(size)
+        return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
+
+
+class _Span(_Replay):
+    """Only some lines of a file, whose first bytes say nothing of its kind."""
+
+
+def is_span(stream: io.BufferedReader) -> bool:
+    return isinstance(stream.raw, _Span)
+
+
+def _span_of(file: IO[bytes], name: str, start: int, stop: int) -> _Replay:
+    file.seek(start)
+    name = f"{name} (from byte {start:,})" if start else name
+    return _Span(lambda size: file.read(min(size, stop - file.tell())), name)
+
+
+def _decompressor(head: bytes) -> Callable[[Any], Any] | None:
+    return next((opener for magic, opener in _DECOMPRESSORS.items() if re.match(magic, head)), None)
+
+
+def _only_member(file: IO[bytes], name: str) -> IO[bytes]:
+    archive = zipfile.ZipFile(file)
+    members = [m for m in archive.namelist() if not m.endswith("/") and not m.startswith("__MACOSX/")]
+    if "[Content_Types].xml" in members or "mimetype" in members:
+        raise InputError(f"{name} is an office document or workbook. Save it as CSV or plain text first.")
+    if len(members) != 1:
+        raise InputError(f"{name} is a zip archive of {len(members):,} files. Unpack it first.")
+    return archive.open(members[0])
+
+
+@contextlib.contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (EmbeddingsError, MemoryError):
+        raise
+    except Exception as error:  # each decompressor and each remote transport has exceptions of its own
+        clean_error(error)
+        if isinstance(error, FileNotFoundError):
+            raise MissingFileError(f"Cannot read {name}: there is no such file. Check the path.") from error
+        if isinstance(error, EOFError):
+            raise InputError(
+                f"{name} is cut short: its compressed data ends early. Copy it again."
+            ) from error
+        if is_remote(name) and "timed out" in str(error):  # each wraps the socket's error in its own
+            raise FileError(
+                f"Cannot read {name}: the server has not answered in time. Check the address, or try later."
+            ) from error
+        reason = getattr(error, "strerror", None) or error
+        raise FileError(f"Cannot read {name}: {reason}. Check that it is readable and whole.") from error

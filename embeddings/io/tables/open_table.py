@@ -1,0 +1,195 @@
+"""Opening a table of any format. All that is told from a file's first bytes is told here."""
+
+import contextlib
+import dataclasses
+import io
+import json
+import os
+import re
+import shutil
+import tempfile
+from collections.abc import Collection, Iterator, Sequence
+from typing import IO, Literal
+
+from embeddings._checks import one_of
+from embeddings._types import PathLike
+from embeddings.errors import InputError, SettingError
+from embeddings.io.decoding import check_decoding, peek_text, read_lines
+from embeddings.io.magic_bytes import is_npy, is_parquet
+from embeddings.io.streams import Source, is_plain_file, is_span, open_bytes, open_file, plain_suffix
+from embeddings.io.tables.cells import looks_numeric
+from embeddings.io.tables.delimited import DELIMITERS, DelimitedTable
+from embeddings.io.tables.parquet_table import (
+    ParquetPart,
+    ParquetTable,
+    Partition,
+    folder_parts,
+    is_parquet_folder,
+)
+from embeddings.io.tables.records import LABELLED_LINE, ArrayTable, JsonTable, LineTable
+from embeddings.io.tables.table import Table, loose_name
+
+TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet")
+_SUFFIXES = {
+    ".csv": "csv",
+    ".tsv": "tsv",
+    ".tab": "tsv",
+    ".jsonl": "jsonl",
+    ".ndjson": "jsonl",
+    ".json": "jsonl",
+    ".parquet": "parquet",
+    ".pq": "parquet",
+}
+_JSON_OPENING = re.compile(
+    r'(\[\s*)?\{\s*"[^"\n]*"\s*:\s*["\[{\dtfn-]|(\[\s*){1,2}"(\\.|[^"\\\n])*+"\s*(,\s*"|\]\s*(,\s*\[|\Z))'
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class ReadOptions:
+    """What the user says of a file, checked. None leaves a matter to detection."""
+
+    format: str | None = None
+    encoding: str | None = None
+    errors: str = "strict"
+    delimiter: str | None = None
+    header: bool = True
+    on_error: str = "raise"
+    temp_dir: PathLike | None = None
+
+    def __post_init__(self) -> None:
+        one_of("format", self.format, (None, "lines", *TABLE_FORMATS, "npy"))
+        one_of("on_error", self.on_error, ("raise", "skip"))
+        check_decoding(self.encoding, self.errors)
+        mark = self.delimiter
+        if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
+            raise SettingError(f"delimiter must be one character, such as ';', not {mark!r}.")
+
+
+DETECTED = ReadOptions()
+
+
+@contextlib.contextmanager
+def open_table(
+    source: Source,
+    options: ReadOptions = DETECTED,
+    wanted: Collection[str] = (),
+    hints: Collection[str] = (),
+    *,
+    holds: Literal["columns", "texts", "numbers", "values"] = "columns",
+    stream: io.BufferedReader | None = None,
+    row_groups: tuple[int, int] | None = None,
+    partition: Partition = (),
+) -> Iterator[Table]:
+    """`wanted` and `hints` name columns that must and may be there, which finds a header under a title.
+
+    `holds` says what else to accept than named columns: "texts" may be plain or labelled lines, "numbers"
+    may lack a header, and "values" stand one on each line. `stream` is the source, if it is open already.
+    """
+    needed = wanted if holds == "columns" and not hints else ()
+    if stream is None and isinstance(source, str | os.PathLike) and is_parquet_folder(source):
+        yield ParquetTable(folder_parts(source), os.fspath(source), options.on_error, needed)
+        return
+    with contextlib.ExitStack() as stack:
+        stream = stream or stack.enter_context(open_bytes(source))
+        head, name, on_error = stream.peek(), stream.name, options.on_error
+        lines = read_lines(stream, options.encoding, options.errors)
+        format = format_of(source, head, options, wanted, hints)
+        if format == "npy" and holds != "texts":
+            yield ArrayTable(source, stream)
+        elif holds == "texts" and LABELLED_LINE.match(peek_text(head)):
+            yield LineTable(lines, name, on_error, is_marked=True)
+        elif holds == "values" or (holds == "texts" and format in ("lines", "npy")):
+            yield LineTable(lines, name, on_error, is_marked=False)  # reading an array says it is no text
+        elif format == "parquet":
+            file = stack.enter_context(_seekable(source, stream, options.temp_dir))
+            yield ParquetTable([ParquetPart(file, partition, row_groups)], name, on_error, needed)
+        elif format == "jsonl":
+            yield JsonTable(lines, name, on_error, [*wanted, *hints], is_span(stream))
+        else:
+            if holds == "numbers":
+                options, hints = _matrix_layout(peek_text(head), name, options)
+            delimiters = options.delimiter or ("\t,;|" if format == "tsv" else DELIMITERS)
+            names, header = [*wanted, *hints], options.header
+            table = DelimitedTable(lines, name, on_error, delimiters, names, has_header=header)
+            if holds == "numbers" and header and _is_a_row_of_data(table.columns):
+                raise InputError(
+                    f"{name} has a title above its numbers but no header. "
+                    "Remove the title, or name the columns."
+                )
+            yield table
+
+
+def format_of(
+    source: Source,
+    head: bytes,
+    options: ReadOptions = DETECTED,
+    wanted: Collection[str] = (),
+    hints: Collection[str] = (),
+) -> str:
+    """The format that is given, or that the first bytes or the name show; "lines" for no table."""
+    if options.format:
+        return options.format
+    if is_npy(head):
+        return "npy"
+    if is_parquet(head):
+        return "parquet"
+    text = peek_text(head).lstrip("\ufeff \t\r\n")
+    first_line, line_end, rest = text.replace("\r", "\n").partition("\n")
+    if first_line.startswith("{"):
+        with contextlib.suppress(ValueError, RecursionError):
+            if (first_line.startswith('{"') and not line_end) or json.loads(first_line):
+                return "jsonl"
+    if named := _SUFFIXES.get(plain_suffix(source)):
+        return named
+    # A list of tokens on each line reads well enough as text, and a line of prose may look like one.
+    if _JSON_OPENING.match(text) and (not rest.strip() or first_line.rstrip().endswith((",", "[", "{"))):
+        return "jsonl"
+    known = set(map(loose_name, hints))
+    for delimiter in DELIMITERS:
+        cells = [cell.strip('"') for cell in first_line.split(delimiter)]
+        are_names = len(cells) > 1 and all(len(cell.split()) <= 2 and cell[:1] != " " for cell in cells)
+        if are_names and known.intersection(map(loose_name, cells)):
+            return "tsv" if delimiter == "\t" else "csv"
+    return "csv" if wanted or options.delimiter or not options.header else "lines"
+
+
+def _matrix_layout(text: str, name: str, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
+    """Matrices are often saved without a header, or under the column numbers 0, 1, ... as pandas does.
+
+    Returns the options for this one, and those numbers if they are its header.
+    """
+    text = re.sub(r'\A"?sep=."?\s', "", text, flags=re.IGNORECASE)  # Excel's way to name the separator
+    lines = (line.strip() for line in text.splitlines() if line.strip(" \t,;|"))
+    first, second = next(lines, ""), next(lines, "")
+    cells = [cell for cell in re.split(r'[\s,;|"]+', first) if cell]
+    if not cells or not all(looks_numeric(cell) or cell.lower() in ("nan", "inf", "-inf") for cell in cells):
+        return options, []
+    if cells == [str(position) for position in range(len(cells))]:
+        if first[0] in ',;"' or "." in second:
+            return options, cells
+        if len(cells) > 1 and options.header:
+            raise InputError(
+                f"The first line of {name} (0, 1, ...) may be data or the columns' numbers. "
+                "If it is data, give header=False. If it is a header, remove it."
+            )
+    # A semicolon or a tab is surely the separator, where a comma may be a decimal mark.
+    delimiter = options.delimiter or next((mark for mark in ";\t|, " if mark in first), None)
+    return dataclasses.replace(options, header=False, delimiter=delimiter), []
+
+
+def _is_a_row_of_data(header: Sequence[str]) -> bool:
+    named = [cell for cell in header if cell]
+    return all(map(looks_numeric, named)) and named != [str(position) for position in range(len(named))]
+
+
+@contextlib.contextmanager
+def _seekable(source: Source, stream: IO[bytes], temp_dir: PathLike | None) -> Iterator[IO[bytes]]:
+    """Parquet keeps its index at the end, so a piped, remote or compressed file is copied first."""
+    if isinstance(source, str | os.PathLike) and is_plain_file(source):
+        with open_file(source) as file:
+            yield file
+    else:
+        with tempfile.TemporaryFile(dir=temp_dir) as copy:
+            shutil.copyfileobj(stream, copy)
+            yield copy

@@ -1,0 +1,158 @@
+"""Reading a model's input once, and remembering it between build_vocab and train."""
+
+import itertools
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from embeddings._messages import advice
+from embeddings._types import Key
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.encoder import encode, input_of, is_log, is_one_shot, source_stamp
+from embeddings.corpus.lines import LineSentence, TaggedLineDocument
+from embeddings.corpus.reading import TaggedDocument
+from embeddings.corpus.sources.files import Saved
+from embeddings.errors import InputError, WrongTypeError
+from embeddings.kernels.ahead import UPCOMING
+from embeddings.models.settings import Options
+from embeddings.text.pipeline import Pipeline, have_same_steps
+from embeddings.training.checkpoints import CheckpointFolder
+from embeddings.training.cluster.counting import ClusterCorpus, read_on_cluster
+from embeddings.training.cluster.worker_sources import is_read_by_workers
+from embeddings.training.recipe import Architecture
+from embeddings.training.workers import warn_if_blocked
+from embeddings.vectors.access import KeyedRows, fact_of_keys, stored_key, types_of
+
+logger = logging.getLogger(__name__)
+
+_STORED = (list, tuple)
+AnyCorpus = EncodedCorpus | ClusterCorpus
+
+
+def choose_source(iterable: Any, corpus_file: Any, tagged: bool) -> Any:
+    if (iterable is None) == (corpus_file is None):
+        raise WrongTypeError("Give the corpus either as an iterable or as corpus_file, and not both.")
+    if corpus_file is None:
+        return iterable
+    if not isinstance(corpus_file, str | os.PathLike):
+        raise WrongTypeError(f"corpus_file is the path of a file, not a {type(corpus_file).__name__}.")
+    return TaggedLineDocument(corpus_file) if tagged else token_lines(corpus_file)
+
+
+def token_lines(path: Any) -> LineSentence:
+    """A sentence a line, however long."""
+    return LineSentence(path, max_sentence_length=sys.maxsize)
+
+
+def cannot_block(source: Any) -> bool:
+    """Whether reading runs none of the user's code, so that no watchdog's thread is needed."""
+    return type(source) in _STORED and all(
+        type(item.words if isinstance(item, TaggedDocument) else item) in _STORED for item in source
+    )
+
+
+def as_stored(vectors: KeyedRows, keys: Sequence[Key]) -> Sequence[Key]:
+    """A corpus's keys as the model spells them: ids are strings in CSV, and integers in Parquet or JSON."""
+    if len(fact_of_keys(vectors, types_of) | types_of(keys)) < 2:  # as in any text
+        return keys
+    return [stored_key(vectors, key) for key in keys]
+
+
+def rows_of(vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:
+    """The model's row of each of a corpus's words or tags, or -1."""
+    rows = map(vectors.key_to_index.get, as_stored(vectors, keys), itertools.repeat(-1))
+    return np.fromiter(rows, np.int64, len(keys))
+
+
+def would_assume_pipeline(vectors: KeyedRows, source: Any, corpus: AnyCorpus) -> bool:
+    """Whether raw text went through the default pipeline, though nothing says that the model's words did."""
+    if vectors.pipeline or not corpus.pipeline:
+        return False
+    taken = input_of(source)
+    is_named = taken.settings.pipeline or not taken.settings.is_raw or isinstance(taken.source, Saved)
+    return not is_named and have_same_steps(corpus.pipeline, Pipeline())
+
+
+def no_pipeline() -> InputError:
+    return InputError(
+        "The model was trained on tokens as they were given, and has no pipeline for raw text. Say how "
+        "to read it: with pretokenized=True, with group_by= if it is a log, or with "
+        + advice("a pipeline.", "a pipeline step such as --case lower.")
+    )
+
+
+def is_for_recommending(source: Any, options: Options) -> bool:
+    return _holds_out(options) or is_log(source)
+
+
+class CorpusCache:
+    """Keeps the last encoding where reading again would give the same (a file) or nothing (a pipe)."""
+
+    def __init__(self) -> None:
+        self._last: tuple[Any, Any, bool, AnyCorpus] | None = None
+
+    def recall(self, source: Any, options: Options, tagged: bool) -> AnyCorpus | None:
+        if self._last is None:
+            return None
+        last_source, stamp, had_tags, corpus = self._last
+        if _reader(source, options) is not getattr(corpus, "client", None):
+            return None
+        same = source is last_source or (stamp is not None and stamp == source_stamp(source))
+        return _for_training(corpus, source, options) if same and (had_tags or not tagged) else None
+
+    def forget_cluster(self) -> None:
+        """A trained model has no reason to hold on to the workers' memory."""
+        if self._last is not None and isinstance(self._last[-1], ClusterCorpus):
+            self._last[-1].parts, self._last = [], None
+
+    def read(
+        self, source: Any, options: Options, tagged: bool, learner: Architecture, **how: Any
+    ) -> AnyCorpus:
+        """If reading has kernels to compile, so has the `learner`, and another process sees to those."""
+        stamp, one_shot = source_stamp(source), is_one_shot(source)
+        corpus: AnyCorpus
+        if _reader(source, options) is not None:
+            corpus = read_on_cluster(options.client, source, options.stall_timeout, tagged=tagged, **how)
+        else:
+            patience = None if cannot_block(source) else options.stall_timeout
+            before = UPCOMING.set(("embeddings.training.precompile", learner))
+            try:
+                corpus = warn_if_blocked(
+                    "Reading the corpus", patience, lambda: encode(source, tagged=tagged, **how)
+                )
+            finally:
+                UPCOMING.reset(before)
+        folder = options.checkpoint if one_shot and options.resume and not corpus.word_count else None
+        if folder is not None and (kept := CheckpointFolder(folder).kept_corpus()):
+            logger.info("Using the input that was kept with the checkpoint.")
+            corpus = kept
+        self._last = (source if one_shot else None, stamp, tagged, corpus) if one_shot or stamp else None
+        return _for_training(corpus, source, options)
+
+
+def _holds_out(options: Options) -> bool:
+    if options.validation is None:
+        return False
+    from embeddings.vectors.evaluation.last_items import LastItems
+
+    return LastItems.asked_by(options.validation) is not None
+
+
+def _reader(source: Any, options: Options) -> Any:
+    """The client whose workers read the source, if any. Last items are scored here, so are read here."""
+    is_theirs = options.client is not None and is_read_by_workers(source) and not _holds_out(options)
+    return options.client if is_theirs else None
+
+
+def _for_training(corpus: AnyCorpus, source: Any, options: Options) -> AnyCorpus:
+    """What validation holds out is neither counted nor trained on."""
+    if not _holds_out(options):
+        return corpus
+    from embeddings.corpus.last_item_holdout import ShortenedCorpus
+
+    assert isinstance(corpus, EncodedCorpus)
+    return ShortenedCorpus.of(corpus, input_of(source).settings.temp_dir)

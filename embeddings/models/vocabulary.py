@@ -1,0 +1,359 @@
+"""Building and growing a model's vocabulary and tables. Each change is drafted aside, and then committed."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from embeddings._system import format_bytes, require_memory
+from embeddings._types import Key
+from embeddings.corpus.encoder import input_of
+from embeddings.corpus.pending_counts import WaitingWords
+from embeddings.corpus.truncation import TrimRule, Vocabulary, select_vocabulary
+from embeddings.errors import StateError
+from embeddings.models import numbering
+from embeddings.models.settings import Options, Settings
+from embeddings.models.state import EARLIER, ModelState, NumberedCorpus
+from embeddings.models.training_input import AnyCorpus, as_stored, no_pipeline, rows_of, would_assume_pipeline
+from embeddings.text.pipeline import Pipeline, settled_like
+from embeddings.training import tables as memory
+from embeddings.training.recipe import Architecture, subsampling
+from embeddings.training.tables import NGRAM_TABLE, NODE_TABLE, TableSpec
+from embeddings.training.tree import Tree, build_tree, graft
+from embeddings.vectors import access
+from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.subwords import FastTextKeyedVectors, ngram_rows, note_seed
+
+if TYPE_CHECKING:
+    from embeddings.models.pretrained import Pretrained
+
+logger = logging.getLogger(__name__)
+
+_BYTES_PER_KEY = 200  # the string, its places in a list and a dict, and the sampler's tables
+
+
+class Counted(NamedTuple):
+    keys: Sequence[Key]
+    counts: np.ndarray
+
+
+def count(
+    state: ModelState, settings: Settings, source: Any, pipeline: Pipeline | None, trim_rule: TrimRule | None
+) -> AnyCorpus:
+    options = state.options
+    return state.corpora.read(
+        source,
+        options,
+        state.kind.has_tags or bool(options.label_sample),
+        state.architecture(settings),
+        pipeline=pipeline,
+        max_vocab_size=settings.max_vocab_size,
+        keep=options.keep_words,
+        trim_rule=trim_rule,
+        grows_vocabulary=True,
+    )
+
+
+def report_cut(
+    state: ModelState, settings: Settings, counted: Counted, update: bool, trim_rule: TrimRule | None
+) -> dict[str, int]:
+    """What a vocabulary would keep of these counts, in gensim's terms."""
+    kept = select_vocabulary(
+        *counted,
+        min_count=settings.min_count,
+        max_final_vocab=settings.max_final_vocab,
+        trim_rule=trim_rule,
+        keep=state.options.keep_words,
+        sort=False,
+        allow_empty=True,
+        earlier=_waited(state, settings, counted, update),
+    ).counts
+    chances = subsampling(kept, settings.sample)
+    return {
+        "drop_unique": len(counted.keys) - len(kept),
+        "retain_total": int(kept.sum()),
+        "downsample_unique": int((chances < 1).sum()),
+        "downsample_total": int(chances @ kept),
+        "num_retained_words": len(kept),
+    }
+
+
+def _waited(state: ModelState, settings: Settings, counted: Counted, update: bool) -> np.ndarray | int:
+    """How often each of these words came in earlier corpora without entering."""
+    return state.waiting.counts_of(counted.keys) if update and settings.max_waiting_words else 0
+
+
+class Growth:
+    """One change of vocabulary. Making it checks all that can be checked before any input is read."""
+
+    def __init__(
+        self, state: ModelState, settings: Settings, update: bool, trim_rule: TrimRule | None = None
+    ) -> None:
+        if update and not len(state.wv):
+            raise StateError("update=True adds to a vocabulary, and the model has none yet. Leave it out.")
+        self._state, self._settings, self._update, self._trim_rule = state, settings, update, trim_rule
+        self._pretrained = open_pretrained(state, settings, state.options)
+        self.chosen: dict[str, Any] = {}  # settings that followed from the new vocabulary
+
+    def count(self, source: Any) -> AnyCorpus:
+        """Raw text is read as the model's was, or else as the pretrained vectors' was, unless it says how."""
+        state, asked = self._state, input_of(source).settings
+        pipeline = state.pipeline if self._update else None
+        if self._pretrained and not (self._update or asked.pipeline or asked.phrases):
+            pipeline = self._pretrained.vectors.pipeline
+        corpus = count(state, self._settings, source, pipeline, self._trim_rule)
+        if self._update and would_assume_pipeline(state.wv, source, corpus):
+            raise no_pipeline()
+        return corpus
+
+    def from_source(self, source: Any, keep_raw: bool) -> AnyCorpus:
+        self.from_corpus(corpus := self.count(source), keep_raw)
+        return corpus
+
+    def from_corpus(self, corpus: AnyCorpus, keep_raw: bool) -> None:
+        self.from_counts(
+            Counted(corpus.keys, corpus.counts),
+            corpus,
+            pipeline=settled_like(self._state.pipeline if self._update else None, corpus.pipeline),
+            corpus_count=corpus.document_count,
+            corpus_total_words=corpus.word_count,
+            raw_vocab=dict(zip(corpus.keys, corpus.counts.tolist(), strict=True)) if keep_raw else {},
+        )
+
+    def from_counts(self, counted: Counted, corpus: AnyCorpus | None, **attributes: Any) -> None:
+        """`corpus` gives the tags. The state takes `attributes` along with its new words."""
+        state, settings, (keys, counts) = self._state, self._settings, counted
+        keys = as_stored(state.wv, keys) if self._update else keys
+        earlier = _waited(state, settings, counted, self._update)
+        counted = Counted(keys, counts + earlier)
+        chosen = select_vocabulary(
+            keys,
+            counts,
+            min_count=self._least_to_enter(counted) if self._update else settings.min_count,
+            max_final_vocab=None if self._update else settings.max_final_vocab,
+            trim_rule=self._trim_rule,
+            keep=state.options.keep_words,
+            sort=bool(settings.sorted_vocab),
+            total_words=attributes.get("corpus_total_words", int(counts.sum())),
+            allow_empty=self._update,
+            earlier=earlier,
+        )
+        words, tags = Counted(chosen.keys, chosen.counts), None
+        if self._update:
+            words = _extended(state.wv, state.counts(), chosen.keys, counted)
+        if state.kind.has_tags:
+            tags, attributes["numbered"] = self._tags_after(corpus)
+        projected = self._require_room(words, tags)
+        report = (corpus.report if corpus else {}) | chosen.report | {"projected_bytes": projected}
+        waiting = WaitingWords()
+        if settings.max_waiting_words:
+            waiting = self._waiting_after(counted, chosen, settings.max_waiting_words)
+            report["waiting_words"] = waiting.size
+        self._commit(
+            words,
+            tags,
+            corpus,
+            afresh=not (self._update or (state.train_count and not access.refusal(state.wv))),
+            waiting=waiting,
+            effective_min_count=chosen.effective_min_count,
+            vocabulary_report=report,
+            **attributes,
+        )
+
+    def from_model(self, other: ModelState) -> None:
+        words = Counted(other.wv.index_to_key, other.counts())
+        tags = Counted(other.dv.index_to_key, _counts_of(other.dv)) if self._state.kind.has_tags else None
+        self._require_room(words, tags)
+        taken = ("pipeline", "corpus_count", "corpus_total_words", "effective_min_count")
+        attributes = {name: getattr(other, name) for name in taken}
+        most = self._settings.max_waiting_words
+        attributes["waiting"] = (
+            other.waiting.after([], np.zeros(0, np.int64), most) if most else WaitingWords()
+        )
+        attributes["numbered"] = other.numbered
+        self._commit(
+            words, tags, None, afresh=True, vocabulary_report=dict(other.vocabulary_report), **attributes
+        )
+
+    def _waiting_after(self, counted: Counted, chosen: Vocabulary, most: int) -> WaitingWords:
+        """A word that is frequent enough, and that `trim_rule` discards, has nothing to wait for."""
+        before = self._state.waiting if self._update else WaitingWords()
+        known, admitted = self._state.wv.key_to_index if self._update else {}, set(chosen.keys)
+        waits = np.array([key not in known and key not in admitted for key in counted.keys], bool)
+        waits &= counted.counts < chosen.effective_min_count
+        return before.after(counted.keys, counted.counts * waits, most)
+
+    def _least_to_enter(self, counted: Counted) -> int:
+        """A limit on the vocabulary counts the model's words too. The most frequent new ones go first."""
+        settings, known = self._settings, self._state.wv.key_to_index
+        if not (limit := min(filter(None, (settings.max_final_vocab, settings.max_vocab_size)), default=0)):
+            return settings.min_count
+        room, new = (
+            max(0, limit - len(known)),
+            np.sort(counted.counts[[key not in known for key in counted.keys]]),
+        )
+        if len(new) <= room or new[-room - 1] < settings.min_count:
+            return settings.min_count
+        logger.info("The limit of %s words leaves room for only %s new ones.", f"{limit:,}", f"{room:,}")
+        return int(new[-room - 1]) + 1
+
+    def _tags_after(self, corpus: AnyCorpus | None) -> tuple[Counted, list[NumberedCorpus]]:
+        """New integer tags come in ascending order, before new strings; old tags keep their rows."""
+        state = self._state
+        old = state.dv if self._update else KeyedVectors(0)
+        numbered = numbering.numbered_so_far(state) if len(old) else []
+        found = Counted([], np.zeros(0, np.int64))
+        if corpus and isinstance(corpus.tag_keys, range):
+            first = numbering.first_new_number(state) if len(old) else 0
+            numbered = [*numbered, numbering.record_of(corpus, first, self._settings, state.options)]
+            corpus = numbering.numbered_from(first, corpus)
+        if corpus:
+            found = Counted(as_stored(old, corpus.tag_keys), corpus.tag_counts)
+        numbers = sorted(tag for tag in found.keys if not isinstance(tag, str))
+        admitted: list[Key] = [*numbers, *(tag for tag in found.keys if isinstance(tag, str))]
+        return _extended(old, _counts_of(old), admitted, found), numbered
+
+    def _require_room(self, words: Counted, tags: Counted | None) -> int:
+        """Returns the model's size in bytes."""
+        architecture, count = self._state.architecture(self._settings), len(words.keys)
+        shapes = architecture.shapes(count, len(tags.keys) if tags else 0)
+        projected = count * _BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
+        logger.info("The model will take %s of memory.", format_bytes(projected))
+        mend = "Lower vector_size, or keep fewer words with min_count or max_final_vocab."
+        require_memory(projected, f"A model of {count:,} words by {architecture.size:,} dimensions", mend)
+        return projected
+
+    def _commit(
+        self, words: Counted, tags: Counted | None, corpus: AnyCorpus | None, afresh: bool, **attributes: Any
+    ) -> None:
+        state, update = self._state, self._update
+        self.chosen = {} if update else state.kind.choose(self._settings, words.counts)
+        draft, settings = state.snapshot(), replace(self._settings, **self.chosen)
+        if afresh:
+            draft.forget_learning()
+        for name, value in (attributes | {"origin": None}).items():
+            setattr(draft, name, value)
+        architecture = draft.architecture(settings)
+        shapes = architecture.shapes(len(words.keys), len(tags.keys) if tags else 0)
+        for spec in architecture.tables:
+            _grow_table(draft, spec, shapes[spec.name], settings.seed, architecture.spread, keep=update)
+        for vectors, counted in zip(draft.vectors().values(), (words, tags), strict=False):
+            assert counted is not None
+            if update and draft.train_count:
+                vectors.expandos = {EARLIER: np.maximum(_counts_of(vectors), 1)} | vectors.expandos
+            elif not update:
+                vectors.expandos = {name: each for name, each in vectors.expandos.items() if name != EARLIER}
+            (access.extend_keys if update else access.set_keys)(vectors, *counted)
+        if tags and corpus:
+            numbering.note_folder(draft.dv, corpus, len(state.dv) if update else 0)
+        draft.wv.vector_size = settings.vector_size
+        if settings.hs:
+            draft.tree = (
+                graft(draft.tree, words.counts) if update and draft.tree else build_tree(words.counts)
+            )
+        draft.compose()
+        if self._pretrained:
+            self._pretrained.start(draft, len(state.wv) if update else 0)
+        if afresh:
+            draft.mark_random_words(architecture)
+        elif not update:
+            _keep_what_survives(state, draft, architecture)
+        state.commit(draft)
+
+
+def _keep_what_survives(old: ModelState, draft: ModelState, architecture: Architecture) -> None:
+    """In a new vocabulary, whatever the old one had too keeps its rows. The nodes of another tree cannot."""
+    for spec in architecture.tables:
+        former, table = (
+            getattr(old.owner(spec), spec.attribute, None),
+            getattr(draft.owner(spec), spec.attribute),
+        )
+        if former is None or former.shape[1:] != table.shape[1:]:
+            continue
+        if spec.rows == "tags" and draft.numbered and draft.numbered != old.numbered:
+            continue  # other documents under the same numbers
+        if spec.rows in ("words", "tags") and spec is not NODE_TABLE:
+            owner = "wv" if spec.rows == "words" else "dv"
+            rows = rows_of(getattr(old, owner), getattr(draft, owner).index_to_key)
+            is_kept = (rows >= 0) & (rows < len(former))
+            table[is_kept] = former[rows[is_kept]]
+        elif former.shape == table.shape and (spec is not NODE_TABLE or _is_same_tree(old.tree, draft.tree)):
+            table[:] = former
+    was_pretrained = np.isin(rows_of(old.wv, draft.wv.index_to_key), old.pretrained_rows)
+    draft.pretrained_rows = np.flatnonzero(was_pretrained)
+    draft.compose()
+
+
+def _is_same_tree(first: Tree | None, second: Tree | None) -> bool:
+    return first is not None and second is not None and all(map(np.array_equal, first, second))
+
+
+def estimate_memory(state: ModelState, settings: Settings, words: int) -> dict[str, int]:
+    architecture, report = state.architecture(settings), {"vocab": words * _BYTES_PER_KEY}
+    shapes = architecture.shapes(words, state.tag_count)
+    report |= {spec.report: 4 * shapes[spec.name][0] * shapes[spec.name][1] for spec in architecture.tables}
+    if state.kind.has_tags:
+        report["doctag_lookup"] = state.tag_count * _BYTES_PER_KEY
+    if isinstance(state.wv, FastTextKeyedVectors) and architecture.buckets:
+        report["buckets_word"] = sum(array.nbytes for array in ngram_rows(state.wv))
+    return report
+
+
+def open_pretrained(state: ModelState, settings: Settings, options: Options) -> "Pretrained | None":
+    if options.pretrained is None:
+        return None
+    from embeddings.models.pretrained import Pretrained
+
+    return Pretrained(state, settings, options.pretrained)
+
+
+def _extended(old: KeyedVectors, counts: np.ndarray, admitted: Sequence[Key], found: Counted) -> Counted:
+    """The old keys, and then those of `admitted` that are new, with the counts of `found` added."""
+    rows = old.key_to_index
+    new = {key: row for row, key in enumerate((key for key in admitted if key not in rows), len(old))}
+    places = np.fromiter((rows.get(key, new.get(key, -1)) for key in found.keys), np.int64, len(found.keys))
+    counts = np.pad(counts, (0, len(new)))
+    np.add.at(counts, places[places >= 0], found.counts[places >= 0])
+    return Counted([*old.index_to_key, *new] if new else old.index_to_key, counts)
+
+
+def _counts_of(vectors: KeyedVectors) -> np.ndarray:
+    return np.zeros(len(vectors), np.int64) + vectors.expandos.get("count", 0)
+
+
+def _with_room(draft: ModelState, name: str, old: np.ndarray, rows: int) -> np.ndarray:
+    """`old` and then zeros. A table that grows gets room for more, which takes no memory until it is used."""
+    handed_out, room = draft.reserves.get(name, (None, old))
+    if handed_out is old and len(room) >= rows:
+        room[len(old) : rows] = 0  # a change that failed may have written here
+    else:
+        room = memory.zeros(rows + len(old) // 4, old.shape[1])
+        room[: len(old)] = old
+    draft.reserves = {other: pair for other, pair in draft.reserves.items() if other != name}
+    if len(room) == rows:
+        return room
+    draft.reserves[name] = (table := room[:rows]), room
+    return table
+
+
+def _grow_table(
+    draft: ModelState, spec: TableSpec, shape: tuple[int, int], seed: int, spread: float | None, keep: bool
+) -> None:
+    owner, (rows, size) = draft.owner(spec), shape
+    old = np.zeros((0, size), np.float32)
+    if keep and hasattr(owner, spec.attribute):
+        old = draft.table(
+            spec, (rows if spec.rows == "places" else min(rows, len(getattr(owner, spec.attribute))), size)
+        )
+        if len(old) == rows:
+            return
+    table = _with_room(draft, spec.name, old, rows)
+    if not (spec.rows == "tags" and len(old)):  # later documents start as inferred ones do, at zero
+        spec.start(table[len(old) :], len(old), seed, spread)
+    setattr(owner, spec.attribute, table)
+    if spec is NGRAM_TABLE and not len(old):
+        note_seed(owner, seed)
+    if len(locks := getattr(owner, f"{spec.attribute}_lockf", ())) == len(old) > 1:  # new rows may learn
+        setattr(owner, f"{spec.attribute}_lockf", np.pad(locks, (0, rows - len(old)), constant_values=1))

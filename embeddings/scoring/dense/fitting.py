@@ -1,0 +1,279 @@
+"""Fitting dense layers through scikit-learn, for as long as held-out rows gain by it."""
+
+import logging
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embeddings._checks import one_of, positive_number, real_number, whole_number
+from embeddings._extras import require
+from embeddings._messages import warn
+from embeddings._system import require_memory
+from embeddings.errors import DivergenceError, InputError, SettingError
+from embeddings.io.tables.matrices import finite_rows
+from embeddings.scoring.dense.importing import sklearn_parts
+from embeddings.scoring.dense.layers import Parts, Preparation
+from embeddings.scoring.dense.metrics import summed_log_loss
+from embeddings.scoring.dense.targets import (
+    Label,
+    as_labels,
+    as_targets,
+    class_numbers,
+    counted_rows,
+    holds_measurements,
+    is_flat,
+    rarely_repeat,
+)
+
+logger = logging.getLogger(__name__)
+
+KINDS = ("auto", "logistic", "ridge", "mlp")
+TASKS = ("auto", "classify", "regress")
+HIDDEN_ACTIVATIONS = {"relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}  # with scikit-learn's names
+_MOST_CLASSES = 10_000
+_LINEAR_ITERATIONS = 1000
+_LEAST_GAIN = 1e-4  # a relative fall in the loss under this is no reason to go on
+
+
+@dataclass
+class FitSettings:
+    """The keywords of DenseModel.fit, checked. None stands for the default of the model's kind."""
+
+    kind: str
+    task: str
+    hidden: Any
+    activation: Any
+    learning_rate: Any
+    epochs: Any
+    penalty: float | None
+    validation_fraction: float
+    patience: Any
+    seed: int
+
+    def __post_init__(self) -> None:
+        one_of("kind", self.kind, KINDS)
+        one_of("task", self.task, TASKS)
+        if self.kind == "auto" and self.hidden is not None:
+            self.kind = "mlp"
+        for name in ("hidden", "activation", "learning_rate", "epochs"):
+            if getattr(self, name) is not None and self.kind != "mlp":
+                raise SettingError(f'{name}= applies only to kind="mlp". Choose that kind, or leave it out.')
+        implied = {"logistic": "classify", "ridge": "regress"}.get(self.kind, self.task)
+        if self.task not in ("auto", implied):
+            raise SettingError(f'kind="{self.kind}" cannot {self.task}. Leave out one of kind= and task=.')
+        self.task = implied
+        sizes = [100] if self.hidden is None else np.atleast_1d(self.hidden).tolist()
+        self.hidden = tuple(whole_number("Each size in hidden", size, 1) for size in sizes)
+        self.activation = one_of("activation", _or(self.activation, "relu"), HIDDEN_ACTIVATIONS)
+        self.learning_rate = positive_number("learning_rate", _or(self.learning_rate, 1e-3))
+        self.epochs = whole_number("epochs", _or(self.epochs, 500), 1)
+        self.patience = whole_number("patience", _or(self.patience, 10 if self.kind == "mlp" else 2), 1)
+        self.penalty = None if self.penalty is None else real_number("penalty", self.penalty, 0)
+        self.validation_fraction = real_number("validation_fraction", self.validation_fraction, 0, 0.9)
+        self.seed = whole_number("seed", self.seed, 0, 2**32 - 1)
+
+
+class _FitRows(NamedTuple):
+    inputs: np.ndarray
+    targets: np.ndarray  # class numbers, or a column for each output
+    weights: np.ndarray
+
+
+class Fit(NamedTuple):
+    parts: Parts
+    history: list[dict[str, Any]]
+    held_out: np.ndarray  # the rows that validated
+    before_refit: Parts  # the model that never saw them
+
+
+def fit_layers(
+    matrix: np.ndarray, y: Any, weights: np.ndarray, normalize: bool, settings: FitSettings
+) -> Fit:
+    """Fit on the rows of the matrix whose weight is above 0."""
+    problem = _Problem(matrix, y, weights, normalize, settings)
+    rows = problem.rows
+    is_held_out = _split(problem.all.targets if problem.classes else np.zeros(len(rows), int), settings)
+    training, validation = (_FitRows(*(part[m] for part in problem.all)) for m in (~is_held_out, is_held_out))
+    candidates = problem.epochs(training) if settings.kind == "mlp" else problem.penalties(training)
+    history: list[dict[str, Any]] = []
+    best_loss, waited = math.inf, 0
+    for record, estimator in candidates:
+        history.append(record)
+        loss = problem.loss(estimator, validation if is_held_out.any() else training)
+        if not math.isfinite(loss):
+            raise DivergenceError("The loss is no longer finite. Fit again with a lower learning_rate.")
+        record["validation_loss" if is_held_out.any() else "training_loss"] = loss
+        waited = 0 if loss < best_loss * (1 - _LEAST_GAIN) else waited + 1
+        if loss < best_loss:
+            best_loss, best_record, best = loss, record, problem.parts(estimator)
+        if waited >= settings.patience:
+            break
+    final = best
+    if settings.kind != "mlp" and is_held_out.any():
+        # The held-out rows have chosen the penalty, and a linear model can now learn from them too.
+        final = problem.parts(problem.linear(best_record["penalty"], problem.all))
+    chosen = "epoch" if settings.kind == "mlp" else "penalty"
+    logger.info("StateAttribute %s %.3g, the best of %d tried.", chosen, best_record[chosen], len(history))
+    return Fit(final, history, rows[is_held_out], best)
+
+
+class _Problem:
+    """The rows as the solvers want them, with unit variance, and the way back to the user's units."""
+
+    def __init__(
+        self, matrix: np.ndarray, y: Any, weights: np.ndarray, normalize: bool, settings: FitSettings
+    ) -> None:
+        self.rows = rows = counted_rows(weights)
+        require("sklearn", "fit", "DenseModel.fit")
+        if not matrix.shape[1]:
+            raise InputError("X has no columns to fit on.")
+        require_memory(32 * len(rows) * matrix.shape[1], "Fitting", "Fit on a sample of the rows.")
+        self.settings, self.flat = settings, is_flat(y)
+        weights = weights[rows] / weights[rows].mean()
+        inputs = Preparation(normalize=normalize).apply(finite_rows(matrix, rows, "X"))
+        inputs, centre, self.input_scale = _standardized(inputs, weights)
+        self.preparation = Preparation(normalize=normalize, centre=centre)
+        self.classes: list[Label] | None = None
+        task = settings.task
+        if task == "regress" or (task == "auto" and holds_measurements(y, len(matrix), rows)):
+            measured = as_targets(y, len(matrix), rows)
+            targets, self.target_mean, self.target_scale = _standardized(measured, weights)
+        else:
+            labels = as_labels(y, len(matrix), rows)
+            self.classes = _classes_of(labels)
+            targets = class_numbers(labels, self.classes, rows)
+        self.all = _FitRows(inputs, targets, weights)
+        linear = "logistic regression" if self.classes else "ridge regression"
+        kind = "a network" if settings.kind == "mlp" else linear
+        goal = f"{len(self.classes):,} classes" if self.classes else "a numeric target"
+        count, width = (f"{size:,}" for size in inputs.shape)
+        logger.info("Fitting %s to %s, on %s rows of %s numbers.", kind, goal, count, width)
+
+    def penalties(self, training: _FitRows) -> Iterator[tuple[dict[str, Any], Any]]:
+        """Linear models from the most penalised to the least, so that stopping early avoids overfitting."""
+        if self.settings.penalty is not None:
+            path = [self.settings.penalty]
+        elif len(training.inputs) == len(self.all.inputs):
+            path = [1.0]  # there are no held-out rows to choose by
+        else:
+            path = (len(training.inputs) * np.logspace(1, -7, 17)).tolist()
+        estimator = None
+        for penalty in path:
+            estimator = self.linear(penalty, training, estimator)
+            yield {"penalty": penalty}, estimator
+
+    def linear(self, penalty: float, rows: _FitRows, start: Any = None) -> Any:
+        from sklearn.linear_model import LogisticRegression, Ridge
+
+        if self.classes:
+            estimator = start or LogisticRegression(max_iter=_LINEAR_ITERATIONS, warm_start=True)
+            estimator.set_params(C=1 / max(penalty, 1e-30))
+        else:
+            estimator = Ridge(alpha=penalty)
+        return estimator.fit(rows.inputs, rows.targets, sample_weight=rows.weights)
+
+    def epochs(self, training: _FitRows) -> Iterator[tuple[dict[str, Any], Any]]:
+        from sklearn.neural_network import MLPClassifier, MLPRegressor
+
+        settings = self.settings
+        widths = [training.inputs.shape[1], *settings.hidden, len(self.classes or training.targets[0])]
+        parameters = sum(a * b for a, b in zip(widths, widths[1:], strict=False))
+        require_memory(64 * parameters, "The network", "Choose smaller hidden layers.")
+        targets = training.targets[:, 0] if training.targets.shape[1:] == (1,) else training.targets
+        network = (MLPClassifier if self.classes else MLPRegressor)(
+            hidden_layer_sizes=settings.hidden,
+            activation=HIDDEN_ACTIVATIONS[settings.activation],
+            alpha=_or(settings.penalty, 1e-4),
+            learning_rate_init=settings.learning_rate,
+            batch_size=min(200, max(1, len(targets) // 10)),  # small data needs several steps an epoch
+            random_state=np.random.RandomState(settings.seed),  # a plain seed would repeat one order of rows
+        )
+        known = {"classes": np.arange(len(self.classes))} if self.classes else {}
+        for epoch in range(1, settings.epochs + 1):
+            _train_epoch(network, training.inputs, targets, sample_weight=training.weights, **known)
+            yield {"epoch": epoch}, network
+
+    def loss(self, estimator: Any, rows: _FitRows) -> float:
+        """Log loss, or RMSE in the target's own units."""
+        with np.errstate(all="ignore"):
+            if self.classes:
+                total = summed_log_loss(rows.targets, estimator.predict_proba(rows.inputs), rows.weights)
+                return total / float(rows.weights.sum())
+            predicted = estimator.predict(rows.inputs).reshape(rows.targets.shape)
+            errors = (predicted - rows.targets) * self.target_scale
+            return math.sqrt(np.average(np.square(errors).mean(axis=1), weights=rows.weights))
+
+    def parts(self, estimator: Any) -> Parts:
+        layers = sklearn_parts(estimator).layers
+        layers[0].weights = layers[0].weights / self.input_scale[:, None]
+        if not self.classes:
+            layers[-1].weights = layers[-1].weights * self.target_scale
+            layers[-1].bias = layers[-1].bias * self.target_scale + self.target_mean
+        return Parts(layers, self.classes, self.flat, self.preparation)
+
+
+def _train_epoch(network: Any, *data: np.ndarray, **options: Any) -> None:
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        # scikit-learn turns Ctrl-C into a warning, after which our loop would carry on.
+        warnings.filterwarnings("error", "Training interrupted", UserWarning)
+        try:
+            network.partial_fit(*data, **options)
+        except UserWarning as warning:
+            raise KeyboardInterrupt if "interrupted" in str(warning) else warning from None
+        except ValueError as error:
+            if "non-finite" not in str(error) and "NaN" not in str(error):
+                raise
+            raise DivergenceError(
+                "The weights are no longer finite. Fit again with a lower learning_rate."
+            ) from error
+
+
+def _classes_of(labels: Sequence[Label]) -> list[Label]:
+    distinct = set(labels)
+    if len({isinstance(label, str) for label in distinct}) > 1:
+        raise InputError("The labels mix text and numbers. Make them all one or the other.")
+    if len(distinct) == 1:
+        raise InputError(
+            f"Every row has the label {labels[0]!r}, and a classifier needs at least two classes."
+        )
+    counted = (
+        f"There are {len(distinct):,} different labels in {len(labels):,} rows. "
+        'If they are quantities, use task="regress".'
+    )
+    if len(distinct) > _MOST_CLASSES:
+        raise InputError(f"{counted} A classifier takes up to {_MOST_CLASSES:,}.")
+    if rarely_repeat(labels):
+        warn(counted)
+    return sorted(distinct)
+
+
+def _split(groups: np.ndarray, settings: FitSettings) -> np.ndarray:
+    """Hold out the same share of each group, but never a group's last row."""
+    fraction, random = settings.validation_fraction, np.random.default_rng(settings.seed)
+    order = np.lexsort((random.random(len(groups)), groups))
+    # Every (1 / fraction)th row in that order, so that small groups together also give their share.
+    is_chosen = np.diff(np.floor(np.arange(len(groups) + 1) * fraction + 1e-9)) > 0
+    is_chosen[np.flatnonzero(np.diff(groups[order], prepend=-1))] = False
+    is_held_out = np.zeros(len(groups), bool)
+    is_held_out[order[is_chosen]] = True
+    if fraction and not is_held_out.any():
+        warn(f"{len(groups):,} rows are too few to hold out {fraction:.0%}, so the fit is not validated.")
+    return is_held_out
+
+
+def _standardized(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    mean = np.average(values, axis=0, weights=weights)
+    centred = values - mean
+    scale = np.sqrt(np.einsum("i,ij,ij->j", weights, centred, centred) / weights.sum())
+    is_constant = values.min(axis=0) == values.max(axis=0)
+    centred[:, is_constant], scale[is_constant] = 0, 1
+    centred /= scale
+    return centred, mean, scale
+
+
+def _or(value: Any, default: Any) -> Any:
+    return default if value is None else value

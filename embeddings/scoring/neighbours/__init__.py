@@ -1,0 +1,5 @@
+"""Exact cosine neighbours."""
+
+from embeddings._migrations import former_names
+
+__getattr__ = former_names(__name__)

@@ -1,1 +1,0 @@
-"""Exact cosine neighbours."""

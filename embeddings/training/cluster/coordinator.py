@@ -1,0 +1,155 @@
+"""The client's side of the rounds: the hosts on the workers, for as long as all of them live."""
+
+import operator
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from embeddings.training.cluster.bins import Outline
+from embeddings.training.cluster.connection import Cluster, Task, Tick
+from embeddings.training.cluster.worker import Host, Position, Round, Share, Start, halt, merge_range, on_host
+from embeddings.training.recipe import Recipe
+from embeddings.training.tables import DOCUMENTS, Tables
+
+
+class Documents:
+    """Which document vectors several bins share, and so merge, and which stay with one bin."""
+
+    def __init__(self, outlines: dict[int, Outline], tag_rows: np.ndarray, tag_chances: np.ndarray | None):
+        self._tags, self._chances = {number: each.tags for number, each in outlines.items()}, tag_chances
+        has_vectors = len(tag_rows) > 0  # tags may serve only to sample by
+        self._rows = {
+            number: tag_rows[tags] if has_vectors else tags[:0] for number, tags in self._tags.items()
+        }
+        users = np.bincount(np.concatenate(list(self._rows.values())))
+        self.shared = np.flatnonzero(users > 1)
+        self.own = {number: rows[users[rows] == 1] for number, rows in self._rows.items()}
+
+    def share(self, number: int, table: np.ndarray, recipe: Recipe) -> Share:
+        frozen, rates = recipe.frozen.get(DOCUMENTS, False), recipe.update_rates.get(DOCUMENTS)
+        layout = np.concatenate([self.shared, self.own[number]])
+        order = np.argsort(layout)
+        return Share(
+            number=number,
+            own_rows=table[self.own[number]],
+            tag_rows=order[np.searchsorted(layout[order], self._rows[number])].astype(np.int32),
+            tag_chances=None if self._chances is None else self._chances[self._tags[number]],
+            frozen_documents=frozen if isinstance(frozen, bool) else frozen[layout],
+            document_rates=None if rates is None else rates[layout],
+        )
+
+
+class Crew:
+    def __init__(self, cluster: Cluster, recipe: Recipe, tables: Tables, documents: Documents) -> None:
+        self._cluster, self._client = cluster, cluster.client
+        self._recipe, self._tables, self._documents = recipe, tables, documents
+        self.hosts: dict[str, Any] = {}  # by address
+        self._pending: list[Any] = []
+
+    def start(
+        self, homes: dict[int, str], bin_at: Callable[[int, str], Any], threads: dict[str, int], tick: Tick
+    ) -> None:
+        """Send the model to the worker of each bin, whose future `bin_at` gives."""
+        recipe, tables, client = self._recipe, self._tables, self._client
+        table = tables.get(DOCUMENTS, np.zeros((0, 1), np.float32))
+        shared = {DOCUMENTS: table[self._documents.shared]} if DOCUMENTS in tables else {}
+        addresses = list(dict.fromkeys(homes.values()))
+
+        def send() -> dict[str, Any]:
+            # Once only: the workers fetch it from each other.
+            (model,) = client.scatter([Start(recipe, tables | shared)], workers=addresses[:1], hash=False)
+            hosts = {}
+            for address in addresses:
+                pairs = []
+                for number in (number for number, home in homes.items() if home == address):
+                    share = self._documents.share(number, table, recipe)
+                    (sent,) = client.scatter([share], workers=[address], hash=False)
+                    pairs += [sent, bin_at(number, address)]
+                arguments = threads[address], self._cluster.stall_timeout, model, *pairs
+                hosts[address] = client.submit(Host, *arguments, workers=[address], actor=True)
+            return hosts
+
+        self.hosts = self._cluster.call("sending the model", send, addresses, tick)
+        self._gather("sending the model", list(self.hosts.values()), tick)
+
+    def run_round(self, round: Round, tick: Tick) -> tuple[Position, float]:
+        """Returns the mark reached, and the seconds that the slowest worker spent learning."""
+        round = round._replace(ranges=len(self.hosts))
+        trained = {
+            at: self._submit(at, Task(on_host, "train", round), host) for at, host in self.hosts.items()
+        }
+        merged = []
+        for number, owner in enumerate(self.hosts):
+            ranges = [self._submit(at, operator.getitem, future, number) for at, future in trained.items()]
+            merged.append(self._submit(owner, Task(merge_range), *ranges))
+        apply = Task(on_host, "apply", round)
+        applied = [self._submit(at, apply, host, *merged) for at, host in self.hosts.items()]
+        # No task of the next round depends on these, so Dask forgets the whole round once it is over.
+        del trained, merged, ranges
+        return self._gather("training a round", applied, tick)[0]
+
+    def fetch(self) -> None:
+        self._fetch_from(list(self.hosts))
+
+    def salvage(self, stretch: str) -> Position | None:
+        """Stop, and fetch this stretch's last merged round if the workers that are left hold all of it."""
+        self._release(self._pending)
+        alive = [address for address in self.hosts if address in self._cluster.members]
+        marks = self._cluster.call("stopping the round", lambda: self._halt(alive), alive) if alive else {}
+        steps = {address: mark.step for address, mark in marks.items() if mark and mark.stretch == stretch}
+        latest = max(steps.values(), default=None)
+        holders = [address for address, step in steps.items() if step == latest]
+        if not holders or (self._has_own_rows() and len(holders) < len(self.hosts)):
+            return None
+        return self._fetch_from(holders)
+
+    def close(self) -> None:
+        if self._pending:  # a round may be under way, and would hold its worker's cores to the end
+            threading.Thread(target=self._halt, args=(list(self.hosts),), daemon=True).start()
+        self._release(self._pending)
+        self._release(list(self.hosts.values()))
+
+    def _halt(self, addresses: list[str]) -> dict[str, Position | None]:
+        keys = [host.key for host in self.hosts.values()]
+        try:
+            return dict(self._client.run(halt, keys, workers=addresses, on_error="ignore"))
+        except Exception:  # the scheduler is gone, and the tasks with it
+            return {}
+
+    def _has_own_rows(self) -> bool:
+        is_trained = self._recipe.frozen.get(DOCUMENTS) is not True
+        return is_trained and any(len(rows) for rows in self._documents.own.values())
+
+    def _fetch_from(self, addresses: list[str]) -> Position | None:
+        addresses = addresses if self._has_own_rows() else addresses[:1]
+        futures = [
+            self._submit(at, Task(on_host, "read", at == addresses[0]), self.hosts[at]) for at in addresses
+        ]
+        replies = self._gather("fetching the model", futures, lambda: None, addresses)
+        mark, tables, _ = replies[0]
+        if any(other != mark for other, _, _ in replies):
+            return None
+        for name, table in tables.items():
+            self._tables[name][self._documents.shared if name == DOCUMENTS else slice(None)] = table
+        for _, _, own_rows in replies if self._has_own_rows() else ():
+            for number, rows in own_rows.items():
+                self._tables[DOCUMENTS][self._documents.own[number]] = rows
+        return mark
+
+    def _submit(self, address: str, function: Any, *arguments: Any) -> Any:
+        return self._client.submit(function, *arguments, workers=[address], pure=False)
+
+    def _gather(
+        self, activity: str, futures: list[Any], tick: Tick, needs: list[str] | None = None
+    ) -> list[Any]:
+        self._pending = list(futures)
+        results = self._cluster.gather(activity, futures, needs or list(self.hosts), tick)
+        self._pending = []
+        return results
+
+    @staticmethod
+    def _release(futures: list[Any]) -> None:
+        while futures:
+            futures.pop().release()

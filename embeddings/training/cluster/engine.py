@@ -1,0 +1,218 @@
+"""Getting through an epoch on a cluster: rounds of a suitable length, and going on after a loss."""
+
+import contextlib
+import logging
+import math
+import time
+import uuid
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.errors import StallError, TrainingError
+from embeddings.training.cluster.bins import Bin, Binning, Outline, outline
+from embeddings.training.cluster.connection import Cluster, Tick, WorkerLost, deal, versions
+from embeddings.training.cluster.coordinator import Crew, Documents
+from embeddings.training.cluster.counting import ClusterCorpus
+from embeddings.training.cluster.worker import Position, Round
+from embeddings.training.cpu.replicas import is_repetitive, repeated_share, rounds_in_run
+from embeddings.training.engines import Monitor
+from embeddings.training.jobs import Counters
+from embeddings.training.recipe import Recipe
+from embeddings.training.tables import Tables
+
+logger = logging.getLogger(__name__)
+
+TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
+_STEPS_IN_LONGEST_ROUND = 8
+_ROUNDS_SPARED = 4  # a round costs traffic, so the longest are this many times as long as within a process
+_MOST_ROUNDS = 64  # in an epoch, for quality's sake; a small bin has no more jobs than that
+_ROUND_WORDS = 50_000_000  # for one bin, at most; a many-core worker gets through that in seconds
+_RATE_POINTS = 1025
+_MOST_LOSSES = 5  # in a row, with no new round merged between them
+_PATIENCE_WHEN_INTERRUPTED = 5.0
+
+
+class ClusterSettings(NamedTuple):
+    client: Any
+    bins: int | None
+    rounds: int | None
+    epochs: int
+    reproducible: bool
+    stall_timeout: float | None
+
+
+class _Interrupted(Exception):
+    pass
+
+
+class ClusterEngine:
+    """A round is one step or several. The client's tables are brought up to date whenever it rests."""
+
+    def __init__(
+        self,
+        settings: ClusterSettings,
+        recipe: Recipe,
+        tables: Tables,
+        corpus: EncodedCorpus | ClusterCorpus,
+        rows: np.ndarray,
+        tag_rows: np.ndarray,
+        tag_chances: np.ndarray | None,
+    ) -> None:
+        self._settings, self._recipe, self._tables = settings, recipe, tables
+        self.words, self.documents = corpus.word_count, corpus.document_count
+        self._cluster = Cluster(settings.client, settings.stall_timeout)
+        self._crew: Crew | None = None
+        self._bins: dict[int, Any] = {}  # futures, where the corpus lies on the workers
+        try:
+            addresses = list(self._cluster.workers())
+            self.bins = settings.bins or len(addresses)
+            outlines, repeated = self._make_bins(corpus, rows, tag_chances is not None)
+            # No number of rounds helps such a corpus, so it is divided only as far as its size demands.
+            fewest = math.ceil(self.words / _ROUND_WORDS)
+            if is_repetitive(repeated, recipe.kept_shares) and self.bins > fewest:
+                logger.info("Most tokens repeat one just before them, so fewer bins train.")
+                self.bins = fewest
+                outlines, _ = self._make_bins(corpus, rows, tag_chances is not None)
+        except BaseException:
+            self._cluster.close()
+            raise
+        self._documents = Documents(outlines, tag_rows, tag_chances)
+        self._numbers, self.copies = list(outlines), len(outlines)
+        self.longest_sentence = max(each.longest_sentence for each in outlines.values())
+
+        is_fixed = settings.rounds is not None or settings.reproducible
+        self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
+        self._length = float(self._longest)
+        rounds = settings.rounds or fewest_rounds(self.words, len(outlines), settings.epochs)
+        self.steps = min(rounds, self.words) * self._longest
+        self._losses = 0
+        # Workers deal their own jobs, in a way that only the same versions are sure to repeat.
+        self.digest = f"{[each.words for each in outlines.values()]} {versions()}"
+        logger.info("Training %d bins on %d workers.", len(outlines), min(len(outlines), len(addresses)))
+
+    def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None:
+        self._seed, self._rates = seed, np.array([rate_at(at) for at in np.linspace(0, 1, _RATE_POINTS)])
+
+    def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Counters]:
+        # Where the client's tables stand, and the workers'.
+        self._here = self._there = Position(uuid.uuid4().hex, start, Counters())
+
+        def tick() -> None:
+            under_way = [Counters(*counts) for at, *counts in self._cluster.reports if at == self._there.name]
+            monitor.should_rest(sum(under_way, self._there.tally))
+            if monitor.is_interrupted():
+                raise _Interrupted
+
+        while self._here.step < stop:
+            try:
+                self._work(stop, monitor, tick)
+                break
+            except WorkerLost as lost:
+                self._salvage()
+                self._note_loss(lost)
+            except _Interrupted:
+                self._cluster.stall_timeout = _PATIENCE_WHEN_INTERRUPTED
+                with contextlib.suppress(StallError):
+                    self._salvage()
+                break
+        return self._here.step, self._here.tally
+
+    def reload(self) -> None:
+        if self._crew is not None:
+            self._crew.close()
+            self._crew = None
+
+    def close(self) -> None:
+        self.reload()
+        self._cluster.close()
+        self._bins = {}
+
+    def _make_bins(
+        self, corpus: EncodedCorpus | ClusterCorpus, rows: np.ndarray, whole_documents: bool
+    ) -> tuple[dict[int, Outline], float]:
+        """The outlines of those that are not empty, and the corpus's `repeated_share`."""
+        self._binning = Binning(corpus, rows, self.bins, whole_documents)
+        client, numbers = self._cluster.client, list(range(self._binning.count))
+        if isinstance(corpus, ClusterCorpus):
+            self._bins = {number: self._binning.submit(number) for number in numbers}
+            futures = [client.submit(_survey, bin) for bin in self._bins.values()]
+            surveys = self._cluster.gather("dividing the corpus", futures)
+        else:
+            surveys = [_survey(self._binning.make_here(number)) for number in numbers]
+        repeated = sum(each.words * share for each, share in surveys) / max(1, self.words)
+        return {number: each for number, (each, _) in enumerate(surveys) if each.documents}, repeated
+
+    def _bin_at(self, number: int, address: str) -> Any:
+        if self._bins:
+            return self._bins[number]
+        bin = self._binning.make_here(number)
+        return self._cluster.client.scatter([bin], workers=[address], hash=False)[0]
+
+    def _work(self, stop: int, monitor: Monitor, tick: Tick) -> None:
+        if self._crew and len(self._crew.hosts) < min(len(self._numbers), len(self._cluster.members)):
+            self.reload()  # workers have joined, and there are bins to spare
+        if self._crew is None:
+            workers = self._cluster.workers(tick)
+            self._crew = Crew(self._cluster, self._recipe, self._tables, self._documents)
+            threads = dict.fromkeys(workers, 1) if self._settings.reproducible else workers
+            self._crew.start(deal(self._numbers, list(workers)), self._bin_at, threads, tick)
+        while True:
+            left = stop - self._there.step
+            length = math.ceil(left / math.ceil(left / round(self._length)))  # no short round at the end
+            began = time.monotonic()
+            plan = Round(self._seed, self._rates, self._there, self._there.step + length, self.steps)
+            self._there, learning = self._crew.run_round(plan, tick)
+            self._tune(length, learning, time.monotonic() - began - learning)
+            if self._there.step == stop or monitor.should_rest(self._there.tally):
+                break
+        self._crew.fetch()
+        self._here, self._losses = self._there, 0
+
+    def _tune(self, length: int, learning: float, communicating: float) -> None:
+        """Short rounds give better vectors, so they are as short as the target allows."""
+        logger.debug("A round of %d steps: %.3f s learning, %.3f s merging.", length, learning, communicating)
+        if len(self._numbers) > 1:
+            self._length = next_length(length, communicating / max(learning, 1e-9), self._longest)
+
+    def _salvage(self) -> None:
+        """Whatever was not merged is dropped whole, and so is done exactly once when it is done again."""
+        crew, self._crew = self._crew, None
+        try:
+            while crew is not None:
+                with contextlib.suppress(WorkerLost):
+                    mark = crew.salvage(self._here.stretch)
+                    if mark is not None and mark.step > self._here.step:
+                        self._here, self._losses = mark, 0
+                    break
+        finally:
+            self._there = self._here
+            if crew is not None:
+                crew.close()
+
+    def _note_loss(self, lost: WorkerLost) -> None:
+        self._losses += 1
+        if self._losses > _MOST_LOSSES:
+            raise TrainingError(
+                f"Workers were lost {self._losses} times with no progress between, last the one at {lost}. "
+                "See their logs: each needs memory for about three copies of the model."
+            )
+        share = self._here.step / self.steps
+        logger.warning("Lost the worker at %s. The run goes on from %.0f%% of the epoch.", lost, 100 * share)
+
+
+def _survey(bin: Bin) -> tuple[Outline, float]:
+    return outline(bin), repeated_share(bin.corpus.ids)
+
+
+def fewest_rounds(words: int, bins: int, epochs: int) -> int:
+    """In an epoch."""
+    wanted = min(_MOST_ROUNDS, rounds_in_run(bins) / _ROUNDS_SPARED / epochs) if bins > 1 else 1
+    return math.ceil(max(wanted, words / (bins * _ROUND_WORDS)))
+
+
+def next_length(length: int, ratio: float, longest: int) -> float:
+    """Steps for the next round, given the last one's ratio. Only halfway there, since timings are noisy."""
+    return min(longest, max(1, length * math.sqrt(ratio / TARGET_RATIO)))

@@ -1,0 +1,227 @@
+"""A worker's side of the rounds: its copy of the model, its bins, and the tasks that run on them."""
+
+import functools
+import threading
+import time
+from dataclasses import astuple, dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embeddings.errors import TrainingError
+from embeddings.kernels.learn import merge
+from embeddings.training import tables as memory
+from embeddings.training.cluster.bins import Bin
+from embeddings.training.cluster.connection import report_from_worker
+from embeddings.training.cpu.shared import SharedTables
+from embeddings.training.jobs import Counters, derive_seed
+from embeddings.training.recipe import Recipe, Workload
+from embeddings.training.tables import DOCUMENTS, Tables
+
+_STRIPE = 256  # rows; ranges are dealt to the workers in turn, since the first rows are the busiest
+
+# By table, some of its rows and a change to each. Until they are merged, see `merge.take_changes`.
+Changes = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+class Position(NamedTuple):
+    """How far the tables have come."""
+
+    stretch: str  # names one call of the engine's `advance`, from whose start the tally counts
+    step: int
+    tally: Counters
+
+    @property
+    def name(self) -> str:
+        return f"{self.stretch}:{self.step}"
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What every worker starts from. Of the documents, it has only those whose tag is in several bins."""
+
+    recipe: Recipe
+    tables: Tables
+
+
+@dataclass(frozen=True, eq=False)
+class Share:
+    """What belongs to one bin. Its table of documents has the model's shared rows, and then `own_rows`."""
+
+    number: int
+    own_rows: np.ndarray
+    tag_rows: np.ndarray
+    tag_chances: np.ndarray | None
+    frozen_documents: bool | np.ndarray
+    document_rates: np.ndarray | None  # in an update
+
+
+class Round(NamedTuple):
+    seed: int
+    rates: np.ndarray  # at even points of the epoch
+    start: Position
+    stop: int
+    steps: int
+    ranges: int = 1
+
+
+class _Replica(NamedTuple):
+    share: Share
+    continued: int
+    engine: SharedTables
+    documents: np.ndarray
+
+
+class Host:
+    """A Dask actor, so that it is neither moved nor spilled, and is freed even if the client is killed.
+
+    `_merged` always holds a whole merged round, so any worker that survives can stand in for the others.
+    Bins take turns on `_working`, and each puts back the rows that it changed.
+    """
+
+    def __init__(self, threads: int, stall_timeout: float | None, model: Start, *pairs: Any) -> None:
+        recipe = model.recipe
+        trained = [name for name in model.tables if recipe.frozen.get(name) is not True]
+        self._merged = {name: np.array(model.tables[name], order="C") for name in trained}
+        self._touched = {name: np.zeros(len(model.tables[name]), np.uint8) for name in trained}
+        self._working = {
+            name: memory.copy_of(table) if name in trained else memory.for_kernels(table, writing=False)
+            for name, table in model.tables.items()
+        }
+        self._entries = recipe.word_entries(np.arange(len(recipe.counts)))
+        shares_and_bins = zip(pairs[::2], pairs[1::2], strict=True)
+        self._replicas = [self._replica(recipe, *pair, threads, stall_timeout) for pair in shares_and_bins]
+        self._own_rows = {
+            replica.share.number: np.array(replica.share.own_rows) for replica in self._replicas
+        }
+        self._lock, self._is_stopped = threading.Lock(), False
+        self._worker, self._start, self._done = _this_worker(), "", Counters()
+        self.mark: Position | None = None
+
+    def train(self, round: Round) -> list[Any]:
+        """For each range of rows: each bin's number, tally and changes, and the seconds spent learning."""
+        self._start, self._done, seconds = round.start.name, Counters(), 0.0
+        by_range: list[list[Any]] = [[] for _ in range(round.ranges)]
+        rate_at = functools.partial(np.interp, xp=np.linspace(0, 1, len(round.rates)), fp=round.rates)
+        for share, continued, engine, documents in self._replicas:
+            shared, tables = len(documents) - len(share.own_rows), dict(self._working)
+            if DOCUMENTS in self._merged:
+                documents[:shared], tables[DOCUMENTS] = self._merged[DOCUMENTS], documents[:shared]
+                self._touched[DOCUMENTS][:] = 0
+                self._touched[DOCUMENTS][share.tag_rows[share.tag_rows < shared]] = 1
+            began = time.monotonic()
+            engine.begin_epoch(derive_seed(round.seed, share.number), lambda at: float(rate_at(at)))
+            first, end = (engine.steps * step // round.steps for step in (round.start.step, round.stop))
+            _, tally = engine.advance(first, end, self)
+            if self._is_stopped:
+                raise TrainingError("The round was called off.")
+            seconds += time.monotonic() - began
+            self._done += tally
+            if round.stop == round.steps:
+                tally = replace(tally, documents=tally.documents - continued)
+            for items, changes in zip(by_range, self._take_changes(tables, round.ranges), strict=True):
+                items.append((share.number, tally, changes))
+        return [(items, seconds) for items in by_range]
+
+    def apply(self, round: Round, *merged: tuple[Changes, Counters, float]) -> tuple[Position, float]:
+        _, tally, seconds = merged[0]
+        with self._lock:
+            for changes, _, _ in merged:
+                for name, (rows, values) in changes.items():
+                    tables = self._merged[name], self._working[name]
+                    merge.apply_changes(*tables, *_plain(rows, values))
+            for share, _, _, documents in self._replicas:
+                self._own_rows[share.number][:] = documents[len(documents) - len(share.own_rows) :]
+            self.mark = Position(round.start.stretch, round.stop, round.start.tally + tally)
+        return self.mark, seconds
+
+    def halt(self) -> Position | None:
+        """End the round under way, if any, and say where the merged tables stand."""
+        self._is_stopped = True
+        with self._lock:
+            return self.mark
+
+    def read(self, with_tables: bool) -> tuple[Position | None, Tables, dict[int, np.ndarray]]:
+        with self._lock:
+            tables = {name: table.copy() for name, table in self._merged.items() if with_tables}
+            return self.mark, tables, {number: rows.copy() for number, rows in self._own_rows.items()}
+
+    def should_rest(self, unreported: Counters) -> bool:
+        report_from_worker(self._worker, (self._start, *astuple(self._done + unreported)))
+        return self._is_stopped
+
+    def is_interrupted(self) -> bool:
+        return self._is_stopped
+
+    def _replica(
+        self, recipe: Recipe, share: Share, bin: Bin, threads: int, stall_timeout: float | None
+    ) -> _Replica:
+        tables, documents = dict(self._working), share.own_rows
+        if recipe.tags is not None:
+            documents = tables[DOCUMENTS] = memory.copy_of(np.concatenate([tables[DOCUMENTS], documents]))
+            frozen = {name: rows for name, rows in recipe.frozen.items() if name != DOCUMENTS}
+            frozen |= {} if share.frozen_documents is False else {DOCUMENTS: share.frozen_documents}
+            rates = {} if share.document_rates is None else {DOCUMENTS: share.document_rates}
+            recipe = recipe.sharing(
+                tags=len(documents), frozen=frozen, update_rates=recipe.update_rates | rates
+            )
+        workload = Workload(recipe, bin.corpus, self._entries, share.tag_rows, share.tag_chances)
+        touched = {name: flags for name, flags in self._touched.items() if name != DOCUMENTS}
+        engine = SharedTables(workload, tables, threads, stall_timeout, touched)
+        return _Replica(share, bin.continued, engine, documents)
+
+    def _take_changes(self, tables: Tables, ranges: int) -> list[Changes]:
+        by_range: list[Changes] = [{} for _ in range(ranges)]
+        for name, flags in self._touched.items():
+            touched, merged = np.flatnonzero(flags), self._merged[name]
+            flags[:] = 0
+            for number, changes in enumerate(by_range):
+                rows = touched[touched // _STRIPE % ranges == number]
+                values = np.empty((len(rows), merged.shape[1] + 1), np.float32)
+                merge.take_changes(merged, tables[name], rows, values)
+                changes[name] = rows, values
+        return by_range
+
+
+def on_host(method: str, argument: Any, actor: Any, *results: Any) -> Any:
+    """Call a host's method in a task on its worker, so that Dask brings other tasks' results to it."""
+    return getattr(_this_worker().state.actors[actor.key], method)(argument, *results)
+
+
+def halt(keys: list[str], dask_worker: Any) -> Position | None:
+    hosts = [dask_worker.state.actors.get(key) for key in keys]
+    return next((host.halt() for host in hosts if host is not None), None)
+
+
+def merge_range(*from_hosts: tuple[list[Any], float]) -> tuple[Changes, Counters, float]:
+    """Always in the order of the bins, so that the bits do not depend on which worker holds which."""
+    items = sorted((item for own, _ in from_hosts for item in own), key=lambda item: item[0])
+    merged: Changes = {}
+    for name, (_, some_values) in items[0][2].items():
+        parts = [_plain(*changes[name]) for _, _, changes in items]
+        is_used = np.zeros(1 + max(rows.max(initial=0) for rows, _ in parts), bool)
+        for rows, _ in parts:
+            is_used[rows] = True
+        used, places = np.flatnonzero(is_used), np.cumsum(is_used) - 1
+        sums = np.zeros((len(used), some_values.shape[1] - 1), np.float32)
+        measures = np.zeros((len(used), 3), np.float32)
+        for rows, values in parts:
+            merge.add_changes(sums, measures, places[rows], values)
+        merge.settle_changes(sums, measures)
+        merged[name] = used, sums
+    return (
+        merged,
+        sum((tally for _, tally, _ in items), Counters()),
+        max(seconds for _, seconds in from_hosts),
+    )
+
+
+def _this_worker() -> Any:
+    from dask.distributed import get_worker
+
+    return get_worker()
+
+
+def _plain(*arrays: np.ndarray) -> list[np.ndarray]:
+    """Arrays off the network may be read-only or unaligned, and numba would compile anew for each kind."""
+    return [np.require(array, requirements=["C", "A", "W"]) for array in arrays]

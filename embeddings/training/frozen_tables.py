@@ -1,0 +1,171 @@
+"""Running the kernels against frozen tables: vectors for new documents, and the loss on held-out text."""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.kernels.learn.sampling import PIECE_TOKEN, hash_documents
+from embeddings.training.cpu.learner import Learner
+from embeddings.training.jobs import Counters, Schedule, derive_seed
+from embeddings.training.recipe import Recipe, Workload
+from embeddings.training.tables import DOCUMENTS, Tables, zeros
+from embeddings.training.workers import run_tasks
+
+_GROUP_WORDS = 16_384
+_FEW_DOCUMENTS, _SHORT_WORDS = 16, 2048
+_WORDS_IN_A_CALL = 2 * _GROUP_WORDS  # over all epochs; Ctrl-C has to wait for the call to end
+_FIRST_PIECE = np.zeros(1, np.int64)
+
+
+class FrozenModel:
+    """Takes corpora whose ids are the model's rows. It writes to none of the model's tables."""
+
+    def __init__(self, recipe: Recipe) -> None:
+        self._recipe = replace(recipe, frozen={name: True for name in recipe.shapes if name != DOCUMENTS})
+        self._entries = self._recipe.word_entries(np.arange(len(recipe.counts)))
+        self._compiled = False
+        self._idle: list[_ShortDocument] = []  # a caller takes one out while it uses it
+
+    def vectors(
+        self,
+        tables: Tables,
+        corpus: EncodedCorpus,
+        schedule: Schedule,
+        epochs: int,
+        seed: int,
+        workers: int,
+        stall_timeout: float | None,
+    ) -> np.ndarray:
+        """Those that `run` gives, without its setting up where there are only a few short documents."""
+        count, starts = corpus.document_count, corpus.sentence_starts
+        if (
+            0 < count <= _FEW_DOCUMENTS
+            and len(starts) == count + 1
+            and self._is_short(corpus.word_count, epochs)
+        ):
+            documents = (corpus.ids[start:stop] for start, stop in itertools.pairwise(starts.tolist()))
+            return np.array([self.short(tables, ids, schedule, epochs, seed) for ids in documents])
+        return self.run(tables, corpus, schedule, epochs, seed, workers, stall_timeout)[0]
+
+    def short(
+        self, tables: Tables, ids: np.ndarray, schedule: Schedule, epochs: int, seed: int
+    ) -> np.ndarray | None:
+        """The vector of a document of one sentence, or None if that is too much for one call of a kernel."""
+        if not self._is_short(len(ids), epochs):
+            return None
+        try:
+            document = self._idle.pop()
+        except IndexError:
+            document = None
+        if document is None or any(map(operator.is_not, tables.values(), document.tables.values())):
+            document = _ShortDocument(self._workload(_blank_document(), slice(0, 1)), tables)
+        vector = document.infer(ids, *_passes(schedule, epochs, seed))
+        self._idle.append(document)
+        return vector
+
+    def run(
+        self,
+        tables: Tables,
+        corpus: EncodedCorpus,
+        schedule: Schedule,
+        epochs: int,
+        seed: int,
+        workers: int,
+        stall_timeout: float | None,
+    ) -> tuple[np.ndarray, Counters]:
+        """Each document's vector, if the model has such, and the tally of the last epoch.
+
+        A document's vector starts at zero, and one worker trains it with a seed made from its tokens,
+        so it depends neither on the other documents nor on the number of workers.
+        """
+        offsets = corpus.sentence_starts[corpus.document_starts]
+        marks = np.searchsorted(offsets, np.arange(0, corpus.word_count, _GROUP_WORDS))
+        cuts = np.unique([0, *marks.tolist(), corpus.document_count]).tolist()
+        seeds = np.empty(corpus.document_count, np.uint64)
+        hash_documents(np.array(corpus.ids), np.array(offsets), seeds)
+        passes = list(zip(*(each.tolist() for each in _passes(schedule, epochs, seed)), strict=True))
+        vectors = np.zeros(
+            (0 if self._recipe.tags is None else len(seeds), self._recipe.architecture.size), np.float32
+        )
+        tallies = [Counters()] * (len(cuts) - 1)
+
+        def prepare(group: slice) -> tuple[Workload, np.ndarray, Learner]:
+            workload = self._workload(corpus, group)
+            learned = zeros(workload.recipe.tags or 0, self._recipe.architecture.size)
+            return (
+                workload,
+                learned,
+                Learner(workload, tables | {DOCUMENTS: learned}, document_seeds=seeds[group]),
+            )
+
+        def infer(_: int, number: int) -> Iterator[str]:
+            group = slice(cuts[number], cuts[number + 1])
+            workload, learned, learner = prepare(group)
+            for rate, epoch_seed in passes:
+                tallies[number] = Counters()
+                for job in workload.plan.in_order(rate, epoch_seed):
+                    yield f"documents {group.start} to {group.stop - 1}"
+                    tallies[number] += learner(job)
+            vectors[group] = learned
+
+        if len(tallies) == 1:  # a thread would cost more than a short document does
+            for _ in infer(0, 0):
+                pass
+        elif tallies:
+            if not self._compiled:
+                prepare(slice(0, 1))[2].compile()
+                self._compiled = True
+            run_tasks(len(tallies), infer, workers, stall_timeout)
+        return vectors, sum(tallies, Counters())
+
+    def _is_short(self, words: int, epochs: int) -> bool:
+        is_little = words <= _SHORT_WORDS and (words + 1) * epochs <= _WORDS_IN_A_CALL
+        return is_little and self._recipe.architecture.window is not None
+
+    def _workload(self, corpus: EncodedCorpus, group: slice) -> Workload:
+        """The group as a corpus of its own, in which each document is its own tag."""
+        part, slots = corpus.select(group), max(1, self._recipe.architecture.concatenated_tags)
+        count = part.document_count
+        part = replace(
+            part,
+            tag_ids=np.repeat(np.arange(count, dtype=np.int32), slots),
+            tag_starts=np.arange(count + 1) * slots,
+            tag_keys=range(count),
+        )
+        recipe = self._recipe if self._recipe.tags is None else self._recipe.sharing(tags=count)
+        return Workload(recipe, part, self._entries, np.arange(count, dtype=np.int32), shuffled=False)
+
+
+class _ShortDocument:
+    """A learner over a corpus of one long sentence, whose arrays are rewritten to hold a shorter one."""
+
+    def __init__(self, workload: Workload, tables: Tables) -> None:
+        self.tables, self._corpus, self._pieces = tables, workload.corpus, workload.plan.pieces
+        self._seed, self._vector = np.zeros(1, np.uint64), zeros(1, workload.recipe.architecture.size)
+        self._learner = Learner(workload, tables | {DOCUMENTS: self._vector}, document_seeds=self._seed)
+
+    def infer(self, ids: np.ndarray, rates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
+        corpus = self._corpus
+        corpus.ids[: len(ids)] = ids
+        corpus.sentence_starts[1] = self._pieces[1, PIECE_TOKEN] = len(ids)
+        hash_documents(corpus.ids, corpus.sentence_starts, self._seed)
+        self._vector.fill(0)
+        self._learner.repeat(_FIRST_PIECE, rates, seeds)
+        return self._vector[0].copy()
+
+
+def _blank_document() -> EncodedCorpus:
+    ids, starts = np.full(_SHORT_WORDS, -1, np.int32), np.arange(2)
+    return EncodedCorpus(ids, starts * _SHORT_WORDS, starts, [], [], ids[:0], starts * 0, None)
+
+
+@functools.lru_cache(16)
+def _passes(schedule: Schedule, epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each one's rate and seed."""
+    rates = np.array([schedule(n / max(1, epochs - 1)) for n in range(epochs)], np.float32)
+    return rates, np.array([derive_seed(seed, n) for n in range(epochs)], np.uint64)

@@ -1,0 +1,96 @@
+"""From the keys in `allowed`, `exclude` and contexts to rows.
+
+These are keys, never positions: an id that was read as a number must not stand for some other item.
+A key that has no row is passed over, since a catalogue or a history always holds some.
+"""
+
+import itertools
+from collections.abc import Collection, Container, Iterable, Mapping
+from typing import Any, cast
+
+import numpy as np
+
+from embeddings._messages import warn
+from embeddings._types import Key
+from embeddings.errors import InputError, StateError, WrongTypeError
+from embeddings.scoring.neighbours.row_filters import Exclusions, RowFilter
+from embeddings.text import Pipeline
+from embeddings.vectors.access import KeyedRows, is_row_number, stored_key
+from embeddings.vectors.store import KEY_TYPES
+
+
+def row_filter(vectors: KeyedRows, allowed: Any, exclude: Any) -> RowFilter:
+    """`allowed` is keys. `exclude` is keys too, or a list of them for each query. Either may be None."""
+    candidates = None
+    if allowed is not None:
+        rows = key_rows(vectors, _keys_given(allowed, "allowed"), "allowed")
+        if len(rows) and rows.max() < 0:
+            warn(f"None of the {len(rows):,} allowed keys has a vector. Spell them as the vocabulary does.")
+        candidates = np.unique(rows[rows >= 0])
+    items = [] if exclude is None else _keys_given(exclude, "exclude")
+    if items and not isinstance(items[0], KEY_TYPES) and isinstance(items[0], Iterable):
+        excluded = Exclusions.of_lists(*row_lists(vectors, items, "exclude"))
+        return RowFilter(candidates, excluded, len(items))
+    if items:
+        is_open = np.ones(len(vectors) + 1, bool)  # the last entry takes the unknown keys
+        is_open[key_rows(vectors, items, "exclude")] = False
+        candidates = np.flatnonzero(is_open[:-1]) if candidates is None else candidates[is_open[candidates]]
+    return RowFilter(candidates)
+
+
+def row_lists(vectors: KeyedRows, lists: Iterable[Any], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The rows of all keys end to end, and the length of each list."""
+    keys: list[Any] = []
+    lengths, each_name = [], f"Each item of {name}"
+    for each in lists:
+        keys += (own := each if type(each) is list else listed(getattr(each, "words", each), each_name))
+        lengths.append(len(own))
+    return key_rows(vectors, keys, name), np.array(lengths, np.int64)
+
+
+def key_rows(vectors: KeyedRows, keys: list[Any], name: str) -> np.ndarray:
+    """-1 for None, and for a key that has no row."""
+    for kind in set(map(type, keys)) - {type(None)}:
+        if kind is bool or not issubclass(kind, KEY_TYPES):
+            odd = next(key for key in keys if type(key) is kind)
+            raise WrongTypeError(f"{name} holds {odd!r:.60} where a key belongs: a string or an integer.")
+    known = vectors.key_to_index
+    rows = np.fromiter(map(known.get, keys, itertools.repeat(-1)), np.int64, len(keys))
+    missing = np.flatnonzero(rows < 0).tolist()
+    others = dict.fromkeys((keys[place] for place in missing), -1)
+    for key in others:
+        if is_row_number(vectors, key):
+            raise InputError(
+                f"{name} holds numbers, such as {key}, and the keys are strings. Write '{key}' for the key, "
+                f"or index_to_key[{key}] for the row."
+            )
+        others[key] = known.get(stored_key(vectors, key), -1)
+    rows[missing] = [others[keys[place]] for place in missing]
+    rows[rows >= len(vectors)] = -1  # added since the snapshot
+    return rows
+
+
+def find_key(vectors: KeyedRows, typed: str, pipeline: Pipeline | None = None) -> Key:
+    """The key that a word from the shell or a file means: itself, or what the pipeline makes of it."""
+    if (key := stored_key(vectors, typed)) in vectors.key_to_index:
+        return key
+    try:
+        tokens = pipeline(typed) if pipeline else []
+    except (StateError, InputError):  # it lacks a function of the user's, or takes no such word
+        tokens = []
+    return tokens[0] if len(tokens) == 1 and tokens[0] in cast(Container[Key], vectors) else typed
+
+
+def _keys_given(keys: Any, name: str) -> list[Any]:
+    """Iterating over a table, or a mapping to lists, gives its labels and passes over what was meant."""
+    first = next(iter(keys.values()), None) if isinstance(keys, Mapping) else None
+    if hasattr(keys, "columns") or (isinstance(first, Collection) and not isinstance(first, str)):
+        each = ", or a list of them for each query, in order" * (name == "exclude")
+        raise WrongTypeError(f"{name} is a {type(keys).__name__}. Give a list of keys{each}.")
+    return listed(keys, name)
+
+
+def listed(keys: Any, name: str) -> list[Any]:
+    if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
+        raise WrongTypeError(f"{name} must be a list of keys, such as text.split(), not {keys!r:.60}.")
+    return list(keys)

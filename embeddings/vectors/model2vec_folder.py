@@ -1,0 +1,153 @@
+"""A model2vec folder, which sentence-transformers reads too: a text's vector is its tokens' mean, scaled."""
+
+import functools
+import json
+import sys
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import regex
+
+from embeddings._types import PathLike
+from embeddings.errors import InputError
+from embeddings.io.output import open_folder
+from embeddings.io.tensorfile import write_stacked
+from embeddings.text import (
+    Drop,
+    Integers,
+    Keep,
+    Length,
+    Lowercase,
+    Normalize,
+    Pipeline,
+    SplitSentences,
+    StopWords,
+    UnicodeWords,
+    Whitespace,
+)
+from embeddings.text.pipeline import phrase_tables, rules_of
+from embeddings.text.tokenizers import UNSPACED_LETTER
+
+_MODULES = [
+    {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
+    {"idx": 1, "name": "1", "path": "1_Normalize", "type": "sentence_transformers.models.Normalize"},
+]
+
+
+def write_model2vec(folder: PathLike, tokens: list[str], rows: np.ndarray, pipeline: Pipeline) -> None:
+    """`pipeline` has passed `check_expressible`. A token that it would cut up is matched before it runs."""
+    unknown, taken = "[UNK]", set(tokens)
+    while unknown in taken:
+        unknown += "_"
+    documents = {
+        "tokenizer.json": _tokenizer(tokens, unknown, pipeline),
+        "config.json": {
+            "model_type": "model2vec",
+            "architectures": ["StaticModel"],
+            "hidden_dim": rows.shape[1],
+            "embedding_dtype": "float32",
+            "normalize": True,
+            "max_length": None,
+        },
+        "modules.json": _MODULES,
+    }
+    with open_folder(folder, ["model.safetensors", *documents]) as (tensors, *files):
+        write_stacked(tensors, "embeddings", [rows, np.zeros((1, rows.shape[1]))])
+        for file, document in zip(files, documents.values(), strict=True):
+            file.write(json.dumps(document).encode())
+
+
+def check_expressible(pipeline: Pipeline) -> None:
+    """A step that only drops words needs no counterpart, since those words are left out of the tokens."""
+    rules = rules_of(pipeline)
+    lacking = [step for step in rules.text_steps if type(step) not in (Normalize, Lowercase, SplitSentences)]
+    if type(rules.tokenizer) not in (UnicodeWords, Whitespace):
+        lacking.append(rules.tokenizer)
+    for place, step in enumerate(rules.token_steps):
+        sees_case = type(step) in (Keep, Drop) and Lowercase in map(type, rules.token_steps[place:])
+        if sees_case or type(step) not in (Lowercase, Keep, Drop, Length, StopWords, Integers):
+            lacking.append(step)
+    if names := [type(step).__name__ for step in lacking] + ["phrases"] * bool(phrase_tables(pipeline)):
+        raise InputError(
+            f"model2vec has nothing like this pipeline's {' and '.join(names)}, so it would read text as "
+            "other words. Train without that, or write an .emb file, which keeps the pipeline."
+        )
+
+
+def _tokenizer(tokens: list[str], unknown: str, pipeline: Pipeline) -> dict[str, Any]:
+    """The pipeline as a Hugging Face tokenizer."""
+    pattern = r"\S+" if Whitespace in map(type, pipeline.steps) else _word_pattern()
+    first_word = regex.compile(pattern).match
+    return {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {
+                "id": row,
+                "content": token,
+                "single_word": not UNSPACED_LETTER.search(token),
+                "normalized": True,
+            }
+            | dict.fromkeys(("lstrip", "rstrip", "special"), False)
+            for row, token in enumerate(tokens)
+            if not (word := first_word(token)) or word[0] != token
+        ],
+        "normalizer": {"type": "Sequence", "normalizers": list(_normalizers(pipeline))},
+        "pre_tokenizer": {
+            "type": "Split",
+            "pattern": {"Regex": pattern},
+            "behavior": "Removed",
+            "invert": True,
+        },
+        "post_processor": None,
+        "decoder": None,
+        "model": {
+            "type": "WordLevel",
+            "vocab": {token: row for row, token in enumerate([*tokens, unknown])},
+            "unk_token": unknown,
+        },
+    }
+
+
+def _normalizers(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
+    for step in pipeline.steps:
+        if isinstance(step, Normalize):
+            for character in map(chr, range(0x10000)):  # what it does beyond Unicode's own form
+                if step(character) != unicodedata.normalize(step.form, character):  # type: ignore[arg-type]
+                    yield _replacing(character, step(character))
+            yield {"type": step.form}
+        elif isinstance(step, Lowercase):
+            yield from (_replacing(letter, step(letter)) for letter in "Iİ")
+            yield _replacing(r"(?<=[\p{Ll}\p{Lu}])Σ(?![\p{Ll}\p{Lu}])", "ς")
+            yield {"type": "Lowercase"}
+    yield _replacing(r"\s+", " ")  # as between the words of a phrase
+
+
+def _replacing(pattern: str, content: str) -> dict[str, Any]:
+    return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
+
+
+@functools.cache
+def _word_pattern() -> str:
+    """The words of Unicode Standard Annex 29, for a library that has neither its rules nor its classes."""
+    everything = "".join(map(chr, range(0x80, sys.maxunicode + 1)))
+
+    def of_class(*names: str) -> str:
+        wanted = regex.compile("[" + "".join(rf"\p{{Word_Break={name}}}" for name in names) + "]+")
+        ascii_part = "".join(wanted.findall("".join(map(chr, range(0x80)))))
+        return f"[{ascii_part}{''.join(f'{run[0]}-{run[-1]}' for run in wanted.findall(everything))}]"
+
+    marks, letter = of_class("Extend", "Format", "ZWJ") + "*", of_class("ALetter", "Hebrew_Letter")
+    digit, hebrew, flag = of_class("Numeric"), of_class("Hebrew_Letter"), of_class("Regional_Indicator")
+    in_word, in_number = (of_class(own, "MidNumLet", "Single_Quote") for own in ("MidLetter", "MidNum"))
+    parts = (
+        f"{hebrew}{marks}(?:'|\"(?={hebrew}))",
+        f"{letter}{marks}(?:{in_word}{marks}(?={letter}))?",
+        f"{digit}{marks}(?:{in_number}{marks}(?={digit}))?",
+        f"{of_class('ExtendNumLet')}{marks}",
+    )
+    words = f"(?:{'|'.join(parts)})+", f"(?:{of_class('Katakana')}{marks})+", f"{flag}{flag}"
+    return "|".join([*words, rf"\S{marks}(?:(?<=\u200d)\p{{So}}{marks})*"])

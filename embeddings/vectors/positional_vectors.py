@@ -1,0 +1,74 @@
+"""Vectors that are made of a word's output row and its input row, and how an edit finds its way back."""
+
+from typing import Any
+
+import numpy as np
+
+from embeddings.scoring.neighbours.norms import lengths, unit
+from embeddings.training.tables import blocks, zeros
+from embeddings.vectors.access import Derived
+
+_INPUTS_SHARE = 0.27  # output rows are better on word forms, and input rows add to them on meanings
+_PROBES, _ROUNDING = 3, 1e-4
+
+
+def joined_when_read(
+    inputs: np.ndarray, outputs: np.ndarray, moving: bool, marks: list[np.ndarray]
+) -> Derived:
+    """A weighted mean of the two rows' directions. `marks` gets the table's, if it is made to last."""
+
+    def make_rows(rows: Any) -> np.ndarray:
+        return _joined(inputs[rows], outputs[rows])
+
+    def make() -> np.ndarray:
+        vectors = np.empty(outputs.shape, np.float32)
+        for block in blocks(vectors):
+            vectors[block] = make_rows(block)
+        if not moving:
+            marks[:] = [marks_of(vectors)]
+        return vectors
+
+    return Derived(make, make_rows, moving)
+
+
+def marks_of(vectors: np.ndarray) -> np.ndarray:
+    """A few numbers for each row, which change if its direction does. Programs edit rows in place."""
+    probes = np.random.default_rng(0).standard_normal((vectors.shape[1], _PROBES), np.float32)
+    return vectors @ probes / np.maximum(lengths(vectors), np.finfo(np.float32).tiny)[:, None]
+
+
+def following_edits(
+    vectors: np.ndarray, inputs: np.ndarray, outputs: np.ndarray, marks: np.ndarray | None
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """New tables, in which the rows of each edited or added vector point its way. None if there is none.
+
+    A word's two rows turn together, so that a slight edit keeps what tells them apart.
+    """
+    marks = marks_of(_joined(inputs, outputs)) if marks is None else marks
+    is_edited = np.ones(len(vectors), bool)
+    is_edited[: len(marks)] = np.abs(marks_of(vectors[: len(marks)]) - marks).max(axis=1) > _ROUNDING
+    if not is_edited.any():
+        return None
+    rows, usual_length = np.flatnonzero(is_edited), np.median(lengths(inputs))
+    inputs, outputs = (_padded(table, len(vectors)) for table in (inputs, outputs))
+    wanted = unit(np.asarray(vectors[rows], np.float32))
+    now = unit(_joined(inputs[rows], outputs[rows]))
+    for table in (inputs, outputs):
+        turned = _reflected(_reflected(table[rows], now), unit(now + wanted))  # two reflections make a turn
+        can_turn = turned.any(axis=1, keepdims=True) & wanted.any(axis=1, keepdims=True)
+        table[rows] = np.where(can_turn, turned, usual_length * wanted)
+    return inputs, outputs
+
+
+def _joined(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return (1 - _INPUTS_SHARE) * unit(outputs) + _INPUTS_SHARE * unit(inputs)
+
+
+def _reflected(rows: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    return rows - 2 * normals * np.einsum("ij,ij->i", rows, normals)[:, None]
+
+
+def _padded(table: np.ndarray, count: int) -> np.ndarray:
+    padded = zeros(count, table.shape[1])
+    padded[: len(table)] = table
+    return padded

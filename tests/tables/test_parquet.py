@@ -1,0 +1,49 @@
+import pytest
+
+from embeddings import Corpus
+from embeddings.errors import InputError
+from embeddings.io.tables.matrix_reader import read_matrix
+from embeddings.io.tables.parquet_table import open_dataset
+
+arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """As Spark leaves it."""
+    for part in ("lang=en/year=2020", "lang=de%20CH/year=2021", "_temporary/0"):
+        (tmp_path / part).mkdir(parents=True)
+        parquet.write_table(arrow.table({"text": ["a b"], "x": [0.5]}), tmp_path / part / "part-0.parquet")
+        (tmp_path / part / ".part-0.parquet.crc").write_bytes(b"\0")
+    for marker in ("_SUCCESS", "_committed_1", "_started_1"):
+        (tmp_path / marker).write_text("{}")
+    return tmp_path
+
+
+def test_a_folder_has_its_partition_columns_and_no_markers(folder):
+    assert [document.tags for document in Corpus(folder, tags=["lang", "year"])] == [
+        ["de CH", 2021],
+        ["en", 2020],
+    ]
+    assert list(Corpus(f"{folder}/**/*.parquet")) == [["a", "b"]] * 2
+    assert read_matrix(folder, ["year", "x"])[0].tolist() == [[2021, 0.5], [2020, 0.5]]
+    assert read_matrix(folder, ["year"])[0].tolist() == [[2021], [2020]]
+
+
+def test_a_dataset_is_a_folder_or_an_open_file(folder):
+    with open_dataset(folder, "it") as dataset:
+        assert dataset.count_rows() == 2
+    with open(next(folder.rglob("*.parquet")), "rb") as file, open_dataset(file, "it") as dataset:
+        assert dataset.to_table(columns=["x"]).to_pylist() == [{"x": 0.5}]
+
+
+def test_only_the_columns_in_use_are_converted(tmp_path):
+    columns = {
+        "text": ["a b"],
+        "kind": arrow.array(["k"]).dictionary_encode(),
+        "until": arrow.array([2**62], arrow.timestamp("us")),
+    }
+    parquet.write_table(arrow.table(columns), path := tmp_path / "a.parquet")
+    assert list(Corpus(path, tags="kind")) == [(["a", "b"], ["k"])]
+    with pytest.raises(InputError, match="column 'until'"):
+        list(Corpus(path, tags="until"))
