@@ -6,6 +6,7 @@ Upgrades take plain data and give plain data, so every package may call them and
 import importlib
 from collections.abc import Callable
 from importlib.machinery import ModuleSpec
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -38,6 +39,10 @@ _MOVED_NAMES = {
     "scoring.dense.DenseModel": "embeddings.DenseModel",
     "scoring.neighbours.ResidentTable": "embeddings.scoring.neighbours.exact.ResidentTable",
 }
+for _part in Path(__file__).parent.glob("_migrations_*.py"):  # FORWARD: until these are folded in here
+    _names = vars(importlib.import_module(f"embeddings.{_part.stem}"))
+    _MOVED_MODULES |= _names.get("MOVED_MODULES", {})
+    _MOVED_NAMES |= _names.get("MOVED_NAMES", {})
 
 
 def blank(name: str) -> Any:
