@@ -5,10 +5,18 @@ import importlib
 import os
 import sys
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
+from embeddings._messages import setting
 from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
+
+
+def refuse(arguments: argparse.Namespace, names: Iterable[str], why: str) -> None:
+    """For flags that would have no effect beside the others. `why` follows the flag in the message."""
+    for name in names:
+        if getattr(arguments, name) != arguments.parser.get_default(name):
+            raise SettingError(f"{setting(name)} {why}")
 
 
 def add_device_argument(parser: argparse.ArgumentParser) -> None:

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 
 from embeddings._messages import advising_the_shell
-from embeddings.cli.messages import CommandParser, ShellWording, flags_of
+from embeddings.cli.messages import CommandParser, ShellWording
 from embeddings.errors import EmbeddingsError, SettingError
 
 # Each has a module of its name, with add_arguments(parser) and run(arguments). Only the chosen one is
@@ -37,10 +37,12 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    is_script = words[:1] == ["accelerate"]  # which keeps Python's streams, and is given Python's advice
-    if argv is None and not is_script:  # the process is ours, and has no finalizer to wait for
+    if words[:1] == ["accelerate"]:  # a script keeps Python's own streams, logs, warnings and tracebacks
+        arguments = build_parser(words[:1]).parse_args(words)
+        return arguments.run(arguments)
+    if argv is None:  # the process is ours, and has no finalizer to wait for
         atexit.register(gc.freeze)  # at its end, looking for garbage among the compiler's objects is slow
-    for stream in () if is_script else (sys.stdout, sys.stderr):
+    for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):  # a word that the terminal cannot spell is no failure
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     logger, handler = logging.getLogger("embeddings"), logging.StreamHandler()
@@ -55,7 +57,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser(words[:1]).parse_args(words)
         wording = ShellWording(arguments.parser, words[1:])
         handler.setFormatter(wording)
-        with warnings.catch_warnings(), advising_the_shell(None if is_script else flags_of(arguments.parser)):
+        with warnings.catch_warnings(), advising_the_shell(arguments.parser.flags()):
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
             arguments.run(arguments)
         sys.stdout.flush()

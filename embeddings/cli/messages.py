@@ -24,6 +24,12 @@ _PIECE = re.compile(
 
 
 class CommandParser(argparse.ArgumentParser):
+    _actions: list[argparse.Action]  # argparse shows its list of arguments only to subclasses
+
+    def flags(self) -> dict[str, bool]:
+        """Each flag, and whether it takes a value."""
+        return {flag: action.nargs != 0 for action in self._actions for flag in action.option_strings}
+
     def error(self, message: str) -> NoReturn:
         super().error(printable(without_secrets(message)))  # it may repeat a file's name
 
@@ -31,9 +37,9 @@ class CommandParser(argparse.ArgumentParser):
 class ShellWording(logging.Formatter):
     """Rewrites `name=value`, `name=` and `a_name` as the command's own flags, where it has them."""
 
-    def __init__(self, command: argparse.ArgumentParser | None = None, typed: Sequence[str] = ()) -> None:
+    def __init__(self, command: CommandParser | None = None, typed: Sequence[str] = ()) -> None:
         super().__init__()
-        self._flags = flags_of(command) if command else {}
+        self._flags = command.flags() if command else {}
         self._typed = [word for word in typed if not word.startswith("-")]
 
     def format(self, record: logging.LogRecord) -> str:
@@ -67,10 +73,3 @@ class ShellWording(logging.Formatter):
         """Paths are printed bare, so one may look like a keyword, or have one between its spaces."""
         starts = ((word, piece.start() - word.find(piece[0])) for word in self._typed if piece[0] in word)
         return any(piece.string.startswith(word, at) for word, at in starts) or os.path.lexists(piece[0])
-
-
-def flags_of(command: argparse.ArgumentParser) -> dict[str, bool]:
-    """Each flag, and whether it takes a value. The help is argparse's only public list of them."""
-    uncoloured = re.sub(r"\x1b\[[\d;]*m", "", command.format_help())
-    headings = " ".join(re.findall(r"^  (-.*?)(?:  |$)", uncoloured, re.MULTILINE))
-    return {flag: bool(value) for flag, value in re.findall(r"(--[\w-]+)( [^-])?", headings)}

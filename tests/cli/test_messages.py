@@ -9,59 +9,62 @@ import numpy as np
 import pytest
 
 from embeddings import DenseModel
-from embeddings._messages import advice, warn
-from embeddings.cli import info, train
-from embeddings.cli.main import main
-from embeddings.cli.messages import CommandParser, ShellWording
+from embeddings._messages import advice, advising_the_shell, setting, warn
+from embeddings.cli import info
+from embeddings.cli.main import build_parser, main
 from embeddings.errors import InputError
+from tests.cli.running import runner
 
 
-def reworded(message, *typed):
-    parser = CommandParser()
-    train.add_arguments(parser)
-    return ShellWording(parser, typed).reword(message)
-
-
-@pytest.mark.parametrize(
-    ("python", "shell"),
-    [
-        ("With hs=0 and negative=0, set hs=1.", "With --no-hs and --negative 0, set --hs."),
-        (
-            "Skip with on_error='skip', or pass header=False.",
-            "Skip with --on-error skip, or pass --no-header.",
-        ),
-        ("Go on with resume=True, or not.", "Go on with --resume, or not."),
-        (
-            "The model's alpha= isn't low (min_alpha=1e-05).",
-            "The model's --alpha isn't low (--min-alpha 1e-05).",
-        ),
-        ("window=None; max_vocab_size=1,000 cut", "--window none; --max-vocab-size 1000 cut"),
-        ("Name it: text='my column'.", "Name it: --text 'my column'."),
-        ("Lower vector_size, or the window.", "Lower --vector-size, or the window."),
-        ("window must be a whole number.", "--window must be a whole number."),
-    ],
-)
-def test_keywords_become_the_commands_flags(python, shell):
-    assert reworded(python) == shell
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    return runner(capsys, monkeypatch, tmp_path)
 
 
 @pytest.mark.parametrize(
-    "message",
+    ("named", "python", "shell"),
     [
-        "The key 'a min_count=5 b' and \"it's seed=1 too\" are unknown.",
-        "Cannot read runs/seed=1, seed=1/part.txt, seed=1.txt or min_count.csv.",
-        "Cannot read my seed=1 run.txt or min_count.",
-        "Give no_such_flag=3, or call build_vocab(update=True).",
+        (("vector_size",), "vector_size", "--vector-size"),
+        (("alpha", ...), "alpha=", "--alpha"),
+        (("hs", 0), "hs=0", "--no-hs"),
+        (("hs", 1), "hs=1", "--hs"),
+        (("negative", 0), "negative=0", "--negative 0"),
+        (("header", False), "header=False", "--no-header"),
+        (("resume", True), "resume=True", "--resume"),
+        (("window", None), "window=None", "--window none"),
+        (("text", "my column"), "text='my column'", "--text 'my column'"),
+        (("no_such_flag", 3), "no_such_flag=3", "no_such_flag=3"),
     ],
 )
-def test_users_text_and_paths_stay(message):
-    assert reworded(message, "my seed=1 run.txt", "min_count") == message
+def test_a_setting_is_named_by_the_commands_own_flag(named, python, shell):
+    assert setting(*named) == python
+    with advising_the_shell(build_parser(["train"]).parse_args(["train", "-o", "m"]).parser.flags()):
+        assert setting(*named) == shell
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train lines.txt -o m.emb --vector-size 0", "--vector-size must be"),
+        ("fit posts.csv -o f.emb --validation-fraction 2", "--validation-fraction must be"),
+        ("fit posts.csv -o f.emb --kind ridge --epochs 3", "--epochs applies only to --kind mlp"),
+        ("fit posts.csv -o f.emb --kind ridge --task classify", "one of --kind and --task"),
+        ("regress posts.csv --target y --max-predictors 1 --device gpu", "--device must be"),
+    ],
+)
+def test_a_commands_error_names_its_flags(run, line, message):
+    assert message in run(line, status=2).err
+
+
+@pytest.mark.parametrize("path", ["runs/seed=1", "my seed=1 run.txt", "min_count"])
+def test_a_path_that_looks_like_a_setting_stays(run, path):
+    assert f" {path}" in run(f"train '{path}' -o m.emb", status=1).err
 
 
 @pytest.mark.filterwarnings("always")
 def test_every_channel_is_worded_for_the_shell_and_cannot_drive_it(monkeypatch, capsys):
     def run(arguments):
-        message = f"a\x1b[2J\rb: {advice('in Python', 'in the shell')}, give json=True."
+        message = f"a\x1b[2J\rb: {advice('in Python', 'in the shell')}, give {setting('json', True)}."
         logging.getLogger("embeddings.any").info("%s", message)
         warn(message)
         raise InputError(message)

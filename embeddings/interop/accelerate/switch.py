@@ -1,25 +1,18 @@
 """accelerate_gensim: putting our methods in the place of gensim's, and taking them out again."""
 
 import functools
-import importlib
-import os
-import runpy
 import sys
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any, Self
 
 from embeddings._extras import require
 from embeddings._messages import warn
 from embeddings._public import public
-from embeddings.errors import MissingFileError
 
-# gensim's class and method, and our module and function, which is given that method before its arguments.
-_HOOKS = (
-    ("Word2Vec", "_train_epoch", "epochs", "train_on_iterable"),
-    ("Word2Vec", "_train_epoch_corpusfile", "epochs", "train_on_file"),
-    ("Doc2Vec", "infer_vector", "inference", "infer_vector"),
-)
+_HOOKS = (("Word2Vec", "_train_epoch"), ("Word2Vec", "_train_epoch_corpusfile"), ("Doc2Vec", "infer_vector"))
 _lock = threading.RLock()
 _in_force: set["Acceleration"] = set()
 _installed: dict[tuple[type, str], Any] = {}
@@ -55,38 +48,49 @@ def accelerate_gensim() -> Acceleration:
         return acceleration
     with _lock:
         _in_force.add(acceleration)
-        for kind, name, module, function in _HOOKS:
+        for kind, name in _HOOKS:
             if (owner := getattr(gensim.models, kind), name) not in _installed:
-                _installed[owner, name] = _hook(vars(owner)[name], module, function)
+                _installed[owner, name] = _hook(vars(owner)[name], name)
                 setattr(owner, name, _installed[owner, name])
     return acceleration
 
 
-def run_script(script: str, arguments: Sequence[str]) -> None:
-    """As `python SCRIPT ARGUMENTS`, with gensim accelerated. A script that raises ends the process."""
-    if not os.path.exists(script):
-        raise MissingFileError(f"Cannot run {script}: there is no such file. Give a Python script's path.")
-    accelerate_gensim()  # never undone, since the script's threads may outlive it
-    sys.argv = [script, *arguments]
-    if not sys.flags.safe_path:
-        sys.path[0] = os.path.dirname(os.path.realpath(script))
-    try:
-        runpy.run_path(script, run_name="__main__")
-    except Exception as error:
-        frames = error.__traceback__
-        while frames and frames.tb_frame.f_globals.get("__name__") in (__name__, "runpy"):
-            frames = frames.tb_next
-        sys.excepthook(type(error), error.with_traceback(frames), frames)
-        sys.exit(1)
+class GensimImportWatcher:
+    """First on `sys.meta_path`, it accelerates gensim once a program imports that, and loads nothing sooner.
+
+    It is never undone, since the program's threads may outlive its last line.
+    """
+
+    def find_spec(self, name: str, *where: Any) -> ModuleSpec | None:
+        others = (finder for finder in sys.meta_path if name == "gensim" and finder is not self)
+        spec: Any = next(filter(None, (finder.find_spec(name, *where) for finder in others)), None)
+        if spec and spec.loader:
+            run_module = spec.loader.exec_module
+
+            def run_and_accelerate(module: ModuleType) -> None:
+                run_module(module)
+                accelerate_gensim()
+
+            spec.loader.exec_module = run_and_accelerate
+        return spec
 
 
-def _hook(original: Callable[..., Any], module: str, function: str) -> Callable[..., Any]:
-    @functools.cache  # on first use, so that a script can still configure numba
-    def ours() -> Any:
-        return getattr(importlib.import_module(f"{__package__}.{module}"), function)
-
+def _hook(original: Callable[..., Any], name: str) -> Callable[..., Any]:
     @functools.wraps(original)
     def hook(*args: Any, **kwargs: Any) -> Any:
-        return ours()(original, *args, **kwargs) if _in_force else original(*args, **kwargs)
+        return _replacements()[name](original, *args, **kwargs) if _in_force else original(*args, **kwargs)
 
     return hook
+
+
+@functools.cache
+def _replacements() -> dict[str, Callable[..., Any]]:
+    """Each takes gensim's method before its arguments. They load late, so a script can configure numba."""
+    from embeddings.interop.accelerate.epochs import train_on_file, train_on_iterable
+    from embeddings.interop.accelerate.infer_vector import infer_vector
+
+    return {
+        "_train_epoch": train_on_iterable,
+        "_train_epoch_corpusfile": train_on_file,
+        "infer_vector": infer_vector,
+    }
