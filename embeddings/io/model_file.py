@@ -2,19 +2,19 @@
 
 import contextlib
 import os
-import shutil
-import tempfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, BinaryIO
 
 import numpy as np
 
+from embeddings._checks import one_of
+from embeddings._messages import setting
 from embeddings._types import PathLike
-from embeddings.errors import FormatError, SettingError, StateError
+from embeddings.errors import SettingError, StateError
 from embeddings.io.atomic import OpenedFile, is_stream
 from embeddings.io.output import open_output
-from embeddings.io.streams import Source, is_local_file, is_plain_file, open_bytes, source_name
-from embeddings.io.tensorfile import TensorFile, read_tensors, write_tensors
+from embeddings.io.streams import Source, is_local_file, open_bytes, plain_size, reading, source_name
+from embeddings.io.tensorfile import TensorFile, read_tensor_file, write_tensors
 
 
 def save_kind(
@@ -42,47 +42,29 @@ def save_kind(
 
 def opened_file(source: Source) -> OpenedFile | None:
     """For `save_kind`. Ask before the source is read, so that no later version is taken for the one read."""
-    if isinstance(source, _Unpacked):
-        return source.opened
-    path = source if isinstance(source, str | os.PathLike) else source_name(source)
+    path = source_name(source)
     return OpenedFile(path) if is_local_file(path) else None
-
-
-class _Unpacked(str):
-    """The path of a temporary copy."""
-
-    opened: OpenedFile | None
 
 
 def open_kind(
     source: Source, kinds: Collection[str] | None, mmap: str | None = None, verify: bool | None = None
 ) -> TensorFile:
-    """Read a file of one of `kinds`, even a compressed or remote one."""
-    with plain_file(source, mmap) as path:
-        return read_tensors(path, kinds, mmap, verify)
+    """Read a file of one of `kinds`. Tensors are checksummed unless mapped, or as `verify` says."""
+    one_of("mmap", mmap, (None, "r", "c"))
+    name, size = source_name(source), plain_size(source)
+    with reading(name), open_bytes(source) if size is None else open(name, "rb") as file:
+        if size is None:
+            refuse_mapping(name, mmap)
+        return read_tensor_file(file, size, kinds, mmap, mmap is None if verify is None else verify)
 
 
-@contextlib.contextmanager
-def plain_file(source: Source, mmap: str | None = None) -> Iterator[PathLike]:
-    """The source itself if it is local and uncompressed, or a temporary copy, under its name in errors."""
-    if isinstance(source, str | os.PathLike) and is_plain_file(source):
-        yield source
-        return
-    with open_bytes(source) as stream, tempfile.TemporaryDirectory() as folder:
-        refuse_mapping(source_name(source), mmap)
-        plain = _Unpacked(os.path.join(folder, "unpacked"))
-        plain.opened = opened_file(source)
-        with open(plain, "wb") as out:
-            shutil.copyfileobj(stream, out)
-        try:
-            yield plain
-        except FormatError as error:
-            raise FormatError(str(error).replace(plain, source_name(source))) from None
+def plain_file(source: Any, mmap: str | None = None) -> Any:  # FORWARD: open_kind takes any source
+    return contextlib.nullcontext(source)
 
 
 def refuse_mapping(name: str, mmap: str | None) -> None:
     if mmap is not None:
         raise SettingError(
             f"{name} cannot be mapped: only this package's own uncompressed, local files can. "
-            "Load it without mmap, save() it, and map that file."
+            f"Load it without {setting('mmap')}, save it, and map that file."
         )

@@ -17,7 +17,7 @@ from embeddings._extras import require
 from embeddings._messages import in_the_shell
 from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, SettingError
-from embeddings.io.magic_bytes import binary_kind, is_npy, is_own, is_parquet, is_pickle
+from embeddings.io.magic_bytes import ZIP, binary_kind, is_npy, is_own, is_parquet, is_pickle
 from embeddings.io.streams import is_plain_file, open_bytes, was_read
 
 MODEL, VECTORS, CORPUS, FITTED = "a model", "vectors", "a saved corpus", "a fitted model"
@@ -25,11 +25,11 @@ FASTTEXT, GENSIM = "a fastText model", "gensim's pickle"
 RESULTS, ARRAY, PLOT = "a table of results", "an array of vectors", "a plot"
 _LOADED = (MODEL, VECTORS, FITTED, FASTTEXT, GENSIM, "phrases")
 _OWN_KINDS = {
-    b"KeyedVectors": VECTORS,
-    b"EncodedCorpus": CORPUS,
-    b"DenseModel": FITTED,
-    b"Phrases": "phrases",
-    b"FrozenPhrases": "phrases",
+    "KeyedVectors": VECTORS,
+    "EncodedCorpus": CORPUS,
+    "DenseModel": FITTED,
+    "Phrases": "phrases",
+    "FrozenPhrases": "phrases",
 }
 _FASTTEXT = b"\xba\x16\x4f\x2f"
 _PLOT = re.compile(rb"(?s)(\x89PNG|<\?xml).{,2000}Matplotlib v")
@@ -65,6 +65,9 @@ def is_kept_to_its_kind(path: PathLike) -> bool:
 def kind_of(path: PathLike) -> str:
     """What a file holds, in words, told from its content."""
     try:
+        with open(path, "rb") as file:
+            if file.read(len(ZIP)) == ZIP:  # whatever it holds, we did not write it
+                return "a zip archive"
         with open(path, "rb") as file, open_bytes(file, is_input=False) as stream:
             if is_parquet(head := stream.peek()):
                 whole = path if is_plain_file(path) else io.BytesIO(stream.read())
@@ -82,7 +85,7 @@ def kind_of(path: PathLike) -> str:
 def _kind_by_opening(head: bytes) -> str:
     if is_own(head):
         named = re.search(rb'"kind":"(\w+)"', head)
-        return _OWN_KINDS.get(named[1] if named else b"", MODEL)
+        return _OWN_KINDS.get(named[1].decode() if named else "", MODEL)
     if is_pickle(head) and b"gensim" in head:
         return GENSIM
     if is_npy(head):

@@ -7,7 +7,10 @@ import io
 import lzma
 import os
 import re
+import secrets
+import shutil
 import sys
+import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any
@@ -20,6 +23,7 @@ from embeddings.io.remote import clean_error, open_url
 Source = PathLike | IO[Any]
 STANDARD_INPUT = "-"
 HEAD_BYTES = 1 << 16
+_READ_BYTES = 1 << 20  # at a time, so that filling a large array does not hold its bytes twice
 _SILENT_SECONDS = 30  # that a server may say nothing for
 _COMPRESSED_SUFFIXES = (".gz", ".bz2", ".xz", ".zip")
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
@@ -28,7 +32,7 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"\xfd7zXZ\x00": lzma.open,
 }
 Stamp = tuple[int, int, int, int]
-_read: set[Stamp] = set()  # this process's inputs, which its outputs must not replace: see guard.py
+_read: set[Stamp] = set()  # this process's inputs, which its outputs must not replace: see output_guard.py
 
 
 @contextlib.contextmanager
@@ -37,8 +41,8 @@ def open_bytes(
 ) -> Iterator[io.BufferedReader]:
     """Yield the decompressed bytes. Before any read, `peek()` gives the first 64 kB.
 
-    `span` is a range of whole lines in a plain file. A stream that this function made is yielded as it is.
-    A local file that `is_input` is remembered, for `was_read`.
+    An open file is read from where it stands, and a stream that this function made is yielded as it is.
+    `span` is a range of whole lines in a plain file. A local file that `is_input` is noted for `was_read`.
     """
     if isinstance(source, io.BufferedReader) and isinstance(source.raw, _Replay):
         yield source
@@ -52,9 +56,11 @@ def open_bytes(
         else:
             file = stack.enter_context(open_file(source))
             raw = _Replay(file.read, name) if span is None else _span_of(file, name, *span)
-            if not span and raw.head.startswith(ZIP):
-                with _explained(name):
-                    raw = _Replay(stack.enter_context(_only_member(file, name)).read, name)
+        if not span and raw.head.startswith(ZIP):
+            with reading(name):
+                if not is_local_file(source):  # its index is at the end, and few servers or pipes can seek
+                    shutil.copyfileobj(raw, file := stack.enter_context(temporary_file()))
+                raw = _Replay(stack.enter_context(_only_member(file, name)).read, name)
         if not span and (decompressor := _decompressor(raw.head)):
             raw = _Replay(stack.enter_context(decompressor(io.BufferedReader(raw))).read, name)
         yield io.BufferedReader(raw, HEAD_BYTES)
@@ -78,8 +84,18 @@ def stamp_of(path: PathLike) -> Stamp | None:
 
 def open_file(path: PathLike) -> IO[bytes]:
     """The stored bytes of a local or remote file, as they are."""
-    with _explained(source_name(path)):
+    with reading(source_name(path)):
         return open_remote(str(path), "rb") if is_remote(path) else open(path, "rb")
+
+
+def temporary_file(folder: PathLike | None = None) -> IO[bytes]:
+    """A file without a name, so that the system frees it even if the process is killed. Raises OSError."""
+    if folder is not None:
+        # In a protected folder on Windows, tempfile retries almost for ever (CPython's issue 66305).
+        probe = os.path.join(folder, f".{secrets.token_hex(8)}")
+        open(probe, "xb").close()
+        os.remove(probe)
+    return tempfile.TemporaryFile(dir=folder)
 
 
 def open_remote(url: str, mode: str) -> Any:
@@ -101,6 +117,11 @@ def is_plain_file(source: Source) -> bool:
     with open_file(source) as file:
         head = file.read(16)
     return not (head.startswith(ZIP) or _decompressor(head))
+
+
+def plain_size(source: Source) -> int | None:
+    """The length of a plain file. None where only reading it all would tell."""
+    return os.path.getsize(source_name(source)) if is_plain_file(source) else None
 
 
 def plain_suffix(source: Source) -> str:
@@ -134,13 +155,13 @@ class _Replay(io.RawIOBase):
         return True
 
     def readinto(self, buffer: Any) -> int:
-        data = self._pending or (b"" if self._ended else self._read(len(buffer)))
+        data = self._pending or (b"" if self._ended else self._read(min(len(buffer), _READ_BYTES)))
         size = min(len(data), len(buffer))
         buffer[:size], self._pending = data[:size], data[size:]
         return size
 
     def _read(self, size: int) -> bytes:
-        with _explained(self.name) if self._explain else contextlib.nullcontext():
+        with reading(self.name) if self._explain else contextlib.nullcontext():
             data = self._read_source(size)
         return data.encode("utf-8", "surrogatepass") if isinstance(data, str) else data
 
@@ -174,7 +195,8 @@ def _only_member(file: IO[bytes], name: str) -> IO[bytes]:
 
 
 @contextlib.contextmanager
-def _explained(name: str) -> Iterator[None]:
+def reading(name: str) -> Iterator[None]:
+    """Turns what goes wrong while `name` is read into our own errors."""
     try:
         yield
     except (EmbeddingsError, MemoryError):

@@ -1,23 +1,21 @@
 """The one file format of models, vectors, checkpoints and encoded corpora: see docs/file-format.md."""
 
-import contextlib
 import functools
 import io
 import json
 import math
-import os
 import zlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from embeddings._checks import one_of
 from embeddings._messages import advice
+from embeddings._system import require_memory
 from embeddings._types import PathLike
-from embeddings.errors import EmbeddingsError, FileError, FormatError, MissingFileError, StateError
+from embeddings.errors import FormatError, StateError
 from embeddings.io.magic_bytes import is_own, is_pickle, pickle_refusal, refuse_pointer
-from embeddings.io.streams import is_local_file
+from embeddings.io.streams import is_local_file, open_file, plain_size
 
 FORMAT_VERSION = 3  # which is written; the earlier ones are read too
 _ALIGNMENT = 64
@@ -43,7 +41,7 @@ class _Unverified(dict[str, np.ndarray]):
 
 
 def pending_check(tensors: Mapping[str, np.ndarray]) -> Callable[[], None] | None:
-    """The test of the whole file's checksums, if `read_tensors` put it off. Once passed, it takes no time.
+    """The test of the whole file's checksums, if reading put it off. Once passed, it takes no time.
 
     Whoever keeps the tensors calls it before anything made from them is written, pickled or handed on,
     where the damage could no longer be told.
@@ -82,7 +80,7 @@ def write_tensors(
         return _packed({"__metadata__": summed, **layout}, spare)
 
     start = out.tell() if _can_go_back(out) else None
-    stated = {name: _checksum(array) if start is None else 0 for name, array in tensors.items()}
+    stated = _checksums(tensors) if start is None else dict.fromkeys(tensors, 0)
     out.write(header(stated))
     written = dict.fromkeys(tensors, 0)
     for name, array in tensors.items():
@@ -111,109 +109,138 @@ def write_stacked(out: BinaryIO, name: str, parts: Sequence[np.ndarray]) -> None
         out.writelines(part[row : row + step].astype("<f4").tobytes() for row in range(0, len(part), step))
 
 
-def read_tensors(
-    path: PathLike, kinds: Collection[str] | None = None, mmap: str | None = None, verify: bool | None = None
+def read_tensor_file(
+    file: io.BufferedReader,
+    size: int | None,
+    kinds: Collection[str] | None,
+    mmap: str | None,
+    verify: bool,
 ) -> TensorFile:
-    """Read a file of one of `kinds`. Tensors are checksummed unless mapped, or as `verify` says."""
-    one_of("mmap", mmap, (None, "r", "c"))
-    with _reading(path) as file:
-        described, layout = _read_header(file, path)
-        if kinds is not None and described["kind"] not in kinds:
-            raise FormatError(
-                f"{path} holds a {described['kind']}, not a {' or '.join(kinds)}. "
-                + advice("embeddings.load() opens any model or vector file.", "Name another file.")
-            )
-        data_start, checksums = file.tell(), json.loads(described["checksums"])
-        tensors = {name: _read_tensor(file, data_start, layout[name], mmap) for name in checksums}
-        if mmap is None if verify is None else verify:
-            _verify(path, tensors, checksums)
-        else:
-            # The tensors may be edited by then, and the path may name another file: so a map of its own.
-            data = np.memmap(file, np.uint8, "r")[data_start:]
-            stored = {name: data[slice(*layout[name]["data_offsets"])] for name in checksums}
-            tensors = _Unverified(tensors)
-            tensors.verify = functools.partial(_verify_once, path, stored, checksums)
+    """Read a file of one of `kinds` in one pass, and no further than its checked header declares.
+
+    `size` is that of a plain file. Any other cannot be mapped.
+    """
+    name, opening = str(file.name), file.read(_OPENING_BYTES)
+    start = _header_end(name, opening)
+    described, layout = _parse_header(name, opening + file.read(start - len(opening)))
+    if kinds is not None and described["kind"] not in kinds:
+        raise FormatError(
+            f"{name} holds a {described['kind']}, not a {' or '.join(kinds)}. "
+            + advice("embeddings.load() opens any model or vector file.", "Name another file.")
+        )
+    stated = json.loads(described["checksums"])
+    end = start + max((entry["data_offsets"][1] for entry in layout.values()), default=0)
+    if size is None:
+        require_memory(end, f"The tables of {name}", "An uncompressed, local file can be mapped instead.")
+    elif size != end:
+        fault = "is cut short" if size < end else "is too long"
+        raise _damaged(name, f"it {fault}, with {size:,} bytes where the header promises {end:,}")
+    if mmap:
+        tensors = {key: _map_tensor(file, start, layout[key], mmap) for key in stated}
+    else:
+        tensors = {key: array for key, array in _read_in_turn(file, name, layout) if key in stated}
+    if verify:
+        _verify(name, _checksums(tensors), stated)
+    else:
+        tensors = _Unverified(tensors)
+        if size is None:  # its bytes cannot be had again
+            tensors.verify = functools.partial(_verify, name, _checksums(tensors), stated)
+        else:  # the tensors may be edited by then, and the path may name another file: so a map of its own
+            data = np.memmap(file, np.uint8, "r")[start:]
+            stored = {key: data[slice(*layout[key]["data_offsets"])] for key in stated}
+            tensors.verify = functools.partial(_verify_once, name, stored, stated)
     return TensorFile(described["kind"], json.loads(described["content"]), tensors)
 
 
-def read_kind(path: PathLike) -> str:
-    with _reading(path) as file:
-        return str(_read_header(file, path)[0]["kind"])
+def peek_kind(name: str, peek: Callable[[int], bytes]) -> str:
+    """What a file holds, by its checked header. `peek(n)` gives its first n bytes."""
+    return _parse_header(name, peek(_header_end(name, peek(_OPENING_BYTES))))[0]["kind"]
+
+
+def read_tensors(path: Any) -> TensorFile:  # FORWARD: model_file.open_kind(path, None)
+    with open(path, "rb") as file:
+        return read_tensor_file(file, plain_size(path), None, None, True)
+
+
+def read_kind(source: Any) -> str:  # FORWARD: peek_kind
+    if hasattr(source, "peek"):
+        return peek_kind(source.name, source.peek)
+    with open_file(source) as file:
+        return peek_kind(str(source), lambda count: file.seek(0) * b"" + file.read(count))
 
 
 def is_tensor_file(path: PathLike) -> bool:
-    with _reading(path) as file:
+    with open_file(path) as file:
         return is_own(file.read(_OPENING_BYTES))
 
 
-@contextlib.contextmanager
-def _reading(path: PathLike) -> Iterator[BinaryIO]:
-    try:
-        with open(path, "rb") as file:
-            yield file
-    except EmbeddingsError:
-        raise
-    except FileNotFoundError as error:
-        raise MissingFileError(f"Cannot read {path}: there is no such file. Check the path.") from error
-    except OSError as error:
-        raise FileError(f"Cannot read {path}: {error.strerror or error}. Name a readable file.") from error
-
-
-def _read_header(file: BinaryIO, path: PathLike) -> tuple[dict[str, str], dict[str, Any]]:
-    size, opening = os.fstat(file.fileno()).st_size, file.read(_OPENING_BYTES)
+def _header_end(name: str, opening: bytes) -> int:
     if not is_own(opening):
-        refuse_pointer(path, opening)
+        refuse_pointer(name, opening)
         if is_pickle(opening):
-            raise pickle_refusal(path)
+            raise pickle_refusal(name)
         raise FormatError(
-            f"{path} is empty, damaged or not a file that this package saved. "
+            f"{name} is empty, damaged or not a file that this package saved. "
             + advice("embeddings.load() also opens word2vec, GloVe and fastText files.", "Check the path.")
         )
     length = int.from_bytes(opening[:8], "little")
-    if length > min(size - 8, _HEADER_LIMIT):
-        raise _damaged(path, "it is cut short within its header")
-    file.seek(8)
+    if not _OPENING_BYTES <= length <= _HEADER_LIMIT:
+        raise _damaged(name, f"its header claims {length:,} bytes, and the limit is {_HEADER_LIMIT:,}")
+    return 8 + length
+
+
+def _parse_header(name: str, header: bytes) -> tuple[dict[str, str], dict[str, Any]]:
+    """The metadata, and each tensor's entry."""
+    if len(header) < _header_end(name, header):
+        raise _damaged(name, "it is cut short within its header")
     try:
-        layout = json.loads(file.read(length))
+        layout = json.loads(header[8:])
         described = layout.pop("__metadata__")
         version, stated = int(described["version"]), described.pop("header_checksum")
-        expected = 8 + length + max((entry["data_offsets"][1] for entry in layout.values()), default=0)
-    except (ValueError, LookupError, TypeError, RecursionError) as error:
-        raise _damaged(path, "its header cannot be parsed") from error
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise _damaged(name, "its header cannot be parsed") from error
     if version > FORMAT_VERSION:
         raise FormatError(
-            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            f"{name} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
             "Upgrade the package."
         )
     if stated != _header_checksum(described, layout):
-        raise _damaged(path, "the checksum of its header is wrong")
-    if size != expected:
-        fault = "is cut short" if size < expected else "is too long"
-        raise _damaged(path, f"it {fault}, with {size:,} bytes where the header promises {expected:,}")
-    for name, entry in layout.items():
+        raise _damaged(name, "the checksum of its header is wrong")
+    for key, entry in layout.items():
         start, stop = entry["data_offsets"]
         if stop - start != math.prod(entry["shape"]) * np.dtype(_DTYPES[entry["dtype"]]).itemsize:
-            raise _damaged(path, f"the shape of {name} does not match its length")
+            raise _damaged(name, f"the shape of {key} does not match its length")
     return described, layout
 
 
-def _read_tensor(file: BinaryIO, data_start: int, entry: dict[str, Any], mmap: Any) -> np.ndarray:
+def _read_in_turn(
+    file: io.BufferedReader, name: str, layout: dict[str, Any]
+) -> Iterator[tuple[str, np.ndarray]]:
+    """The layout has no holes, so this never needs to seek."""
+    for key, entry in sorted(layout.items(), key=lambda item: item[1]["data_offsets"]):
+        array = np.empty(entry["shape"], _DTYPES[entry["dtype"]])
+        if file.readinto(array.reshape(-1).view(np.uint8).data) < array.nbytes:
+            raise _damaged(name, f"it is cut short within {key}")
+        yield key, array
+    if file.read(1):
+        raise _damaged(name, "it is too long, and goes on after its last tensor")
+
+
+def _map_tensor(file: IO[bytes], data_start: int, entry: dict[str, Any], mmap: Any) -> np.ndarray:
     dtype, shape = _DTYPES[entry["dtype"]], tuple(entry["shape"])
-    start = data_start + entry["data_offsets"][0]
-    if mmap and math.prod(shape):
-        return np.memmap(file, dtype, mmap, start, shape)
-    file.seek(start)
-    return np.fromfile(file, dtype, math.prod(shape)).reshape(shape)
+    if not math.prod(shape):  # a map cannot be empty
+        return np.empty(shape, dtype)
+    return np.memmap(file, dtype, mmap, data_start + entry["data_offsets"][0], shape)
 
 
-def _verify(path: PathLike, tensors: Mapping[str, np.ndarray], checksums: Mapping[str, int]) -> None:
-    for name, array in tensors.items():
-        if _checksum(array) != checksums[name]:
-            raise _damaged(path, f"the checksum of {name} is wrong")
+def _verify(name: str, found: Mapping[str, int], stated: Mapping[str, int]) -> None:
+    for key, checksum in found.items():
+        if checksum != stated[key]:
+            raise _damaged(name, f"the checksum of {key} is wrong")
 
 
-def _verify_once(path: PathLike, stored: dict[str, np.ndarray], checksums: Mapping[str, int]) -> None:
-    _verify(path, stored.copy(), checksums)
+def _verify_once(name: str, stored: dict[str, np.ndarray], stated: Mapping[str, int]) -> None:
+    _verify(name, _checksums(stored.copy()), stated)
     stored.clear()  # which also lets go of the file
 
 
@@ -245,16 +272,17 @@ def _blocks(array: np.ndarray) -> Iterator[memoryview]:
             yield np.ascontiguousarray(array[start : start + rows]).reshape(-1).view(np.uint8).data
 
 
-def _checksum(array: np.ndarray) -> int:
-    checksum = 0
-    for block in _blocks(array):
-        checksum = zlib.crc32(block, checksum)
-    return checksum
+def _checksums(tensors: Mapping[str, np.ndarray]) -> dict[str, int]:
+    checksums = dict.fromkeys(tensors, 0)
+    for name, array in tensors.items():
+        for block in _blocks(array):
+            checksums[name] = zlib.crc32(block, checksums[name])
+    return checksums
 
 
 def _header_checksum(described: dict[str, str], layout: dict[str, Any]) -> str:
     return str(zlib.crc32(json.dumps([described, layout], sort_keys=True).encode()))
 
 
-def _damaged(path: PathLike, reason: str) -> FormatError:
-    return FormatError(f"{path} is damaged: {reason}. Copy or save it again.")
+def _damaged(name: str, reason: str) -> FormatError:
+    return FormatError(f"{name} is damaged: {reason}. Copy or save it again.")

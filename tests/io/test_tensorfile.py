@@ -1,3 +1,4 @@
+import gzip
 import io
 import json
 import pickle
@@ -8,11 +9,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from embeddings import KeyedVectors, load
 from embeddings.errors import FormatError, MissingFileError, StateError
 from embeddings.io import tensorfile
 from embeddings.io.key_packing import pack_keys, unpack_keys
 from embeddings.io.model_file import open_kind, save_kind
-from embeddings.io.tensorfile import is_tensor_file, read_kind, read_tensors, write_tensors
+from embeddings.io.tensorfile import write_tensors
 
 MATRIX = np.arange(35, dtype=np.float32).reshape(5, 7)
 TENSORS = {
@@ -39,10 +41,9 @@ def assert_holds_the_tensors(found):
 
 @pytest.mark.parametrize("mmap", [None, "r", "c"])
 def test_round_trip(saved, mmap):
-    kind, metadata, tensors = read_tensors(saved, ["Sample"], mmap, verify=True)
+    kind, metadata, tensors = open_kind(saved, ["Sample"], mmap, verify=True)
     assert (kind, metadata, list(tensors)) == ("Sample", METADATA, list(TENSORS))
     assert_holds_the_tensors(tensors)
-    assert is_tensor_file(saved) and read_kind(saved) == "Sample"
 
 
 def test_the_official_reader_agrees(saved):
@@ -53,7 +54,7 @@ def test_the_official_reader_agrees(saved):
 
 
 def test_mapped_tensors_are_aligned(saved):
-    tensors = read_tensors(saved, mmap="r").tensors
+    tensors = open_kind(saved, None, mmap="r").tensors
     assert {array.ctypes.data % 64 for array in tensors.values() if array.size} == {0}
 
 
@@ -67,7 +68,33 @@ def test_a_file_of_another_length_is_refused_even_when_mapped(saved):
     for data in [*(whole[:size] for size in range(0, len(whole), 37)), whole + b"\0"]:
         saved.write_bytes(data)
         with pytest.raises(FormatError, match="damaged"):
-            read_tensors(saved, mmap="r")
+            open_kind(saved, None, mmap="r")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda whole: (3 << 30).to_bytes(8, "little") + whole[8:], "header claims 3,221,225,472 bytes"),
+        (lambda whole: whole.replace(b"F32", b"F64"), "checksum of its header"),
+        (lambda whole: whole, "too long"),
+    ],
+)
+def test_no_more_is_unpacked_than_a_checked_header_declares(change, cause):
+    KeyedVectors(2).save(whole := io.BytesIO())
+    packed = io.BytesIO(gzip.compress(change(whole.getvalue())) + gzip.compress(bytes(1 << 20)) * 3000)
+    with pytest.raises(FormatError, match=cause):
+        load(packed)
+    assert packed.tell() < 500_000
+
+
+def test_a_stream_that_is_cut_or_changed_is_refused(saved):
+    whole = saved.read_bytes()
+    with pytest.raises(FormatError, match="cut short"):
+        open_kind(io.BytesIO(whole[:-1]), None)
+    changed = whole.replace(MATRIX.tobytes(), (-MATRIX).tobytes())
+    later = tensorfile.pending_check(open_kind(io.BytesIO(changed), None, verify=False).tensors)
+    with pytest.raises(FormatError, match="checksum of plain"):
+        later()
 
 
 def test_a_changed_bit_is_refused_or_changes_nothing(saved):
@@ -75,7 +102,7 @@ def test_a_changed_bit_is_refused_or_changes_nothing(saved):
     for position in range(0, len(whole), 7):
         saved.write_bytes(whole[:position] + bytes([whole[position] ^ 1]) + whole[position + 1 :])
         try:
-            kind, metadata, tensors = read_tensors(saved)
+            kind, metadata, tensors = open_kind(saved, None)
         except FormatError:
             refused += 1
         else:  # it fell into padding
@@ -86,17 +113,17 @@ def test_a_changed_bit_is_refused_or_changes_nothing(saved):
 
 def test_foreign_files_are_named(saved, monkeypatch):
     with pytest.raises(FormatError, match="holds a Sample, not a Word2Vec"):
-        read_tensors(saved, ["Word2Vec"])
+        open_kind(saved, ["Word2Vec"])
     with monkeypatch.context() as patch:
         patch.setattr(tensorfile, "FORMAT_VERSION", 4)
         save_kind(saved, "Sample", {}, {})
     with pytest.raises(FormatError, match="version 4.*Upgrade"):
-        read_tensors(saved)
+        open_kind(saved, None)
     saved.write_bytes(pickle.dumps(MATRIX))
     with pytest.raises(FormatError, match="pickle.*from_gensim"):
-        read_tensors(saved)
+        open_kind(saved, None)
     with pytest.raises(MissingFileError):
-        read_tensors(saved.with_name("absent"))
+        open_kind(saved.with_name("absent"), None)
 
 
 @settings(derandomize=True, deadline=None, database=None, max_examples=50)
@@ -137,6 +164,6 @@ def test_a_stream_that_cannot_go_back_refuses_tables_that_change(tmp_path, train
     with open(tmp_path / "a", "ab") as out:
         save_kind(out, "Sample", METADATA, TENSORS)
         out.flush()
-        assert read_tensors(tmp_path / "a").metadata == METADATA
+        assert open_kind(tmp_path / "a", None).metadata == METADATA
         with pytest.raises(StateError, match="table changed"):
             save_kind(out, "Sample", {}, trained_meanwhile)
