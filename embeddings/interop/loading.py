@@ -1,26 +1,21 @@
 """load(): open any model or vector file."""
 
-from typing import Any, cast
+from typing import Any
 
 from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.errors import FormatError, SettingError
 from embeddings.interop.facebook import as_model, is_trainable
-from embeddings.io.model_file import plain_file
-from embeddings.io.stored_objects import stored_class
-from embeddings.io.streams import is_plain_file
-from embeddings.io.tables.parquet_table import is_parquet_folder
+from embeddings.io.magic_bytes import pickle_refusal
+from embeddings.io.model_file import plain_file, refuse_mapping
+from embeddings.io.streams import is_local_file, is_plain_file
 from embeddings.io.tensorfile import read_kind
-from embeddings.io.vector_files.detection import detect_format
 from embeddings.io.vector_files.fasttext_bin import peek_settings, read_fasttext
 from embeddings.io.vector_files.key_escaping import refuse_integer_keys
-from embeddings.io.vector_files.lookahead import open_vectors
 from embeddings.io.vector_files.vector_table import KeyCodec
-from embeddings.vectors.keyed import MODEL_KINDS
-from embeddings.vectors.open_vectors import open_vectors_of_any_format
-
-_MAPPED_KINDS = ("KeyedVectors", *MODEL_KINDS)
-_OTHER_KINDS = ("DenseModel", "Phrases", "FrozenPhrases")
+from embeddings.models.kinds import KINDS
+from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.opening import IdentifiedFile, identified
 
 
 @public()
@@ -41,32 +36,66 @@ def load(
     `verify=True`. `encoding` and `unicode_errors` concern the keys of other programs' files, and with
     `integer_keys` those that spell an integer become one.
     """
-    KeyCodec(encoding, unicode_errors)  # checks them
-    if is_parquet_folder(path):
-        return open_vectors_of_any_format(path, mmap, integer_keys=integer_keys)
-    with open_vectors(path) as file:
-        found = detect_format(file)
-        if found in ("embeddings", "fasttext"):
+    codec = KeyCodec(encoding, unicode_errors)
+    with identified(path) as file:
+        return _read(file, mmap, verify, codec, integer_keys)
+
+
+def load_for_shell(
+    path: PathLike,
+    *,
+    trust_pickle: bool,
+    prefer_map: bool,
+    encoding: str,
+    unicode_errors: str,
+    integer_keys: bool,
+) -> Any:
+    """As `load`, but it opens a trusted pickle, and with `prefer_map` maps whatever can be mapped."""
+    codec = KeyCodec(encoding, unicode_errors)
+    with identified(path) as file:
+        if file.format == "pickle" and is_local_file(path):
+            if not trust_pickle:
+                raise pickle_refusal(path, has_flag=True)
+            from embeddings.interop.gensim_import import from_gensim
+
             refuse_integer_keys(file.name, integer_keys)
-        if found == "embeddings":
-            with plain_file(path if is_plain_file(path) else cast(Any, file), mmap) as plain:
-                return _load_own(plain, mmap, verify)
-        if found == "fasttext" and mmap is None and is_trainable(peek_settings(file)):
-            return as_model(read_fasttext(file, encoding, with_output=True), encoding, file.name)
-        return open_vectors_of_any_format(file, mmap, verify, encoding, unicode_errors, integer_keys)
+            return from_gensim(path)
+        maps = prefer_map and file.format == "embeddings" and is_plain_file(path) and can_map(path)
+        return _read(file, "r" if maps else None, None, codec, integer_keys)
 
 
 def can_map(path: PathLike) -> bool:
-    """For a file of this package's own."""
-    return read_kind(path) in _MAPPED_KINDS
+    return read_kind(path) in ("KeyedVectors", *KINDS)
 
 
-def _load_own(path: PathLike, mmap: str | None, verify: bool | None) -> Any:
+def _read(
+    file: IdentifiedFile, mmap: str | None, verify: bool | None, codec: KeyCodec, integer_keys: bool
+) -> Any:
+    if file.format in ("embeddings", "fasttext"):
+        refuse_integer_keys(file.name, integer_keys)
+    if file.format == "embeddings":
+        with plain_file(file.content, mmap) as path:
+            return _read_own(path, mmap, verify)
+    refuse_mapping(file.name, mmap)
+    if file.format == "fasttext" and is_trainable(peek_settings(file.content)):
+        return as_model(
+            read_fasttext(file.content, codec.encoding, with_output=True), codec.encoding, file.name
+        )
+    return file.read_vectors(codec, integer_keys)
+
+
+def _read_own(path: PathLike, mmap: str | None, verify: bool | None) -> Any:
     kind = read_kind(path)
-    if kind in _MAPPED_KINDS:
-        return stored_class(kind).load(path, mmap=mmap, verify=verify)
-    if kind not in _OTHER_KINDS:
+    if kind in KINDS:
+        return KINDS[kind].model_class().load(path, mmap=mmap, verify=verify)
+    if kind == "KeyedVectors":
+        return KeyedVectors.load(path, mmap, verify)
+    from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
+    from embeddings.models.dense.model import DenseModel
+
+    others: dict[str, Any] = {each.__name__: each for each in (DenseModel, Phrases, FrozenPhrases)}
+    if kind not in others:
         raise FormatError(f"{path} holds a {kind}, which is neither a model nor vectors.")
     if mmap is not None:
         raise SettingError(f"{path} holds a {kind}, which cannot be mapped. Leave mmap out.")
-    return stored_class(kind).load(path)
+    return others[kind].load(path)

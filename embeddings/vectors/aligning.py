@@ -4,7 +4,7 @@ import copy
 import os
 import sys
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -14,19 +14,13 @@ from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
 from embeddings.scoring.neighbours.norms import unit
 from embeddings.training.tables import blocks
-from embeddings.vectors.access import (
-    KeyedRows,
-    readable_table,
-    require_trained,
-    row_reader,
-    snapshot,
-    stored_arrays,
-    stored_key,
-    verify,
-)
 from embeddings.vectors.key_filters import find_key, key_rows, listed
+from embeddings.vectors.lazy_tables import Table
 from embeddings.vectors.quantize import most_frequent
-from embeddings.vectors.store import KEY_TYPES
+from embeddings.vectors.spelling import KEY_TYPES
+from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
+
+_Vectors = TypeVar("_Vectors", bound=KeyedRows)
 
 _BLOCK_ROWS = 1 << 14
 _ROUNDING = 1e-6  # of float32, with some room
@@ -44,28 +38,29 @@ def best_rotation(moved: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     return (left @ right).astype(np.float32)
 
 
-def aligned(vectors: Any, reference: Any, anchors: Any) -> Any:
+def aligned(vectors: _Vectors, reference: KeyedRows, anchors: Any) -> _Vectors:
     if not isinstance(reference, KeyedRows):
-        mend = ": give its .wv" if hasattr(reference, "wv") else ""
-        raise WrongTypeError(f"align takes KeyedVectors, not a {type(reference).__name__}{mend}.")
+        raise WrongTypeError(
+            f"align takes KeyedVectors, not a {type(reference).__name__}. For a model, give its .wv."
+        )
     vectors, reference = snapshot(vectors), snapshot(reference)
-    for each in (vectors, reference):
-        require_trained(each)
-        verify(each)
-    size, other_size = (readable_table(each).shape[1] for each in (vectors, reference))
+    sides = storage_of(vectors), storage_of(reference)
+    for side in sides:
+        side.require_trained()
+        side.verify()
+    size, other_size = (side.table().shape[1] for side in sides)
     if size != other_size:
         raise InputError(
             f"Vectors of size {size} cannot be rotated onto those of size {other_size}. Train both alike."
         )
     rotation = best_rotation(*_anchor_vectors(vectors, reference, anchors))
     rotated = most_frequent(vectors, sys.maxsize)  # a copy, less the rows that are set aside for later keys
-    for name in stored_arrays(vectors):  # n-grams too, so that unseen words turn with the others
-        is_lock = name.endswith("lockf")
-        setattr(
-            rotated, name, np.array(getattr(rotated, name)) if is_lock else _turned(rotated, name, rotation)
-        )
-    if "lifecycle_events" in vars(rotated):
-        rotated.lifecycle_events = copy.copy(rotated.lifecycle_events)
+    storage = storage_of(rotated)
+    for name in storage.ARRAYS:  # n-grams too, so that unseen words turn with the others
+        table = storage.array(name)
+        setattr(rotated, name, _turned(table, name, rotation) if table.ndim == 2 else np.array(table))
+    rotated.expandos = {name: values.copy() for name, values in rotated.expandos.items()}
+    rotated.lifecycle_events = copy.copy(rotated.lifecycle_events)
     return rotated
 
 
@@ -73,15 +68,12 @@ def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Any) -> l
     """The two sides' rows, for the pairs that both know by a vector other than zeros."""
     if anchors is None:
         keys = vectors.index_to_key[: len(vectors.key_to_index)]
-        rows = [
-            np.arange(len(keys)),
-            np.array([reference.key_to_index.get(stored_key(reference, key), -1) for key in keys], np.int64),
-        ]
+        rows = [np.arange(len(keys)), storage_of(reference).rows_of(keys)]
     else:
         pairs = list(_pairs(anchors))
         rows = [_rows(wv, [pair[side] for pair in pairs]) for side, wv in enumerate((vectors, reference))]
     is_known = (rows[0] >= 0) & (rows[1] >= 0)
-    tables = [readable_table(vectors), readable_table(reference)]
+    tables = [storage_of(vectors).table(), storage_of(reference).table()]
     sides = [table[own[is_known]] for table, own in zip(tables, rows, strict=True)]
     is_real, size = sides[0].any(axis=1) & sides[1].any(axis=1), sides[0].shape[1]
     sides = [side[is_real] for side in sides]
@@ -143,11 +135,12 @@ def _rank(rows: np.ndarray) -> int:
     return int((strengths > _ROUNDING * strengths[0]).sum())
 
 
-def _turned(vectors: KeyedRows, name: str, rotation: np.ndarray) -> np.ndarray:
-    (count, size), rows_at = row_reader(vectors, name)
-    mend = "Align only the words that you need: wv.vectors_for_all(keys).align(...)."
-    require_memory(4 * count * size, f"A rotated copy of the {count:,} rows of {name}", mend)
-    table = np.empty((count, size), np.float32)
-    for block in blocks(table):
-        table[block] = rows_at(np.arange(*block.indices(count))) @ rotation
-    return table
+def _turned(table: Table, name: str, rotation: np.ndarray) -> np.ndarray:
+    fix = "Align only the words that you need: wv.vectors_for_all(keys).align(...)."
+    require_memory(
+        4 * len(table) * len(rotation), f"A rotated copy of the {len(table):,} rows of {name}", fix
+    )
+    turned = np.empty(table.shape, np.float32)
+    for block in blocks(turned):
+        turned[block] = table[block] @ rotation
+    return turned

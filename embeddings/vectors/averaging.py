@@ -6,9 +6,8 @@ own words and a sample of the others, and never the whole table.
 """
 
 import copy
-import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Container, Iterable, Iterator, Sequence
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,19 +22,9 @@ from embeddings.io.vector_files.vector_table import first_bad_row
 from embeddings.kernels.score.means import average_rows, sample_words
 from embeddings.scoring.neighbours.norms import unit
 from embeddings.text import Pipeline
-from embeddings.vectors.access import (
-    KeyedRows,
-    mark_untrained,
-    readable_table,
-    require_trained,
-    snapshot,
-    stored_key,
-    subword_settings,
-    unmade_rows,
-    vectors_of,
-)
 from embeddings.vectors.frequencies import known_counts, likely_counts, zipf_counts
 from embeddings.vectors.matching import pipeline_for
+from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
 Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
@@ -50,15 +39,14 @@ class Averager:
     def __init__(self, wv: KeyedRows, weighting: str | None, subwords: bool) -> None:
         is_sif = weighting is None or one_of("weighting", weighting, WEIGHTINGS) == "sif"
         self._wv = wv = snapshot(wv)
-        require_trained(wv)
-        self._count = min(len(wv), len(wv.key_to_index))  # rows may be set aside for later keys
-        if not self._count:
+        self._storage = storage_of(wv)
+        self._storage.require_trained()
+        self._table = self._storage.table(derive=False)
+        if not len(self._table):
             raise StateError("There are no word vectors to embed with. Train the model first.")
-        self._make_rows = unmade_rows(wv)
-        self._table: Any = None if self._make_rows else readable_table(wv)
-        self._subwords = subword_settings(wv) if subwords else None
-        self._centre = np.zeros(self._vectors_at(np.zeros(0, np.int64)).shape[1], np.float32)
-        self._counts = _counts_of(wv, self._count) if is_sif else None
+        self._subwords = self._storage.subword_settings() if subwords else None
+        self._centre = np.zeros(self._table.shape[1], np.float32)
+        self._counts = _counts_of(wv, len(self._table)) if is_sif else None
         if self._counts is not None:
             self._half = HALF_WEIGHT_SHARE * max(1.0, float(self._counts.sum()))
             self._centre = self._expected_mean(self._counts)
@@ -83,6 +71,11 @@ class Averager:
         vectors *= self._weights(rows)[:, None]
         return vectors
 
+    def rows_of(self, keys: list[Key]) -> np.ndarray:
+        if vars(self._wv).get("_takes_keys_literally"):  # FORWARD: with `as_first_fitted`
+            return np.array([self._wv.key_to_index.get(key, -1) for key in keys], np.int64)
+        return self._storage.rows_of(keys)
+
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         if self._counts is None:
             return np.ones(len(rows))
@@ -90,7 +83,7 @@ class Averager:
 
     def _read(self, plan: ReadPlan) -> Iterator[Embedded]:
         lexicon = plan.scanner.lexicon
-        rows_by_id = PerKey(lexicon, np.int64, self._look_up)
+        rows_by_id = PerKey(lexicon, np.int64, self.rows_of)
         begun = np.zeros(len(self._centre) + 1)
         for whole in plan.pieces():
             for piece in _in_parts(whole if whole.ids.min(initial=0) >= 0 else whole.keeping(whole.ids >= 0)):
@@ -102,15 +95,6 @@ class Averager:
                     yield piece.tags, means
             lexicon.clear_if_full()
 
-    def _look_up(self, keys: list[Key]) -> np.ndarray:
-        wv, find = self._wv, self._wv.key_to_index.get
-        rows = np.fromiter(map(find, keys, itertools.repeat(-1)), np.int64, len(keys))
-        if not wv._takes_keys_literally:
-            missing = np.flatnonzero(rows < 0).tolist()
-            rows[missing] = [find(stored_key(wv, keys[place]), -1) for place in missing]
-        rows[rows >= self._count] = -1  # added since the snapshot
-        return rows
-
     def _terms(self, ids: np.ndarray, rows_by_id: np.ndarray, keys: list[Key]) -> tuple[np.ndarray, ...]:
         """The vectors and weights of a piece's distinct words, and each token's place among them, or -1."""
         is_used, places = np.zeros(len(keys), bool), np.full(len(keys), -1, np.int32)
@@ -119,18 +103,21 @@ class Averager:
         table, weights = self._vectors_at(rows := rows_by_id[words]), self._weights(rows)
         others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
         if unseen := [id for id in others if self._has_ngrams(keys[id])]:
-            table = np.vstack([table, vectors_of(self._wv, [keys[id] for id in unseen])], dtype=np.float32)
+            table = np.vstack(
+                [table, self._storage.vectors_of([keys[id] for id in unseen])], dtype=np.float32
+            )
             words, weights = np.append(words, unseen), np.append(weights, np.ones(len(unseen)))
         places[words] = np.arange(len(words))
         return table, weights, places.take(ids)
 
     def _has_ngrams(self, word: Key) -> bool:
-        wv: Any = self._wv
-        return isinstance(word, str) and len(word) + len("<>") >= wv.min_n and word in wv
+        subwords = self._subwords
+        is_long = subwords and isinstance(word, str) and len(word) + len("<>") >= subwords["min_n"]
+        return bool(is_long and word in cast(Container[Key], self._wv))
 
     def _vectors_at(self, rows: np.ndarray) -> np.ndarray:
-        vectors = self._make_rows(rows.tolist()) if self._make_rows else self._table[rows]
-        if (bad := first_bad_row(vectors := np.ascontiguousarray(vectors, np.float32))) is not None:
+        vectors = np.ascontiguousarray(self._table[rows], np.float32)
+        if (bad := first_bad_row(vectors)) is not None:
             word = self._wv.index_to_key[rows[bad]]
             raise StateError(f"The vector of {word!r} holds NaN or infinity. Mend it first.")
         return vectors
@@ -152,11 +139,11 @@ def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
     return np.frombuffer(data, np.float32).reshape(count, size)
 
 
-def as_first_fitted(wv: KeyedRows, pipeline: Pipeline | None) -> Any:
+def as_first_fitted(wv: KeyedRows, pipeline: Pipeline | None) -> Any:  # FORWARD
     """A copy for classifiers in files before version 3, which took any order of keys for frequency."""
     wv, length = copy.copy(wv), len(wv.key_to_index)
-    wv.pipeline, wv._takes_keys_literally = pipeline or Pipeline(), True
-    mark_untrained(wv, None)
+    vars(wv).update(pipeline=pipeline or Pipeline(), _takes_keys_literally=True)
+    storage_of(wv).mark_untrained(None)
     wv.expandos = {"count": wv.expandos.get("count", np.zeros(0))}
     if known_counts(wv, length) is None:
         wv.expandos["count"] = zipf_counts(length)

@@ -8,24 +8,39 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import whole_number
+from embeddings._migrations_vectors import upgrade_resident_vectors
 from embeddings._public import public
+from embeddings._types import Key
 from embeddings.scoring.neighbours.exact import Neighbours, ResidentTable, without_empty_columns
-from embeddings.vectors.access import first_rows, set_keys, snapshot
 from embeddings.vectors.key_filters import row_filter
-from embeddings.vectors.store import KEY_TYPES, VectorStore
+from embeddings.vectors.spelling import KEY_TYPES
+from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 
 
 @public()
 class ResidentVectors:
     """What KeyedVectors.to_device returns: a snapshot that later edits leave alone and threads may share."""
 
-    def __init__(self, vectors: VectorStore, device: str) -> None:
-        vectors = snapshot(vectors)
-        self._table = ResidentTable(first_rows(vectors), device)
-        self._keys = VectorStore(0)
-        set_keys(self._keys, vectors.index_to_key[: self._table.shape[0]])
-        self._keys.pipeline = vectors.pipeline
-        self.index_to_key = tuple(self._keys.index_to_key)
+    def __init__(self, vectors: KeyedRows, device: str) -> None:
+        rows = storage_of(vectors := snapshot(vectors)).first_rows()
+        keys = vectors.index_to_key[: len(rows)]
+        self.__setstate__({"keys": keys, "pipeline": vectors.pipeline, "rows": rows, "device": device})
+
+    def __getstate__(self) -> dict[str, Any]:
+        rows = self._table.rows(np.arange(len(self._keys)))
+        return {
+            "keys": self.index_to_key,
+            "pipeline": self._keys.pipeline,
+            "rows": rows,
+            "device": self.device,
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgrade_resident_vectors(state)
+        self._table, self._keys = ResidentTable(state["rows"], state["device"]), KeyedRows()
+        storage_of(self._keys).set_keys(state["keys"])
+        self._keys.pipeline = state["pipeline"]
+        self.index_to_key: tuple[Key, ...] = tuple(state["keys"])
         self.device: str = self._table.device
 
     def search(self, queries: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None) -> Neighbours:

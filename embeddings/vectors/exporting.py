@@ -1,23 +1,20 @@
-"""What other programs' formats need beyond keys and rows, so that text is read as `embed` reads it."""
+"""What other programs' files get of vectors: keys and rows, and the pipeline in a file beside them."""
 
 import json
 import logging
 import os
 import zlib
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from embeddings._messages import advice
 from embeddings._types import PathLike
-from embeddings.errors import FormatError, InputError
+from embeddings.errors import FormatError, StateError
 from embeddings.io.output import open_output
 from embeddings.io.streams import is_local_file, open_file
-from embeddings.io.vector_files.key_escaping import ANY_TEXT, writable_keys
+from embeddings.io.vector_files.vector_table import VectorTable, first_bad_row
 from embeddings.text import Integers, Lowercase, Normalize, Pipeline, UnicodeWords, Whitespace
-from embeddings.vectors.access import KeyedRows, fact_of_keys, subword_settings
-from embeddings.vectors.matching import key_style, pipeline_of
-from embeddings.vectors.model2vec_folder import check_expressible, write_model2vec
+from embeddings.vectors.storage import KeyedRows, storage_of
 
 logger = logging.getLogger(__name__)
 
@@ -26,39 +23,17 @@ _SHOWN_BY_KEYS = (Normalize(), Whitespace(), Lowercase())
 _STAMPED_BYTES = 1 << 20
 
 
-def export_model2vec(wv: KeyedRows, folder: PathLike, escape: bool) -> None:
-    """SIF's weights and centre go into the rows, so that their mean points as the text's vector does."""
-    from embeddings.vectors.averaging import Averager
-
-    if (subword_settings(wv) or {}).get("bucket"):
-        raise InputError(
-            "model2vec has no n-grams, so it would pass over the unseen words that embed composes. "
-            "For the vocabulary alone, "
-            + advice("export wv.vectors_for_all(wv.index_to_key).", "export to .parquet, and then that file.")
-        )
-    keys = writable_keys(wv.index_to_key[: len(wv.key_to_index)], ANY_TEXT, "model2vec", escape)
-    reading, style = pipeline_of(wv), fact_of_keys(wv, key_style)
-    if wv.pipeline is None:
-        splitting = Pipeline([Normalize(), *[Lowercase()] * (not style.is_cased)])
-        typed = [_spellings(key, style.is_cased) for key in keys]
-    else:
-        check_expressible(splitting := wv.pipeline)
-        typed = [[key] for key in keys]
-    rows = {
-        text: row
-        for row, key in enumerate(keys)
-        for text in typed[row]
-        if list(map(str, reading(text))) == [key]
-    }
-    table = Averager(wv, "sif", False).weighted_rows(np.fromiter(rows.values(), np.int64))
-    write_model2vec(folder, list(rows), table, splitting)
-
-
-def _spellings(key: str, is_cased: bool) -> list[str]:
-    """The texts that may stand for a key, where the keys decide."""
-    texts = [key := Normalize()(key), key.replace("_", " ")]
-    cases = (str, str.lower, str.capitalize, str.title, str.upper) if is_cased else (str,)
-    return list(dict.fromkeys(case(text) for text in texts for case in cases))
+def exported_table(wv: KeyedRows) -> VectorTable:
+    storage = storage_of(wv)
+    storage.require_trained()
+    storage.verify()
+    # The writers only pick rows, so small vectors are widened a block at a time.
+    table, counts = cast(np.ndarray, storage.table()), wv.expandos.get("count")
+    if (row := first_bad_row(table)) is not None:
+        raise StateError(f"The vector of {wv.index_to_key[row]!r} holds NaN or infinity. Mend it first.")
+    if not table.shape[1]:
+        raise StateError("Vectors of size 0 cannot be exported.")
+    return VectorTable(wv.index_to_key[: len(table)], table, None if counts is None else counts[: len(table)])
 
 
 def write_pipeline_beside(path: Any, pipeline: Pipeline | None) -> None:

@@ -15,8 +15,8 @@ from embeddings._types import Key
 from embeddings.errors import InputError, StateError, WrongTypeError
 from embeddings.scoring.neighbours.row_filters import Exclusions, RowFilter
 from embeddings.text import Pipeline
-from embeddings.vectors.access import KeyedRows, is_row_number, stored_key
-from embeddings.vectors.store import KEY_TYPES
+from embeddings.vectors.spelling import KEY_TYPES, Integer
+from embeddings.vectors.storage import KeyedRows, storage_of, types_of
 
 
 def row_filter(vectors: KeyedRows, allowed: Any, exclude: Any) -> RowFilter:
@@ -50,29 +50,23 @@ def row_lists(vectors: KeyedRows, lists: Iterable[Any], name: str) -> tuple[np.n
 
 def key_rows(vectors: KeyedRows, keys: list[Any], name: str) -> np.ndarray:
     """-1 for None, and for a key that has no row."""
-    for kind in set(map(type, keys)) - {type(None)}:
+    for kind in (kinds := types_of(keys) - {type(None)}):
         if kind is bool or not issubclass(kind, KEY_TYPES):
             odd = next(key for key in keys if type(key) is kind)
             raise WrongTypeError(f"{name} holds {odd!r:.60} where a key belongs: a string or an integer.")
-    known = vectors.key_to_index
-    rows = np.fromiter(map(known.get, keys, itertools.repeat(-1)), np.int64, len(keys))
-    missing = np.flatnonzero(rows < 0).tolist()
-    others = dict.fromkeys((keys[place] for place in missing), -1)
-    for key in others:
-        if is_row_number(vectors, key):
+    storage = storage_of(vectors)
+    for key in itertools.filterfalse(vectors.key_to_index.__contains__, keys) if kinds - {str} else ():
+        if storage.meaning_of(key) is Integer.ROW:
             raise InputError(
                 f"{name} holds numbers, such as {key}, and the keys are strings. Write '{key}' for the key, "
                 f"or index_to_key[{key}] for the row."
             )
-        others[key] = known.get(stored_key(vectors, key), -1)
-    rows[missing] = [others[keys[place]] for place in missing]
-    rows[rows >= len(vectors)] = -1  # added since the snapshot
-    return rows
+    return storage.rows_of(keys)
 
 
 def find_key(vectors: KeyedRows, typed: str, pipeline: Pipeline | None = None) -> Key:
     """The key that a word from the shell or a file means: itself, or what the pipeline makes of it."""
-    if (key := stored_key(vectors, typed)) in vectors.key_to_index:
+    if (key := storage_of(vectors).stored_key(typed)) in vectors.key_to_index:
         return key
     try:
         tokens = pipeline(typed) if pipeline else []

@@ -1,16 +1,19 @@
-"""KeyedVectors: a thin face over scoring, evaluation and the file formats."""
+"""KeyedVectors and FastTextKeyedVectors: a thin face over scoring, evaluation and the file formats."""
 
+import codecs
 import logging
-from collections.abc import Iterable
-from typing import Any, BinaryIO, Self, cast
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, BinaryIO, Self
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings._checks import one_of, real_number, whole_number
 from embeddings._messages import warn
+from embeddings._migrations_vectors import upgrade_vectors
 from embeddings._public import public
 from embeddings._types import Key, PathLike
-from embeddings.errors import InputError, SettingError, StateError
+from embeddings.errors import FormatError, InputError, SettingError
 from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.output import open_output
@@ -18,40 +21,26 @@ from embeddings.io.streams import Source, source_name
 from embeddings.io.vector_files.detection import refuse_other_formats
 from embeddings.io.vector_files.key_escaping import ONE_FIELD, with_integer_keys, writable_keys
 from embeddings.io.vector_files.lookahead import open_vectors
-from embeddings.io.vector_files.vector_table import KeyCodec, VectorTable, first_bad_row
+from embeddings.io.vector_files.vector_table import KeyCodec, VectorTable
 from embeddings.io.vector_files.word2vec_format import read_counts, read_word2vec, write_word2vec
 from embeddings.io.vector_files.writers import choose_format, write_format
+from embeddings.scoring.neighbours.norms import unit
 from embeddings.text.pipeline import Pipeline, pack_pipeline
-from embeddings.vectors.access import (
-    RANDOM_WORDS,
-    arrays_by_key,
-    attributes_at,
-    first_rows,
-    from_table,
-    mark_untrained,
-    on_snapshot,
-    readable_table,
-    refuse_own_origin,
-    require_trained,
-    small_tables,
-    stored_arrays,
-    stored_key,
-    untrained,
-    vectors_of,
-    verify,
-)
 from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_word_pairs
 from embeddings.vectors.evaluation.correlation import Correlation
 from embeddings.vectors.evaluation.lookup import WordRows
-from embeddings.vectors.exporting import export_model2vec, pipeline_beside, write_pipeline_beside
+from embeddings.vectors.exporting import exported_table, pipeline_beside, write_pipeline_beside
 from embeddings.vectors.frequencies import SOURCE_COUNT, likely_counts
 from embeddings.vectors.key_filters import listed
+from embeddings.vectors.mapping import with_random_rows
+from embeddings.vectors.packing import pack_vectors, unpack_into
 from embeddings.vectors.queries import VectorQueries
-from embeddings.vectors.serialization import from_tensors, to_tensors
+from embeddings.vectors.seen_ngrams import generator_of
+from embeddings.vectors.storage import RANDOM_WORDS, attributes_at, edited_aside, on_snapshot, storage_of
+from embeddings.vectors.subword_storage import LONGEST_NGRAM, SubwordRows, SubwordStorage
 
 logger = logging.getLogger(__name__)
 
-MODEL_KINDS = ("Word2Vec", "Doc2Vec", "FastText", "PositionalCBOW")
 _ANALOGY_RULES = {"most_similar": False, "3CosAdd": False, "most_similar_cosmul": True, "3CosMul": True}
 
 
@@ -76,15 +65,11 @@ class KeyedVectors(VectorQueries):
         self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
     ) -> "KeyedVectors":
         """New KeyedVectors for those of `keys` that have a vector, or can be given one from their n-grams."""
-        verify(self)
+        storage_of(self).verify()
         asked = dict.fromkeys(self._key_to_set(key) for key in listed(keys, "keys"))
         kept = [key for key in asked if key in (self if allow_inference else self.key_to_index)]
-        subset, rows = (
-            from_table(VectorTable(kept, vectors_of(self, kept))),
-            [self.get_index(key, -1) for key in kept],
-        )
-        subset.pipeline = self.pipeline
-        mark_untrained(subset, untrained(self))
+        subset, rows = from_table(VectorTable(kept, self[kept])), [self.get_index(key, -1) for key in kept]
+        subset.pipeline, subset._untrained = self.pipeline, self._untrained
         attributes = {SOURCE_COUNT: likely_counts(self, len(self.key_to_index))}
         subset.expandos |= attributes_at(attributes | (self.expandos if copy_vecattrs else {}), rows)
         return subset
@@ -113,7 +98,7 @@ class KeyedVectors(VectorQueries):
     ) -> tuple[float, list[dict[str, Any]]]:
         """The accuracy, and for each section and the total a dict of "section", "correct" and "incorrect"."""
         multiply = _ANALOGY_RULES[one_of("similarity_function", similarity_function, _ANALOGY_RULES)]
-        table = first_rows(self)
+        table = storage_of(self).first_rows()
         lookup = WordRows(self.index_to_key[: len(table)], restrict_vocab, case_insensitive)
         benchmark = read_analogies(analogies, encoding)
         sections = benchmark.evaluate(
@@ -123,9 +108,8 @@ class KeyedVectors(VectorQueries):
         if not total.known:
             warn(benchmark.describe_mismatch(lookup))
         accuracy = total.accuracy if total.known else 0.0
-        logger.info(
-            "%s: accuracy %.4f; %d of %d questions known.", benchmark.name, accuracy, total.known, total.total
-        )
+        coverage = f"{total.known} of {total.total} questions known"
+        logger.info("%s: accuracy %.4f; %s.", benchmark.name, accuracy, coverage)
         return accuracy, [
             {"section": s.name, "correct": s.correct, "incorrect": s.incorrect} for s in sections
         ]
@@ -143,22 +127,17 @@ class KeyedVectors(VectorQueries):
         device: str = "auto",
     ) -> tuple[Correlation, Correlation, float]:
         """Pearson's and Spearman's (statistic, pvalue), and the percentage of pairs with an unknown word."""
-        table = first_rows(self)
+        table = storage_of(self).first_rows()
         lookup = WordRows(self.index_to_key[: len(table)], restrict_vocab, case_insensitive)
         benchmark = read_word_pairs(pairs, delimiter, None if encoding == "utf8" else encoding)
         result = benchmark.evaluate(lookup, table, count_unknown=dummy4unknown, device=device)
         if not (result.known or dummy4unknown):
             raise InputError(f"No valid similarity judgements. {benchmark.describe_mismatch(lookup)}")
-        logger.info(
-            "%s: Spearman %.4f; %d of %d pairs known.",
-            benchmark.name,
-            result.spearman[0],
-            result.known,
-            result.total,
-        )
+        coverage = f"{result.known} of {result.total} pairs known"
+        logger.info("%s: Spearman %.4f; %s.", benchmark.name, result.spearman[0], coverage)
         return result.pearson, result.spearman, 100 * (result.total - result.known) / result.total
 
-    @releasing_maps(lambda wv: [wv, *small_tables(wv).values()])
+    @releasing_maps(lambda wv: storage_of(wv).holders())
     def save(
         self,
         fname_or_handle: PathLike | BinaryIO,
@@ -167,7 +146,7 @@ class KeyedVectors(VectorQueries):
         ignore: Iterable[str] = (),
         pickle_protocol: int | None = None,
         *,
-        dtype: Any = None,
+        dtype: DTypeLike | None = None,
         limit: int | None = None,
     ) -> None:
         """Write one file, of the `limit` most frequent keys, rounded to "float16" or "int8" if `dtype` says.
@@ -175,28 +154,26 @@ class KeyedVectors(VectorQueries):
         Without `dtype` the tables are written as they are held, and "float32" widens small ones.
         `separately`, `sep_limit` and `pickle_protocol` have no effect.
         """
-        ignore = [ignore] if isinstance(ignore, str) else list(ignore or ())
-        if unsaved := set(ignore) & {*stored_arrays(self), "expandos", "index_to_key", "key_to_index"}:
+        ignore, storage = [ignore] if isinstance(ignore, str) else list(ignore or ()), storage_of(self)
+        if unsaved := set(ignore) & {*storage.ARRAYS, "expandos", "index_to_key", "key_to_index"}:
             raise SettingError(
                 f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
             )
-        require_trained(self)
-        refuse_own_origin(self, fname_or_handle)
-        metadata, tensors = to_tensors(self._shrunk(dtype, limit), "wv", ignore)
+        storage.require_trained()
+        storage.refuse_own_origin(fname_or_handle)
+        metadata, tensors = pack_vectors(self._shrunk(dtype, limit), "wv", ignore)
         pipeline, phrases = pack_pipeline(None if "pipeline" in ignore else self.pipeline)
         save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata, "pipeline": pipeline}, tensors | phrases)
 
     @classmethod
     def load(cls, fname: PathLike, mmap: str | None = None, verify: bool | None = None) -> "KeyedVectors":
         """Open saved vectors, or a saved model's word vectors. `mmap="r"` shares them between processes."""
-        kind, metadata, tensors = open_kind(fname, ("KeyedVectors", *MODEL_KINDS), mmap, verify)
-        wv = from_tensors("wv", metadata["wv"], tensors)
+        kind, metadata, tensors = open_kind(fname, None, mmap, verify)
+        if "wv" not in metadata:
+            raise FormatError(f"{source_name(fname)} holds a {kind}, which has no word vectors.")
+        wv = unpack_vectors("wv", metadata, tensors)
         if pipeline := metadata.get("pipeline"):
             wv.pipeline = Pipeline.from_data(pipeline, tensors)
-        if kind == "Doc2Vec" and "untrained" not in metadata["wv"]:  # files before version 3 have no mark
-            settings = metadata["settings"]
-            if settings["sg"] and not (settings["dbow_words"] or len(tensors["pretrained_rows"])):
-                mark_untrained(wv, RANDOM_WORDS)
         return wv
 
     @classmethod
@@ -208,7 +185,7 @@ class KeyedVectors(VectorQueries):
         encoding: str = "utf8",
         unicode_errors: str = "strict",
         limit: int | None = None,
-        datatype: Any = np.float32,
+        datatype: DTypeLike = np.float32,
         no_header: bool = False,
         *,
         integer_keys: bool = False,
@@ -224,12 +201,13 @@ class KeyedVectors(VectorQueries):
         with open_vectors(fname) as file:
             refuse_other_formats(file)
             table = read_word2vec(file, codec, limit, datatype, no_header)
-        keys, vectors, _ = with_integer_keys(table, file.name) if integer_keys else table
-        if counts is not None and (missing := [key for key in keys if str(key) not in counts]):
-            warn(f"{fvocab} has no count for {len(missing):,} key(s), such as {missing[0]!r}; they get 0.")
-        found = None if counts is None else np.array([counts.get(str(key), 0) for key in keys])
-        wv = from_table(VectorTable(keys, vectors, found))
-        wv.pipeline = pipeline_beside(fname)
+        wv = from_file(table, file.name, integer_keys)
+        if counts is not None:
+            if missing := [key for key in wv.index_to_key if str(key) not in counts]:
+                warn(
+                    f"{fvocab} has no count for {len(missing):,} key(s), such as {missing[0]!r}; they get 0."
+                )
+            wv.expandos["count"] = np.array([counts.get(str(key), 0) for key in wv.index_to_key], np.int64)
         return wv
 
     def intersect_word2vec_format(
@@ -241,16 +219,16 @@ class KeyedVectors(VectorQueries):
         unicode_errors: str = "strict",
     ) -> None:
         """Take a file's vectors for the keys that are already here. Training then moves them by `lockf`."""
-        lockf = real_number("lockf", lockf, 0)
+        lockf, storage = real_number("lockf", lockf, 0), storage_of(self)
         other = KeyedVectors.load_word2vec_format(fname, None, binary, encoding, unicode_errors)
-        if other.vector_size != readable_table(self).shape[1]:
+        if other.vector_size != storage.table().shape[1]:
             raise InputError(f"{fname} has vectors of size {other.vector_size}, not {self.vector_size}.")
-        shared = {stored_key(self, key): key for key in other.index_to_key if self.has_index_for(key)}
+        shared = {storage.stored_key(key): key for key in other.index_to_key if self.has_index_for(key)}
         shared |= {key: key for key in shared if key in other.key_to_index}  # the very spelling comes first
-        self.add_vectors(list(shared), vectors_of(other, shared.values()), replace=True)
+        self.add_vectors(list(shared), other[list(shared.values())], replace=True)
         if shared:
-            mark_untrained(self, None)
-        for name in arrays_by_key(self):
+            storage.mark_untrained(None)
+        for name in storage.ARRAYS_BY_KEY:
             if name.endswith("lockf"):
                 locks = np.array(np.broadcast_to(getattr(self, name), len(self)), np.float32)
                 locks[[self.key_to_index[key] for key in shared]] = lockf
@@ -275,8 +253,8 @@ class KeyedVectors(VectorQueries):
 
         A key with whitespace is refused, or with `escape` written as in a URL: new%20york.
         """
-        refuse_own_origin(self, fname)
-        table = self._exported_table()
+        storage_of(self).refuse_own_origin(fname)
+        table = exported_table(self)
         keys = writable_keys(table.keys, ONE_FIELD, "word2vec", escape, prefix)
         ranks = self.expandos.get(sort_attr, np.zeros(len(keys)))[: len(keys)]
         if sort_attr not in self.expandos and (fvocab is not None or sort_attr != "count"):
@@ -298,16 +276,18 @@ class KeyedVectors(VectorQueries):
 
         Without `format`, the suffix decides. `escape` is as in save_word2vec_format, and `limit` as in save.
         """
-        refuse_own_origin(self, path)
+        storage_of(self).refuse_own_origin(path)
         format, wv = choose_format(path, format), self._shrunk(None, limit)
-        table = wv._exported_table()
+        table = exported_table(wv)
         if format == "model2vec":
+            from embeddings.vectors.model2vec_folder import export_model2vec
+
             export_model2vec(wv, path, escape)
         else:
             write_format(path, format, table, escape)
             write_pipeline_beside(path, self.pipeline)
 
-    def _shrunk(self, dtype: Any, limit: int | None) -> "KeyedVectors":
+    def _shrunk(self, dtype: DTypeLike | None, limit: int | None) -> "KeyedVectors":
         if dtype is None and limit is None:
             return self
         from embeddings.vectors.quantize import most_frequent, rounded  # training never loads it
@@ -315,17 +295,106 @@ class KeyedVectors(VectorQueries):
         cut = self if limit is None else most_frequent(self, limit)
         return cut if dtype is None else rounded(cut, dtype)
 
-    def _exported_table(self) -> VectorTable:
-        require_trained(self)
-        verify(self)
-        # The writers only pick rows, so small vectors are widened a block at a time.
-        table, counts = cast(np.ndarray, readable_table(self)), self.expandos.get("count")
-        if (row := first_bad_row(table)) is not None:
-            raise StateError(
-                f"The vector of {self.index_to_key[row]!r} holds NaN or infinity. Mend it first."
+
+@public()
+class FastTextKeyedVectors(KeyedVectors, SubwordRows):
+    """A word's vector is the mean of its row in `vectors_vocab` and its n-grams' rows in `vectors_ngrams`.
+
+    `vectors` holds that mean for the vocabulary. An unseen word gets the mean of its n-grams alone.
+    """
+
+    compatible_hash = True  # gensim's mark that n-grams are hashed as fastText hashes them
+
+    def __init__(
+        self,
+        vector_size: int,
+        min_n: int,
+        max_n: int,
+        bucket: int,
+        count: int = 0,
+        dtype: DTypeLike = np.float32,
+    ) -> None:
+        super().__init__(vector_size, count, dtype)
+        self.min_n = whole_number("min_n", min_n, 0, 2**31 - 1)
+        self.max_n = whole_number("max_n", max_n, 0, LONGEST_NGRAM)
+        self.bucket = whole_number("bucket", bucket, 0, 2**31 - 1)
+        self.vectors_vocab = np.zeros_like(self.vectors)
+        self.vectors_ngrams = np.zeros((0, self.vector_size), dtype)  # until resize_vectors
+        self.vectors_vocab_lockf: np.ndarray = np.ones(1, np.float32)
+        self.vectors_ngrams_lockf: np.ndarray = np.ones(1, np.float32)
+
+    def __contains__(self, key: Any) -> bool:
+        """Whether `key` has a vector, as any string does. `key in wv.key_to_index` tests the vocabulary."""
+        return self.has_index_for(key) or SubwordStorage(self).can_compose(key)
+
+    @property
+    def buckets_word(self) -> list[np.ndarray]:
+        """For each word of the vocabulary, the rows of its n-grams. Computed on every access."""
+        starts, rows = SubwordStorage(self).ngram_rows()
+        return np.split(rows.view(np.uint32), starts[1:-1]) if len(self) else []
+
+    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
+        is_known, storage = self.has_index_for(key), SubwordStorage(self)
+        if is_known and storage.is_made:
+            return super().get_vector(key, norm)
+        vector = storage.vectors_of([key])[0]
+        vector.flags.writeable = not is_known
+        return unit(vector) if norm else vector
+
+    def get_sentence_vector(self, sentence: Sequence[str]) -> np.ndarray:
+        """The mean of the words' unit vectors."""
+        return self.get_mean_vector(sentence)
+
+    def adjust_vectors(self) -> None:
+        """Compose `vectors` again, after a change to `vectors_vocab` or `vectors_ngrams`."""
+        self.vectors = SubwordStorage(self).composed(self.index_to_key, self.vectors_vocab)
+
+    def resize_vectors(self, seed: int = 0) -> None:
+        with edited_aside(self) as aside:
+            if not len(self.vectors_ngrams):
+                aside._generator = generator_of(seed + 1)
+            aside.vectors_vocab = with_random_rows(self.vectors_vocab, len(self), self.vector_size, seed)
+            aside.vectors_ngrams = with_random_rows(
+                self.vectors_ngrams, self.bucket, self.vector_size, seed + 1
             )
-        if not table.shape[1]:
-            raise StateError("Vectors of size 0 cannot be exported.")
-        return VectorTable(
-            self.index_to_key[: len(table)], table, None if counts is None else counts[: len(table)]
-        )
+            aside.allocate_vecattrs()
+            aside.adjust_vectors()
+
+
+def from_table(table: VectorTable) -> KeyedVectors:
+    """Wrap a table without copying it. With no counts, falling ones stand in for its order, as in gensim."""
+    wv = KeyedVectors(table.vectors.shape[1], dtype=table.vectors.dtype)
+    counts = np.arange(len(table.keys), 0, -1) if table.counts is None else table.counts
+    storage_of(wv).set_keys(table.keys, counts)
+    wv.vectors = table.vectors
+    return wv
+
+
+def from_file(table: VectorTable, path: str, integer_keys: bool) -> KeyedVectors:
+    """Of what was read from another program's file."""
+    wv = from_table(with_integer_keys(table, path) if integer_keys else table)
+    wv.pipeline = pipeline_beside(path)
+    return wv
+
+
+def empty_subword_vectors(
+    size: int, min_n: int, max_n: int, bucket: int, encoding: str
+) -> FastTextKeyedVectors:
+    """With the settings that a file gives."""
+    try:
+        wv = FastTextKeyedVectors(size, min_n, max_n, bucket)
+    except SettingError as error:
+        raise FormatError(f"The file's n-grams cannot be used, or it is damaged: {error}") from None
+    wv._encoding = codecs.lookup(encoding).name
+    return wv
+
+
+def unpack_vectors(name: str, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> KeyedVectors:
+    """A file's "wv" or "dv", without the pipeline. `metadata` is all of the file's."""
+    own = upgrade_vectors(name, metadata, tensors, RANDOM_WORDS)
+    size, subwords = own["vector_size"], own["subwords"]
+    wv = empty_subword_vectors(size, **subwords) if subwords else KeyedVectors(size)
+    if (seed := metadata.get("settings", {}).get("seed")) is not None:
+        storage_of(wv).note_seed(seed)
+    unpack_into(wv, name, own, tensors)
+    return wv

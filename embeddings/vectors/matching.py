@@ -2,17 +2,18 @@
 
 import functools
 import itertools
-from collections.abc import Container, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
 
 import regex
 
+from embeddings._types import Key
 from embeddings.corpus.encoder import input_of
 from embeddings.corpus.sources.files import Saved
 from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, UnicodeWords, Whitespace
 from embeddings.text.pipeline import phrase_tables, rules_of
 from embeddings.text.tokenizers import UNSPACED_LETTER, word_segments
-from embeddings.vectors.access import KeyedRows, fact_of_keys
+from embeddings.vectors.storage import KeyedRows, storage_of
 
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Extended_Pictographic}\p{Emoji_Presentation}]")
 _PHRASE = regex.compile(r"[^_ ]+(?:[_ ][^_ ]+)+")
@@ -38,18 +39,15 @@ def pipeline_for(wv: KeyedRows, corpus: Any) -> Pipeline | None:
 
 def pipeline_of(wv: KeyedRows) -> Pipeline:
     """What the vectors read text with: their own pipeline, or one that matches their keys."""
+    fact = storage_of(wv).fact_of_keys
     if (own := wv.pipeline) is not None:
         tokenizer = rules_of(own).tokenizer
-        if (
-            isinstance(tokenizer, UnicodeWords)
-            and tokenizer.unspaced != "annex29"
-            and fact_of_keys(wv, _has_unspaced)
-        ):
+        if isinstance(tokenizer, UnicodeWords) and tokenizer.unspaced != "annex29" and fact(_has_unspaced):
             # The corpus was segmented, and a new text may not be.
-            cut = KeyMatcher(wv.key_to_index, fact_of_keys(wv, key_style)).cut_unspaced
+            cut = KeyMatcher(wv.key_to_index, fact(key_style)).cut_unspaced
             return Pipeline([*own.steps, cut, *phrase_tables(own)], on_empty=own.on_empty)
         return own
-    if (style := fact_of_keys(wv, key_style)).is_plain:
+    if (style := fact(key_style)).is_plain:
         return Pipeline()
     matcher = KeyMatcher(wv.key_to_index, style)
     if style.phrase_lengths:
@@ -57,7 +55,7 @@ def pipeline_of(wv: KeyedRows) -> Pipeline:
     return Pipeline([_normalize, Whitespace(), matcher.keys_in])  # which runs once for each distinct chunk
 
 
-def key_style(keys: list[Any]) -> KeyStyle:
+def key_style(keys: list[Key]) -> KeyStyle:
     words = [key for key in keys if isinstance(key, str)]
     unnormalized = {normal: word for word in reversed(words) if (normal := _normalize(word)) != word}
     lengths: dict[str, int] = {}
@@ -71,7 +69,7 @@ def key_style(keys: list[Any]) -> KeyStyle:
     return KeyStyle(is_cased, is_plain, unnormalized, lengths)
 
 
-def _has_unspaced(keys: list[Any]) -> bool:
+def _has_unspaced(keys: list[Key]) -> bool:
     """Whether any key is a word that Unicode's boundaries alone would cut up."""
     texts = (key for key in keys if isinstance(key, str) and not key.isascii())
     return any(UNSPACED_LETTER.search(key) and not _is_one_word(key) for key in texts)
@@ -84,7 +82,7 @@ def _is_one_word(key: str) -> bool:
 class KeyMatcher:
     """Takes the longest key at each place, as it is typed or else in another case."""
 
-    def __init__(self, known: Container[Any], style: KeyStyle) -> None:
+    def __init__(self, known: Container[Key], style: KeyStyle) -> None:
         self._known, self._style = known, style
 
     def keys_in(self, chunk: str) -> list[str]:
@@ -122,7 +120,7 @@ class KeyMatcher:
         return None
 
     @functools.cached_property
-    def _chunks(self) -> Any:
+    def _chunks(self) -> Callable[[str], list[tuple[str, str, int]]]:
         """A chunk's words, each as typed and as a key, with the most words of a phrase that it opens."""
 
         def words(chunk: str) -> list[tuple[str, str, int]]:

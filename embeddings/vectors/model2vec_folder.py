@@ -10,10 +10,12 @@ from typing import Any
 import numpy as np
 import regex
 
+from embeddings._messages import advice
 from embeddings._types import PathLike
 from embeddings.errors import InputError
 from embeddings.io.output import open_folder
 from embeddings.io.tensorfile import write_stacked
+from embeddings.io.vector_files.key_escaping import ANY_TEXT, writable_keys
 from embeddings.text import (
     Drop,
     Integers,
@@ -29,6 +31,9 @@ from embeddings.text import (
 )
 from embeddings.text.pipeline import phrase_tables, rules_of
 from embeddings.text.tokenizers import UNSPACED_LETTER
+from embeddings.vectors.averaging import Averager
+from embeddings.vectors.matching import key_style, pipeline_of
+from embeddings.vectors.storage import KeyedRows, storage_of
 
 _MODULES = [
     {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
@@ -36,8 +41,41 @@ _MODULES = [
 ]
 
 
-def write_model2vec(folder: PathLike, tokens: list[str], rows: np.ndarray, pipeline: Pipeline) -> None:
-    """`pipeline` has passed `check_expressible`. A token that it would cut up is matched before it runs."""
+def export_model2vec(wv: KeyedRows, folder: PathLike, escape: bool) -> None:
+    """SIF's weights and centre go into the rows, so that their mean points as the text's vector does."""
+    if (storage_of(wv).subword_settings() or {}).get("bucket"):
+        raise InputError(
+            "model2vec has no n-grams, so it would pass over the unseen words that embed composes. "
+            "For the vocabulary alone, "
+            + advice("export wv.vectors_for_all(wv.index_to_key).", "export to .parquet, and then that file.")
+        )
+    keys = writable_keys(wv.index_to_key[: len(wv.key_to_index)], ANY_TEXT, "model2vec", escape)
+    reading, style = pipeline_of(wv), storage_of(wv).fact_of_keys(key_style)
+    if wv.pipeline is None:
+        splitting = Pipeline([Normalize(), *[Lowercase()] * (not style.is_cased)])
+        typed = [_spellings(key, style.is_cased) for key in keys]
+    else:
+        _check_expressible(splitting := wv.pipeline)
+        typed = [[key] for key in keys]
+    rows = {
+        text: row
+        for row, key in enumerate(keys)
+        for text in typed[row]
+        if list(map(str, reading(text))) == [key]
+    }
+    table = Averager(wv, "sif", False).weighted_rows(np.fromiter(rows.values(), np.int64))
+    _write(folder, list(rows), table, splitting)
+
+
+def _spellings(key: str, is_cased: bool) -> list[str]:
+    """The texts that may stand for a key, where the keys decide."""
+    texts = [key := Normalize()(key), key.replace("_", " ")]
+    cases = (str, str.lower, str.capitalize, str.title, str.upper) if is_cased else (str,)
+    return list(dict.fromkeys(case(text) for text in texts for case in cases))
+
+
+def _write(folder: PathLike, tokens: list[str], rows: np.ndarray, pipeline: Pipeline) -> None:
+    """`pipeline` has passed `_check_expressible`. A token that it would cut up is matched before it runs."""
     unknown, taken = "[UNK]", set(tokens)
     while unknown in taken:
         unknown += "_"
@@ -59,7 +97,7 @@ def write_model2vec(folder: PathLike, tokens: list[str], rows: np.ndarray, pipel
             file.write(json.dumps(document).encode())
 
 
-def check_expressible(pipeline: Pipeline) -> None:
+def _check_expressible(pipeline: Pipeline) -> None:
     """A step that only drops words needs no counterpart, since those words are left out of the tokens."""
     rules = rules_of(pipeline)
     lacking = [step for step in rules.text_steps if type(step) not in (Normalize, Lowercase, SplitSentences)]

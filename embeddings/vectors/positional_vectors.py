@@ -1,34 +1,40 @@
 """Vectors that are made of a word's output row and its input row, and how an edit finds its way back."""
 
-from typing import Any
-
 import numpy as np
 
 from embeddings.scoring.neighbours.norms import lengths, unit
-from embeddings.training.tables import blocks, zeros
-from embeddings.vectors.access import Derived
+from embeddings.training.tables import blocks, copy_of
+from embeddings.vectors.lazy_tables import LazyTable, Rows
+from embeddings.vectors.storage import grown
 
 _INPUTS_SHARE = 0.27  # output rows are better on word forms, and input rows add to them on meanings
 _PROBES, _ROUNDING = 3, 1e-4
 
 
-def joined_when_read(
-    inputs: np.ndarray, outputs: np.ndarray, moving: bool, marks: list[np.ndarray]
-) -> Derived:
+class JoinedTable(LazyTable):
     """A weighted mean of the two rows' directions. `marks` gets the table's, if it is made to last."""
 
-    def make_rows(rows: Any) -> np.ndarray:
-        return _joined(inputs[rows], outputs[rows])
+    is_derived = True
 
-    def make() -> np.ndarray:
-        vectors = np.empty(outputs.shape, np.float32)
+    def __init__(
+        self, inputs: np.ndarray, outputs: np.ndarray, moving: bool, marks: list[np.ndarray]
+    ) -> None:
+        self._inputs, self._outputs, self._marks = inputs, outputs, marks
+        self.shape, self.is_moving = outputs.shape, moving
+
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        return _joined(self._inputs[rows], self._outputs[rows])
+
+    def whole(self) -> np.ndarray:
+        vectors = np.empty(self.shape, np.float32)
         for block in blocks(vectors):
-            vectors[block] = make_rows(block)
-        if not moving:
-            marks[:] = [marks_of(vectors)]
+            vectors[block] = self[block]
+        if not self.is_moving:
+            self._marks[:] = [marks_of(vectors)]
         return vectors
 
-    return Derived(make, make_rows, moving)
+
+joined_when_read = JoinedTable  # FORWARD
 
 
 def marks_of(vectors: np.ndarray) -> np.ndarray:
@@ -50,7 +56,7 @@ def following_edits(
     if not is_edited.any():
         return None
     rows, usual_length = np.flatnonzero(is_edited), np.median(lengths(inputs))
-    inputs, outputs = (_padded(table, len(vectors)) for table in (inputs, outputs))
+    inputs, outputs = (grown(copy_of(table), len(vectors), page_aligned=True) for table in (inputs, outputs))
     wanted = unit(np.asarray(vectors[rows], np.float32))
     now = unit(_joined(inputs[rows], outputs[rows]))
     for table in (inputs, outputs):
@@ -66,9 +72,3 @@ def _joined(inputs: np.ndarray, outputs: np.ndarray) -> np.ndarray:
 
 def _reflected(rows: np.ndarray, normals: np.ndarray) -> np.ndarray:
     return rows - 2 * normals * np.einsum("ij,ij->i", rows, normals)[:, None]
-
-
-def _padded(table: np.ndarray, count: int) -> np.ndarray:
-    padded = zeros(count, table.shape[1])
-    padded[: len(table)] = table
-    return padded

@@ -6,23 +6,16 @@ from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings._checks import one_of, whole_number
+from embeddings._messages import setting
+from embeddings._types import Key
 from embeddings.errors import SettingError, StateError
 from embeddings.scoring.neighbours.norms import lengths
 from embeddings.training.tables import blocks
-from embeddings.vectors.access import (
-    KeyedRows,
-    SmallTable,
-    arrays_by_key,
-    arrays_to_store,
-    hold,
-    readable,
-    readable_table,
-    set_keys,
-    snapshot,
-    take_stored,
-)
+from embeddings.vectors.lazy_tables import SmallTable, Table
+from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 
 _Vectors = TypeVar("_Vectors", bound=KeyedRows)
 
@@ -41,27 +34,23 @@ def most_frequent(wv: _Vectors, limit: int) -> _Vectors:
     All n-grams stay, and give the words that are cut a vector as they do unseen ones.
     """
     limit, wv = whole_number("limit", limit, 1), snapshot(wv)
-    total = len(readable_table(wv))
+    total, cut = len(storage_of(wv).table()), copy.copy(wv)
     counts = wv.expandos.get("count", np.zeros(total))[:total].astype(np.float64)
-    rows, cut = np.sort(np.argsort(-counts, kind="stable")[:limit]), copy.copy(wv)
-    set_keys(cut, [wv.index_to_key[row] for row in rows.tolist()])
-    cut.expandos = {name: values[rows] for name, values in wv.expandos.items()}
-    for name in arrays_by_key(wv):
-        table = readable(wv, name)
-        if len(table) > len(rows) and (table.ndim == 2 or len(table) > 1):  # one lock may stand for all
-            hold(cut, name, table.part(rows) if isinstance(table, SmallTable) else table[rows])
+    rows = slice(total) if limit >= total else np.sort(np.argsort(-counts, kind="stable")[:limit])
+    storage_of(cut).keep_rows(rows)
     return cut
 
 
-def rounded(wv: _Vectors, dtype: Any) -> _Vectors:
+def rounded(wv: _Vectors, dtype: DTypeLike) -> _Vectors:
     """With every table as `dtype`, and without the rows that are set aside for later keys."""
-    dtype, small = _type_name(dtype), most_frequent(wv, sys.maxsize)
-    arrays = arrays_to_store(small)  # before rounding, which would hide that an n-gram was never seen
+    type_name, small = _type_name(dtype), most_frequent(wv, sys.maxsize)
+    storage = storage_of(small)
+    arrays = storage.arrays_to_store()  # before rounding, which would hide that an n-gram was never seen
     for name, table in arrays.items():
         if table.ndim == 2:
-            keys = small.index_to_key if name in arrays_by_key(small) else ()
-            arrays[name] = _rounded(table, dtype, name, keys)
-    take_stored(small, arrays)
+            keys = small.index_to_key if name in storage.ARRAYS_BY_KEY else ()
+            arrays[name] = _rounded(table, type_name, name, keys)
+    storage.take_stored(arrays)
     return small
 
 
@@ -73,9 +62,7 @@ def _type_name(dtype: Any) -> str:
     return str(one_of("dtype", name, _RANGES))
 
 
-def _rounded(
-    table: np.ndarray | SmallTable, dtype: str, name: str, keys: Sequence[Any]
-) -> np.ndarray | SmallTable:
+def _rounded(table: Table, dtype: str, name: str, keys: Sequence[Key]) -> Table:
     if table.values.dtype == dtype if isinstance(table, SmallTable) else table.dtype == dtype == "float32":
         return table
     values = np.empty(table.shape, dtype)
@@ -95,14 +82,15 @@ def _rounded(
     return values if dtype == "float32" else SmallTable(values, scales)
 
 
-def _out_of_range(dtype: str, peak: float, name: str, key: Any) -> Exception:
+def _out_of_range(dtype: str, peak: float, name: str, key: Key | None) -> Exception:
     part = "vector" if name == "vectors" else f"row in {name}"
     place = "A row of vectors_ngrams" if key is None else f"The {part} of {key!r:.60}"
     if not np.isfinite(peak):
         return StateError(f"{place} holds NaN or infinity. Mend it first.")
     least, most = _RANGES[dtype]
     has_room = _RANGES["int8"][0] <= peak <= _RANGES["int8"][1]
+    fix = f"Give {setting('dtype', 'int8')}, which has a scale for each row."
     return SettingError(
         f"{place} reaches {peak:.6g}, and {dtype} holds rows that reach from {least:.2g} to {most:.6g}. "
-        + ("Give dtype='int8', which has a scale for each row." if has_room else "Scale the vectors first.")
+        + (fix if has_room else "Scale the vectors first.")
     )

@@ -17,12 +17,12 @@ from embeddings.errors import InputError, SettingError, StateError
 from embeddings.scoring.neighbours.cosines import best_rows, cosine, cosines
 from embeddings.scoring.neighbours.exact import Neighbours, nearest, pair_similarities, without_empty_columns
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.vectors.access import first_rows, on_snapshot, readable_table, require_trained, vectors_of
 from embeddings.vectors.batch_search import ResidentVectors, as_rows, keys_among, without_self
 from embeddings.vectors.evaluation.analogies import multiplied_cosines
 from embeddings.vectors.key_filters import listed, row_filter
-from embeddings.vectors.spelling import unknown_key
-from embeddings.vectors.store import KEY_TYPES, VectorStore
+from embeddings.vectors.mapping import VectorMapping
+from embeddings.vectors.spelling import KEY_TYPES, unknown_key
+from embeddings.vectors.storage import on_snapshot, storage_of
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class _EmptySetError(InputError, ZeroDivisionError):
     """gensim raises ZeroDivisionError here, and programs catch it."""
 
 
-class VectorQueries(VectorStore):
+class VectorQueries(VectorMapping):
     """The part of KeyedVectors that compares. A vector of zeros has cosine 0 with everything."""
 
     @on_snapshot
@@ -50,7 +50,7 @@ class VectorQueries(VectorStore):
         weights = np.ones(len(keys)) if weights is None else np.asarray(weights, np.float64)
         if weights.shape != (len(keys),):
             raise InputError(f"There are {len(keys):,} keys, and weights has shape {weights.shape}.")
-        table = readable_table(self)
+        table = storage_of(self).table()
         total, mass = np.zeros(table.shape[1]), 0.0
         for item, weight in zip(keys, weights.tolist(), strict=True):
             if isinstance(item, np.ndarray | list) or not ignore_missing or item in self:
@@ -85,7 +85,6 @@ class VectorQueries(VectorStore):
         if _asks_for_nothing(topn):
             return []
         terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
-        items = [item for item, _ in terms]
         if not terms:
             raise InputError("Cannot compute similarity with no input. Give at least one key or vector.")
         first, *others = (weight * self._as_vector(item, norm=True) for item, weight in terms)
@@ -97,8 +96,8 @@ class VectorQueries(VectorStore):
             return indexer.most_similar(unit(query), topn)
         start, stop = (0, restrict_vocab) if restrict_vocab else (clip_start, clip_end)
         start = whole_number("clip_start", start, 0) if start else 0
-        scores = cosines(first_rows(self, stop or None)[start:], query)
-        return self._best(scores, topn, items, among, start)
+        scores = cosines(storage_of(self).first_rows(stop or None)[start:], query)
+        return self._best(scores, topn, [item for item, _ in terms], among, start)
 
     @on_snapshot
     def most_similar_cosmul(
@@ -117,7 +116,7 @@ class VectorQueries(VectorStore):
         wanted, unwanted = _terms(positive), _terms(negative)
         if not wanted:
             raise InputError("Cannot compute similarity with no input. Give at least one positive term.")
-        table = first_rows(self, restrict_vocab or None)
+        table = storage_of(self).first_rows(restrict_vocab or None)
 
         def projections(item: Any) -> np.ndarray:
             vector = self._as_vector(item, norm=True)
@@ -143,22 +142,22 @@ class VectorQueries(VectorStore):
         in `allowed` are found. `exclude` is keys that no query may have, or a list of keys for each query.
         A query that is left with fewer rows than another ends in row -1, with -inf.
         """
-        table, keys = first_rows(self, restrict_vocab or None), keys_among(queries)
+        table, keys = storage_of(self).first_rows(restrict_vocab or None), keys_among(queries)
         find = functools.partial(nearest, table, device=device, among=row_filter(self, allowed, exclude))
         if keys is None:
             return without_empty_columns(find(as_rows(queries), topn))
         rows = np.array([self.get_index(key, -1) for key in keys], np.int64)
-        return without_self(find, vectors_of(self, keys), rows, topn, len(table))
+        return without_self(find, self[keys], rows, topn, len(table))
 
     def pair_similarities(
         self, left: Iterable[Key], right: Iterable[Key], device: str = "auto"
     ) -> np.ndarray:
         """The cosine of left[i] and right[i], for each i."""
-        require_trained(self)
+        storage_of(self).require_trained()
         sides = listed(left, "left"), listed(right, "right")
         places = {key: place for place, key in enumerate(dict.fromkeys(sides[0] + sides[1]))}
         rows = ([places[key] for key in side] for side in sides)
-        return pair_similarities(vectors_of(self, places), *rows, device=device)
+        return pair_similarities(self[list(places)], *rows, device=device)
 
     def to_device(self, device: str = "auto") -> ResidentVectors:
         """A snapshot that stays on the device, for many calls of `search`."""
@@ -209,9 +208,8 @@ class VectorQueries(VectorStore):
     def distances(self, word_or_vector: Any, other_words: Iterable[Key] = ()) -> np.ndarray:
         """Cosine distances to `other_words`, or to every key where none are given."""
         others = listed(() if other_words is None else other_words, "other_words")
-        return 1 - cosines(
-            vectors_of(self, others) if others else first_rows(self), self._as_vector(word_or_vector)
-        )
+        table = self[others] if others else storage_of(self).first_rows()
+        return 1 - cosines(table, self._as_vector(word_or_vector))
 
     @on_snapshot
     def closer_than(self, key1: Key, key2: Key) -> list[Key]:
@@ -229,7 +227,7 @@ class VectorQueries(VectorStore):
         known = self._known(words, "words")
         if not known:
             raise InputError("Cannot select a word from an empty list: none of the words has a vector.")
-        vectors = unit(vectors_of(self, known)) if use_norm else vectors_of(self, known)
+        vectors = unit(self[known]) if use_norm else self[known]
         scores = (vectors @ unit(vectors.mean(axis=0))).astype(np.float32)
         return sorted(zip(scores, known, strict=True), key=lambda pair: (pair[0], str(pair[1])), reverse=True)
 
@@ -242,7 +240,7 @@ class VectorQueries(VectorStore):
         bags = [Counter(self._known(document, "A document")) for document in (document1, document2)]
         if not all(bags):
             return float("inf")
-        left, right = (vectors_of(self, bag).astype(np.float64) for bag in bags)
+        left, right = (self[list(bag)].astype(np.float64) for bag in bags)
         if norm:
             left, right = unit(left), unit(right)
         costs = np.array([np.linalg.norm(right - vector, axis=1) for vector in left])
@@ -259,7 +257,7 @@ class VectorQueries(VectorStore):
 
     def _as_vector(self, item: Any, norm: bool = False) -> np.ndarray:
         """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
-        require_trained(self)
+        storage_of(self).require_trained()
         if isinstance(item, KEY_TYPES):
             vector = self.get_vector(item, norm)
             if not (math.isfinite(vector.dot(vector)) or np.isfinite(vector).all()):
@@ -267,7 +265,7 @@ class VectorQueries(VectorStore):
             return vector
         if not isinstance(item, np.ndarray | list | tuple):
             raise unknown_key(item, self.key_to_index)
-        vector, size = np.asarray(item), readable_table(self).shape[1]
+        vector, size = np.asarray(item), storage_of(self).table().shape[1]
         if vector.dtype.kind not in "biuf" or vector.shape != (size,):
             raise InputError(
                 f"Expected a key or a vector of {size} numbers, not {vector.dtype} of shape {vector.shape}."
@@ -277,7 +275,7 @@ class VectorQueries(VectorStore):
         return vector
 
     def _known(self, keys: Iterable[Key], name: str) -> list[Key]:
-        require_trained(self)
+        storage_of(self).require_trained()
         keys = listed(keys, name)
         known = [key for key in keys if key in self]
         if len(known) < len(keys):

@@ -12,17 +12,14 @@ from embeddings._system import require_memory
 from embeddings.errors import FormatError
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.training import tables as memory
+from embeddings.vectors.lazy_tables import LazyTable, Rows, Table
 
 PARTS = ("generator", "rows", "values")
-_SMALL_BYTES = 1 << 20  # a table that is no larger is stored whole, as any release can read it
+_SMALL_BYTES = 1 << 20  # a table that is no larger is stored whole
 
 
-class SeenNgrams(dict[str, Any]):
-    """Stands for a table by its `PARTS`, until it is needed whole.
-
-    `rows` ascend, `values` has a row for each, and `generator` gives the others. It is a dict so that
-    `io/memory_maps.py` finds the arrays.
-    """
+class SeenNgrams(LazyTable):
+    """Its `rows` ascend, `values` has a row for each, and `generator` gives the others."""
 
     def __init__(self, parts: Mapping[str, Any], shape: tuple[int, int]) -> None:
         generator, rows, values = (parts.get(name, np.zeros(())) for name in PARTS)
@@ -35,40 +32,32 @@ class SeenNgrams(dict[str, Any]):
             raise FormatError(
                 f"The file is damaged: its n-grams do not fit a table of {shape}. Copy or save it again."
             )
-        super().__init__(generator=np.array(generator), rows=rows, values=values)
-        self.shape = shape
+        self.generator, self.rows, self.shape = np.array(generator), rows, shape
+        self.values: Table = values
 
-    def parts(self) -> dict[str, Any] | None:
-        """None once the whole table has been handed out, since that may have been changed."""
-        held = self.copy()
-        return None if "whole" in held else held
-
-    def at(self, rows: np.ndarray) -> np.ndarray:
-        """A copy of some rows, in float32."""
-        if (parts := self.parts()) is None:
-            return self["whole"][rows]
-        places = np.searchsorted(parts["rows"], rows)
-        is_seen = np.searchsorted(parts["rows"], rows, "right") > places
-        found = np.empty((len(rows), self.shape[1]), np.float32)
-        found[is_seen] = parts["values"][places[is_seen]]
-        found[~is_seen] = _starting_rows(parts["generator"], rows[~is_seen], self.shape[1])
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+        places = np.searchsorted(self.rows, wanted)
+        is_seen = np.searchsorted(self.rows, wanted, "right") > places
+        found = np.empty((len(wanted), self.shape[1]), np.float32)
+        found[is_seen] = self.values[places[is_seen]]
+        found[~is_seen] = _starting_rows(self.generator, wanted[~is_seen], self.shape[1])
         return found
 
     def whole(self) -> np.ndarray:
-        if (parts := self.parts()) is not None:
-            count, size = self.shape
-            mend = "Queries do without it; training and vectors_ngrams need a machine with more memory."
-            require_memory(4 * count * size, f"A table of {count:,} n-grams by {size:,} dimensions", mend)
-            table, rows = memory.zeros(count, size), parts["rows"]
-            for block in memory.blocks(table):
-                wanted = np.arange(*block.indices(count))
-                fill_starting_rows(parts["generator"], wanted, table[block])
-                seen = slice(*np.searchsorted(rows, [block.start, wanted[-1] + 1]))
-                table[rows[seen]] = parts["values"][seen]
-            self.setdefault("whole", table)  # of two readers at once, both get the first one's
-            for name in PARTS:
-                self.pop(name, None)
-        return self["whole"]
+        count, size = self.shape
+        fix = "Queries do without it; training and vectors_ngrams need a machine with more memory."
+        require_memory(4 * count * size, f"A table of {count:,} n-grams by {size:,} dimensions", fix)
+        table = memory.zeros(count, size)
+        for block in memory.blocks(table):
+            wanted = np.arange(*block.indices(count))
+            fill_starting_rows(self.generator, wanted, table[block])
+            seen = slice(*np.searchsorted(self.rows, [block.start, wanted[-1] + 1]))
+            table[self.rows[seen]] = self.values[seen]
+        return table
+
+    def parts(self) -> dict[str, Table]:
+        return {name: getattr(self, name) for name in PARTS}
 
 
 def generator_of(seed: int) -> tuple[int, ...]:
@@ -77,17 +66,17 @@ def generator_of(seed: int) -> tuple[int, ...]:
     return *divmod(numbers["state"], 1 << 64), *divmod(numbers["inc"], 1 << 64)
 
 
-def seen_parts(table: np.ndarray, generator: tuple[int, ...]) -> dict[str, Any] | None:
-    """The `PARTS` of a table, or None where over half of it has changed. It may be in training."""
+def seen_parts(table: np.ndarray, generator: tuple[int, ...]) -> dict[str, Table]:
+    """The `PARTS` of a table, which may be in training. There are none where over half of it has changed."""
     if table.dtype != np.float32 or table.nbytes <= _SMALL_BYTES:
-        return None
+        return {}
     numbers, changed, count = np.array(generator, np.uint64), [], 0
     for block in memory.blocks(table):
         rows = np.arange(*block.indices(len(table)))
         start = _starting_rows(numbers, rows, table.shape[1])
         changed.append(rows[(start.view(np.uint32) != table[block].view(np.uint32)).any(axis=1)])
         if (count := count + len(changed[-1])) > len(table) // 2:
-            return None
+            return {}
     rows = np.concatenate(changed, dtype=np.int32)
     return {"generator": numbers, "rows": rows, "values": table[rows]}
 

@@ -1,23 +1,31 @@
-"""Other spellings of a key: those that mean the same, and near ones for the error when there is none."""
+"""What a key is, which spellings mean the same one, and near spellings for the error when there is none."""
 
 import difflib
 import enum
 import itertools
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 
 from embeddings._types import Key
-from embeddings.errors import UnknownKeyError
+from embeddings.errors import UnknownKeyError, WrongTypeError
 from embeddings.io.vector_files.key_escaping import INTEGER
 from embeddings.text import Normalize, Pipeline
 
+KEY_TYPES = (str, int, np.integer)
 _SEARCHED_KEYS = 200_000  # the most frequent ones; any more would hold up the message
 _LONGEST_WORD = 60
 _NUMBER, _DIGIT = re.compile(r"-?[0-9]+(\.0)?"), re.compile("[0-9]")
 _NUMBERS_AMONG_WORDS = 0.1  # years and the like are a few in a hundred of a language's words
+
+
+def plain_key(key: object) -> Key:
+    if not isinstance(key, KEY_TYPES):
+        raise WrongTypeError(
+            f"A key is a string or an integer, and {key!r:.60} is a {type(key).__name__}. Rename it."
+        )
+    return str(key) if isinstance(key, str) else int(key)
 
 
 class Integer(enum.Enum):
@@ -28,18 +36,18 @@ class Integer(enum.Enum):
     UNCLEAR = enum.auto()
 
 
-def meaning_of_integers(keys: list[Any]) -> Integer:
+def meaning_of_integers(keys: list[Key]) -> Integer:
     """Words are told from ids by two signs: few of them are numbers, and most have no digit at all."""
-    if not all(isinstance(key, str) for key in keys):
+    if len(words := [key for key in keys if isinstance(key, str)]) < len(keys):
         return Integer.KEY
-    with_digits = list(filter(_DIGIT.search, keys))
+    with_digits = list(filter(_DIGIT.search, words))
     if not (numbers := len(list(filter(_NUMBER.fullmatch, with_digits)))):
         return Integer.ROW
     signs = numbers <= _NUMBERS_AMONG_WORDS * len(keys), 2 * len(with_digits) < len(keys)
     return Integer.ROW if all(signs) else Integer.UNCLEAR if any(signs) else Integer.KEY
 
 
-def same_spellings(key: Any, pipeline: Pipeline | None) -> Iterator[Key]:
+def same_spellings(key: object, pipeline: Pipeline | None) -> Iterator[Key]:
     """17 and "17" are one id, and a word is the one that the pipeline normalises it to."""
     if isinstance(key, str):
         if INTEGER.fullmatch(key):
@@ -50,16 +58,16 @@ def same_spellings(key: Any, pipeline: Pipeline | None) -> Iterator[Key]:
         yield str(key)
 
 
-def unknown_key(key: Any, known: Mapping[Any, int]) -> UnknownKeyError:
+def unknown_key(key: object, known: Mapping[Key, int]) -> UnknownKeyError:
     return UnknownKeyError(_Explanation(key, known))
 
 
-def near_spellings(key: Any, known: Mapping[Any, int]) -> list[Any]:
+def near_spellings(key: object, known: Mapping[Key, int]) -> list[Key]:
     """Up to three known keys that the user may have meant, likeliest first."""
     word = str(key)
     if len(word) > _LONGEST_WORD:
         return []
-    forms: list[Any] = [word, word.strip(), word.lower(), word.title(), word.upper(), word.replace(" ", "_")]
+    forms: list[Key] = [word, word.strip(), word.lower(), word.title(), word.upper(), word.replace(" ", "_")]
     if word.isdecimal():
         forms.append(int(word))
     matcher = difflib.SequenceMatcher(b=word.lower())
@@ -81,7 +89,7 @@ def near_spellings(key: Any, known: Mapping[Any, int]) -> list[Any]:
 class _Explanation:
     """A message that is worked out only if read: programs catch KeyError in tight loops."""
 
-    def __init__(self, key: Any, known: Mapping[Any, int]) -> None:
+    def __init__(self, key: object, known: Mapping[Key, int]) -> None:
         self._key, self._known = key, known
 
     def __str__(self) -> str:

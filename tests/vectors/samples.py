@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from embeddings import KeyedVectors
-from embeddings.vectors.access import set_keys
-from embeddings.vectors.subwords import FastTextKeyedVectors
+from embeddings.vectors.keyed import FastTextKeyedVectors
+from embeddings.vectors.storage import storage_of
 
 
 def vectors_of(keys, matrix):
@@ -37,7 +37,7 @@ def royal_vectors():
 
 def subword_vectors(words=("night", "nacht", "日本語", "</s>"), min_n=2, max_n=4, bucket=97):
     vectors = FastTextKeyedVectors(8, min_n, max_n, bucket)
-    set_keys(vectors, words, range(len(words), 0, -1))
+    storage_of(vectors).set_keys(words, range(len(words), 0, -1))
     vectors.resize_vectors(seed=1)
     return vectors
 

@@ -21,7 +21,7 @@ from embeddings.corpus import lexicon, scanner
 from embeddings.models.embedding import embedded_batches
 from embeddings.text import Lowercase, SplitSentences
 from embeddings.vectors import averaging
-from embeddings.vectors.access import readable_table
+from embeddings.vectors.storage import storage_of
 from tests.contract.kinds import MODELS, SMALL, raw_corpus
 from tests.released.samples import TEXTS
 from tests.topics import share_of_neighbours_in_topic, topic_documents
@@ -239,5 +239,5 @@ def test_small_vectors_stay_small(dtype, tmp_path):
     vectors().save(tmp_path / "plain", dtype=dtype)
     for name in ("plain", "subwords"):
         found = (wv := load(tmp_path / name, mmap="r")).embed(documents(20))
-        assert not isinstance(readable_table(wv), np.ndarray)
+        assert not isinstance(storage_of(wv).table(), np.ndarray)
         np.testing.assert_allclose(found, reference(wv, documents(20), "sif"), atol=1e-4)

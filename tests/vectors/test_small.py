@@ -12,12 +12,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from embeddings import FastText, KeyedVectors, Word2Vec, load, to_gensim
+from embeddings import FastText, KeyedVectors, SmallTable, Word2Vec, load, to_gensim
 from embeddings.errors import NotEnoughMemoryError, SettingError, StateError
 from embeddings.io.vector_files.writers import FORMATS
 from embeddings.scoring.neighbours.cosines import cosines
 from embeddings.scoring.neighbours.norms import as_float32
-from embeddings.vectors.access import small_tables
+from embeddings.vectors.storage import storage_of
 from tests.topics import topic_documents
 from tests.vectors.samples import assert_same, random_vectors, royal_vectors, vectors_of
 
@@ -50,6 +50,11 @@ def reloaded(vectors, **options):
 def widened(vectors):
     """Ordinary vectors of the same numbers."""
     return vectors_of(vectors.index_to_key, vectors[vectors.index_to_key])
+
+
+def small_tables(vectors):
+    arrays = storage_of(vectors).arrays_to_store()
+    return {name: table for name, table in arrays.items() if isinstance(table, SmallTable)}
 
 
 def held_as(vectors):

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from embeddings import load
 from embeddings.errors import EmbeddingsWarning, StateError
-from embeddings.vectors.subwords import FastTextKeyedVectors, ngram_rows
+from embeddings.vectors.keyed import FastTextKeyedVectors
+from embeddings.vectors.storage import storage_of
 from tests.vectors.samples import subword_vectors
 
 
@@ -29,7 +30,7 @@ def reference_rows(word, min_n, max_n, bucket):
 )
 @example(["</s>", "s"], 1, 3, 97)
 def test_hashing_agrees_with_a_plain_reference(words, min_n, max_n, bucket):
-    starts, rows = ngram_rows(FastTextKeyedVectors(4, min_n, max_n, bucket), words)
+    starts, rows = storage_of(FastTextKeyedVectors(4, min_n, max_n, bucket)).ngram_rows(words)
     found = [rows[start:stop].tolist() for start, stop in zip(starts, starts[1:], strict=False)]
     assert found == [reference_rows(word, min_n, max_n, bucket) for word in words]
 

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from embeddings import KeyedVectors
-from embeddings.vectors.access import set_keys
-from embeddings.vectors.open_vectors import open_vectors_of_any_format
-from embeddings.vectors.serialization import from_tensors, to_tensors
-from embeddings.vectors.subwords import FastTextKeyedVectors
+from embeddings.vectors.keyed import FastTextKeyedVectors, unpack_vectors
+from embeddings.vectors.opening import load_vectors
+from embeddings.vectors.packing import pack_vectors
+from embeddings.vectors.storage import storage_of
 
 WORDS = ["one", "two", "three", "four"]
 CHANGES = {
@@ -24,7 +24,7 @@ QUERIES = {
     "get": lambda wv: wv["one"].tolist(),
     "get many": lambda wv: wv[WORDS].tolist(),
     "neighbours": lambda wv: wv.most_similar("one", topn=2),
-    "save": lambda wv: content(from_tensors("wv", *to_tensors(wv, "wv"))),
+    "save": lambda wv: content(repacked(*pack_vectors(wv, "wv"))),
 }
 
 
@@ -35,9 +35,13 @@ class Mine(KeyedVectors):
 @pytest.fixture(params=["plain", "subwords"])
 def vectors(request):
     wv = KeyedVectors(4) if request.param == "plain" else FastTextKeyedVectors(4, 2, 3, 20)
-    set_keys(wv, WORDS, [1, 2, 3, 4])
+    storage_of(wv).set_keys(WORDS, [1, 2, 3, 4])
     wv.resize_vectors()
     return wv
+
+
+def repacked(metadata, tensors):
+    return unpack_vectors("wv", {"wv": metadata}, tensors)
 
 
 def content(wv):
@@ -96,7 +100,7 @@ def test_a_query_sees_the_vectors_before_or_after_a_change(vectors, query, chang
 
 def test_changing_the_keys_of_a_shallow_copy_leaves_the_original(vectors):
     before = content(vectors)
-    set_keys(copy.copy(vectors), ["two"], [7])
+    storage_of(copy.copy(vectors)).set_keys(["two"], [7])
     assert content(vectors) == before
 
 
@@ -111,4 +115,4 @@ def test_any_format_opens_as_vectors(tmp_path, vectors, name):
     if name.endswith("parquet"):
         pytest.importorskip("pyarrow")
     (vectors.save if ".emb" in name else vectors.export)(tmp_path / name)
-    assert np.array_equal(open_vectors_of_any_format(tmp_path / name)[WORDS], vectors[WORDS])
+    assert np.array_equal(load_vectors(tmp_path / name)[WORDS], vectors[WORDS])

@@ -1,0 +1,204 @@
+"""The data of vectors that are composed of character n-grams, so that unseen words have one too."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from embeddings._checks import whole_number
+from embeddings._messages import warn
+from embeddings._types import Key
+from embeddings.errors import StateError
+from embeddings.kernels.text.ngrams import add_ngram_vectors, hash_ngrams
+from embeddings.training.tables import NGRAM_TABLE
+from embeddings.vectors.lazy_tables import LazyTable, Rows, SmallTable, Table, TableAttribute
+from embeddings.vectors.seen_ngrams import PARTS, SeenNgrams, generator_of, seen_parts
+from embeddings.vectors.storage import KeyedRows, Storage, snapshot
+
+LONGEST_NGRAM = 100  # a word has up to max_n n-grams for each character. Text takes about 6, and DNA 30
+END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
+_SEEN = "seen_ngrams."  # in a file, before the name of each part
+
+
+class SubwordStorage(Storage):
+    ARRAYS_BY_KEY = (*Storage.ARRAYS_BY_KEY, "vectors_vocab", "vectors_vocab_lockf")
+    ARRAYS = (
+        *Storage.ARRAYS,
+        "vectors_vocab",
+        "vectors_ngrams",
+        "vectors_vocab_lockf",
+        "vectors_ngrams_lockf",
+    )
+    ATTRIBUTES = (*Storage.ATTRIBUTES, "min_n", "max_n", "bucket", "_encoding", "_generator")
+    __slots__ = ()
+    wv: "SubwordRows"
+
+    def subword_settings(self) -> dict[str, Any]:
+        numbers = {name: int(getattr(self.wv, name)) for name in ("min_n", "max_n", "bucket")}
+        return numbers | {"encoding": self.wv._encoding}
+
+    @property
+    def has_ngrams(self) -> bool:
+        return self.wv.bucket > 0 and self.wv.max_n >= max(self.wv.min_n, 1)
+
+    def can_compose(self, key: object) -> bool:
+        return isinstance(key, str) and self.has_ngrams
+
+    def ngram_rows(self, words: Sequence[Key | bytes] | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Offsets, and the n-gram rows that they index, for `words` or else the vocabulary."""
+        wv = self.wv
+        words = wv.index_to_key if words is None else words
+        starts, rows = np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32)
+        if not self.has_ngrams:
+            return starts, rows
+        longest = whole_number("max_n", wv.max_n, 0, LONGEST_NGRAM)  # a program may have assigned it
+        spelled = [_bracketed(word, wv._encoding) for word in words]
+        offsets = np.cumsum([0, *map(len, spelled)], dtype=np.int64)
+        given = np.frombuffer(b"".join(spelled), np.uint8), offsets, wv.min_n, longest, wv.bucket
+        hash_ngrams(*given, starts, rows)
+        rows = np.empty(starts[-1], np.int32)
+        hash_ngrams(*given, starts, rows)
+        return starts, rows
+
+    def composed(self, words: Sequence[Key | bytes], own_rows: np.ndarray) -> np.ndarray:
+        """The vectors of words that have these rows in `vectors_vocab`."""
+        vectors = np.array(own_rows, np.float32, order="C")
+        vectors /= self._add_ngrams(words, vectors) + 1
+        return vectors
+
+    def compose_when_read(self, moving: bool) -> None:
+        self.wv.vectors = _ComposedTable(self.wv, moving)
+
+    def absorb_end_of_sentence_ngrams(self) -> None:
+        """gensim and early fastText give </s> n-grams. Its own row becomes the mean that they compute."""
+        if (row := self.wv.key_to_index.get(END_OF_SENTENCE)) is not None and len(self.wv.vectors_ngrams):
+            own = self.wv.vectors_vocab[row : row + 1]
+            own[:] = self.composed([END_OF_SENTENCE.encode()], own)
+
+    def vectors_of(self, keys: Iterable[Key]) -> np.ndarray:
+        still, keys = SubwordStorage(wv := snapshot(self.wv)), list(keys)
+        rows = np.array([wv.get_index(key, -1 if still.can_compose(key) else None) for key in keys], np.int64)
+        table = still.table(derive=False)
+        vectors = np.zeros((len(keys), table.shape[1]), table.dtype)
+        vectors[rows >= 0] = table[rows[rows >= 0]]
+        if unseen := [key for key, row in zip(keys, rows, strict=True) if row < 0]:
+            sums = np.zeros((len(unseen), table.shape[1]), np.float32)
+            counts = still._add_ngrams(unseen, sums)
+            vectors[rows < 0] = sums / np.maximum(counts, 1)
+            if not counts.all():
+                word = unseen[int(counts.argmin())]
+                warn(f"{word!r} is too short for an n-gram of {wv.min_n} characters; its vector is zero.")
+        return vectors
+
+    def rows_that_give(self, keys: Sequence[Key], vectors: np.ndarray) -> dict[str, np.ndarray]:
+        """The words' own rows too, so that composing them again gives the same."""
+        sums = np.zeros(vectors.shape, np.float32)
+        counts = self._add_ngrams(keys, sums) if len(self.array("vectors_ngrams")) else 0
+        return {"vectors_vocab": vectors * (counts + 1) - sums, "vectors": vectors}
+
+    def _add_ngrams(self, words: Sequence[Key | bytes], sums: np.ndarray) -> np.ndarray:
+        """Add each word's n-gram vectors to its row of `sums`, and return their numbers as a column."""
+        starts, rows = self.ngram_rows(words)
+        if len(sums) != len(words):
+            raise StateError(f"vectors_vocab has {len(sums):,} rows for {len(words):,} words.")
+        if len(rows):
+            ngrams, shape = self.array("vectors_ngrams"), (self.wv.bucket, sums.shape[1])
+            if ngrams.shape != shape:
+                raise StateError(
+                    f"vectors_ngrams has shape {ngrams.shape}, not {shape}. "
+                    "Build the vocabulary or call resize_vectors() first."
+                )
+            if isinstance(ngrams, LazyTable) or ngrams.dtype != np.float32:  # make only the rows in use
+                used, places = np.unique(rows, return_inverse=True)
+                ngrams, rows = np.asarray(ngrams[used], np.float32), places.astype(np.int32)
+            add_ngram_vectors(ngrams, starts, rows, sums)
+        return np.diff(starts).astype(np.float32)[:, None]
+
+    # Files and pickles leave out the n-grams that were never seen.
+
+    def note_seed(self, seed: int) -> None:
+        self.wv._generator = generator_of(NGRAM_TABLE.seed_at(0, seed))
+
+    def seen_parts(self, table: Table | None = None) -> dict[str, Table]:
+        """What stands for the n-grams, or for an earlier `table` of them. Nothing if they must stay whole."""
+        table = self.array("vectors_ngrams") if table is None else table
+        if isinstance(table, SeenNgrams):
+            return table.parts()
+        is_plain = isinstance(table, np.ndarray) and table.shape == (self.wv.bucket, self.wv.vector_size)
+        return seen_parts(np.asarray(table), self.wv._generator) if is_plain else {}
+
+    def pack_seen(self, table: Table | None = None) -> dict[str, Any]:
+        return {_SEEN + name: part for name, part in self.seen_parts(table).items()}
+
+    def unpack_seen(self, tensors: Mapping[str, Table]) -> SeenNgrams | None:
+        parts = {name: tensors[_SEEN + name] for name in PARTS if _SEEN + name in tensors}
+        return SeenNgrams(parts, (self.wv.bucket, self.wv.vector_size)) if parts else None
+
+    def arrays_to_store(self) -> dict[str, Table]:
+        arrays = super().arrays_to_store()
+        if seen := self.pack_seen():
+            del arrays["vectors_ngrams"]
+        return arrays | seen
+
+    def take_stored(self, arrays: Mapping[str, Table]) -> None:
+        super().take_stored(arrays)
+        if (seen := self.unpack_seen(arrays)) is not None:
+            self.wv.vectors_ngrams, self.wv._generator = seen, tuple(seen.generator.tolist())
+
+    def holders(self) -> list[object]:
+        holders = super().holders()
+        values = (each.values for each in holders if isinstance(each, SeenNgrams))
+        return [*holders, *(table for table in values if isinstance(table, SmallTable))]
+
+
+class SubwordRows(KeyedRows):
+    """Keys, their own rows, and a row for each bucket of n-grams."""
+
+    vectors_vocab = TableAttribute()
+    vectors_ngrams = TableAttribute()
+    min_n: int
+    max_n: int
+    bucket: int
+
+    _storage_type = SubwordStorage
+    _encoding = "utf-8"  # fastText hashes a word's bytes, so a file in another encoding changes this
+    _generator = generator_of(NGRAM_TABLE.seed_at(0, 1))  # of the n-grams' start, until a seed is noted
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        # Programs drop the n-grams, or set them to None, to save memory.
+        if (table := state.get("vectors_ngrams")) is not None:
+            state["vectors_ngrams"] = SubwordStorage(self).seen_parts(table) or table
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if type(parts := state.get("vectors_ngrams")) is dict:
+            self.vectors_ngrams = SeenNgrams(parts, (self.bucket, self.vector_size))
+
+
+class _ComposedTable(LazyTable):
+    """The vectors that the present words and tables give."""
+
+    is_derived = True
+
+    def __init__(self, wv: SubwordRows, moving: bool) -> None:
+        self._parts = parts = snapshot(wv)
+        del parts.vectors  # or each would keep the one before it alive
+        self.shape, self.is_moving = parts.vectors_vocab.shape, moving
+
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        keys = self._parts.index_to_key
+        words = keys[: len(self)][rows] if isinstance(rows, slice) else [keys[row] for row in np.ravel(rows)]
+        return SubwordStorage(self._parts).composed(words, self._parts.vectors_vocab[rows])
+
+
+def _bracketed(word: Key | bytes, encoding: str) -> bytes:
+    if isinstance(word, bytes):
+        return b"<%b>" % word
+    if not isinstance(word, str) or word == END_OF_SENTENCE:
+        return b""
+    try:
+        return b"<%b>" % word.encode(encoding, "surrogateescape")
+    except UnicodeEncodeError:
+        return b"<%b>" % word.encode("utf-8", "surrogatepass")
