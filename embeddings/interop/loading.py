@@ -7,9 +7,8 @@ from embeddings._types import PathLike
 from embeddings.errors import FormatError, SettingError
 from embeddings.interop.facebook import as_model, is_trainable
 from embeddings.io.magic_bytes import pickle_refusal
-from embeddings.io.model_file import plain_file, refuse_mapping
+from embeddings.io.model_file import refuse_mapping
 from embeddings.io.streams import is_local_file, is_plain_file
-from embeddings.io.tensorfile import read_kind
 from embeddings.io.vector_files.fasttext_bin import peek_settings, read_fasttext
 from embeddings.io.vector_files.key_escaping import refuse_integer_keys
 from embeddings.io.vector_files.vector_table import KeyCodec
@@ -60,12 +59,13 @@ def load_for_shell(
 
             refuse_integer_keys(file.name, integer_keys)
             return from_gensim(path)
-        maps = prefer_map and file.format == "embeddings" and is_plain_file(path) and can_map(path)
+        maps = prefer_map and file.kind in ("KeyedVectors", *KINDS) and is_plain_file(path)
         return _read(file, "r" if maps else None, None, codec, integer_keys)
 
 
-def can_map(path: PathLike) -> bool:
-    return read_kind(path) in ("KeyedVectors", *KINDS)
+def can_map(path: PathLike) -> bool:  # FORWARD
+    with identified(path) as file:
+        return file.kind in ("KeyedVectors", *KINDS)
 
 
 def _read(
@@ -74,8 +74,7 @@ def _read(
     if file.format in ("embeddings", "fasttext"):
         refuse_integer_keys(file.name, integer_keys)
     if file.format == "embeddings":
-        with plain_file(file.content, mmap) as path:
-            return _read_own(path, mmap, verify)
+        return _read_own(file, mmap, verify)
     refuse_mapping(file.name, mmap)
     if file.format == "fasttext" and is_trainable(peek_settings(file.content)):
         return as_model(
@@ -84,18 +83,17 @@ def _read(
     return file.read_vectors(codec, integer_keys)
 
 
-def _read_own(path: PathLike, mmap: str | None, verify: bool | None) -> Any:
-    kind = read_kind(path)
-    if kind in KINDS:
-        return KINDS[kind].model_class().load(path, mmap=mmap, verify=verify)
-    if kind == "KeyedVectors":
-        return KeyedVectors.load(path, mmap, verify)
+def _read_own(file: IdentifiedFile, mmap: str | None, verify: bool | None) -> Any:
+    if file.kind in KINDS:
+        return KINDS[file.kind].model_class().load(file.content, mmap=mmap, verify=verify)
+    if file.kind == "KeyedVectors":
+        return KeyedVectors.load(file.content, mmap, verify)
     from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
     from embeddings.models.dense.model import DenseModel
 
     others: dict[str, Any] = {each.__name__: each for each in (DenseModel, Phrases, FrozenPhrases)}
-    if kind not in others:
-        raise FormatError(f"{path} holds a {kind}, which is neither a model nor vectors.")
+    if file.kind not in others:
+        raise FormatError(f"{file.name} holds a {file.kind}, which is neither a model nor vectors.")
     if mmap is not None:
-        raise SettingError(f"{path} holds a {kind}, which cannot be mapped. Leave mmap out.")
-    return others[kind].load(path)
+        raise SettingError(f"{file.name} holds a {file.kind}, which cannot be mapped. Leave mmap out.")
+    return others[file.kind].load(file.content)

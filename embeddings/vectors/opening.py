@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from embeddings.io.magic_bytes import pickle_refusal
-from embeddings.io.streams import Source, is_plain_file
+from embeddings.io.streams import Source
 from embeddings.io.tables.parquet_table import is_parquet_folder
+from embeddings.io.tensorfile import peek_kind
 from embeddings.io.vector_files.detection import detect_format
 from embeddings.io.vector_files.fasttext_bin import FastTextFile, read_fasttext
 from embeddings.io.vector_files.lookahead import open_vectors
@@ -23,6 +24,7 @@ class IdentifiedFile(NamedTuple):
     format: str  # as `detect_format` names them
     name: str
     content: Any  # what that format's reader takes: a path where it needs one, and otherwise the open file
+    kind: str = ""  # what one of this package's own files holds
 
     def read_vectors(self, codec: KeyCodec, integer_keys: bool = False) -> KeyedVectors:
         """A model gives its word vectors."""
@@ -46,10 +48,11 @@ def identified(source: Source) -> Iterator[IdentifiedFile]:
         yield IdentifiedFile("parquet", os.fspath(source), source)
         return
     with open_vectors(source) as file:
-        format = detect_format(file)
-        yield IdentifiedFile(
-            format, file.name, source if format == "embeddings" and is_plain_file(source) else file
-        )
+        if (format := detect_format(file)) == "embeddings":
+            content = file if file.size is None else source  # only a path can be mapped
+            yield IdentifiedFile(format, file.name, content, peek_kind(file.name, file.peek))
+        else:
+            yield IdentifiedFile(format, file.name, file)
 
 
 def load_vectors(source: Source) -> KeyedVectors:
