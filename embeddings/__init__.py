@@ -49,10 +49,12 @@ _HOMES = {
 __all__ = list(_HOMES)  # __init__.pyi repeats them for editors
 # What calls return. Users need not name these, but their pickles do.
 _RETURNED = {
+    "Comparison": "tasks.comparing",
     "Correlation": "vectors.evaluation.correlation",
-    "FastTextKeyedVectors": "vectors.subwords",
+    "FastTextKeyedVectors": "vectors.keyed",
+    "Layer": "scoring.dense.layers",
     "ResidentVectors": "vectors.batch_search",
-    "SmallTable": "vectors.access",
+    "SmallTable": "vectors.lazy_tables",
     "Subset": "scoring.dense.subsets",
     "SubsetRanking": "scoring.dense.subsets",
     "WordChange": "tasks.comparing",

@@ -81,10 +81,8 @@ def top_level_names(module: str) -> Callable[[str], Any]:
 
     def find(name: str) -> Any:
         package = importlib.import_module("embeddings")
-        if (ours := _RENAMED.get(name, name)) in package.__all__:
+        if (ours := _RENAMED.get(name, name)) in (*package.__all__, "FastTextKeyedVectors"):
             return getattr(package, ours)
-        if name == "FastTextKeyedVectors":
-            return importlib.import_module("embeddings.vectors.subwords").FastTextKeyedVectors
         if name in _GENSIMS_NAMES:  # `from ... import` would drop an AttributeError's message
             raise ImportError(_advice(module, name))
         if f"{module}.{name}".removeprefix("embeddings.") in ("models", *_ALIASES):
