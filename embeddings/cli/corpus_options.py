@@ -1,17 +1,18 @@
 """The flags that say how to read and tokenize a corpus."""
 
 import argparse
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from embeddings._checks import whole_number
+from embeddings._messages import advising_the_shell
 from embeddings.cli.flags import add_table_arguments, import_function, table_settings
 from embeddings.errors import SettingError
 
 if TYPE_CHECKING:
     from embeddings.corpus.corpus import Corpus
-    from embeddings.text import Pipeline
+    from embeddings.text import Length, Pipeline
 
 _PHRASE_SETTINGS = ("min_count", "threshold", "scoring", "connector_words")
 
@@ -24,6 +25,7 @@ def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True)
     add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
     add("--group-by", metavar="COL", action="append", help="a log: each group's items are a document")
     add("--order-by", metavar="COL", action="append", help="a number or time, within each group")
+    add("--time-format", metavar="CODES", help="of those times, such as %%d.%%m.%%y (default: detected)")
     add("--where", help="keep such rows; repeatable", **WHERE)
     add("--pretokenized", action="store_true", help="split at whitespace only, and change nothing")
     add(
@@ -49,6 +51,7 @@ def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -
         tags=arguments.tags,
         group_by=arguments.group_by,
         order_by=arguments.order_by,
+        time_format=arguments.time_format,
         where=_values_by_column(arguments.where) if arguments.where else None,
         pipeline=pipeline,
         pretokenized=arguments.pretokenized and pipeline is None,
@@ -123,7 +126,7 @@ def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
 
 def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":
     """None where no flag names a step, which leaves the choice to a model or a saved corpus."""
-    from embeddings import text
+    import embeddings.text as text
 
     before = [*[text.StripMarkup()] * flags.strip_markup, flags.split_sentences and text.SplitSentences()]
     tokenizers = [
@@ -135,7 +138,7 @@ def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":
         flags.strip_accents and text.StripAccents(),
         flags.strip_punctuation and text.StripPunctuation(),
         flags.fold_numbers and text.FoldNumbers(),
-        (flags.min_length, flags.max_length) != (None, None) and text.Length(*_lengths(flags)),
+        _length(flags),
         flags.keep_pattern is not None and text.Keep(flags.keep_pattern),
         flags.drop_pattern is not None and text.Drop(flags.drop_pattern),
         flags.stem and text.Stem(flags.stem),
@@ -156,10 +159,13 @@ def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":
     return text.Pipeline(filter(None, steps))
 
 
-def _lengths(flags: argparse.Namespace) -> tuple[int, int | None]:
-    least = whole_number("--min-length", 1 if flags.min_length is None else flags.min_length, 0)
-    most = flags.max_length
-    return least, None if most is None else whole_number("--max-length", most, max(1, least))
+def _length(flags: argparse.Namespace) -> "Length | None":
+    from embeddings.text import Length
+
+    if flags.min_length is None and flags.max_length is None:
+        return None
+    with _naming_flags("--{}-length"):
+        return Length(1 if flags.min_length is None else flags.min_length, flags.max_length)
 
 
 def _phrases(flags: argparse.Namespace) -> list[Any] | None:
@@ -176,8 +182,16 @@ def _phrases(flags: argparse.Namespace) -> list[Any] | None:
         given["connector_words"] = listed_words(path, ENGLISH_CONNECTOR_WORDS)
     if given.get("scoring") == "npmi":
         given.setdefault("threshold", 0.5)
-    try:
+    with _naming_flags("--phrase-{}"):
         return [Phrases(**given)] * flags.phrases
-    except SettingError as error:  # it names min_count or threshold, and --min-count is the model's
-        name, rest = re.split(r"\b(?=[, ])", str(error), maxsplit=1)
-        raise SettingError(f"--phrase-{name.replace('_', '-')}{rest}") from None
+
+
+@contextlib.contextmanager
+def _naming_flags(pattern: str) -> Iterator[None]:
+    """For arguments whose flags have longer names: the min_count of Phrases is not --min-count."""
+    try:
+        with advising_the_shell(None):
+            yield
+    except SettingError as error:
+        named = re.sub(r"^\w+", lambda name: pattern.format(name[0].replace("_", "-")), str(error))
+        raise SettingError(named) from None

@@ -28,15 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.corpus.encoder import encode, files_of
+    from embeddings.corpus.encoder import encode
+    from embeddings.corpus.inputs import files_of
     from embeddings.corpus.truncation import select_vocabulary
     from embeddings.io.output_guard import CORPUS
     from embeddings.tasks.describing import describe_vocabulary
 
-    top = whole_number("--top", arguments.top, 0) or None
-    whole_number("--min-count", arguments.min_count, 0)
+    top = whole_number("top", arguments.top, 0) or None
+    # Before the corpus is read, which may take long.
+    whole_number("min_count", arguments.min_count, 0)
     if arguments.max_final_vocab is not None:
-        whole_number("--max-final-vocab", arguments.max_final_vocab, 1)
+        whole_number("max_final_vocab", arguments.max_final_vocab, 1)
     keep = read_word_list(arguments.keep_words) if arguments.keep_words else []
     source = corpus_from_arguments(arguments.corpus, arguments)
     if arguments.save:

@@ -1,13 +1,16 @@
 """Arrays that grow, and small operations on ragged ones."""
 
 import contextlib
+import os
 import tempfile
 import weakref
-from collections.abc import Iterator
-from typing import IO, Any
+from collections.abc import Callable, Iterator, Sequence
+from typing import IO
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
+from embeddings._messages import setting
 from embeddings._types import PathLike
 from embeddings.errors import FileError
 
@@ -15,14 +18,28 @@ BLOCK = 1 << 20  # entries of a mapped array that are worked on at a time
 _SPILL_BYTES = 1 << 25
 
 
+def with_room(
+    buffer: np.ndarray, used: int, needed: int, allocate: Callable[..., np.ndarray] = np.empty
+) -> np.ndarray:
+    """`buffer` if it has `needed` rows, or else a larger one that starts with its first `used`.
+
+    The spare room keeps growth linear. A table gets less of it, since it may take up much of the memory.
+    """
+    if needed <= len(buffer):
+        return buffer
+    spare = len(buffer) if buffer.ndim == 1 else len(buffer) // 4
+    larger = allocate((max(needed, len(buffer) + spare), *buffer.shape[1:]), buffer.dtype)
+    larger[:used] = buffer[:used]
+    return larger
+
+
 class Growing:
     """An array in memory that can be appended to."""
 
-    def __init__(self, dtype: Any, first: Any = ()) -> None:
-        self._buffer = np.array(first, dtype)
-        self.values = self._buffer
+    def __init__(self, dtype: DTypeLike, first: ArrayLike = ()) -> None:
+        self.values = self._buffer = np.array(first, dtype)
 
-    def extend(self, values: Any) -> None:
+    def extend(self, values: np.ndarray | Sequence[object]) -> None:
         used = len(self.values)
         self.reserve(len(values))[used : used + len(values)] = values
         self.set_length(used + len(values))
@@ -39,9 +56,9 @@ class Growing:
 class Spool:
     """An array that is appended to and then read: in memory while small, in a mapped file beyond that."""
 
-    def __init__(self, dtype: Any, folder: PathLike | None, first: Any = ()) -> None:
+    def __init__(self, dtype: DTypeLike, folder: PathLike | None, first: Sequence[int] = ()) -> None:
         self._dtype, self._folder = dtype, folder
-        self._blocks = [np.array(first, dtype)]
+        self._blocks = [np.array(list(first), dtype)]
         self._file: IO[bytes] | None = None
         self.length = len(first)
 
@@ -49,8 +66,13 @@ class Spool:
         self._blocks.append(np.ascontiguousarray(values, self._dtype))
         self.length += len(values)
         if self.length * self._blocks[-1].itemsize > _SPILL_BYTES:
-            with temporary_space(self._folder):
-                self._file = self._file or temporary_file(self, self._folder)
+            if self._file is None:
+                check_temp_dir(self._folder)
+            with _temporary_space(self._folder):
+                if self._file is None:
+                    # It has no name, so the system frees it even if the process is killed.
+                    self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+                    weakref.finalize(self, _discard, self._file)
                 for block in self._blocks:
                     self._file.write(block.data)
                 self._file.flush()
@@ -63,33 +85,15 @@ class Spool:
             return np.asarray(np.memmap(self._file, self._dtype, "r+", shape=self.length))
 
 
-def temporary_file(owner: object, folder: PathLike | None) -> IO[bytes]:
-    """A file without a name, so that the system frees it even if the process is killed."""
-    file = tempfile.TemporaryFile(dir=folder)  # noqa: SIM115
-    weakref.finalize(owner, _discard, file)
-    return file
+def check_temp_dir(folder: PathLike | None) -> None:
+    """Fail at once. In a protected folder on Windows, tempfile tries other names almost for ever."""
+    with _temporary_space(folder):
+        probe = os.path.join(folder or tempfile.gettempdir(), f".probe-{os.urandom(8).hex()}")
+        open(probe, "xb").close()
+        os.remove(probe)
 
 
-@contextlib.contextmanager
-def temporary_space(folder: PathLike | None) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FileError(
-            f"Cannot write temporary files in {folder or tempfile.gettempdir()}: {error.strerror or error}. "
-            "Choose a folder with room, by temp_dir= or the TMPDIR variable."
-        ) from error
-
-
-def with_room(buffer: np.ndarray, used: int, needed: int) -> np.ndarray:
-    if needed <= len(buffer):
-        return buffer
-    larger = np.empty(max(needed, 2 * len(buffer)), buffer.dtype)
-    larger[:used] = buffer[:used]
-    return larger
-
-
-def offsets_of(lengths: Any) -> np.ndarray:
+def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:
     offsets = np.zeros(len(lengths) + 1, np.int64)
     np.cumsum(lengths, out=offsets[1:])
     return offsets
@@ -106,6 +110,18 @@ def gather_lists(values: np.ndarray, offsets: np.ndarray, which: np.ndarray) -> 
     return gather_ranges(values, offsets[which], offsets[which + 1])
 
 
+def distinct_in_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order of first appearance, and each value's place among them."""
+    if len(values) and values.min() >= 0 and values.max() < 16 * len(values):
+        codes, size = values.astype(np.int64), int(values.max()) + 1  # small ids need no sorting
+    else:
+        codes, size = np.unique(values, return_inverse=True)[1], len(values)
+    positions, first = np.arange(len(values), dtype=np.int32), np.full(size, len(values), np.int32)
+    np.minimum.at(first, codes, positions)
+    is_first = (first_positions := first[codes]) == positions
+    return values[is_first], (np.cumsum(is_first) - 1)[first_positions]
+
+
 def count_ids(ids: np.ndarray, size: int) -> np.ndarray:
     counts = np.zeros(size + 1, np.int64)  # the last entry takes the ids of -1
     for start in range(0, len(ids), BLOCK):
@@ -117,6 +133,17 @@ def remap_in_place(ids: np.ndarray, table: np.ndarray) -> None:
     table = np.append(table, -1).astype(np.int32)  # so that -1 stays -1
     for start in range(0, len(ids), BLOCK):
         ids[start : start + BLOCK] = table[ids[start : start + BLOCK]]
+
+
+@contextlib.contextmanager
+def _temporary_space(folder: PathLike | None) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(
+            f"Cannot write temporary files in {folder or tempfile.gettempdir()}: {error.strerror or error}. "
+            f"Choose a folder with room, by {setting('temp_dir', ...)} or the TMPDIR variable."
+        ) from error
 
 
 def _discard(file: IO[bytes]) -> None:

@@ -1,29 +1,35 @@
 """Corpus: raw text, wherever it is, with the way to read it."""
 
-import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+import copy
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, Self
 
 from embeddings._checks import one_of
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
+from embeddings._migrations_corpus import upgrade_corpus
 from embeddings._public import public
 from embeddings._types import PathLike
-from embeddings.corpus.arrays import temporary_file, temporary_space
-from embeddings.corpus.encoder import collect, files_of, plan_reading
-from embeddings.corpus.reading import Input, Readable, Source, TextSettings, decode
-from embeddings.corpus.sources.files import Files, Saved, WholeFiles, file_source, find_files
-from embeddings.corpus.sources.memory import Texts
+from embeddings.corpus.arrays import check_temp_dir
+from embeddings.corpus.encoder import encode, plan_reading
+from embeddings.corpus.inputs import Input, Readable, Scan, Stage, TextSettings, files_of
+from embeddings.corpus.sources.files import Files, Saved, WholeFiles, is_saved_corpus
+from embeddings.corpus.sources.finding import File, find_files
+from embeddings.corpus.sources.memory import Texts, check_items
+from embeddings.corpus.sources.source import Source
 from embeddings.corpus.sources.table_rows import DocumentColumns, frame_source
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.io.atomic import check_writable
 from embeddings.io.output_guard import CORPUS
 from embeddings.io.tables.open_table import TABLE_FORMATS, ReadOptions
+from embeddings.io.tables.where import conditions_from
 from embeddings.text import Pattern, Pipeline, Whitespace
-from embeddings.text.pipeline import EMPTY_POLICIES
+from embeddings.text.joining import PhraseTable
+from embeddings.text.pipeline import EMPTY_POLICIES, phrase_tables
 
 Columns = str | int | Sequence[str | int] | None
 _FLAGS = {"format": "--input-format", "header": "--no-header", "pipeline": "A flag for tokens"}
-_COLUMNS = "text tags group_by where"
+_OF_TABLES = "text tags group_by where delimiter header"
 
 
 @public()
@@ -36,6 +42,7 @@ class Corpus(Readable):
 
     `where` keeps the rows whose columns have a value, or one of a list. With `group_by` the table is a log:
     each group of rows is a document, tagged with the group, whose tokens are its `text` cells by `order_by`.
+    `time_format` says how that column writes its times, in the codes of `strptime`, where it cannot be told.
 
     Iterating gives each document's tokens, as a TaggedDocument where it has tags of its own.
     """
@@ -48,6 +55,7 @@ class Corpus(Readable):
         tags: Columns = None,
         group_by: Columns = None,
         order_by: Columns = None,
+        time_format: str | None = None,
         where: Mapping[Any, Any] | None = None,
         pipeline: Pipeline | None = None,
         pretokenized: bool = False,
@@ -63,35 +71,33 @@ class Corpus(Readable):
     ) -> None:
         one_of("format", format, (None, "lines", "files", *TABLE_FORMATS, "npy"))
         one_of("on_empty", on_empty, (None, *EMPTY_POLICIES))
-        whole, columns = format == "files", _columns(text, tags, group_by, order_by, where)
-        options = ReadOptions(
-            None if whole else format, encoding, errors, delimiter, bool(header), on_error, temp_dir
-        )
         if temp_dir is not None:
-            with temporary_space(temp_dir):
-                temporary_file(self, temp_dir).close()
-        settings = TextSettings(True, _pipeline(pipeline, pretokenized), _stages(phrases), on_empty, temp_dir)
-        if columns.group_by and settings.phrases and not settings.pipeline:
+            check_temp_dir(temp_dir)
+        columns = _columns(text, tags, group_by, order_by, time_format, where)
+        options = {"format": format, "encoding": encoding, "errors": errors, "delimiter": delimiter}
+        reading = options | {"header": bool(header), "on_error": on_error}
+        pipeline, stages = _pipeline(pipeline, pretokenized), _stages(phrases)
+        used = columns | options | {"errors": errors != "strict", "header": not header, "pipeline": pipeline}
+        if columns["group_by"] and stages and not pipeline:
             # Phrases are stored in a pipeline, which must then take a cell whole when it meets one again.
-            settings = settings._replace(pipeline=Pipeline([Pattern("(?s).+")]))
-        given: dict[str, Any] = {**columns._asdict(), "pipeline": pipeline or pretokenized}
-        given |= {"format": format, "encoding": encoding, "errors": errors != "strict"}
-        given |= {"delimiter": delimiter, "header": not header}
-        found: Source
+            pipeline = Pipeline([Pattern("(?s).+")])
+        # Plain data, from which the readers are made. It is all that a pickle holds.
+        self._given: dict[str, Any] = {"columns": columns, "options": reading, "temp_dir": temp_dir}
+        self._given |= {"pipeline": pipeline, "phrases": stages, "on_empty": on_empty}
         if hasattr(source, "iloc") or hasattr(source, "to_frame"):
-            _refuse(given, "a pandas table", "format encoding errors delimiter header")
-            found = frame_source(source, columns, on_error, temp_dir)
-        elif isinstance(found := file_source(find_files(source), columns, options, whole), Saved):
-            _refuse(given, "a saved corpus", f"{_COLUMNS} format encoding delimiter header pipeline")
-        elif format in ("lines", "files", "npy"):
-            _refuse(
-                given,
-                advice(f"format={format!r}", f"--input-format {format}"),
-                f"{_COLUMNS} delimiter header",
-            )
-        elif format in ("jsonl", "parquet"):
-            _refuse(given, advice(f"format={format!r}", f"--input-format {format}"), "delimiter header")
-        self._hold(found, settings)
+            _refuse(used, "a pandas table", "format encoding errors delimiter header")
+            self._given["frame"] = source
+        else:
+            files = find_files(source)
+            self._given |= {"files": list(map(tuple, files)), "is_saved": is_saved_corpus(files)}
+            named_format = advice(f"format={format!r}", f"--input-format {format}")
+            if self._given["is_saved"]:
+                _refuse(used, "a saved corpus", f"{_OF_TABLES} format encoding pipeline")
+            elif format in ("lines", "files", "npy"):
+                _refuse(used, named_format, _OF_TABLES)
+            elif format in ("jsonl", "parquet"):
+                _refuse(used, named_format, "delimiter header")
+        self._is_one_shot = self._input.source.is_one_shot
 
     @classmethod
     def from_texts(
@@ -106,73 +112,99 @@ class Corpus(Readable):
         temp_dir: PathLike | None = None,
     ) -> "Corpus":
         """Raw strings, or token lists, from any iterable. `tags` has a tag or a list of tags for each."""
-        for name, values in (("texts", texts), ("tags", () if tags is None else tags)):
-            if hasattr(values, "columns"):  # iterating over it would give the names of its columns
-                raise WrongTypeError(f"{name} is a table. Pass one column of it, or use Corpus(frame).")
-            if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-                raise WrongTypeError(f"{name} has an item for each document: write {name}=[{values!r:.60}].")
+        check_items("texts", texts)
+        check_items("tags", () if tags is None else tags)
         tokenizing = {"pipeline": pipeline, "pretokenized": pretokenized, "phrases": phrases}
         corpus = cls([], **tokenizing, on_empty=on_empty, temp_dir=temp_dir)
-        corpus._hold(Texts(texts, tags), corpus._input.settings)
+        corpus._change(texts=(texts, tags))
         return corpus
 
     def save(self, path: PathLike) -> None:
         """Read and tokenize the corpus, and store the result. `Corpus(path)` opens it without parsing."""
         check_writable(path, files_of(self), [CORPUS])
-        collect(plan_reading(self, None)).save(path)
+        encode(self, tagged=None).save(path)
 
     def __repr__(self) -> str:
         return f"<Corpus of {self._input.source}>"
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        if "_recipe" in state:
-            self._hold(_source_in_first_release(vars(self)), vars(self).pop("_recipe"))
+    def __getstate__(self) -> dict[str, Any]:
+        state = {name: value for name, value in vars(self).items() if name != "_input"}
+        # Known phrases have no public class but a pipeline of their own.
+        stages = [
+            Pipeline([each]) if isinstance(each, PhraseTable) else each for each in self._given["phrases"]
+        ]
+        return state | {"_given": self._given | {"phrases": stages}}
 
-    def _hold(self, source: Source, settings: TextSettings) -> None:
-        self._input, self._is_one_shot = Input(source, settings), source.is_one_shot
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(upgrade_corpus(state))
+        stages = (
+            phrase_tables(each)[0] if isinstance(each, Pipeline) else each for each in self._given["phrases"]
+        )
+        self._given = self._given | {"phrases": tuple(stages)}
+
+    @functools.cached_property
+    def _input(self) -> Input:
+        settings = (self._given[name] for name in ("pipeline", "phrases", "on_empty", "temp_dir"))
+        return Input(_source(self._given), TextSettings(True, *settings))
+
+    def _change(self, **changes: object) -> None:
+        self._given = self._given | changes
+        vars(self).pop("_input", None)
+        self._is_one_shot = self._input.source.is_one_shot
 
     def _as_input(self) -> Input:
         return self._input
 
-    def _documents(self) -> Iterator[Any]:
-        plan = plan_reading(self._input, None)  # not self: a subclass's own __iter__ may be what called this
-        yield from decode(plan.pieces(), plan.scanner.lexicon)
+    def _scan(self, tagged: bool | None) -> Scan:
+        plan = plan_reading(
+            self._input, tagged
+        )  # not self: a subclass's own __iter__ may be what called this
+        return plan.pieces(), plan.scanner.lexicon
+
+    def _with_phrases(self, stage: Stage) -> Self:
+        joined = copy.copy(self)
+        joined._change(phrases=(*self._given["phrases"], stage))
+        return joined
 
 
-def _refuse(given: dict[str, Any], what: str, names: str) -> None:
-    for name in names.split():
-        if given[name]:
-            setting = advice(f"The {name} setting", _FLAGS.get(name, "--" + name.replace("_", "-")))
-            raise SettingError(f"{setting} does not apply to {what}. Leave it out.")
-
-
-def _source_in_first_release(state: dict[str, Any]) -> Source:
-    """Takes the attributes that made the source out of an unpickled state."""
-    old, texts, frame, files, is_saved = map(
-        state.pop, ("_settings", "_texts", "_frame", "_files", "_is_saved")
+def _source(given: dict[str, Any]) -> Source:
+    if "texts" in given:
+        return Texts(*given["texts"])
+    columns, is_whole = DocumentColumns(**given["columns"]), given["options"].get("format") == "files"
+    options = ReadOptions(
+        **given["options"] | ({"format": None} if is_whole else {}), temp_dir=given["temp_dir"]
     )
-    columns, whole = DocumentColumns(old.text, old.tags), old.format == "files"
-    if texts or frame is not None:
-        return Texts(*texts) if texts else frame_source(frame, columns, old.on_error)
-    _, *others = (getattr(old, field.name) for field in dataclasses.fields(ReadOptions))
-    kind = Saved if is_saved else WholeFiles if whole else Files
-    return kind(files, columns, ReadOptions(None if whole else old.format, *others))
+    if "frame" in given:
+        return frame_source(given["frame"], columns, options.on_error, options.temp_dir)
+    kind = Saved if given["is_saved"] else WholeFiles if is_whole else Files
+    return kind([File(*file) for file in given["files"]], columns, options)
+
+
+def _refuse(used: dict[str, Any], what: str, names: str) -> None:
+    for name in names.split():
+        if used[name]:
+            named = advice(f"The {name} setting", _FLAGS.get(name) or setting(name))
+            raise SettingError(f"{named} does not apply to {what}. Leave it out.")
 
 
 def _columns(
-    text: Columns, tags: Columns, group_by: Columns, order_by: Columns, where: Any
-) -> DocumentColumns:
-    columns = DocumentColumns(
-        _names(text), _names(tags), group_by=_names(group_by), order_by=_names(order_by)
-    )
-    if columns.order_by and not columns.group_by:
-        raise SettingError("order_by= orders the rows of each group. Give group_by= too, or leave it out.")
-    if where is None:
-        return columns
-    from embeddings.io.tables.where import conditions_from
+    text: Columns, tags: Columns, group_by: Columns, order_by: Columns, time_format: str | None, where: object
+) -> dict[str, Any]:
+    named = {"text": text, "tags": tags, "group_by": group_by, "order_by": order_by}
+    columns: dict[str, Any] = {name: _names(given) for name, given in named.items()}
+    if columns["order_by"] and not columns["group_by"]:
+        raise _needs("order_by", "orders the rows of each group", "group_by")
+    if time_format is not None:
+        from embeddings.io.tables.times import check_time_format
 
-    return columns._replace(where=conditions_from(where))
+        check_time_format(time_format)
+        if not columns["order_by"]:
+            raise _needs("time_format", "is for the times that order a log", "order_by")
+    return columns | {"time_format": time_format, "where": () if where is None else conditions_from(where)}
+
+
+def _needs(name: str, purpose: str, other: str) -> SettingError:
+    return SettingError(f"{setting(name, ...)} {purpose}. Give {setting(other, ...)} too, or leave it out.")
 
 
 def _names(columns: Columns) -> tuple[str, ...]:
@@ -181,7 +213,7 @@ def _names(columns: Columns) -> tuple[str, ...]:
     return tuple(map(str, columns)) if isinstance(columns, list | tuple) else (str(columns),)
 
 
-def _pipeline(pipeline: Any, pretokenized: bool) -> Pipeline | None:
+def _pipeline(pipeline: object, pretokenized: bool) -> Pipeline | None:
     if pipeline is not None and pretokenized:
         raise SettingError(
             "Give pipeline or pretokenized, not both. Pipeline([Whitespace(), ...]) does both."
@@ -194,7 +226,7 @@ def _pipeline(pipeline: Any, pretokenized: bool) -> Pipeline | None:
     return Pipeline([Whitespace()]) if pretokenized else pipeline
 
 
-def _stages(phrases: Any) -> tuple[Any, ...]:
+def _stages(phrases: object) -> tuple[Stage, ...]:
     """A table for phrases that are known already, and a Phrases for those to be found in the corpus."""
     if phrases is None or phrases is False:
         return ()
@@ -205,5 +237,6 @@ def _stages(phrases: Any) -> tuple[Any, ...]:
     phrases = Phrases() if phrases is True else phrases
     if not isinstance(phrases, Phrases | FrozenPhrases):
         raise WrongTypeError(f"phrases must be True, a Phrases or a FrozenPhrases, not {phrases!r:.60}.")
-    is_blank = isinstance(phrases, Phrases) and not phrases.corpus_word_count
-    return (phrases if is_blank else phrases._as_stage(),)
+    if isinstance(phrases, Phrases) and not phrases.corpus_word_count:
+        return (phrases,)
+    return (phrases._as_stage(),)

@@ -54,6 +54,13 @@ class EncodedCorpus:
     pipeline: Pipeline | None  # what made the tokens, or None where they were taken as given
     report: dict[str, Any] = field(default_factory=dict)  # what was emptied, skipped and pruned
 
+    @classmethod
+    def untagged(
+        cls, ids: np.ndarray, sentence_starts: np.ndarray, document_starts: np.ndarray, keys: Sequence[Key]
+    ) -> "EncodedCorpus":
+        no_tags = np.zeros(0, np.int32), np.zeros(len(document_starts), np.int64)
+        return cls(ids, sentence_starts, document_starts, keys, [], *no_tags, None)
+
     @property
     def word_count(self) -> int:
         return len(self.ids)
@@ -61,6 +68,11 @@ class EncodedCorpus:
     @property
     def document_count(self) -> int:
         return len(self.document_starts) - 1
+
+    @property
+    def document_lengths(self) -> np.ndarray:
+        """In tokens."""
+        return np.diff(self.sentence_starts[self.document_starts])
 
     @functools.cached_property
     def counts(self) -> np.ndarray:

@@ -12,13 +12,13 @@ from embeddings.corpus.encoded import EncodedCorpus
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ShortenedCorpus(EncodedCorpus):
+class HoldoutCorpus(EncodedCorpus):
     """A document of one token keeps it: there is nothing to predict it from."""
 
     whole: EncodedCorpus = dataclasses.field(kw_only=True)
 
     @classmethod
-    def of(cls, whole: EncodedCorpus, temp_dir: PathLike | None) -> "ShortenedCorpus":
+    def of(cls, whole: EncodedCorpus, temp_dir: PathLike | None) -> "HoldoutCorpus":
         bounds = whole.sentence_starts[whole.document_starts]
         lasts = bounds[1:][np.diff(bounds) > 1] - 1
         ids = Spool(np.int32, temp_dir)
@@ -26,16 +26,19 @@ class ShortenedCorpus(EncodedCorpus):
             first, stop = np.searchsorted(lasts, (start, start + BLOCK))
             ids.extend(np.delete(whole.ids[start : start + BLOCK], lasts[first:stop] - start))
         starts = whole.sentence_starts - np.searchsorted(lasts, whole.sentence_starts)
-        shortened = dataclasses.replace(whole, ids=ids.finish(), sentence_starts=starts)
-        return cls(**_parts(shortened), whole=whole)
+        rest = dataclasses.replace(whole, ids=ids.finish(), sentence_starts=starts)
+        return cls(**_parts(rest), whole=whole)
 
     def select(self, documents: slice | np.ndarray) -> EncodedCorpus:
         """Without `whole`, which must not travel to a cluster with each part."""
         return EncodedCorpus(**_parts(self)).select(documents)
 
 
+ShortenedCorpus = HoldoutCorpus  # FORWARD
+
+
 def whole_of(corpus: EncodedCorpus) -> EncodedCorpus:
-    return corpus.whole if isinstance(corpus, ShortenedCorpus) else corpus
+    return corpus.whole if isinstance(corpus, HoldoutCorpus) else corpus
 
 
 def document_blocks(corpus: EncodedCorpus) -> Iterator[tuple[np.ndarray, np.ndarray]]:

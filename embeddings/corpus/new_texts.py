@@ -2,18 +2,17 @@
 
 import collections
 import itertools
-import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import input_of
+from embeddings.corpus.inputs import Input, Readable, TaggedDocument, TextSettings, decode, input_of
 from embeddings.corpus.lexicon import IdBlock
-from embeddings.corpus.reading import Input, Readable, Source, TaggedDocument, TextSettings, decode
 from embeddings.corpus.scanner import Document, Scanner
-from embeddings.corpus.sources.memory import checked_tokens, is_missing
+from embeddings.corpus.sources.memory import check_items, checked_tokens, document_place, is_missing
+from embeddings.corpus.sources.source import Source
 from embeddings.errors import WrongTypeError
 from embeddings.io.decoding import line_batches
 
@@ -48,7 +47,7 @@ class _Consecutive(Source):
         self._documents = documents
 
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
-        return scanner.documents(self._documents, lambda number: f"Document {number:,}")
+        return scanner.documents(self._documents, document_place)
 
 
 class _Verbatim(Scanner):
@@ -96,14 +95,8 @@ def _documents(texts: Iterable[Any]) -> Iterator[Document]:
 
 
 def _check_texts(texts: Any) -> None:
-    if isinstance(texts, str | bytes | os.PathLike):
-        raise WrongTypeError(
-            f"texts has an item for each text, and is {texts!r:.60}. For one text write [text], "
-            "and for a file Corpus(path)."
-        )
-    if hasattr(texts, "columns"):  # iterating over it would give the names of its columns
-        raise WrongTypeError("texts is a table. Pass one column of it, or Corpus(frame, text=COLUMN).")
-    if isinstance(texts, Mapping | set | frozenset) or not isinstance(texts, Iterable):
+    check_items("texts", texts)
+    if isinstance(texts, Mapping | set | frozenset):
         raise WrongTypeError(
             f"texts is a sequence of strings or token lists, or a Corpus, not a {type(texts).__name__}."
         )

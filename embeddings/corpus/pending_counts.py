@@ -11,11 +11,11 @@ from embeddings.corpus.truncation import by_falling_count
 from embeddings.io.key_packing import pack_keys, unpack_keys
 
 
-class WaitingWords(NamedTuple):
+class PendingCounts(NamedTuple):
     """Never changed, so that a model takes new counts in one step with its new words.
 
     An update adds a layer instead of copying all. A later layer overrides an earlier, where 0 says that the
-    word waits no more. Layers of like size are merged, so there are few, and a word is seldom copied.
+    word has left. Layers of like size are merged, so there are few, and a word is seldom copied.
     """
 
     layers: tuple[dict[Key, int], ...] = ()  # each in the order in which its words would be dropped
@@ -27,7 +27,7 @@ class WaitingWords(NamedTuple):
             counts = list(map(layer.get, keys, counts))
         return np.array(counts, np.int64)
 
-    def after(self, keys: Sequence[Key], counts: np.ndarray, most: int) -> "WaitingWords":
+    def after(self, keys: Sequence[Key], counts: np.ndarray, most: int) -> "PendingCounts":
         """With the words of an update at these counts. Those at 0 leave.
 
         Beyond `most` words, only three quarters of that stay, so that dropping is rare. The words that have
@@ -40,23 +40,24 @@ class WaitingWords(NamedTuple):
         news = dict(zip([keys[row] for row in rows.tolist()], counts[rows].tolist(), strict=True))
         layers = [*self.layers, news]
         if size > most:
-            size, waiting = most - most // 4, _merged(layers, is_all=True)
-            layers = [dict(itertools.islice(waiting.items(), len(waiting) - size, None))]
+            size, merged = most - most // 4, _merged(layers, is_all=True)
+            layers = [dict(itertools.islice(merged.items(), len(merged) - size, None))]
         while len(layers) > 1 and len(layers[-2]) <= 2 * len(layers[-1]):
             layers[-2:] = [_merged(layers[-2:], is_all=len(layers) == 2)]
-        return WaitingWords(tuple(layers), size)
+        return PendingCounts(tuple(layers), size)
 
     def to_tensors(self) -> dict[str, np.ndarray]:
-        waiting = _merged(self.layers, is_all=True)
-        counts = np.fromiter(waiting.values(), np.int64, len(waiting))
-        return pack_keys("waiting.keys", list(waiting)) | {"waiting.counts": counts}
+        merged = _merged(self.layers, is_all=True)
+        counts = np.fromiter(merged.values(), np.int64, len(merged))
+        return pack_keys("waiting.keys", list(merged)) | {"waiting.counts": counts}
 
     @classmethod
-    def from_tensors(cls, tensors: Mapping[str, np.ndarray]) -> "WaitingWords":
-        waiting = dict(
-            zip(unpack_keys("waiting.keys", tensors), tensors["waiting.counts"].tolist(), strict=True)
-        )
-        return cls((waiting,), len(waiting))
+    def from_tensors(cls, tensors: Mapping[str, np.ndarray]) -> "PendingCounts":
+        keys, counts = unpack_keys("waiting.keys", tensors), tensors["waiting.counts"].tolist()
+        return cls((dict(zip(keys, counts, strict=True)),), len(counts))
+
+
+WaitingWords = PendingCounts  # FORWARD
 
 
 def _merged(layers: Sequence[dict[Key, int]], is_all: bool) -> dict[Key, int]:

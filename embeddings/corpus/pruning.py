@@ -5,16 +5,35 @@ end the spilled counts are summed, a range of hashes at a time. So the words tha
 the most frequent, their counts are exact, and none of their tokens is lost.
 """
 
+import dataclasses
+import logging
 import marshal
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
+from embeddings._messages import setting
 from embeddings._types import Key, PathLike
-from embeddings.corpus.arrays import BLOCK, Spool, count_ids, remap_in_place
+from embeddings.corpus.arrays import BLOCK, Growing, Spool, remap_in_place
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.lexicon import Lexicon
+from embeddings.corpus.truncation import RULE_KEEP, TrimRule
 
+_logger = logging.getLogger(__name__)
 _PROTECTED = 1 << 62
+
+
+class VocabularyLimit(NamedTuple):
+    """How many keys to keep, and which are kept however rare."""
+
+    size: int
+    keep: frozenset[Key]
+    trim_rule: TrimRule | None
+
+    def protects(self, key: Key, count: int) -> bool:
+        rule = self.trim_rule
+        return key in self.keep or (rule is not None and rule(key, count, count + 1) == RULE_KEEP)
 
 
 class _Spill(NamedTuple):
@@ -24,27 +43,50 @@ class _Spill(NamedTuple):
 
 
 class Pruner:
-    def __init__(self, size: int, is_protected: Callable[[Key, int], bool] | None, folder: PathLike | None):
-        self.size, self._is_protected = size, is_protected
+    def __init__(self, limit: VocabularyLimit, lexicon: Lexicon, folder: PathLike | None) -> None:
+        self._limit, self._lexicon = limit, lexicon
         self._keys = Spool(np.uint8, folder)
         self._hashes, self._counts, self._serials = (Spool(np.int64, folder) for _ in range(3))
         self._spills: list[_Spill] = []
-        self._tally, self._spilled_tokens, self._tokens = np.zeros(0, np.int64), 0, 0
+        self._unspilled_counts, self._tokens = Growing(np.int64), 0
 
     @property
-    def has_spilled(self) -> bool:
-        return bool(self._spills)
+    def is_needed(self) -> bool:
+        return bool(self._spills) or len(self._lexicon.keys) > self._limit.size
 
-    def count(self, ids: np.ndarray, key_count: int) -> None:
-        if key_count >= len(self._tally):
-            self._tally = np.pad(self._tally, (0, 2 * key_count + 1 - len(self._tally)))
-        np.add.at(self._tally, ids[ids >= 0], 1)
+    def count(self, ids: np.ndarray) -> None:
+        counts = self._unspilled_counts
+        counts.extend(np.zeros(len(self._lexicon.keys) - len(counts.values), np.int64))
+        np.add.at(counts.values, ids[ids >= 0], 1)
         self._tokens += len(ids)
+        if self._lexicon.is_full:
+            self._spill()
 
-    def spill(self, keys: list[Key]) -> None:
-        counts = self._tally[: len(keys)]
-        if self._is_protected:
-            protected = np.fromiter(map(self._is_protected, keys, counts.tolist()), bool, len(keys))
+    def prune(self, corpus: EncodedCorpus) -> EncodedCorpus:
+        """The corpus that was counted, with its ids rewritten in place for the keys that are kept."""
+        self._spill()
+        chosen, distinct, largest = self._choose()
+        corpus = dataclasses.replace(corpus, keys=self._renumber(corpus.ids, chosen))
+        if words := distinct - len(corpus.keys):
+            if earlier := corpus.report.get("pruned"):  # before phrases were joined, or the corpus was saved
+                words, largest = words + earlier["words"], max(largest, earlier["largest_count"])
+            size, tokens = self._limit.size, corpus.word_count - int(corpus.counts.sum())
+            corpus.report["pruned"] = {
+                "max_vocab_size": size,
+                "words": words,
+                "tokens": tokens,
+                "largest_count": largest,
+            }
+            _logger.info(
+                f"{setting('max_vocab_size', size)} cut {words:,} words and {tokens:,} tokens. No word that "
+                f"was cut occurs over {largest:,} times; the other counts are exact."
+            )
+        return corpus
+
+    def _spill(self) -> None:
+        keys, counts = self._lexicon.keys, self._unspilled_counts.values
+        if self._limit.keep or self._limit.trim_rule:
+            protected = np.fromiter(map(self._limit.protects, keys, counts.tolist()), bool, len(keys))
             counts = np.where(protected, -counts, counts)
         # Integers hash to themselves, which would spread badly and confuse -1 with -2.
         hashes = np.array([hash(key if isinstance(key, str) else f"\0{key}") for key in keys], np.int64)
@@ -53,13 +95,12 @@ class Pruner:
         self._hashes.extend(hashes[order])
         self._counts.extend(counts[order])
         self._serials.extend(first + order)
-        tokens = slice(self._spilled_tokens, self._tokens)
+        tokens = slice(self._spills[-1].tokens.stop if self._spills else 0, self._tokens)
         self._spills.append(_Spill(slice(stored, self._keys.length), slice(first, first + len(keys)), tokens))
-        self._tally, self._spilled_tokens = np.zeros(0, np.int64), self._tokens
+        self._unspilled_counts.set_length(0)
+        self._lexicon.clear()
 
-    def finish(self, ids: np.ndarray) -> tuple[list[Key], dict[str, Any]]:
-        """Rewrite `ids` for the keys that are kept, and return those with a report on the rest."""
-        chosen, distinct, largest_cut = self._choose()
+    def _renumber(self, ids: np.ndarray, chosen: np.ndarray) -> list[Key]:
         stored = self._keys.finish()
         kept: dict[Key, int] = {}
         for spill in self._spills:
@@ -68,12 +109,7 @@ class Pruner:
             for position in (chosen[first:last] - spill.entries.start).tolist():
                 kept[keys[position]] = len(kept)
             remap_in_place(ids[spill.tokens], np.array([kept.get(key, -1) for key in keys], np.int32))
-        return list(kept), {
-            "max_vocab_size": self.size,
-            "words": distinct - len(kept),
-            "tokens": len(ids) - int(count_ids(ids, len(kept)).sum()),
-            "largest_count": largest_cut,
-        }
+        return list(kept)
 
     def _choose(self) -> tuple[np.ndarray, int, int]:
         """Where each key to keep first appears; how many keys there are; the largest count that is cut."""
@@ -94,7 +130,7 @@ class Pruner:
             distinct += int(np.count_nonzero(weights))
             best_serials = np.concatenate([best_serials, serials[rows[firsts]][weights > 0]])
             best_weights = np.concatenate([best_weights, weights[weights > 0]])
-            size = max(self.size, int(np.count_nonzero(best_weights >= _PROTECTED)))
+            size = max(self._limit.size, int(np.count_nonzero(best_weights >= _PROTECTED)))
             if len(best_weights) > size:
                 order = np.lexsort((best_serials, -best_weights))
                 largest_cut = max(largest_cut, int(best_weights[order[size]]))

@@ -1,5 +1,6 @@
-"""Two corpora as one pool of documents, which can be dealt into new ones."""
+"""Two corpora as one pool of documents, from which new corpora are drawn."""
 
+import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
@@ -24,7 +25,7 @@ class DocumentPool:
         self.keys = list(numbers)
         self.origins = np.repeat(range(len(corpora)), [corpus.document_count for corpus in corpora])
 
-    def deal(self, chosen: np.ndarray) -> EncodedCorpus:
+    def select(self, chosen: np.ndarray) -> EncodedCorpus:
         """A corpus of the documents whose flag is set."""
         collector = Collector(self._temp_dir, False)
         for origin, (corpus, new_ids) in enumerate(zip(self._corpora, self._new_ids, strict=True)):
@@ -34,24 +35,23 @@ class DocumentPool:
                 collector.add(IdBlock(new_ids[part.ids], part.sentence_starts[1:], closes, None))
         return collector.finish(self.keys, self._corpora[0].pipeline, {})
 
+    deal = select  # FORWARD
 
-def document_lengths(corpus: EncodedCorpus) -> np.ndarray:
-    return np.diff(corpus.sentence_starts[corpus.document_starts])
+
+def document_lengths(corpus: EncodedCorpus) -> np.ndarray:  # FORWARD
+    return corpus.document_lengths
 
 
 def cut_into_passages(corpus: EncodedCorpus, count: int) -> EncodedCorpus:
     """The same text as so many untagged documents of equal length."""
     cuts = np.unique(np.linspace(0, corpus.word_count, count + 1).astype(np.int64))
     sentences = np.union1d(corpus.sentence_starts, cuts)
-    documents, untagged = np.searchsorted(sentences, cuts), np.zeros(len(cuts), np.int64)
-    no_tags = np.zeros(0, np.int32)
-    return EncodedCorpus(
-        corpus.ids, sentences, documents, corpus.keys, [], no_tags, untagged, corpus.pipeline
-    )
+    passages = EncodedCorpus.untagged(corpus.ids, sentences, np.searchsorted(sentences, cuts), corpus.keys)
+    return dataclasses.replace(passages, pipeline=corpus.pipeline)
 
 
 def _parts(corpus: EncodedCorpus, documents: np.ndarray) -> Iterator[EncodedCorpus]:
     """A few at a time, since selecting takes several times their size."""
-    blocks = np.cumsum(document_lengths(corpus)[documents]) // BLOCK
+    blocks = np.cumsum(corpus.document_lengths[documents]) // BLOCK
     for some in np.split(documents, np.flatnonzero(np.diff(blocks)) + 1) if len(documents) else ():
         yield corpus.select(some)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._messages import advice
-from embeddings.corpus.arrays import offsets_of
+from embeddings.corpus.arrays import distinct_in_order, offsets_of
 from embeddings.corpus.lexicon import (
     SENTENCE_MARK,
     ChunkCache,
@@ -25,19 +25,16 @@ from embeddings.corpus.lexicon import (
     cut_at_whitespace,
     refine_chunks,
 )
+from embeddings.corpus.unspaced import IdeographRule
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import count_lines, line_batches
 from embeddings.text import Integers, UnicodeWords
 from embeddings.text.pipeline import GIVEN, TextRules, admit, empty_token_error
-from embeddings.text.tokenizers import count_ideographs, rule_for
 
 # Less text than this is split in Python, which is quicker than loading the kernels.
 KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
-_IDEOGRAPHS_TO_SETTLE = 2000  # so that a few quoted words do not choose for the text that follows
-_IDEOGRAPH_FIRST_BYTES = range(0xE3, 0xEA)
-_REST_OF_CHUNK = re.compile(rb"[^\s\xff]+")
 _PADDING = -1
 _PLAIN_SUFFIXES = ("", ".", ".txt")
 _MAY_BE_STRUCTURE = re.compile(r"[<{\\/|_(\t]|-->| (O|[BI]-[A-Z]+)\n")
@@ -79,8 +76,7 @@ class Scanner:
         self._list_rules = self.rules if refine_lists else TextRules(on_empty=self.rules.on_empty)
         self._text_size = 0
         self._checked: set[str] = set()
-        self._chooses_rule = self.rules.tokenizer == UnicodeWords()  # for unspaced scripts
-        self._ideographs = self._ideograph_runs = 0
+        self._ideograph_rule = IdeographRule() if self.rules.tokenizer == UnicodeWords() else None
         self._gives_integers = Integers() in self.rules.token_steps
         self._padding = _Padding(self.lexicon)
 
@@ -132,24 +128,13 @@ class Scanner:
         for start in range(0, len(array), rows):
             block = array[start : start + rows]
             lengths = block.shape[1] - np.ma.getmaskarray(block).sum(axis=1)
-            distinct, inverse = _distinct_in_order(np.asarray(np.ma.compressed(block)))
+            distinct, inverse = distinct_in_order(np.asarray(np.ma.compressed(block)))
             ids = self.lexicon.number(distinct.tolist(), clean=True)[inverse]
             piece = IdBlock(ids, np.cumsum(lengths, dtype=np.int64), np.ones(len(block), bool))
             yield piece if np.ma.isMaskedArray(array) else self._padding.without(piece)
 
     def _of_text(self, piece: IdBlock) -> IdBlock:
         return self._padding.without(piece) if self._gives_integers else piece
-
-    def _choose_rule(self, block: bytes) -> None:
-        """By the Chinese and Japanese so far."""
-        if not (text := _from_ideographs(block)):
-            return
-        ideographs, runs = count_ideographs(text)
-        self._ideographs, self._ideograph_runs = self._ideographs + ideographs, self._ideograph_runs + runs
-        tokenizer = UnicodeWords(rule_for(self._ideographs, self._ideograph_runs))
-        if ideographs and tokenizer != self.rules.tokenizer:
-            self.rules = self.rules._replace(tokenizer=tokenizer)
-            vars(self).pop("_text_cache", None)
 
     @functools.cached_property
     def _text_cache(self) -> ChunkCache:
@@ -185,8 +170,10 @@ class Scanner:
             raise InputError(f"{place(batch.labels[closed])}: {error}") from None
 
     def _encode_block(self, block: bytes, sentence_end: bytes) -> Sentences:
-        if self._chooses_rule and self._ideographs < _IDEOGRAPHS_TO_SETTLE:
-            self._choose_rule(block)
+        tokenizer = self._ideograph_rule and self._ideograph_rule.after(block)
+        if tokenizer and tokenizer != self.rules.tokenizer:
+            self.rules = self.rules._replace(tokenizer=tokenizer)
+            vars(self).pop("_text_cache", None)
         self._text_size += len(block)
         if self._text_size >= KERNEL_FROM_BYTES:
             split_words = type(self.rules.tokenizer) is UnicodeWords
@@ -288,17 +275,6 @@ class _Padding:
         return piece.keeping(~is_marked) if self._is_padded else piece
 
 
-def _from_ideographs(block: bytes) -> str:
-    """Each chunk from its first possible ideograph on. A search by pattern would slow all reading."""
-    codes, first = np.frombuffer(block, np.uint8), _IDEOGRAPH_FIRST_BYTES
-    chunks, end = [], 0
-    for start in np.flatnonzero((codes >= first.start) & (codes < first.stop)).tolist():
-        if start >= end and (chunk := _REST_OF_CHUNK.match(block, start)):
-            chunks.append(chunk[0])
-            end = chunk.end()
-    return b" ".join(chunks).decode("utf-8", "ignore")
-
-
 def _negative_kinds(keys: list[Any]) -> list[int]:
     """-1 for itself, -2 for any other negative integer, and 0 for the rest."""
     return [max(key, -2) if type(key) is int and key < 0 else 0 for key in keys]
@@ -341,15 +317,3 @@ def _with_final_line_end(blocks: Iterable[bytes]) -> Iterator[bytes]:
         yield block
     if not block.endswith(b"\n"):
         yield b"\n"
-
-
-def _distinct_in_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values in order of first appearance, and each value's place among them."""
-    if len(values) and values.min() >= 0 and values.max() < 16 * len(values):
-        codes, size = values.astype(np.int64), int(values.max()) + 1  # small ids need no sorting
-    else:
-        codes, size = np.unique_inverse(values).inverse_indices, len(values)
-    positions, first = np.arange(len(values), dtype=np.int32), np.full(size, len(values), np.int32)
-    np.minimum.at(first, codes, positions)
-    is_first = (first_positions := first[codes]) == positions
-    return values[is_first], (np.cumsum(is_first) - 1)[first_positions]

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._checks import real_number, whole_number
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, WrongTypeError
 
@@ -33,7 +34,7 @@ class Vocabulary:
 
 def select_vocabulary(
     keys: Sequence[Key],
-    counts: Any,
+    counts: ArrayLike,
     *,
     min_count: int,
     max_final_vocab: int | None = None,
@@ -128,16 +129,24 @@ def _why_empty(counts: np.ndarray, total: int, cuts: list[dict[str, Any]]) -> st
     if not total:
         return "The corpus is empty: it has 0 words. Check the input and the pipeline."
     cut = next(cut["cut"] for cut in cuts if not cut["words"])
-    mend = {"min_count": "Lower min_count", "max_final_vocab": "Raise max_final_vocab"}
+    name = cut.partition("=")[0]
+    fix = {"min_count": "Lower", "max_final_vocab": "Raise"}.get(name, "Change")
     return (
-        f"No word is left in the vocabulary after {cut}: the corpus has {total:,} tokens of {len(counts):,} "
-        f"words, and the highest count is {counts.max(initial=0):,}. "
-        f"{mend.get(cut.partition('=')[0], 'Change the rule')}, or use more text."
+        f"No word is left in the vocabulary after {_as_setting(cut)}: the corpus has {total:,} tokens of "
+        f"{len(counts):,} words, and the highest count is {counts.max(initial=0):,}. "
+        f"{fix} {setting(name)}, or use more text."
     )
+
+
+def _as_setting(cut: str) -> str:
+    """A report spells each cut as Python would, such as min_count=5."""
+    name, _, value = cut.partition("=")
+    return setting(name, int(value)) if value else setting(name)
 
 
 def _log(report: dict[str, Any]) -> None:
     _logger.info("Counted {tokens:,} tokens of {words:,} words.".format(**report))
     for cut in report["cuts"]:
         share = cut["tokens"] / max(1, report["tokens"])
-        _logger.info("After {cut}: {words:,} words and {tokens:,} tokens ({0:.1%}).".format(share, **cut))
+        kept = f"{cut['words']:,} words and {cut['tokens']:,} tokens ({share:.1%})"
+        _logger.info(f"After {_as_setting(cut['cut'])}: {kept}.")

@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 
 from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, Word2Vec
 from embeddings.corpus import arrays, lexicon
-from embeddings.corpus.encoder import encode, is_log, source_stamp
-from embeddings.corpus.sorting import sorted_blocks
-from embeddings.corpus.sources import logs
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.inputs import is_log, source_stamp
+from embeddings.corpus.sources import log_order, logs
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
 from embeddings.io.tables.cells import BadCellError
 from embeddings.io.tables.times import positions
@@ -51,9 +51,9 @@ def read(text, /, **how):
     return list(Corpus(io.BytesIO(text.encode()), **LOG | how))
 
 
-def order_of(cells):
+def order_of(cells, **how):
     rows = "".join(f'u,{number},"{cell}"\n' for number, cell in enumerate(cells))
-    return list(map(int, read("user,item,time\n" + rows)[0].words))
+    return list(map(int, read("user,item,time\n" + rows, **how)[0].words))
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def log(tmp_path):
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(logs, "_BATCH_ROWS", 97)
-    monkeypatch.setattr(logs, "_RUN_TOKENS", 113)
+    monkeypatch.setattr(log_order, "_RUN_LENGTH", 113)
     monkeypatch.setattr(arrays, "_SPILL_BYTES", 500)
     monkeypatch.setattr(lexicon, "LEXICON_LIMIT", 5)
 
@@ -96,12 +96,11 @@ def test_every_kind_of_table_gives_the_same_documents(tmp_path, log, kind, littl
 
 
 @pytest.mark.parametrize("groups", [1, 7, 5000])
-def test_sorting_holds_little_at_a_time_however_the_records_fall(groups):
-    records = np.zeros(5000, [("group", np.int32), ("place", np.int64)])
-    records["group"], records["place"] = np.random.default_rng(1).integers(0, groups, 5000), np.arange(5000)
-    blocks = list(sorted_blocks(np.array_split(records, 17), records.dtype, None))
-    assert np.array_equal(np.concatenate(blocks), np.sort(records))
-    assert max(map(len, blocks)) <= 2 * 295
+def test_sorting_holds_little_at_a_time_however_the_records_fall(groups, little_memory):
+    keys = np.random.default_rng(1).integers(0, groups, 5000)
+    blocks = list(log_order.sorted_records([keys], {"row": np.arange(5000)}, None))
+    assert np.array_equal(np.concatenate(blocks)["row"], np.argsort(keys, kind="stable"))
+    assert max(map(len, blocks)) <= 2 * 113
 
 
 @pytest.mark.parametrize(
@@ -121,6 +120,23 @@ def test_sorting_holds_little_at_a_time_however_the_records_fall(groups):
         ["31 Dec 2019", "Feb 5, 2020", "06-Apr-2020"],
         ["Fri, 03 Apr 2020 10:00:00 GMT", "03/Apr/2020:09:00:00 -0700"],
         ["9:05", "10:00:00.5", "1:00 pm"],
+        ["9:05", "10:00", "100:00"],
+        ["30/12/20", "31/12/20", "01/01/21"],
+        ["98/12/31", "99/01/01"],
+        ["01/01/2020", "03/04/2020"],
+        ["12/1/2010 8:26", "12/1/2010 10:26"],
+        ["1,234", "2,345"],
+        ["Sun Dec 04 04:47:44 2005", "Mon Dec  5 03:00:00 2005"],
+        ["Wed Oct 10 20:19:24 +0000 2018", "Wed Oct 10 14:00:00 PDT 2018"],
+        [
+            "Mon, 14 May 2001 16:39:00 -0700 (PDT)",
+            "Tue May 15 2001 02:00:00 GMT+0200 (Central European Time)",
+        ],
+        ["2020-03-01 09:00 CET", "2020-03-01 10:00 CET"],
+        ["Sept. 3rd, 2020 at 9:00 a.m.", "September 3, 2020 1:00 PM", "October 2020"],
+        ["20200403T091500", "20200403T101500"],
+        ["2019Q4", "2020Q1"],
+        ["step9", "step10", "step011"],
     ],
     ids=lambda cells: cells[0],
 )
@@ -131,7 +147,15 @@ def test_order_is_by_number_or_time(rising):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["01/01/2020", "03/04/2020"], r"'03/04/2020' \(.*line 3\) may have the day or the month first"),
+        (["04/03/2020", "03/04/2020"], r"line 2\) may have the day or the month first.* time_format="),
+        (["20/12/31", "21/01/01"], "the day or the year first"),
+        (["59:30", "1:02:03"], "the hours or the minutes first"),
+        (["2020-04-03", "25/04/2020"], "Write all its cells in one way"),
+        (["2020-03-01 09:00 CET", "2020-04-01 10:00 CEST"], "in CEST, but .* in CET"),
+        (["2020:01:02 10:11:12"], "time_format= names any other"),
+        (["1.234", "1,234", "5"], "'1,234' .* decimal or a thousands"),
+        (["morning", "evening"], "holds 'morning'"),
+        (["step1", "try2"], "'try' with a number, but 'step1'"),
         (["25/04/2020", "04/25/2020"], "line 3.* month first, but .*line 2.* day first"),
         (["1,234", "5"], "decimal or a thousands"),
         (["5", "2020-01-01"], "is a time without a zone, but '5' .* is a number"),
@@ -151,11 +175,51 @@ def test_a_late_cell_settles_how_dates_are_written(little_memory):
     assert order_of(["03/04/2020"] * 200 + ["04/03/2020", "25/04/2020"]) == [200, *range(200), 201]
 
 
-def test_text_is_ordered_by_its_number_or_refused():
-    assert order_of(["step10", "step9", "step011"]) == [1, 0, 2]
-    for cells in (["morning", "evening"], ["step1", "try2"]):
-        with pytest.raises(InputError, match=cells[0]):
-            order_of(cells)
+def test_readings_need_agree_only_within_each_group(little_memory):
+    rows = [
+        f"{day},{hour},{day} {hour}:00\n" for hour in range(23, -1, -1) for day in ("1/2/2020", "2/1/2020")
+    ]
+    text = "user,item,time\n" + "".join(rows * 5)
+    assert [words[::5] for words, _ in read(text)] == [list(map(str, range(24)))] * 2
+    with pytest.raises(InputError, match="time_format"):
+        read(text + "2/1/2020,late,1/2/2020\n")
+
+
+@pytest.mark.parametrize(
+    ("time_format", "rising"),
+    [
+        ("%d/%m/%Y", ["04/03/2020", "03/04/2020"]),
+        ("%m/%d/%Y", ["03/04/2020", "04/03/2020"]),
+        ("%y.%m.%d", ["20.12.31", "21.01.01"]),
+        ("%d%m%Y", ["31122019", "01012020"]),
+        ("%b %d %H:%M:%S", ["Feb 29 10:00:00", "Mar  1 09:00:00"]),
+        ("%Hh%M %z", ["10h00 +0900", "02h00 +0000"]),
+    ],
+)
+def test_time_format_settles_a_tie_or_names_another_format(time_format, rising):
+    assert order_of(rising[::-1], time_format=time_format) == [1, 0]
+
+
+def test_time_format_serves_the_columns_that_it_fits():
+    text = "user,visit,time,item\na,1,03/04/20,y\na,1,04/03/20,x\na,2,01/01/20,z\n"
+    assert read(text, order_by=["visit", "time"], time_format="%d/%m/%y")[0].words == ["x", "y", "z"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "time_format", "error", "message"),
+    [
+        (["2020-04-03"], "%d/%m/%Y", InputError, "does not fit '2020-04-03' .*line 2"),
+        (["03/04/2020", "04/25/2020"], "%d/%m/%Y", InputError, "line 3.* but .* in the given format"),
+        (["03/04/2020", "soon"], "%d/%m/%Y", InputError, "line 3: .* in the format '%d/%m/%Y'"),
+        *(
+            (["1"], wrong, SettingError, "codes of Python's strptime")
+            for wrong in ("dd/mm/yy", "%d %d", "%q", 5)
+        ),
+    ],
+)
+def test_a_time_format_that_does_not_fit_is_refused(cells, time_format, error, message):
+    with pytest.raises(error, match=message):
+        order_of(cells, time_format=time_format)
 
 
 def test_the_hour_that_comes_twice_is_told_apart():
@@ -224,6 +288,16 @@ def test_missing_users_do_not_become_one_user():
         assert read(text, on_error="skip") == [(["y"], ["a"])]
 
 
+@pytest.mark.parametrize("dtype", [object, "float64", "Int64", "string", "category", "datetime64[ns]"])
+def test_missing_users_of_a_frame_do_not_become_one_user(dtype):
+    pandas = pytest.importorskip("pandas")
+    frame = pandas.DataFrame(
+        {"user": pandas.Series([None, 1, None]).astype(dtype), "item": list("xyz"), "time": 1}
+    )
+    with pytest.warns(EmbeddingsWarning, match="Skipped 2 .* 'user' is empty"):
+        assert [words for words, _ in Corpus(frame, **LOG, on_error="skip")] == [["y"]]
+
+
 def test_whole_texts_are_items_only_on_request():
     name = "I would not buy this again at any price"
     with pytest.raises(InputError, match="whole texts"):
@@ -243,7 +317,9 @@ def test_settings_that_cannot_apply_are_refused(log, tmp_path):
     Corpus(log, **LOG).save(saved := tmp_path / "saved.emb")
     for source, how in [
         (log, {"order_by": "time"}),
+        (log, {"group_by": "user", "time_format": "%Y"}),
         (log, {"where": {"split": []}}),
+        (log, {"where": {"time": range(0)}}),
         (log, {"group_by": "user", "format": "lines"}),
         (saved, {"where": {"split": "train"}}),
     ]:
@@ -266,6 +342,26 @@ def test_where_matches_values_however_they_are_spelled():
     assert posts({"year": range(2, 4)}) == posts({"year": np.array([2, 3])}) == ["c", "e"]
     assert posts({"year": [2, 3], "ok": True}) == ["e"]
     assert posts({"in": "x"}, '{"text": "a", "in": ["x", "y"]}\n{"text": "b", "in": ["y"]}') == ["a"]
+
+
+def test_where_takes_a_range_of_any_length():
+    assert posts({"year": range(2, 10**30)}) == ["c", "e"]
+    assert posts({"year": range(-1, 10**18, 2)}) == ["a", "e"]
+    with pytest.raises(InputError, match=r"a number of range\(4, 9\) in 'year'"):
+        posts({"year": range(4, 9)})
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+def test_where_finds_a_date_among_timestamps(is_typed):
+    source = "text,at\na,2024-03-01T00:00:00\nb,2024-03-01T23:59:00\nc,2024-03-02T00:00:00\n"
+    if is_typed:
+        source = pytest.importorskip("pandas").read_csv(io.StringIO(source), parse_dates=["at"])
+
+    def at(value):
+        return sum(Corpus(source if is_typed else io.StringIO(source), where={"at": value}), [])
+
+    assert at(datetime.date(2024, 3, 1)) == at("2024-03-01") == at(np.datetime64("2024-03-01")) == ["a", "b"]
+    assert at(datetime.datetime(2024, 3, 1, 23, 59)) == at("2024-03-01 23:59") == ["b"]
 
 
 def test_where_says_what_it_missed():
@@ -323,4 +419,5 @@ def test_the_flags(log, capsys, monkeypatch):
     assert list(Corpus("s.emb")) == list(Corpus(log, **LOG, where=where))
     assert "repeat --where" in run(f"vocab {flags} --where user=u1,u2", 1).err
     assert "split=train" in run(f"vocab {flags} --where split!=test", 2).err
+    assert "--time-format %d/%m does not fit" in run(f"vocab {flags} --time-format %d/%m", 1).err
     assert "Give --group-by too" in run("vocab log.csv --order-by time", 2).err

@@ -18,7 +18,8 @@ from embeddings import (
     TaggedLineDocument,
 )
 from embeddings.corpus import lexicon
-from embeddings.corpus.encoder import encode, source_stamp
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.inputs import source_stamp
 from embeddings.errors import (
     EmbeddingsWarning,
     FileError,

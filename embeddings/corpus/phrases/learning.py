@@ -13,10 +13,9 @@ from embeddings._checks import positive_number, real_number, whole_number
 from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import input_of, is_one_shot, plan_reading
+from embeddings.corpus.inputs import Input, Readable, Stage, input_of, is_one_shot, scan
 from embeddings.corpus.lexicon import IdBlock, Lexicon
-from embeddings.corpus.phrase_counts import PhraseCounts, hash_strings
-from embeddings.corpus.phrase_stages import CountingStage, PhraseStage, join_known
+from embeddings.corpus.phrases.counts import PhraseCounts, hash_strings
 from embeddings.corpus.phrases.scores import (
     BUILT_IN,
     Scoring,
@@ -25,9 +24,10 @@ from embeddings.corpus.phrases.scores import (
     scoring_name,
     scoring_named,
 )
-from embeddings.corpus.reading import Input, Readable, Source
+from embeddings.corpus.phrases.stages import CountingStage, PhraseStage, join_known
 from embeddings.corpus.scanner import Scanner
-from embeddings.corpus.sources.memory import Encoded, checked_tokens
+from embeddings.corpus.sources.memory import checked_tokens
+from embeddings.corpus.sources.source import Source
 from embeddings.errors import FormatError, SettingError, StateError, WrongTypeError
 from embeddings.io.key_packing import pack_keys, unpack_keys
 from embeddings.io.model_file import open_kind, save_kind
@@ -76,11 +76,8 @@ class _Joiner(HoldsPhrases):
 
         A `Corpus` stays one, so a model trained on it keeps its pipeline and these phrases.
         """
-        if isinstance(sentence, Readable) and (taken := input_of(sentence)).settings.is_raw:
-            joined: Any = copy.copy(sentence)
-            stages = (*taken.settings.phrases, self._as_stage())
-            joined._hold(taken.source, taken.settings._replace(phrases=stages))
-            return joined
+        if isinstance(sentence, Readable) and input_of(sentence).settings.is_raw:
+            return sentence._with_phrases(self._as_stage())
         if isinstance(sentence, Readable | EncodedCorpus):
             return _JoinedCorpus(sentence, self)
         if isinstance(sentence, str | bytes):
@@ -131,8 +128,12 @@ class _Joiner(HoldsPhrases):
     def _join(self, pieces: Iterable[IdBlock], lexicon: Lexicon) -> Iterator[IdBlock]:
         raise NotImplementedError
 
-    def _as_stage(self) -> Any:
+    def _as_stage(self) -> Stage:
         return self._phrase_table()
+
+    def _applied_to(self, corpus: object) -> "_JoinedCorpus":
+        """Pickles of `phrases[corpus]` call this by name, and so name no private class."""
+        return _JoinedCorpus(corpus, self)
 
     def _saved_settings(self) -> dict[str, Any]:
         settings = {name: getattr(self, name) for name in ("min_count", "threshold", "delimiter")}
@@ -181,11 +182,10 @@ class Phrases(_Joiner):
 
     def add_vocab(self, sentences: Any) -> None:
         """Add the counts of a corpus: token lists, a Corpus, a LineSentence."""
-        plan = plan_reading(sentences, False)
-        lexicon = plan.scanner.lexicon
+        pieces, lexicon = scan(sentences, tagged=False)
         stage, settled = CountingStage(lexicon, self.connector_words, self.delimiter), len(self.vocab)
         try:
-            for piece in plan.pieces():
+            for piece in pieces:
                 stage.count(piece, self.vocab)
                 self.corpus_word_count += len(piece.ids)
                 # A bound rather than the size so far, which would make pruning depend on the threads' timing.
@@ -304,12 +304,12 @@ class Phrases(_Joiner):
         hashes = word_hashes[ids[found.firsts]], word_hashes[ids[found.lasts]], found.hashes
         return self._scores(*map(self.vocab._counts_of, hashes))
 
-    def _as_stage(self) -> Any:
+    def _as_stage(self) -> Stage:
         """Exporting cannot tell where the words of new_york_times meet. Only a corpus shows that."""
         return self if self._saw_delimiter else self._phrase_table()
 
     def _phrases_in(self, corpus: EncodedCorpus) -> dict[str, float]:
-        best, scanner = np.full(len(self.vocab), -np.inf), Scanner(tagged=False)
+        best = np.full(len(self.vocab), -np.inf)
 
         def record(found: Candidates, ids: np.ndarray, word_hashes: np.ndarray) -> np.ndarray:
             scores = self._scores_of(found, ids, word_hashes)
@@ -317,9 +317,9 @@ class Phrases(_Joiner):
             np.maximum.at(best, self.vocab._index.find(found.hashes[passed]), scores[passed])
             return passed
 
-        stage = PhraseStage(scanner.lexicon, self.connector_words, self.delimiter)
-        for _ in stage.join(Encoded(corpus).pieces(scanner), record):
-            scanner.lexicon.clear_if_full()
+        pieces, lexicon = scan(corpus, tagged=False)
+        for _ in PhraseStage(lexicon, self.connector_words, self.delimiter).join(pieces, record):
+            lexicon.clear_if_full()
         entries = np.flatnonzero(best > self.threshold)
         return dict(zip(self.vocab._spellings(entries), best[entries].tolist(), strict=True))
 
@@ -341,7 +341,7 @@ class Phrases(_Joiner):
         _logger.info(f"Found {len(scores):,} phrases.")
         return PhraseTable(scores, self.connector_words, self.delimiter)
 
-    def _settings(self) -> Hashable:
+    def _stamp(self) -> Hashable:
         counted = self.corpus_word_count, len(self.vocab)
         return repr(self._saved_settings()), self.max_vocab_size, self.scoring, counted
 
@@ -424,6 +424,9 @@ class _JoinedCorpus(Readable):
 
     def __init__(self, corpus: Any, phrases: _Joiner) -> None:
         self._corpus, self._phrases, self._is_one_shot = corpus, phrases, is_one_shot(corpus)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return self._phrases._applied_to, (self._corpus,)
 
     def __len__(self) -> int:
         return len(self._corpus)

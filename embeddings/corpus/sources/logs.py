@@ -12,19 +12,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._messages import setting
 from embeddings._types import Key, PathLike
-from embeddings.corpus.arrays import BLOCK, Spool, count_ids, gather_lists, offsets_of
+from embeddings.corpus.arrays import Spool, count_ids, distinct_in_order, gather_lists, offsets_of
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Scanner
-from embeddings.corpus.sorting import sorted_blocks
+from embeddings.corpus.sources.log_order import ColumnOrder, sorted_records
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
 from embeddings.io.tables.table import Row, Table
-from embeddings.io.tables.times import COMMA, POINT, Positions, positions
+from embeddings.io.tables.times import IN_GIVEN_FORMAT, positions
 from embeddings.text import SplitSentences
 
 _BATCH_ROWS = 1 << 13
-_RUN_TOKENS = BLOCK // 2
 _SENTENCE_END = -1  # among the ids
 
 
@@ -55,62 +55,12 @@ class _Column(NamedTuple):
             return {}
         return {row: str(each) for row, each in enumerate(self.by_row()) if type(each) is BadCellError}
 
+    def shown(self, table: Table, lines: Sequence[int], code: int) -> str:
+        """A distinct cell, with the first place where it stands."""
+        return f"{str(self.cells[code])!r:.50} ({table.place(lines[int(np.argmax(self.codes == code))])})"
+
     def by_row(self) -> list[Any]:
         return list(map(self.meanings.__getitem__, self.codes.tolist()))
-
-
-class _Order:
-    """The tokens' positions by one column, under every reading that has fitted all of its cells so far."""
-
-    def __init__(self, name: str, folder: PathLike | None) -> None:
-        self._name, self._folder = name, folder
-        self._readings: dict[str, Spool] = {}
-        self._witness = ""  # the cell that last narrowed them
-        self._doubtful = ""  # the first on which they disagree
-
-    def add(self, column: _Column, tokens: np.ndarray, place: Callable[[int], str]) -> None:
-        """`tokens` is the count of each row, and `place` names a row."""
-
-        def shown(code: int) -> str:
-            return f"{str(column.cells[code])!r:.50} ({place(int(np.argmax(column.codes == code)))})"
-
-        found: list[Positions] = column.meanings
-        if not self._readings:
-            self._readings = {way: Spool(np.complex128, self._folder) for way in found[0]}
-            self._witness = shown(0)
-        ways = self._readings.keys()
-        for code, own in enumerate(found):
-            if not ways <= own.keys():
-                if ways.isdisjoint(own):
-                    raise InputError(
-                        f"Cannot order by {self._name!r}: {shown(code)} is {next(iter(own))}, but "
-                        f"{self._witness} is {next(iter(ways))}. Write all its cells in one way."
-                    )
-                self._readings = {way: spool for way, spool in self._readings.items() if way in own}
-                ways, self._witness = self._readings.keys(), shown(code)
-        values = np.array([[own[way] for own in found] for way in ways], np.complex128)
-        if not self._doubtful and (differ := (values != values[0]).any(axis=0)).any():
-            code = int(differ.argmax())
-            # With nothing else to go by, 1.234 is what programs write. 1,234 could be either.
-            self._doubtful = "" if POINT in ways and "," not in column.cells[code] else shown(code)
-        for spool, row in zip(self._readings.values(), values, strict=True):
-            spool.extend(row[column.codes].repeat(tokens))
-
-    def finish(self) -> np.ndarray:
-        if len(self._readings) > 1 and self._doubtful:
-            mend = "numbers plainly, like 1234.5" if COMMA in self._readings else "dates like 2020-04-03"
-            doubt = (
-                "have a decimal or a thousands separator"
-                if COMMA in self._readings
-                else ("have the day or the month first")
-            )
-            raise InputError(
-                f"Cannot order by {self._name!r}: {self._doubtful} may {doubt}, and no other cell tells "
-                f"which. Write {mend}."
-            )
-        values = next(iter(self._readings.values())).finish()
-        self._readings.clear()
-        return values
 
 
 class Log:
@@ -120,14 +70,15 @@ class Log:
         self,
         group_by: Sequence[str],
         order_by: Sequence[str],
+        time_format: str | None,
         tags: Sequence[str],
         scanner: Scanner,
         folder: PathLike | None,
     ) -> None:
         self._group_by, self._order_by, self._tag_columns = group_by, order_by, tags
-        self._scanner, self._folder = scanner, folder
+        self._time_format, self._scanner, self._folder = time_format, scanner, folder
         self._ids, self._owners = Spool(np.int32, folder), Spool(np.int32, folder)  # for each token
-        self._orders = [_Order(name, folder) for name in order_by]
+        self._orders = [ColumnOrder(name, folder) for name in order_by]
         self._groups: dict[str, int] = collections.defaultdict(itertools.count().__next__)
         self._are_integers = len(group_by) == 1  # the groups, so far
         self._tags: dict[int, dict[Key, None]] = collections.defaultdict(dict)  # by group, from tag columns
@@ -137,15 +88,17 @@ class Log:
         """The corpus's or the model's. Without one, a cell is a token."""
         return self._scanner.refines_lists
 
-    def add(self, table: Table, text: Sequence[str], rows_of: Callable[[list[str]], Iterator[Row]]) -> None:
+    def add(
+        self, table: Table, text: Sequence[str], rows_of: Callable[[Table, list[str]], Iterator[Row]]
+    ) -> None:
         roles: list[tuple[Sequence[str], Callable[[str, Any], Any]]] = [
-            (text, _content if self.has_pipeline else self._keys),
-            (self._group_by, self._group_key),
-            (self._order_by, positions),
+            (text, _content if self.has_pipeline else _item_keys),
+            (self._group_by, _group_key),
+            (self._order_by, lambda name, cell: positions(name, cell, self._time_format)),
             (self._tag_columns, cell_tags),
         ]
         meanings = [functools.partial(meaning, name) for names, meaning in roles for name in names]
-        rows = rows_of([table.find(name) for names, _ in roles for name in names])
+        rows = rows_of(table, [name for names, _ in roles for name in names])
         for numbers, cells in _batches(rows, len(meanings)):
             lines, columns = _sound_rows(table, numbers, cells, meanings)
             if lines:
@@ -163,12 +116,13 @@ class Log:
         groups, owners = list(self._groups), self._owners.finish()
         self._groups.clear()
         ends, start, first = np.cumsum(count_ids(owners, len(groups))), 0, 0
-        for ids in self._sorted_ids(owners):
+        sort_keys = [owners, *(order.finish(owners) for order in self._orders)]
+        for records in sorted_records(sort_keys, {"id": self._ids.finish()}, self._folder):
+            ids = records["id"]
             last = int(np.searchsorted(ends, start + len(ids), "right"))
             piece = _as_piece(ids, ends[first:last] - start)
-            distinct, places, inverse = np.unique(piece.ids, return_index=True, return_inverse=True)
-            numbers, order = np.empty(len(distinct), np.int32), np.argsort(places)
-            numbers[order] = lexicon.number([keys[id] for id in distinct[order].tolist()], clean=True)
+            distinct, inverse = distinct_in_order(piece.ids)
+            numbers = lexicon.number([keys[id] for id in distinct.tolist()], clean=True)
             yield piece._replace(ids=numbers[inverse], tags=self._tags_of(groups, range(first, last)))
             start, first = start + len(ids), last
 
@@ -186,7 +140,14 @@ class Log:
         self._ids.extend(ids)
         self._owners.extend(owners.repeat(tokens))
         for kept, column in zip(self._orders, order, strict=True):
-            kept.add(column, tokens, lambda row: table.place(lines[row]))
+            kept.add(
+                column.meanings, column.codes.repeat(tokens), functools.partial(column.shown, table, lines)
+            )
+        if self._time_format and not any(IN_GIVEN_FORMAT in kept.readings for kept in self._orders):
+            raise InputError(
+                f"{setting('time_format', self._time_format)} does not fit {self._orders[0].witness}. "
+                "Correct it, or leave it out for numbers, usual formats and cells that are times already."
+            )
         for column in tags:
             for owner, own in zip(owners.tolist(), column.by_row(), strict=True):
                 self._tags[owner].update(dict.fromkeys(own))
@@ -223,38 +184,6 @@ class Log:
         names = map("|".join, zip(*(column.by_row() for column in spelled), strict=True))
         return np.array(list(map(self._groups.__getitem__, names)))
 
-    def _keys(self, name: str, cell: Any) -> list[Key]:
-        if type(cell) is int:
-            return [cell]
-        if not isinstance(cell, str):
-            if isinstance(cell, set | frozenset):  # a set's own order changes from process to process
-                cell = sorted(cell, key=str)
-            _require_filled(name, cell)
-            return cell_tags(name, cell, "value")
-        if is_missing_mark(key := cell.strip()):
-            raise BadCellError(f"the cell in {name!r} is {key!r}, which stands for a missing value")
-        return [key] if key else _require_filled(name, key)
-
-    def _group_key(self, name: str, cell: Any) -> Key:
-        if is_sequence(cell) or isinstance(cell, set | frozenset):
-            raise BadCellError(f"{name!r} holds the list {cell!r:.40}, and a row belongs to one group")
-        return self._keys(name, cell)[0]
-
-    def _sorted_ids(self, owners: np.ndarray) -> Iterator[np.ndarray]:
-        orders = {f"order {number}": order.finish() for number, order in enumerate(self._orders)}
-        fields = {"owner": owners, **orders, "place": np.zeros(0, np.int64), "id": self._ids.finish()}
-        dtype = np.dtype([(name, values.dtype) for name, values in fields.items()])
-
-        def block(start: int) -> np.ndarray:
-            stop = min(len(owners), start + _RUN_TOKENS)
-            records = np.empty(stop - start, dtype)
-            for name, values in fields.items():
-                records[name] = np.arange(start, stop) if name == "place" else values[start:stop]
-            return records
-
-        blocks = map(block, range(0, len(owners), _RUN_TOKENS))
-        return (records["id"] for records in sorted_blocks(blocks, dtype, self._folder))
-
     def _tags_of(self, groups: list[str], numbers: range) -> list[Sequence[Any]] | None:
         if self._scanner.tagged is False:
             return None
@@ -290,16 +219,31 @@ def _sound_rows(
     return lines, columns
 
 
-def _require_filled(name: str, cell: Any) -> Any:
-    if not is_sequence(cell) and (
-        cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
-    ):
-        raise BadCellError(f"the cell in {name!r} is empty")
-    return cell
+def _item_keys(name: str, cell: Any) -> list[Key]:
+    if type(cell) is int:
+        return [cell]
+    if isinstance(cell, str) and is_missing_mark(cell := cell.strip()):
+        raise BadCellError(f"the cell in {name!r} is {cell!r}, which stands for a missing value")
+    if isinstance(cell, set | frozenset):  # a set's own order changes from process to process
+        cell = sorted(cell, key=str)
+    return [cell] if type(cell) is str and cell else cell_tags(name, _filled(name, cell), "value")
+
+
+def _group_key(name: str, cell: Any) -> Key:
+    if is_sequence(cell) or isinstance(cell, set | frozenset):
+        raise BadCellError(f"{name!r} holds the list {cell!r:.40}, and a row belongs to one group")
+    return _item_keys(name, cell)[0]
 
 
 def _content(name: str, cell: Any) -> str | list[Any]:
-    return cell_text([_require_filled(name, cell)], [name])
+    return cell_text([_filled(name, cell)], [name])
+
+
+def _filled(name: str, cell: Any) -> Any:
+    is_blank = not cell.strip() if isinstance(cell, str) else not is_sequence(cell) and cell != cell
+    if is_blank or cell is None:
+        raise BadCellError(f"the cell in {name!r} is empty")
+    return cell
 
 
 def _escaped(key: Key) -> str:

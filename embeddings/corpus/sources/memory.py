@@ -10,8 +10,8 @@ import numpy as np
 from embeddings.corpus.arrays import BLOCK
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import LEXICON_LIMIT, IdBlock
-from embeddings.corpus.reading import Source
 from embeddings.corpus.scanner import Document, Scanner
+from embeddings.corpus.sources.source import Source
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.text.pipeline import admit
 
@@ -27,7 +27,7 @@ class Texts(Source):
         return "texts"
 
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
-        return scanner.documents(self._documents(), _document_place)
+        return scanner.documents(self._documents(), document_place)
 
     def _documents(self) -> Iterator[Document]:
         texts, tags, absent = self.texts, self.tags, object()
@@ -59,7 +59,7 @@ class TokenLists(Source):
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         if isinstance(self.lists, np.ndarray) and self.lists.dtype.kind not in "OUT":
             return scanner.array(checked_array(self.lists, "The array"))
-        return scanner.documents(self._documents(scanner.tagged), _document_place)
+        return scanner.documents(self._documents(scanner.tagged), document_place)
 
     def _documents(self, tagged: bool | None) -> Iterator[Document]:
         source = self.lists
@@ -88,6 +88,9 @@ class Encoded(Source):
     def stamp(self) -> Hashable:
         return self.corpus.fingerprint
 
+    def facts(self) -> dict[str, object]:
+        return dict(self.corpus.report)
+
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         corpus, lexicon = self.corpus, scanner.lexicon
         generation, sentence, document = 0, 0, 0
@@ -115,6 +118,17 @@ class Encoded(Source):
             tags = _tags_of(corpus, document, documents) if has_tags else None
             yield IdBlock(ids, sentence_ends[sentence:sentences] - start, closes, tags)
             sentence, document = sentences, documents
+
+
+def check_items(name: str, values: object) -> None:
+    """Refuse what a loop would take apart into something other than an item for each document."""
+    if hasattr(values, "columns"):
+        raise WrongTypeError(f"{name} is a table. Pass one column of it, or Corpus(frame, text=COLUMN).")
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise WrongTypeError(
+            f"{name} has an item for each text, and is {values!r:.60}. For one text write {name}=[...], "
+            "and for a file Corpus(path)."
+        )
 
 
 def checked_array(array: np.ndarray, name: str) -> np.ndarray:
@@ -179,7 +193,7 @@ def _check_corpus(source: Any) -> None:
         raise WrongTypeError(f"A corpus is an iterable of token lists, not {source!r:.60}.{mend}")
 
 
-def _document_place(number: int) -> str:
+def document_place(number: int) -> str:
     return f"Document {number:,}"
 
 

@@ -1,33 +1,31 @@
 """The source beneath gensim's readers: tokenized text, a sentence or a document on each line."""
 
-import os
 from collections.abc import Hashable, Iterator
 
 import numpy as np
 
 from embeddings.corpus.lexicon import IdBlock
-from embeddings.corpus.reading import Source
 from embeddings.corpus.scanner import Scanner
-from embeddings.corpus.sources.files import File, Files, find_files, rewound, stamp_files
+from embeddings.corpus.sources.files import Files
+from embeddings.corpus.sources.finding import File
 from embeddings.corpus.sources.table_rows import DocumentColumns
-from embeddings.io.decoding import read_blocks
-from embeddings.io.streams import open_bytes
 from embeddings.io.tables.open_table import ReadOptions
 
 
-class Lines(Source):
+class Lines(Files):
     """Sentences of up to `longest` tokens, from the first `limit` lines of each file.
 
     With no `longest`, each line is a numbered document, even a blank one.
     """
 
-    def __init__(self, files: list[File], longest: int | None, limit: int | None, is_one_shot: bool) -> None:
-        self.files, self.longest, self.limit, self.is_one_shot = files, longest, limit, is_one_shot
-        self.is_portable = limit is None and not is_one_shot and all(map(_has_path, files))
+    def __init__(self, files: list[File], longest: int | None, limit: int | None) -> None:
+        super().__init__(files, DocumentColumns(), ReadOptions("lines"))
+        self.longest, self.limit = longest, limit
+        self.is_portable &= limit is None
 
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         for file in self.files:
-            lines = _lines(file, scanner)
+            lines = Files([file], self.columns, self.options).pieces(scanner)
             lines = lines if self.limit is None else _first(lines, self.limit)
             if self.longest is not None:
                 yield from _as_sentences(lines, min(self.longest, 1 << 60))
@@ -35,26 +33,8 @@ class Lines(Source):
                 yield from _numbered(lines) if scanner.tagged is None else lines
 
     def stamp(self) -> Hashable | None:
-        stamps = stamp_files(self.files)
-        return stamps and (stamps, self.longest, self.limit)
-
-    def split(self, count: int) -> list["Lines"]:
-        if not self.is_portable:
-            return [self]
-        whole = Files(
-            find_files([file.source for file in self.files]), DocumentColumns(), ReadOptions("lines")
-        )
-        return [Lines(part.files, self.longest, None, False) for part in whole.split(count)]
-
-
-def _has_path(file: File) -> bool:
-    return isinstance(file.source, str | os.PathLike)
-
-
-def _lines(file: File, scanner: Scanner) -> Iterator[IdBlock]:
-    source = os.path.expanduser(file.source) if _has_path(file) else rewound(file.source)
-    with open_bytes(source, file.span) as stream:
-        yield from scanner.lines(read_blocks(stream), stream.name)
+        stamp = super().stamp()
+        return stamp and (stamp, self.longest, self.limit)
 
 
 def _numbered(pieces: Iterator[IdBlock]) -> Iterator[IdBlock]:

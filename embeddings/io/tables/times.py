@@ -1,58 +1,104 @@
-"""Where a cell comes in an order: as a number, or as a time however it is spelled."""
+"""Where a cell comes in an order: as a number, a time, or a name with a number such as step10.
+
+A cell gets a position under each reading that fits it. Only the other cells of its column can tell whether
+03/04/2020 has the day or the month first.
+"""
 
 import contextlib
 import datetime
 import decimal
+import functools
 import math
 import numbers
 import re
 import unicodedata
 from typing import Any
 
+from embeddings._messages import setting
+from embeddings.errors import SettingError
 from embeddings.io.tables.cells import BadCellError, is_missing_mark, is_sequence, readings
 
 # A position is a coarse part and a fine one, since one float cannot tell nanoseconds or 64-bit ids apart.
 # They are held as a complex number, which NumPy sorts by its real part and then by the imaginary.
-Positions = dict[str, complex]  # by each way in which the cell can be read
+Positions = dict[str, complex]  # by reading, which is named as a message would name it
 
-POINT, COMMA = "a number", "a number with a decimal comma"
-_LOCAL, _ZONED, _CLOCK = "a time without a zone", "a time with a zone", "a time of day or a duration"
-_EPOCH, _ZONED_EPOCH = datetime.datetime(1970, 1, 1), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name[:end]: n for n, name in enumerate(_MONTHS.split(), 1) for end in (3, 4, None)}
-_TIME = (
-    r"(?P<hour>\d{1,4}):(?P<minute>[0-5]\d)(:(?P<second>[0-6]\d)([.,](?P<fraction>\d+))?)?"
-    r"\s?((?P<half>[ap])\.?m\.?)?"
+POINT, COMMA, IN_GIVEN_FORMAT = "a number", "a number with a decimal comma", "a time in the given format"
+_LOCAL, _ZONED, _DURATION = "a time without a zone", "a time with a zone", "a time of day or a duration"
+MINUTES = "minutes and seconds"
+_DAY_FIRST, _MONTH_FIRST, _YEAR_FIRST = ", day first", ", month first", ", year first"
+# The usual dates, with a space for any separator, and the reading of each. Those that cannot be mistaken for
+# each other share a reading, so one column may mix them.
+_DATES = {
+    **dict.fromkeys(["%Y %m %d", "%Y %m", "%Y %b %d", "%Y %b", "%b %Y"], ""),
+    **dict.fromkeys(["%d %b %Y", "%d %b %y", "%b %d %Y", "%b %d %y"], ""),
+    **dict.fromkeys(["%d %m %Y", "%d %m %y"], _DAY_FIRST),
+    **dict.fromkeys(["%m %d %Y", "%m %d %y"], _MONTH_FIRST),
+    "%y %m %d": _YEAR_FIRST,
+}
+_FILLER = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)\b|\bat\b|\(.*\)")
+# Not left to strptime, which knows no nanoseconds, no durations over a day, and few ways to write a zone.
+_CLOCK = re.compile(
+    r"(?:(?<=\d)t|(?<!\d))(^\d{3,4}|\d\d?):([0-5]\d)(?::([0-6]\d))?(?:[.,](\d+))?(?: ?([ap])\.?m\b\.?)?"
+    r"(?: ?(z|utc?|[a-z]{1,3}[sdm]t|[cew]et)\b)?(?: ?([-+])(\d\d):?(\d\d)?)?"
 )
-_TIME_ALONE = re.compile(_TIME)
-_DATE = re.compile(
-    r"((mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>\d{1,4}|[a-z]{3,9})(?P<mark>[-/. ]) ?(?P<b>\d{1,2}|[a-z]{3,9})([-/., ] ?(?P<c>\d{1,4}))?"
-    rf"([t ,:] ?{_TIME} ?(?P<zone>z|utc|gmt|(utc|gmt)?(?P<sign>[-+])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?"
-)
+_HOURS_EAST = {"z": 0, "ut": 0, "utc": 0, "gmt": 0}  # the names that RFC 5322 gives for mail, and UTC
+_HOURS_EAST |= {"edt": -4, "est": -5, "cdt": -5, "cst": -6, "mdt": -6, "mst": -7, "pdt": -7, "pst": -8}
 _NANOSECONDS = re.compile(r"[.,]\d{6}(\d{1,3})")
-_NUMBERED = re.compile(r"([^\W\d_]+[-_ #]?)(\d+)")  # step9, step10
+_NUMBERED = re.compile(r"([^\W\d_]+[-_ #]?)(\d+)")
+_QUARTER = re.compile(r"(\d{4})[- ]?Q([1-4])")
+_EPOCH, _ZONED_EPOCH = datetime.datetime(1970, 1, 1), datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 _LONGEST = 100  # characters of any number or time
 
 
-def positions(name: str, cell: Any) -> Positions:
-    """03/04/2020 has two, between which only the other cells of its column can decide."""
-    if isinstance(cell, str):
-        return _of_text(name, unicodedata.normalize("NFKC", cell).strip())
+def check_time_format(time_format: object) -> None:
+    with contextlib.suppress(ValueError, re.error):
+        if isinstance(time_format, str) and "%" in time_format:
+            _in_format(_ZONED_EPOCH.strftime(time_format), time_format)
+            return
+    raise SettingError(
+        f"{setting('time_format')} takes the codes of Python's strptime, such as '%d.%m.%y %H:%M', "
+        f"not {time_format!r:.60}."
+    )
+
+
+def positions(name: str, cell: Any, time_format: str | None = None) -> Positions:
+    """`name` is the column's, for messages."""
     if cell is None or (not is_sequence(cell) and cell != cell):
         raise BadCellError(f"the cell in {name!r} is empty")
+    if time_format and isinstance(cell, str | int | float):
+        with contextlib.suppress(ValueError):  # another column of order_by may hold plain numbers
+            text = cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
+            return {IN_GIVEN_FORMAT: _in_format(text, time_format)}
+    if isinstance(cell, str):
+        text = unicodedata.normalize("NFKC", cell).strip()
+        if found := len(text) <= _LONGEST and _of_text(text):
+            return found
+        if not text or is_missing_mark(text):
+            raise BadCellError(f"the cell in {name!r} is {repr(text) if text else 'empty'}")
+        usual = f"a usual format ({setting('time_format', ...)} names any other)"
+        expected = f"the format {time_format!r}" if time_format else usual
+        raise BadCellError(f"{name!r} holds {text!r:.40}, not a number or a time in {expected}")
     if isinstance(cell, datetime.datetime):
         return _of_time(cell, getattr(cell, "nanosecond", 0))
-    if isinstance(cell, datetime.date):
-        return _of_time(datetime.datetime.combine(cell, datetime.time()))
-    if isinstance(cell, datetime.time):
-        return _of_text(name, cell.isoformat())
+    if isinstance(cell, datetime.date | datetime.time):
+        return _of_text(cell.isoformat())
     if isinstance(cell, datetime.timedelta):
-        return {_CLOCK: _of_span(cell, getattr(cell, "nanoseconds", 0))}
+        return {_DURATION: _of_span(cell, getattr(cell, "nanoseconds", 0))}
     if isinstance(cell, int | float | numbers.Real | decimal.Decimal):
         with contextlib.suppress(OverflowError):  # from infinity, or past the largest float
             return _of_number(cell)
     raise BadCellError(f"{name!r} holds {cell!r:.40}, which is neither a number nor a time")
+
+
+def is_year_first(reading: str) -> bool:
+    return reading.endswith(_YEAR_FIRST)
+
+
+def _in_format(text: str, time_format: str) -> complex:
+    if not re.search("%[YyGcx]", time_format):  # strptime would assume 1900, which has no 29 February
+        text, time_format = f"2000 {text}", f"%Y {time_format}"
+    (position,) = _of_time(datetime.datetime.strptime(text, time_format)).values()
+    return position
 
 
 def _of_number(value: Any) -> Positions:
@@ -61,7 +107,7 @@ def _of_number(value: Any) -> Positions:
     return {POINT: position, COMMA: position}
 
 
-def _of_span(span: datetime.timedelta, nanoseconds: int) -> complex:
+def _of_span(span: datetime.timedelta, nanoseconds: int = 0) -> complex:
     return complex(span.days * 86400 + span.seconds, span.microseconds * 1000 + nanoseconds)
 
 
@@ -70,66 +116,67 @@ def _of_time(time: datetime.datetime, nanoseconds: int = 0) -> Positions:
     return {kind: _of_span(datetime.datetime.__sub__(time, epoch), nanoseconds)}  # pandas' own is slow
 
 
-def _of_text(name: str, text: str) -> Positions:
-    if len(text) > _LONGEST:
-        raise _unordered(name, text)
+def _of_text(text: str) -> Positions:
     if text.isdecimal():
         return _of_number(int(text))
-    if text[4:5] == "-":
+    if text[4:5] == "-" or text[8:9] == "T":
         try:
-            finer = len(text) > 26 and _NANOSECONDS.search(text)
+            finer = len(text) > 22 and _NANOSECONDS.search(text)
             return _of_time(
                 datetime.datetime.fromisoformat(text), int(finer[1].ljust(3, "0")) if finer else 0
             )
         except ValueError:
             pass
-    if not text or is_missing_mark(text):
-        raise BadCellError(f"the cell in {name!r} is {repr(text) if text else 'empty'}")
+    if ":" in text:
+        return _with_a_clock(" ".join(text.lower().split()))
     if (values := readings(text)) and all(map(math.isfinite, values.values())):
         return {POINT if mark == "." else COMMA: complex(value) for mark, value in values.items()}
-    lower = " ".join(text.lower().split())
-    if clock := _TIME_ALONE.fullmatch(lower):
-        return {_CLOCK: _since_midnight(clock)}
-    if (date := _DATE.fullmatch(lower)) and (found := _of_date(date)):
-        return found
+    if days := _of_date(text.lower()):
+        return {_LOCAL + reading: day for reading, day in days.items()}
+    if quarter := _QUARTER.fullmatch(text):
+        return {"a quarter": complex(int(quarter[1]), int(quarter[2]))}
     if numbered := _NUMBERED.fullmatch(text):
         return {f"{numbered[1]!r} with a number": _of_number(int(numbered[2]))[POINT]}
-    raise _unordered(name, text)
+    return {}
 
 
-def _unordered(name: str, text: str) -> BadCellError:
-    return BadCellError(f"{name!r} holds {text!r:.40}, not a number or a time like 2020-04-03 15:30")
-
-
-def _since_midnight(parts: re.Match[str]) -> complex:
-    hour = int(parts["hour"] or 0)
-    if parts["half"]:
-        hour = hour % 12 + 12 * (parts["half"] == "p")
-    seconds = 3600 * hour + 60 * int(parts["minute"] or 0) + int(parts["second"] or 0)
-    return complex(seconds, int((parts["fraction"] or "")[:9].ljust(9, "0")))
-
-
-def _of_date(parts: re.Match[str]) -> Positions:
-    a, b, c = parts["a"], parts["b"], parts["c"]
-    is_year_first = len(a) == 4 and a.isdigit()
-    ways: dict[str, tuple[str, str, str]]  # year, month and day
-    if is_year_first:
-        ways = {"": (a, b, c or "1")}
-    elif c is None:
-        ways = {}
-    elif a.isalpha() or b.isalpha():
-        ways = {"": (c, a, b) if a.isalpha() else (c, b, a)}
+def _with_a_clock(text: str) -> Positions:
+    """The date is whatever stands around the time of day: ctime has its year after it."""
+    if not (clock := _CLOCK.search(text)):
+        return {}
+    hour, minute, second, fraction, half, zone, sign, east_hours, east_minutes = clock.groups("")
+    hours = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
+    nanoseconds = int(fraction[:9].ljust(9, "0"))
+    time = complex(3600 * hours + 60 * int(minute) + int(second or 0), nanoseconds)
+    date = f"{text[: clock.start()].removesuffix(':')} {text[clock.end() :]}"
+    if not (date.strip() or zone or sign):
+        if half:
+            return {_DURATION: time}
+        # Beside 1:02:03, the cell 59:30 may well be minutes and seconds.
+        in_minutes = time if second else complex(60 * hours + int(minute), nanoseconds)
+        return {_DURATION: time, MINUTES: in_minutes}
+    if fraction and not second:
+        return {}
+    if sign or zone in _HOURS_EAST:
+        east = 3600 * int(east_hours or 0) + 60 * int(east_minutes or 0)
+        kind, time = _ZONED, time - ((-east if sign == "-" else east) if sign else 3600 * _HOURS_EAST[zone])
     else:
-        ways = {", day first": (c, b, a)}
-        if parts["mark"] != ".":  # nobody who writes dots puts the month first
-            ways |= {", month first": (c, a, b), ", year first": (a, b, c)}
-    east = 3600 * int(parts["hours"] or 0) + 60 * int(parts["minutes"] or 0)
-    time = _since_midnight(parts) - (-east if parts["sign"] == "-" else east)
-    found = {}
-    for way, (year, month, day) in ways.items():
-        with contextlib.suppress(ValueError):
-            century = 0 if len(year) == 4 else 1900 if int(year) >= 69 else 2000  # as POSIX has it
-            date = datetime.datetime(century + int(year), int(_MONTH_NUMBERS.get(month, month)), int(day))
-            if len(year) in (2, 4):
-                found[(_ZONED if parts["zone"] else _LOCAL) + way] = _of_span(date - _EPOCH, 0) + time
+        kind = f"a time in {zone.upper()}" if zone else _LOCAL
+    return {kind + reading: day + time for reading, day in _of_date(date).items()}
+
+
+@functools.lru_cache(1 << 15)  # the days of ninety years
+def _of_date(text: str) -> Positions:
+    words = re.findall(r"\d+|[^\W\d]+|[^-/.,\s]", _FILLER.sub("", text))
+    date, has_name = (
+        " ".join(word[:3] if word.isalpha() else word for word in words),
+        any(map(str.isalpha, words)),
+    )
+    found: Positions = {}
+    for format, reading in _DATES.items():
+        if "." in text and reading in (_MONTH_FIRST, _YEAR_FIRST):  # who writes 03.04.20 puts the day first
+            continue
+        if format.count("%") == len(words) and ("%b" in format) == has_name:  # strptime is slow to say no
+            with contextlib.suppress(ValueError):
+                found[reading] = _of_span(datetime.datetime.strptime(date, format) - _EPOCH)
     return found

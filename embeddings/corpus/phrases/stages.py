@@ -10,7 +10,7 @@ import numpy as np
 from embeddings._types import Key
 from embeddings.corpus.arrays import Growing, gather_ranges
 from embeddings.corpus.lexicon import IdBlock, Lexicon
-from embeddings.corpus.phrase_counts import HashIndex, PhraseCounts, hash_ranges, hash_strings
+from embeddings.corpus.phrases.counts import HashIndex, PhraseCounts, hash_ranges, hash_strings
 from embeddings.io.key_packing import pack_texts
 from embeddings.kernels.text import phrases as kernels
 from embeddings.kernels.text.phrases import Candidates
@@ -34,45 +34,46 @@ class PhraseStage:
 
     def join(self, pieces: Iterable[IdBlock], judge: Judge) -> Iterator[IdBlock]:
         for given in pieces:
-            piece, found, waiting = self._candidates(given)
+            piece, found, unpaired = self._candidates(given)
             ids, hashes = piece.ids, self._traits.values[::2]
             found = _select(found, np.flatnonzero(judge(found, ids, hashes)))
             is_taken, is_kept = np.empty(len(found.hashes), bool), np.ones(len(ids), bool)
             kernels.take_from_left(found, is_taken, is_kept)
-            self._carry(ids, waiting if waiting >= 0 and is_kept[waiting] else -1)
+            self._carry(ids, unpaired if unpaired >= 0 and is_kept[unpaired] else -1)
             is_kept[len(ids) - len(self._carried) :] = False
             found = _select(found, np.flatnonzero(is_taken))
             ids[found.firsts] = self._ids_of(ids, found)
             yield piece.keeping(is_kept)
 
     def _candidates(self, piece: IdBlock) -> tuple[IdBlock, Candidates, int]:
+        """The piece after what was carried, its candidates, and the place of its unpaired last word or -1."""
         ids = np.concatenate([self._lexicon.number(self._carried, clean=True), piece.ids], dtype=np.int32)
         piece = piece._replace(ids=ids, ends=piece.ends + np.int64(len(self._carried)))
         self._describe_new_words()
         words = kernels.Words(self._traits.values, *self._gap_hash)
         found = Candidates(*(np.empty(len(ids) + 1, np.int64) for _ in Candidates._fields))
-        count, waiting = kernels.find_candidates(ids, piece.ends, words, LONGEST_PHRASE, found)
-        return piece, _select(found, slice(count)), waiting
+        count, unpaired = kernels.find_candidates(ids, piece.ends, words, LONGEST_PHRASE, found)
+        return piece, _select(found, slice(count)), unpaired
 
     def _describe_new_words(self) -> None:
         if self._generation != self._lexicon.generation:
             self._generation = self._lexicon.generation
-            self._traits, self._tally = Growing(np.int64), Growing(np.int64)
+            self._traits, self._word_counts = Growing(np.int64), Growing(np.int64)
             self._text, self._starts = Growing(np.uint8), Growing(np.int64, [0])
             self._phrases, self._phrase_ids = HashIndex(), Growing(np.int32)
-        if new := self._lexicon.keys[len(self._tally.values) :]:
+        if new := self._lexicon.keys[len(self._word_counts.values) :]:
             spelled = [f"{key}{self._delimiter}" for key in new]
             self.saw_delimiter |= "".join(spelled).count(self._delimiter) > len(new)
             text, offsets = pack_texts(spelled)
             hashes, powers = hash_ranges(text, offsets[:-1], offsets[1:] - len(self._gap))
             is_connector = np.fromiter(map(self._connector_words.__contains__, new), bool, len(new))
             self._traits.extend(np.column_stack([hashes, powers - is_connector]).ravel())
-            self._tally.extend(np.zeros(len(new), np.int64))
+            self._word_counts.extend(np.zeros(len(new), np.int64))
             self._starts.extend(offsets[1:] + len(self._text.values))
             self._text.extend(text)
 
-    def _carry(self, ids: np.ndarray, waiting: int) -> None:
-        self._carried = [self._lexicon.keys[id] for id in ids[waiting:].tolist()] if waiting >= 0 else []
+    def _carry(self, ids: np.ndarray, unpaired: int) -> None:
+        self._carried = [self._lexicon.keys[id] for id in ids[unpaired:].tolist()] if unpaired >= 0 else []
 
     def _ids_of(self, ids: np.ndarray, phrases: Candidates) -> np.ndarray:
         entries, fresh = self._phrases.add(phrases.hashes)
@@ -93,23 +94,23 @@ class CountingStage(PhraseStage):
         self.unsettled = 0  # pairs since the last `settle`
 
     def count(self, piece: IdBlock, counts: PhraseCounts) -> None:
-        joined, found, waiting = self._candidates(piece)
+        joined, found, unpaired = self._candidates(piece)
         words = kernels.Spellings(self._text.values, self._starts.values, len(self._gap))
         self._jobs.append(self._helper.submit(counts._count, joined.ids, found, words))
         self.unsettled += len(found.hashes)
-        np.add.at(self._tally.values, piece.ids[piece.ids >= 0], 1)
-        self._carry(joined.ids, waiting)
+        np.add.at(self._word_counts.values, piece.ids[piece.ids >= 0], 1)
+        self._carry(joined.ids, unpaired)
         self._wait(_PIECES_AHEAD)
 
     def settle(self, counts: PhraseCounts) -> None:
         """Wait for the pairs, and add the single words. This must come before the lexicon is cleared."""
         self._wait(0)
         self._describe_new_words()
-        tally, starts = self._tally.values, self._starts.values
-        ids = np.flatnonzero(tally * (self._traits.values[1::2] & 1))
+        own, starts = self._word_counts.values, self._starts.values
+        ids = np.flatnonzero(own * (self._traits.values[1::2] & 1))
         words = gather_ranges(self._text.values, starts[ids], starts[ids + 1] - len(self._gap))
-        counts._add_texts(*words, tally[ids])
-        tally[:], self.unsettled = 0, 0
+        counts._add_texts(*words, own[ids])
+        own[:], self.unsettled = 0, 0
 
     def close(self) -> None:
         self._helper.shutdown()

@@ -1,0 +1,158 @@
+"""Whatever a user gives as a corpus, as a source and the settings to tokenize it by."""
+
+import itertools
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple, Protocol, Self, TypeGuard
+
+import numpy as np
+
+from embeddings._public import public
+from embeddings._types import Key, PathLike
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
+from embeddings.corpus.scanner import Scanner
+from embeddings.corpus.sources.files import Files
+from embeddings.corpus.sources.memory import Encoded, TokenLists
+from embeddings.corpus.sources.source import Source
+from embeddings.io.streams import Source as PathOrFile
+from embeddings.text import Pipeline
+from embeddings.text.joining import PhraseTable
+from embeddings.text.pipeline import phrase_tables
+from embeddings.text.steps import Function
+
+Scan = tuple[Iterator[IdBlock], Lexicon]  # one pass over a corpus, and the keys that its ids stand for
+
+
+@public()
+class TaggedDocument(NamedTuple):
+    """A document's tokens, and the keys of the vectors that it trains."""
+
+    words: Any
+    tags: Any
+
+    def __str__(self) -> str:
+        return f"TaggedDocument<{self.words}, {self.tags}>"
+
+
+class PhraseLearner(Protocol):
+    """A Phrases that has to read the whole corpus before it can join anything."""
+
+    def _table_learned_from(self, corpus: EncodedCorpus) -> PhraseTable: ...
+
+    def _stamp(self) -> Hashable: ...
+
+
+Stage = PhraseTable | PhraseLearner  # one round of joining phrases
+
+
+class TextSettings(NamedTuple):
+    """How a source asks to be tokenized."""
+
+    is_raw: bool = False  # whether it takes a pipeline at all
+    pipeline: Pipeline | None = None  # None leaves the choice to the model
+    phrases: tuple[Stage, ...] = ()
+    on_empty: str | None = None
+    temp_dir: PathLike | None = None
+
+    @property
+    def must_learn(self) -> bool:
+        return not all(isinstance(stage, PhraseTable) for stage in self.phrases)
+
+
+@dataclass(frozen=True)
+class Input:
+    source: Source
+    settings: TextSettings = TextSettings()
+
+
+class Readable:
+    """A reader of this package's own, which yields ids without making a string for each token."""
+
+    _is_one_shot = False
+
+    def __iter__(self) -> Iterator[Any]:
+        yield from decode(*self._scan(tagged=None))
+
+    def _as_input(self) -> Input:
+        raise NotImplementedError
+
+    def _scan(self, tagged: bool | None) -> Scan:
+        return _scan_as_given(self._as_input().source, tagged)
+
+    def _with_phrases(self, stage: Stage) -> Self:
+        """A copy that joins these too. Only readers of raw text need it."""
+        raise NotImplementedError
+
+
+def input_of(given: object) -> Input:
+    if isinstance(given, Input):
+        return given
+    if _is_read_directly(given):
+        return given._as_input()
+    return Input(Encoded(given) if isinstance(given, EncodedCorpus) else TokenLists(given))
+
+
+def scan(given: object, tagged: bool | None) -> Scan:
+    """One pass over any corpus, with the tokens that iterating over it would give."""
+    return given._scan(tagged) if _is_read_directly(given) else _scan_as_given(input_of(given).source, tagged)
+
+
+def is_one_shot(given: object) -> bool:
+    return given._is_one_shot if isinstance(given, Readable) else input_of(given).source.is_one_shot
+
+
+def is_log(given: object) -> bool:
+    """Whether each document is a group of rows, by `group_by`. A saved corpus remembers that."""
+    return "is_log" in input_of(given).source.facts()
+
+
+def files_of(given: object) -> list[PathOrFile]:
+    source = input_of(given).source
+    return [file.source for file in source.files] if isinstance(source, Files) else []
+
+
+def source_stamp(given: object) -> Hashable | None:
+    """Equal for two corpora only when they surely give the same tokens. None where that cannot be told."""
+    taken = input_of(given)
+    stamp, (is_raw, pipeline, phrases, on_empty, _) = taken.source.stamp(), taken.settings
+    if not stamp or not is_raw:
+        return stamp or None
+    if pipeline and any(isinstance(step, Function) for step in pipeline.steps):
+        return None
+    stages = tuple(
+        (frozenset(stage.scores), stage.connector_words, stage.delimiter)
+        if isinstance(stage, PhraseTable)
+        else stage._stamp()
+        for stage in (*phrase_tables(pipeline), *phrases)
+    )
+    steps = pipeline and json.dumps(Pipeline(pipeline.steps, on_empty=pipeline.on_empty).to_data())
+    return stamp, steps, stages, on_empty
+
+
+def decode(pieces: Iterator[IdBlock], lexicon: Lexicon) -> Iterator[Sequence[Any]]:
+    """Each document as a list of tokens, or as a TaggedDocument where it has tags."""
+    keys = PerKey(lexicon, object, lambda new: np.array(new, object))
+    begun: list[Key] = []
+    for piece in pieces:
+        if piece.ids.min(initial=0) < 0:
+            piece = piece.keeping(piece.ids >= 0)
+        tokens, ends = keys.current().take(piece.ids), [0, *piece.ends[piece.closes].tolist()]
+        for number, (start, stop) in enumerate(itertools.pairwise(ends)):
+            words = tokens[start:stop].tolist()
+            if begun:
+                words, begun = begun + words, []
+            yield words if piece.tags is None else TaggedDocument(words, piece.tags[number])
+        begun += tokens[ends[-1] :].tolist()
+        lexicon.clear_if_full()
+
+
+def _is_read_directly(given: object) -> TypeGuard[Readable]:
+    """A user's subclass that iterates in its own way is read by iterating."""
+    return isinstance(given, Readable) and type(given).__iter__ is Readable.__iter__
+
+
+def _scan_as_given(source: Source, tagged: bool | None) -> Scan:
+    scanner = Scanner(tagged)
+    return source.pieces(scanner), scanner.lexicon
