@@ -1,7 +1,6 @@
 """Arrays that grow, and small operations on ragged ones."""
 
 import contextlib
-import os
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
@@ -13,6 +12,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from embeddings._messages import setting
 from embeddings._types import PathLike
 from embeddings.errors import FileError
+from embeddings.io.streams import temporary_file
 
 BLOCK = 1 << 20  # entries of a mapped array that are worked on at a time
 _SPILL_BYTES = 1 << 25
@@ -66,12 +66,9 @@ class Spool:
         self._blocks.append(np.ascontiguousarray(values, self._dtype))
         self.length += len(values)
         if self.length * self._blocks[-1].itemsize > _SPILL_BYTES:
-            if self._file is None:
-                check_temp_dir(self._folder)
             with _temporary_space(self._folder):
                 if self._file is None:
-                    # It has no name, so the system frees it even if the process is killed.
-                    self._file = tempfile.TemporaryFile(dir=self._folder)  # noqa: SIM115
+                    self._file = temporary_file(self._folder)
                     weakref.finalize(self, _discard, self._file)
                 for block in self._blocks:
                     self._file.write(block.data)
@@ -85,12 +82,9 @@ class Spool:
             return np.asarray(np.memmap(self._file, self._dtype, "r+", shape=self.length))
 
 
-def check_temp_dir(folder: PathLike | None) -> None:
-    """Fail at once. In a protected folder on Windows, tempfile tries other names almost for ever."""
+def check_temp_dir(folder: PathLike) -> None:
     with _temporary_space(folder):
-        probe = os.path.join(folder or tempfile.gettempdir(), f".probe-{os.urandom(8).hex()}")
-        open(probe, "xb").close()
-        os.remove(probe)
+        temporary_file(folder).close()
 
 
 def offsets_of(lengths: np.ndarray | Sequence[int]) -> np.ndarray:

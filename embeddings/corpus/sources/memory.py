@@ -124,11 +124,13 @@ def check_items(name: str, values: object) -> None:
     """Refuse what a loop would take apart into something other than an item for each document."""
     if hasattr(values, "columns"):
         raise WrongTypeError(f"{name} is a table. Pass one column of it, or Corpus(frame, text=COLUMN).")
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+    if isinstance(values, str | bytes | os.PathLike):
         raise WrongTypeError(
-            f"{name} has an item for each text, and is {values!r:.60}. For one text write {name}=[...], "
-            "and for a file Corpus(path)."
+            f"{name} has an item for each text, and is {values!r:.60}. For one, write [{name[:-1]}]. "
+            "For a file, use Corpus(path)."
         )
+    if not isinstance(values, Iterable):
+        raise WrongTypeError(f"{name} has an item for each text, so it is not a {type(values).__name__}.")
 
 
 def checked_array(array: np.ndarray, name: str) -> np.ndarray:
