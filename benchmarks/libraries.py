@@ -1,117 +1,249 @@
-"""Unedited libraries, with and without accelerate_gensim(): python -m benchmarks.libraries DATA
+"""The figures of docs/benchmarks/accelerate.md, which says what to install.
 
-DATA is the parity benchmark's folder. docs/benchmarks/accelerate.md says what to install.
-With --corpus FILE instead, it times one whole call of gensim's Word2Vec(sentences, sg=1).
+A task is what a library is asked to do, as its manual shows it. It takes the data folder, and returns the
+work to time and the labels of its rows. Given a seed, the work returns a vector for each row.
 """
 
-import argparse
 import contextlib
+import logging
 import statistics
 import sys
+import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
+import networkx
 import numpy as np
+import scipy.sparse
 
-from benchmarks.measure import as_table, isolated, report
+from benchmarks.contenders import read_lines, standard_set
+from benchmarks.measure import isolated, main, mean
+from benchmarks.parity.tasks import accuracy, read_graph, read_posts, shuffled
 from embeddings import EmbeddingsWarning, accelerate_gensim
 
 TOLERANCE, LEAST_SPEEDUP = 0.01, 6
 SIDES = {"gensim": contextlib.nullcontext, "accelerated": accelerate_gensim}
+_NODES, _GROUPS = 1000, 8
 
 
-def clocks():
+def tasks(data: Path, *, only: list[str] = ("",), seeds=2):
+    """Unedited libraries, without and with accelerate_gensim(). It fails if one learns worse with it.
+
+    The data is the parity benchmark's folder. --only runs the tasks whose names hold one of these texts.
+    """
+    worse = []
+    for name in [name for name in TASKS if any(text in name for text in only)]:
+        work, labels = TASKS[name](data)
+        _clocked(partial(work, 0), "accelerated")  # we, PecanPy and UMAP all compile on first use
+        runs = {side: [] for side in SIDES}
+        for seed in range(1, seeds + 1):
+            for side in SIDES:
+                vectors, seconds = _clocked(partial(work, seed), side)
+                runs[side].append({"quality": accuracy(vectors, labels)} | seconds)
+        yield _summary(name, runs)
+        theirs, ours = ([run["quality"] for run in runs[side]] for side in SIDES)
+        if statistics.mean(theirs) - statistics.mean(ours) > TOLERANCE + max(np.ptp(theirs), np.ptp(ours)):
+            worse.append(name)
+    if worse:
+        sys.exit(f"These learn worse when accelerated: {', '.join(worse)}")
+
+
+def whole_call(corpus: Path):
+    """One call of gensim's Word2Vec(sentences, sg=1), without and with accelerate_gensim().
+
+    The corpus has 5 million words or more, and a sentence a line. Quality is WordSim's.
+    """
+    runs = {side: [isolated(train_word2vec, corpus, side)] for side in SIDES}
+    speedup = mean(runs["gensim"], "whole") / mean(runs["accelerated"], "whole")
+    yield _summary("Word2Vec", runs) | {"times as fast": speedup}
+    if speedup < LEAST_SPEEDUP:
+        sys.exit(f"The target is {LEAST_SPEEDUP} times as fast.")
+
+
+def train_word2vec(path, side):
+    """In a new process, so that loading our kernels counts."""
+    from gensim.models import Word2Vec
+
+    sentences = [line.split() for line in read_lines(path)]
+    model, seconds = _clocked(lambda: Word2Vec(sentences, sg=1), side)
+    return seconds | {"quality": model.wv.evaluate_word_pairs(standard_set("wordsim353.tsv"))[1][0]}
+
+
+def _summary(name, runs):
+    row = {"gensim -> accelerated": name, "runs": runs}
+    for figure in ("quality", "whole", "train", "whole_cpu", "train_cpu"):
+        row[figure] = " -> ".join(f"{mean(runs[side], figure):.3f}" for side in SIDES)
+    return row
+
+
+def _clocks():
     return np.array([time.perf_counter(), time.process_time()])
 
 
-def timed(work, side):
+def _clocked(work, side):
     """The result, and the seconds by the clock and on the processors: in all, and within gensim's train()."""
     from gensim.models import Word2Vec
 
     train, training = Word2Vec.train, np.zeros(2)
 
     def timed_train(*args, **kwargs):
-        began = clocks()
+        began = _clocks()
         counts = train(*args, **kwargs)
-        training[:] += clocks() - began
+        training[:] += _clocks() - began
         return counts
 
     with mock.patch.object(Word2Vec, "train", timed_train), warnings.catch_warnings():
         warnings.simplefilter("ignore")
         warnings.simplefilter("error", EmbeddingsWarning)  # work that is left to gensim would prove nothing
-        began = clocks()
+        began = _clocks()
         with SIDES[side]():
             result = work()
-        seconds = [*(clocks() - began), *training]
+        seconds = [*(_clocks() - began), *training]
     return result, dict(zip(("whole", "whole_cpu", "train", "train_cpu"), seconds, strict=True))
 
 
-def compare(task, data, seeds):
-    from benchmarks.parity_tasks import _accuracy
+def node2vec(_):
+    from node2vec import Node2Vec
 
-    work, labels = task(data)
-    timed(lambda: work(0), "accelerated")  # we, PecanPy and UMAP all compile on first use
-    runs = {side: [] for side in SIDES}
-    for seed in range(1, seeds + 1):
-        for side in SIDES:
-            vectors, seconds = timed(lambda seed=seed: work(seed), side)
-            runs[side].append(seconds | {"quality": _accuracy(vectors, labels)})
-    return runs
+    graph, labels = _communities()
 
+    def work(seed):
+        model = Node2Vec(graph, walk_length=30, num_walks=5, quiet=True, seed=seed).fit(seed=seed)
+        return model.wv[list(map(str, graph))]
 
-def whole_call(path, side):
-    """In a new process, so that loading our kernels counts."""
-    from gensim.models import Word2Vec
-    from gensim.test.utils import datapath
-
-    sentences = [line.split() for line in Path(path).read_text("utf-8").splitlines()]
-    model, seconds = timed(lambda: Word2Vec(sentences, sg=1), side)
-    return seconds | {"quality": model.wv.evaluate_word_pairs(datapath("wordsim353.tsv"))[1][0]}
+    return work, labels
 
 
-def summary(name, runs):
-    row = {"library": name}
-    for figure in ("quality", "whole", "train", "whole_cpu", "train_cpu"):
-        means = (statistics.mean(run[figure] for run in runs[side]) for side in SIDES)
-        row[figure] = " -> ".join(format(mean, ".3f" if figure == "quality" else ".2f") for mean in means)
-    return row
+def pecanpy(data):
+    sys.modules.setdefault("nptyping", mock.MagicMock())  # only annotations use it, and it fails on NumPy 2
+    from pecanpy.pecanpy import FirstOrderUnweighted
+
+    edges, labels = read_graph(data, "blogcatalog")
+    graph = FirstOrderUnweighted(workers=2)
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "edges")).write_text("".join(f"{one}\t{other}\n" for one, other in edges))
+        graph.read_edg(str(path), weighted=False, directed=False)
+
+    def work(seed):
+        graph.random_state = seed
+        return graph.embed(num_walks=2, walk_length=40)
+
+    return work, [labels[node] for node in graph.nodes]
 
 
-def is_worse(runs):
-    theirs, ours = ([run["quality"] for run in runs[side]] for side in SIDES)
-    return statistics.mean(theirs) - statistics.mean(ours) > TOLERANCE + max(np.ptp(theirs), np.ptp(ours))
+def of_nodes(name, _, attributed=False, **settings):
+    graph, labels = _communities()
+    random = np.random.default_rng(0)
+    is_typical = np.arange(200) % _GROUPS == np.array(labels)
+    features = scipy.sparse.coo_matrix(random.random(is_typical.shape) < np.where(is_typical, 0.15, 0.03))
+    given = (graph, features) if attributed else (graph,)
+    return lambda seed: _fitted(name, seed, settings, *given).get_embedding()[: len(graph)], labels
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    given = parser.add_mutually_exclusive_group(required=True)
-    given.add_argument("data", nargs="?", type=Path)
-    given.add_argument("--corpus", metavar="FILE", help="5 million words or more, a sentence a line")
-    parser.add_argument("--only", nargs="+", default=[""], metavar="TEXT", help="tasks whose names hold this")
-    parser.add_argument("--seeds", type=int, default=2)
-    parser.add_argument("--json", metavar="FILE")
-    arguments = parser.parse_args()
-    results, failures = {}, []
-    if arguments.corpus:
-        runs = results["Word2Vec"] = {side: [isolated(whole_call, arguments.corpus, side)] for side in SIDES}
-        speedup = runs["gensim"][0]["whole"] / runs["accelerated"][0]["whole"]
-        print(f"The whole call is {speedup:.1f} times as fast. Its quality is WordSim's.")
-        if speedup < LEAST_SPEEDUP:
-            failures.append(f"The target is {LEAST_SPEEDUP} times.")
-    else:
-        from benchmarks.libraries_tasks import TASKS
+def role2vec(data):
+    edges, labels = read_graph(data, "airports")
+    names = shuffled(sorted({name for edge in edges for name in edge}))  # their order shows their labels
+    graph, answers = networkx.empty_graph(len(names)), [labels[name] for name in names]
+    graph.add_edges_from(tuple(map(names.index, edge)) for edge in edges)
+    return lambda seed: _fitted("Role2Vec", seed, {}, graph).get_embedding(), answers
 
-        for name, task in TASKS.items():
-            if any(text in name for text in arguments.only):
-                results[name] = compare(task, arguments.data, arguments.seeds)
-                print(*summary(name, results[name]).values(), sep="  ", file=sys.stderr)
-        failures = [f"{name} learns worse when accelerated." for name in results if is_worse(results[name])]
-    print("Each cell is gensim -> accelerated. Times are in seconds.")
-    report(as_table([summary(name, runs) for name, runs in results.items()]), results, arguments.json)
-    sys.exit("\n".join(failures) or 0)
+
+def of_graphs(name, _):
+    """Three kinds of random graph. Half of the rows are trained, and half inferred."""
+    kinds = (
+        partial(networkx.gnm_random_graph, 30, 60),
+        partial(networkx.watts_strogatz_graph, 30, 4, 0.5),
+        partial(networkx.barabasi_albert_graph, 30, 2),
+    )
+    graphs = [kinds[number % 3](seed=number) for number in range(600)]
+
+    def work(seed):
+        model = _fitted(name, seed, {}, graphs[:300])
+        return np.concatenate([model.get_embedding(), model.infer(graphs[300:])])
+
+    return work, [[number % 3] for number in range(600)]
+
+
+def top2vec(data):
+    from top2vec import Top2Vec
+
+    groups = sorted({post["label"] for post in read_posts(data)})[::4]
+    by_group = ([post for post in read_posts(data) if post["label"] == group][:120] for group in groups)
+    posts = shuffled([post for group in by_group for post in group])
+    texts = [post["text"] for post in posts]
+
+    def work(_):  # it takes no seed
+        return Top2Vec(texts, embedding_model="doc2vec", min_count=10, verbose=False).document_vectors
+
+    return work, [[post["label"]] for post in posts]
+
+
+def spec2vec(_):
+    """Made-up spectra, of which a fifth of the peaks are typical of their family."""
+    from matchms import Spectrum
+    from spec2vec import SpectrumDocument, calc_vector
+    from spec2vec.model_building import train_new_word2vec_model
+
+    logging.getLogger("matchms").setLevel(logging.ERROR)
+    random, families, documents = np.random.default_rng(0), np.arange(1000) % 20, []
+    typical = random.integers(2000, size=(20, 60))
+    for family in families:
+        peaks = np.union1d(random.choice(typical[family], 8), random.integers(2000, size=32))
+        documents.append(SpectrumDocument(Spectrum(50 + peaks / 4, random.random(len(peaks)))))
+
+    def work(seed):
+        model = train_new_word2vec_model(documents, iterations=15, progress_logger=False, seed=seed)
+        return np.array([calc_vector(model, document) for document in documents])
+
+    return work, families[:, None]
+
+
+def _communities():
+    """A node has about five links within its group, and four beyond."""
+    size = _NODES // _GROUPS
+    graph = networkx.planted_partition_graph(_GROUPS, size, 5 / size, 4 / (_NODES - size), seed=0)
+    # gensim trains in the order of the nodes, so that order must not give the groups away.
+    order = np.random.default_rng(0).permutation(_NODES).tolist()
+    shuffled = networkx.cycle_graph(_NODES)  # leaves no node alone
+    shuffled.add_edges_from((order[one], order[other]) for one, other in graph.edges)
+    return shuffled, (np.argsort(order) // size)[:, None]
+
+
+def _fitted(name, seed, settings, *given):
+    import karateclub
+
+    model = getattr(karateclub, name)(seed=seed, **settings)
+    model.fit(*(each.copy() for each in given))
+    return model
+
+
+_SHORT = {"walk_number": 5, "walk_length": 30}
+TASKS = {
+    "node2vec": node2vec,
+    "PecanPy": pecanpy,
+    **{
+        f"karateclub {name}": partial(of_nodes, name, **settings)
+        for name, settings in {
+            "DeepWalk": _SHORT,
+            "Node2Vec": {"walk_number": 1, "walk_length": 20},
+            "Walklets": _SHORT,
+            "Diff2Vec": {"diffusion_number": 2, "diffusion_cover": 15},
+            "ASNE": {"attributed": True},
+            "SINE": {"attributed": True, "walk_number": 2, "walk_length": 30},
+            "AE": {"attributed": True, "walk_number": 1, "walk_length": 20},
+            "MUSAE": {"attributed": True, "walk_number": 1, "walk_length": 20},
+        }.items()
+    },
+    "karateclub Role2Vec": role2vec,
+    "karateclub Graph2Vec": partial(of_graphs, "Graph2Vec"),
+    "karateclub GL2Vec": partial(of_graphs, "GL2Vec"),
+    "Top2Vec": top2vec,
+    "spec2vec": spec2vec,
+}
 
 
 if __name__ == "__main__":
-    main()
+    main(tasks, whole_call)

@@ -1,13 +1,48 @@
-"""From a file to an encoded corpus, against gensim's way to a vocabulary.
+"""The figures of docs/benchmarks/input.md."""
 
-python -m benchmarks.reading --tokenized wiki.txt --raw posts.jsonl
-"""
-
-import argparse
+import gc
+import hashlib
 import json
+import sys
+import tempfile
 import time
+from functools import partial
+from pathlib import Path
 
-from benchmarks.measure import format_spread, isolated, report, spread
+import numpy as np
+
+from benchmarks.contenders import OURS, classes_of, read_lines
+from benchmarks.measure import in_turn, isolated, main, median, ratio, spread, timed
+from embeddings import ENGLISH_CONNECTOR_WORDS, Corpus, Phrases, Pipeline, Word2Vec
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.truncation import select_vocabulary
+
+_WARM_UP = ["load the kernels " * 10_000]
+
+
+def speed(*, tokenized: str = None, raw: str = None, pairs=3):
+    """From a file to an encoded corpus, against gensim's way to a vocabulary.
+
+    --tokenized is plain text split by spaces, and --raw plain JSON Lines with a field named text.
+    """
+    if not (tokenized or raw):
+        sys.exit("Give --tokenized, --raw or both.")
+    for path, cases in ((tokenized, ["pretokenized"]), (raw, ["raw", "raw, with a callable"])):
+        if not path:
+            continue
+        peer = {"gensim": partial(isolated, read_by_gensim, cases[0], path)}  # it is not given the callable
+        runs = in_turn(pairs, peer | {case: partial(isolated, read, case, path) for case in cases})
+        for case in cases:
+            rate = spread(run["words"] / run["seconds"] / 1e6 for run in runs[case])
+            yield {"input": case, "M words/s": rate} | _compared(runs[case], runs["gensim"], "seconds")
+
+
+def _compared(ours, theirs, key):
+    return {
+        "seconds": median(ours, key),
+        "gensim's seconds": median(theirs, key),
+        "ratio": ratio(theirs, ours, key),
+    }
 
 
 def strip_possessive(token):
@@ -15,73 +50,114 @@ def strip_possessive(token):
     return token.removesuffix("'s")
 
 
-def ours(case, path):
-    from embeddings import Corpus, Pipeline
-    from embeddings.corpus.encoder import encode
-    from embeddings.corpus.truncation import select_vocabulary
-
-    encode(Corpus.from_texts(["load the kernels " * 10_000]))
-    started = time.perf_counter()
+def read(case, path):
+    encode(Corpus.from_texts(_WARM_UP))
+    began = time.perf_counter()
     if case == "pretokenized":
-        source = Corpus(path, pretokenized=True)
+        corpus = encode(Corpus(path, pretokenized=True))
     else:
         steps = [strip_possessive] if case == "raw, with a callable" else []
-        source = Corpus(path, text="text", pipeline=Pipeline().then(*steps))
-    corpus = encode(source)
+        corpus = encode(Corpus(path, text="text", pipeline=Pipeline().then(*steps)))
     select_vocabulary(corpus.keys, corpus.counts, min_count=5)
-    return {"seconds": time.perf_counter() - started, "words": corpus.word_count}
+    return {"seconds": time.perf_counter() - began, "words": corpus.word_count}
 
 
-def peer(case, path):
-    from gensim.models import Word2Vec
+def read_by_gensim(case, path):
     from gensim.utils import simple_preprocess
 
-    model = Word2Vec(vector_size=1)  # so that its tables take no time
-    started = time.perf_counter()
+    model = classes_of("gensim").Word2Vec(vector_size=1)  # so that its tables take no time
+    began = time.perf_counter()
     if case == "pretokenized":
         model.build_vocab(corpus_file=path)
     else:
         with open(path, encoding="utf-8") as lines:
             model.build_vocab([simple_preprocess(json.loads(line)["text"]) for line in lines])
-    return {"seconds": time.perf_counter() - started, "words": model.corpus_total_words}
+    return {"seconds": time.perf_counter() - began}
 
 
-def compare(cases, path, pairs):
-    """The cases share the peer's runs: gensim is not given the callable."""
-    runs = [
-        (isolated(peer, cases[0], path), [isolated(ours, case, path) for case in cases]) for _ in range(pairs)
-    ]
-    return {
-        case: {
-            "words_per_second": spread(own[n]["words"] / own[n]["seconds"] / 1e6 for _, own in runs),
-            "seconds": spread(own[n]["seconds"] for _, own in runs),
-            "gensim_seconds": spread(theirs["seconds"] for theirs, _ in runs),
-            "ratio": spread(theirs["seconds"] / own[n]["seconds"] for theirs, own in runs),
+def phrases(corpus: Path, *, lines: int = None, pairs=3):
+    """Learning, freezing and applying phrases, against gensim on the same tokens.
+
+    The corpus is text split by spaces, of which --lines reads only the first lines.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "corpus.txt")).write_text("".join(read_lines(corpus, lines)), "utf-8")
+        contenders = {
+            OURS: partial(isolated, phrases_of_lists, OURS, path),
+            "stage": partial(isolated, phrases_as_a_stage, path),
+            "gensim": partial(isolated, phrases_of_lists, "gensim", path),
         }
-        for n, case in enumerate(cases)
+        ours, staged, theirs = in_turn(pairs, contenders).values()
+    yield {"job": "learn"} | _compared(ours, theirs, "learning")
+    yield {"job": "learn and apply"} | _compared(ours, theirs, "whole")
+    yield {"job": "as a stage, from the file"} | _compared(staged, theirs, "whole")
+    yield {
+        "words": ours[0]["words"],
+        "phrases": ours[0]["phrases"],
+        "same phrases": len({run["digest"] for run in ours + theirs}) == 1,
+        "same number of tokens": len({run["tokens"] for run in ours + staged + theirs}) == 1,
     }
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--tokenized", help="a plain text file, split by spaces")
-    parser.add_argument("--raw", help="a plain JSON Lines file with a field named text")
-    parser.add_argument("--pairs", type=int, default=3)
-    parser.add_argument("--json", metavar="FILE")
-    arguments = parser.parse_args()
-    results = {}
-    if arguments.tokenized:
-        results |= compare(["pretokenized"], arguments.tokenized, arguments.pairs)
-    if arguments.raw:
-        results |= compare(["raw", "raw, with a callable"], arguments.raw, arguments.pairs)
-    if not results:
-        parser.error("give --tokenized, --raw or both")
-    rows = [
-        [case, *(format_spread(values, 2) for values in figures.values())]
-        for case, figures in results.items()
-    ]
-    report([["text", "M words/s", "seconds", "gensim's seconds", "ratio"], *rows], results, arguments.json)
+def phrases_of_lists(library, path):
+    module = classes_of(OURS) if library == OURS else classes_of(library).phrases
+    sentences = [line.split() for line in read_lines(path)]
+
+    def job(corpus):
+        began = time.perf_counter()
+        frozen = module.Phrases(corpus, connector_words=module.ENGLISH_CONNECTOR_WORDS).freeze()
+        learning, tokens = time.perf_counter() - began, sum(map(len, frozen[corpus]))
+        return frozen, {"learning": learning, "whole": time.perf_counter() - began, "tokens": tokens}
+
+    job(sentences[:1000])  # loads the kernels
+    gc.collect()  # or the job would pay for sweeping the lists that were just made
+    frozen, result = job(sentences)
+    found = sorted(frozen.phrasegrams.items()), list(frozen[sentences[::20]])
+    digest = hashlib.sha256(repr(found).encode()).hexdigest()
+    return result | {"words": sum(map(len, sentences)), "phrases": len(frozen.phrasegrams), "digest": digest}
+
+
+def phrases_as_a_stage(path):
+    stage = Phrases(connector_words=ENGLISH_CONNECTOR_WORDS)
+    encode(Corpus.from_texts(_WARM_UP, pretokenized=True, phrases=stage))
+    seconds, corpus = timed(lambda: encode(Corpus(path, pretokenized=True, phrases=stage)))
+    return {"whole": seconds, "tokens": corpus.word_count}
+
+
+def memory(*, words=220_000_000, distinct=20_000_000):
+    """Peak private memory on generated files: one line of so many words, and so many distinct tokens."""
+    cases = (
+        ("one line", _write_one_line, words, None),
+        ("distinct", _write_distinct, distinct, distinct // 10),
+    )
+    for case, write, size, max_vocab_size in cases:
+        with tempfile.TemporaryDirectory() as folder:
+            write(path := Path(folder, "corpus.txt"), size)
+            yield {"input": case, "MB": path.stat().st_size / 1e6} | isolated(count, path, max_vocab_size)
+
+
+def count(path, max_vocab_size):
+    model = Word2Vec(vector_size=1, min_count=1, max_vocab_size=max_vocab_size)  # tiny tables
+    model.build_vocab(Corpus(path))
+    return {"tokens": model.corpus_total_words, "words kept": len(model.wv)}
+
+
+def _write_one_line(path, words, distinct=750_000):
+    """Words whose frequency falls with their rank. A block of text is written many times over."""
+    generator, names = np.random.default_rng(0), np.array([f"w{n:x}" for n in range(distinct)], object)
+    ranks = (distinct ** generator.random(4_000_000 - distinct)).astype(int) - 1
+    tokens = names[generator.permutation(np.concatenate([ranks, np.arange(distinct)]))].reshape(-1, 50)
+    block = "".join(" ".join(row) + " " for row in tokens.tolist()).encode()
+    with open(path, "wb") as file:
+        for _ in range(words // tokens.size):
+            file.write(block)
+
+
+def _write_distinct(path, distinct):
+    with open(path, "w") as file:
+        for start in range(0, distinct, 50):
+            file.write(" ".join(f"w{n:x}" for n in range(start, start + 50)) + f" the k{start % 5000}\n")
 
 
 if __name__ == "__main__":
-    main()
+    main(speed, phrases, memory)

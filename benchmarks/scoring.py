@@ -1,29 +1,28 @@
-"""Scoring on every device present, beside its peers, with the time split into transfer and compute.
+"""The figures of docs/benchmarks/scoring.md."""
 
-    python -m benchmarks.scoring VECTORS [--jobs search subsets predict memory] [--json FILE]
-
-VECTORS is any model or vector file. The peers' loops take minutes: `--peer-stride N` times every Nth query or
-subset of theirs, and scales the time up.
-"""
-
-import argparse
 import itertools
-import sys
 import time
 import tracemalloc
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
 
 import numpy as np
 
-from benchmarks.measure import format_spread, isolated, report, spread
-from embeddings import load
-from embeddings.models.dense.model import DenseModel
-from embeddings.scoring.dense.subsets import best_subsets
+from benchmarks.contenders import load_vectors
+from benchmarks.measure import in_turn, isolated, main, median, ratio, spread, timed
+from embeddings import DenseModel, best_subsets
 from embeddings.scoring.devices.choosing import list_devices, open_device
-from embeddings.scoring.neighbours.exact import nearest
 
 TOPN = 10
 ROWS, PREDICTORS, MOST = 1000, 54, 4
 NETWORK = (512, 256, 20)  # the widths of the layers that score every vector
+
+
+class Options(NamedTuple):
+    vectors: Path
+    queries: int
+    peer_stride: int
 
 
 def on_device(name, job, warm_up):
@@ -52,48 +51,42 @@ def on_device(name, job, warm_up):
         return call
 
     device.upload, device.download = clocked(device.upload), clocked(device.download)
-    return timed(lambda: job(device)) | {"transfer": transfer}
+    seconds, answer = timed(job, device)
+    return {"seconds": seconds, "answer": answer, "transfer": transfer, "compute": seconds - transfer}
 
 
-def timed(job):
-    start = time.perf_counter()
-    answer = job()
-    return {"seconds": time.perf_counter() - start, "answer": answer}
-
-
-def load_vectors(options):
-    loaded = load(options.vectors)
-    vectors = getattr(loaded, "wv", loaded)
+def search_problem(options):
+    vectors = load_vectors(options.vectors)
     return vectors, np.random.default_rng(1).choice(len(vectors), options.queries)
 
 
 def search_ours(options, name):
-    vectors, rows = load_vectors(options)
-    table = vectors.vectors
+    vectors, rows = search_problem(options)
+    words = [vectors.index_to_key[row] for row in rows]
     return on_device(
         name,
-        lambda device: nearest(table, table[rows], TOPN, device=device, exclude=rows[:, None])[1][
-            :: options.peer_stride
-        ],
-        lambda device: nearest(table, table[:1000], TOPN, device=device),
+        lambda device: vectors.search(words, TOPN, device)[1][:: options.peer_stride],
+        lambda device: vectors.search(vectors.index_to_key[:1000], TOPN, device),
     )
 
 
 def search_gensim(options):
     from gensim.models import KeyedVectors
 
-    ours, rows = load_vectors(options)
+    ours, rows = search_problem(options)
     vectors = KeyedVectors(ours.vector_size)
     vectors.add_vectors(ours.index_to_key, ours.vectors)
     vectors.fill_norms()
     words = [vectors.index_to_key[row] for row in rows[:: options.peer_stride]]
-    result = timed(lambda: [[score for _, score in vectors.most_similar(word, topn=TOPN)] for word in words])
-    return result | {"seconds": result["seconds"] * len(rows) / len(words)}
+    seconds, found = timed(
+        lambda: [[score for _, score in vectors.most_similar(w, topn=TOPN)] for w in words]
+    )
+    return {"seconds": seconds * len(rows) / len(words), "answer": found}
 
 
 def search_product(options):
     """Only the product, into memory that is reused, in the fastest of several shapes of batch."""
-    vectors, rows = load_vectors(options)
+    vectors, rows = search_problem(options)
     table = vectors.get_normed_vectors()
     queries = table[rows]
 
@@ -129,10 +122,10 @@ def subsets_lstsq(options):
     design = np.column_stack([X, np.ones(ROWS)])
     subsets = [c for size in range(1, MOST + 1) for c in itertools.combinations(range(PREDICTORS), size)]
     sample = subsets[:: options.peer_stride]
-    result = timed(lambda: [np.linalg.lstsq(design[:, [*columns, -1]], y)[1][0] for columns in sample])
+    seconds, errors = timed(lambda: [np.linalg.lstsq(design[:, [*each, -1]], y)[1][0] for each in sample])
     # A sample does not know the best subsets.
-    best = np.sqrt(np.sort(result["answer"])[:10] / ROWS) if sample == subsets else None
-    return {"seconds": result["seconds"] * len(subsets) / len(sample), "answer": best}
+    best = np.sqrt(np.sort(errors)[:10] / ROWS) if sample == subsets else None
+    return {"seconds": seconds * len(subsets) / len(sample), "answer": best}
 
 
 def subsets_memory(most):
@@ -143,7 +136,7 @@ def subsets_memory(most):
 
 
 def network_problem(options):
-    table = load_vectors(options)[0].vectors
+    table = load_vectors(options.vectors).vectors
     random, widths = np.random.default_rng(1), (table.shape[1], *NETWORK)
     weights = [
         (random.normal(size=shape) / shape[0] ** 0.5).astype("f4") for shape in itertools.pairwise(widths)
@@ -169,7 +162,8 @@ def predict_sklearn(options):
     classes = np.arange(NETWORK[-1])
     peer = MLPClassifier(NETWORK[:-1]).partial_fit(table[: len(classes)], classes, classes=classes)
     peer.coefs_, peer.intercepts_ = weights, [np.zeros(w.shape[1], "f4") for w in weights]
-    return timed(lambda: peer.predict_proba(table))
+    seconds, answer = timed(peer.predict_proba, table)
+    return {"seconds": seconds, "answer": answer}
 
 
 JOBS = {
@@ -179,56 +173,49 @@ JOBS = {
 }
 
 
-def measure(job, options, devices):
+def devices_present():
+    return [device["name"] for device in list_devices()]
+
+
+def compare(job, options, devices, repeats):
     ours, peers = JOBS[job]
-    runs = {name: [] for name in [*devices, *peers]}
-    for _ in range(options.repeats):
-        for name, results in runs.items():
-            results.append(isolated(peers[name], options) if name in peers else isolated(ours, options, name))
-            print(f"{job}, {name}: {results[-1]['seconds']:.3f} s", file=sys.stderr)
+    contenders = {device: partial(isolated, ours, options, device) for device in devices}
+    runs = in_turn(repeats, contenders | {name: partial(isolated, peers[name], options) for name in peers})
     expected = runs[next(iter(peers))][0]["answer"]
-    for device in devices if expected is not None else ():
-        np.testing.assert_allclose(
-            runs[device][0]["answer"], expected, atol=1e-4, err_msg=f"{job} on {device}"
-        )
-    for name, results in runs.items():
-        record = {"job": job, "contender": name, "seconds": spread(run["seconds"] for run in results)}
+    for name, own in runs.items():
+        row = {job: name, "seconds": spread(run["seconds"] for run in own)}
         if name in devices:
-            record["transfer"] = spread(run["transfer"] for run in results)
-            record["compute"] = spread(run["seconds"] - run["transfer"] for run in results)
-            record["speed"] = {
-                peer: spread(a["seconds"] / b["seconds"] for a, b in zip(runs[peer], results, strict=True))
-                for peer in peers
-            }
-        yield record
+            if expected is not None:
+                np.testing.assert_allclose(own[0]["answer"], expected, atol=1e-4, err_msg=f"{job} on {name}")
+            row |= {part: median(own, part) for part in ("transfer", "compute")}
+            row |= {f"speed over {peer}": ratio(runs[peer], own, "seconds") for peer in peers}
+        yield row
 
 
-def main():
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("vectors")
-    parser.add_argument("--jobs", nargs="+", choices=[*JOBS, "memory"], default=[*JOBS, "memory"])
-    parser.add_argument("--devices", nargs="+", help="default: every device present")
-    parser.add_argument("--queries", type=int, default=10_000)
-    parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--peer-stride", type=int, default=1)
-    parser.add_argument("--json")
-    options = parser.parse_args()
-    devices = options.devices or [device["name"] for device in list_devices()]
-    results = [record for job in JOBS if job in options.jobs for record in measure(job, options, devices)]
-    rows = [["job", "contender", "seconds", "transfer", "compute", "speed, as a multiple of"]]
-    for record in results:
-        split = [
-            f"{record[part]['median']:.4f}" if part in record else "" for part in ("transfer", "compute")
-        ]
-        speeds = "; ".join(f"{peer} {format_spread(x, 2)}" for peer, x in record.get("speed", {}).items())
-        rows.append([record["job"], record["contender"], format_spread(record["seconds"], 3), *split, speeds])
-    memory = [isolated(subsets_memory, most) for most in (4, 5, 6) if "memory" in options.jobs]
-    report(rows, results + memory, options.json)
-    for record in memory:
-        print("{subsets:,} subsets allocate at most {allocated_mb:.1f} MB".format(**record))
+def scoring(
+    vectors: Path,
+    *,
+    jobs: list[Literal[*JOBS, "memory"]] = (*JOBS, "memory"),
+    devices: list[str] = (),
+    queries=10_000,
+    repeats=3,
+    peer_stride=1,
+):
+    """Scoring on every device present, beside its peers, with the time split into transfer and compute.
+
+    The vectors are any model or vector file. The peers' loops take minutes: --peer-stride N times every Nth
+    query or subset of theirs, and scales the time up.
+    """
+    for job in jobs:
+        if job == "memory":
+            for most in (4, 5, 6):
+                run = isolated(subsets_memory, most)
+                yield {"most predictors": most, "subsets": run["subsets"], "MB": run["allocated_mb"]}
+        else:
+            yield from compare(
+                job, Options(vectors, queries, peer_stride), devices or devices_present(), repeats
+            )
 
 
 if __name__ == "__main__":
-    main()
+    main(scoring)

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import parity_tasks as tasks
-from benchmarks.contenders import OURS, new_model, word_scores
+from benchmarks.contenders import OURS, new_model, read_lines, word_scores
+from benchmarks.parity import tasks
 
 NIGHTS = 30
 MARGINS = {"analogy": 0, "wordsim": 0.02, "purity": 0}
@@ -32,7 +32,7 @@ def planted(_):
 
 
 def wikipedia(data):
-    lines = [line.split() for line in tasks.read_lines(data / "wiki17m.txt.xz")]
+    lines = [line.split() for line in read_lines(data / "wiki17m.txt.xz")]
     count = np.searchsorted(np.cumsum([len(line) for line in lines]), 3_000_000, "right") + 1
     return lines[:count], _on_standard_sets
 

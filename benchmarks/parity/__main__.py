@@ -1,11 +1,3 @@
-"""Quality beside gensim's, with the same settings and three seeds, on workloads far from the defaults.
-
-It fails where our mean score is under gensim's by more than .01 and by more than the range of gensim's seeds,
-and wherever we diverge and gensim does not. Without --data, only the planted workloads run.
-Those named update-* compare a model with itself, before and after many updates.
-"""
-
-import argparse
 import fnmatch
 import json
 import statistics
@@ -20,10 +12,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks import parity_tasks as tasks
-from benchmarks import parity_updates as updates
 from benchmarks.contenders import OURS, is_document_model, new_model
-from benchmarks.measure import as_table, format_spread, report, spread
+from benchmarks.measure import Kept, main
+from benchmarks.parity import tasks, updates
 from embeddings.errors import DivergenceError
 
 SEEDS = (1, 2, 3)
@@ -161,60 +152,55 @@ def _fingerprint(trial, task):
 def _shown(scores):
     if None in scores:
         return "diverges"
-    return format_spread(spread(scores) | {"median": statistics.mean(scores)}, 3)
+    return f"{statistics.mean(scores):.3f} ({min(scores):.3f} to {max(scores):.3f})"
 
 
 def _beside_gensim(trial, task, kept):
-    """The result, and its cells in the table."""
-    if (key := _fingerprint(trial, task)) not in kept:
-        kept[key] = [score("gensim", trial, task, seed) for seed in SEEDS]
+    """Whether we fall short, and the row's cells."""
+    theirs = kept.get(_fingerprint(trial, task), lambda: [score("gensim", trial, task, s) for s in SEEDS])
     ours = [score(OURS, trial, task, seed) for seed in SEEDS]
-    cells = {"words": f"{sum(map(len, task.sentences)):,}", "ours": _shown(ours), "gensim": _shown(kept[key])}
-    return {OURS: ours, "gensim": kept[key], "short": falls_short(ours, kept[key])}, cells
+    cells = {"words": sum(map(len, task.sentences)), "ours": _shown(ours), "gensim": _shown(theirs)}
+    return falls_short(ours, theirs), cells | {"scores": {OURS: ours, "gensim": theirs}}
 
 
 def _beside_itself(workload, data):
     result = updates.run(workload, data, SEEDS)
     changes = [f"{name} {then:.3f} to {now:.3f}" for name, (then, now) in result["scores"].items()]
-    return result, {"with updates": ", ".join([*changes, f"new words {result['twins']:.2f}"])}
+    shown = ", ".join([*changes, f"new words {result['twins']:.2f}"])
+    return result["short"], {"with updates": shown, "scores": result}
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="workloads, or patterns such as '*replicas*'; all if none")
-    parser.add_argument("--data", type=Path, help="the folder that docs/benchmarks/parity.md describes")
-    parser.add_argument("--kept", type=Path, help="a JSON file that keeps gensim's scores between runs")
-    parser.add_argument("--json", help="write all results here")
-    arguments = parser.parse_args()
+def parity(names: list[str] = ("*",), *, data: Path = None, kept: Path = None):
+    """Quality beside gensim's, with the same settings and three seeds, on workloads far from the defaults.
 
-    trials = PLANTED | updates.PLANTED | (REAL | updates.REAL if arguments.data else {})
-    for pattern in arguments.names:
+    It fails where our mean score is under gensim's by more than .01 and by more than the range of gensim's
+    seeds, and wherever we diverge and gensim does not. Workloads named update-* compare a model with itself,
+    before and after many updates.
+
+    Names may be patterns, such as '*replicas*'. Without --data, the folder that docs/benchmarks/parity.md
+    describes, only the planted workloads run. --kept is a JSON file that keeps gensim's scores between runs.
+    """
+    trials = PLANTED | updates.PLANTED | (REAL | updates.REAL if data else {})
+    for pattern in names:
         if not fnmatch.filter(trials, pattern):
-            parser.error(
-                f"No workload is named {pattern}. Real ones need --data. There are: {' '.join(trials)}"
-            )
-    names = [name for name in trials if any(map(partial(fnmatch.fnmatch, name), arguments.names or "*"))]
-    kept = json.loads(arguments.kept.read_text()) if arguments.kept and arguments.kept.exists() else {}
+            sys.exit(f"No workload is named {pattern}. Real ones need --data. There are: {' '.join(trials)}")
     warnings.simplefilter("ignore")  # small corpora draw advice
-    results, rows = {}, []
-    for name in names:
+    gensims_scores, short = Kept(kept), []
+    for name in [name for name in trials if any(fnmatch.fnmatch(name, pattern) for pattern in names)]:
         trial, began = trials[name], time.process_time()
         if isinstance(trial, Trial):
-            task = trial.task(arguments.data) if name in REAL else trial.task()
-            results[name], cells = _beside_gensim(trial, task, kept)
-            if arguments.kept:
-                arguments.kept.write_text(json.dumps(kept, indent=0))
+            task = trial.task(data) if name in REAL else trial.task()
+            is_short, cells = _beside_gensim(trial, task, gensims_scores)
         else:
-            results[name], cells = _beside_itself(trial, arguments.data)
-        verdict = "SHORT" if results[name]["short"] else "ok"
-        rows.append(
-            {"workload": name, "verdict": verdict, "CPU s": f"{time.process_time() - began:.0f}", **cells}
-        )
-        print(*rows[-1].values(), sep="  ", file=sys.stderr)
-    report(as_table(rows), results, arguments.json)
-    if short := [name for name in names if results[name]["short"]]:
+            is_short, cells = _beside_itself(trial, data)
+        if is_short:
+            short.append(name)
+        verdict = "SHORT" if is_short else "ok"
+        print(name, verdict, file=sys.stderr)
+        yield {"workload": name, "verdict": verdict, "CPU s": round(time.process_time() - began), **cells}
+    if short:
         sys.exit(f"Short: {', '.join(short)}")
 
 
 if __name__ == "__main__":
-    main()
+    main(parity)
