@@ -1,12 +1,11 @@
 """embeddings compare: words by how far they moved between two corpora."""
 
 import argparse
-import contextlib
-import logging
 from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import WHERE, add_corpus_arguments, corpus_from_arguments
+from embeddings.cli.messages import without_logs
 from embeddings.cli.printing import add_json_argument, check_output, print_json, print_table
 from embeddings.errors import SettingError
 
@@ -42,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.tasks import pictures
     from embeddings.tasks.comparing import compare
 
-    topn = whole_number("--topn", arguments.topn, 0) or None
+    topn = whole_number("topn", arguments.topn, 0) or None
     if arguments.new is None and not (arguments.old_rows and arguments.new_rows):
         raise SettingError("Name a second corpus, or part this one with --old COL=VALUE --new COL=VALUE.")
     old = _side(arguments, arguments.old, arguments.old_rows)
@@ -50,11 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot is not None:
         pictures.new_figure(arguments.plot)
         check_output(arguments.plot, *files_of(old), *files_of(new), kinds=[PLOT])
-    with contextlib.ExitStack() as stack:
-        for name in ("models", "corpus.truncation"):  # or each of the many models would describe itself
-            logger = logging.getLogger(f"embeddings.{name}")
-            stack.callback(logger.setLevel, logger.level)
-            logger.setLevel(logging.WARNING)
+    with without_logs("embeddings.models", "embeddings.corpus.truncation"):
         found = compare(
             old, new, **{name: value for name, value in vars(arguments).items() if name in _COUNTS}
         )

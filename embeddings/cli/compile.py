@@ -2,6 +2,8 @@
 
 import argparse
 
+from embeddings.cli.messages import without_logs
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
@@ -17,4 +19,5 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.tasks.compiling import compile_kernels
 
-    print(f"The kernels for this processor are in {compile_kernels(arguments.vector_size)}.")
+    with without_logs("embeddings"):
+        print(f"The kernels for this processor are in {compile_kernels(arguments.vector_size)}.")

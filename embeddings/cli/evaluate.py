@@ -5,11 +5,10 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from embeddings._checks import whole_number
 from embeddings.cli import flags
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.printing import add_json_argument, print_json, print_table
-from embeddings.errors import InputError, SettingError
+from embeddings.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,10 +33,12 @@ def run(arguments: argparse.Namespace) -> None:
 
     check_device(arguments.device)
     if arguments.last_items:
-        _refuse(arguments, _add_word_arguments, "does not apply to --last-items. Leave it out.")
+        flags.refuse(arguments, _names(_add_word_arguments), "does not apply to --last-items. Leave it out.")
         results = [_score_last_items(arguments)]
     else:
-        _refuse(arguments, _add_item_arguments, "needs --last-items. Give that, or leave it out.")
+        flags.refuse(
+            arguments, _names(_add_item_arguments), "needs --last-items. Give that, or leave it out."
+        )
         results = _score_words(arguments)
     if arguments.json:
         print_json(results)
@@ -68,19 +69,16 @@ def _add_item_arguments(parser: argparse.ArgumentParser) -> None:
     add_corpus_arguments(parser, pipeline=False)
 
 
-def _refuse(arguments: argparse.Namespace, add: Callable[[argparse.ArgumentParser], None], why: str) -> None:
-    """Any flag of those that `add` adds, except the two that every file takes."""
+def _names(add: Callable[[argparse.ArgumentParser], None]) -> list[str]:
+    """Of the flags that `add` adds, except the two that every file takes."""
     add(unused := argparse.ArgumentParser())
-    for name, default in vars(unused.parse_args([])).items():
-        if name not in ("encoding", "errors") and getattr(arguments, name) != default:
-            raise SettingError(f"--{name.replace('_', '-')} {why}")
+    return [name for name in vars(unused.parse_args([])) if name not in ("encoding", "errors")]
 
 
 def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
     from embeddings.io.streams import source_name
     from embeddings.models.base import Model
 
-    whole_number("--topn", arguments.topn, 1)
     corpus = corpus_from_arguments(arguments.last_items, arguments)
     if not isinstance(model := flags.load_tokenizing_model(arguments), Model):
         raise InputError(
@@ -94,21 +92,11 @@ def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
 
 def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     from embeddings.tasks.evaluating import score_benchmarks
-    from embeddings.vectors.evaluation import benchmark_files
+    from embeddings.tasks.querying import chosen_vectors
 
-    whole_number("--restrict-vocab", arguments.restrict_vocab, 1)
-    decoding = {"encoding": arguments.encoding, "errors": arguments.errors}
-    benchmarks: list[Any] = [
-        *(benchmark_files.read_analogies(path, **decoding) for path in arguments.analogies),
-        *(benchmark_files.read_word_pairs(path, **decoding) for path in arguments.pairs),
-    ]
-    must_match = bool(benchmarks) and not arguments.dummy4unknown
-    benchmarks = benchmarks or [*map(benchmark_files.read_benchmark, benchmark_files.standard_sets())]
-    vectors = flags.chosen_vectors(flags.load_model(arguments), arguments)
-    options = {"count_unknown": arguments.dummy4unknown, "device": arguments.device}
-    return score_benchmarks(
-        vectors, benchmarks, arguments.restrict_vocab, not arguments.case_sensitive, must_match, **options
-    )
+    given = flags.values(arguments, *_names(_add_word_arguments), "device", "encoding", "errors")
+    del given["sections"]  # which only says what to print
+    return score_benchmarks(lambda: chosen_vectors(flags.load_vectors(arguments), False), **given)
 
 
 def _rows(results: list[dict[str, Any]], with_sections: bool, indent: str = "") -> Iterator[tuple[str, ...]]:

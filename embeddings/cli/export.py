@@ -40,15 +40,20 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.io import output_guard
     from embeddings.io.streams import is_remote, plain_suffix
     from embeddings.io.vector_files.writers import FOLDER_FORMATS, choose_format
+    from embeddings.tasks.querying import chosen_vectors
+    from embeddings.vectors.access import subword_settings
 
     path, suffix = arguments.output, plain_suffix(arguments.output)
     name = arguments.format or ("embeddings" if suffix == ".emb" else choose_format(path, None))
-    if arguments.escape and name in _MODEL_FORMATS:
-        raise SettingError(f"--escape is for vector formats, and {name} holds a whole model.")
-    if arguments.dtype and name != "embeddings":
-        raise SettingError(f"--dtype is for this package's own format, not {name}. End the name in .emb.")
-    if arguments.limit is not None and name in ("fasttext", "gensim"):
-        raise SettingError(f"--limit is for vectors, and {name} holds a whole model. Give another --format.")
+    if name in _MODEL_FORMATS:
+        refused = ["escape"] if name == "embeddings" else ["escape", "limit"]
+        flags.refuse(
+            arguments, refused, f"is for vectors, and {name} holds a whole model. Give another --format."
+        )
+    if name != "embeddings":
+        flags.refuse(
+            arguments, ["dtype"], f"is for this package's own format, not {name}. End the name in .emb."
+        )
     if not (name in FOLDER_FORMATS or is_remote(path)):
         kinds = {
             "fasttext": [output_guard.FASTTEXT],
@@ -56,22 +61,19 @@ def run(arguments: argparse.Namespace) -> None:
             "embeddings": [output_guard.MODEL, output_guard.VECTORS, output_guard.FITTED],
         }
         check_output(path, arguments.model, kinds=kinds.get(name, [output_guard.VECTORS]))
-    model = flags.load_model(arguments)
-    is_shrunk = arguments.dtype is not None or arguments.limit is not None
-    is_whole = name in _MODEL_FORMATS and not (arguments.documents or is_shrunk) and hasattr(model, "wv")
-    vectors = model.wv if is_whole else flags.chosen_vectors(model, arguments, arguments.documents)
-    has_ngrams = bool(getattr(vectors, "bucket", 0))
+    vectors = chosen_vectors(model := flags.load_vectors(arguments), arguments.documents)
+    has_ngrams = bool(subword_settings(vectors))
     if has_ngrams and suffix == ".bin" and not arguments.format:
         raise SettingError(
             "With subwords, .bin could mean two formats. Give --format fasttext to keep the n-grams, "
             "or --format word2vec-binary for the vocabulary's vectors alone."
         )
-    if name == "embeddings" and is_shrunk:
+    if name == "embeddings" and (arguments.dtype or arguments.limit is not None):
         vectors.save(path, dtype=arguments.dtype, limit=arguments.limit)
-        if hasattr(model, "wv"):
+        if model is not vectors:
             logger.info("The file holds the vectors and the pipeline, without the model's other tables.")
     elif name in _MODEL_FORMATS:
-        save_as(model if is_whole else vectors, path, name)
+        save_as(vectors if arguments.documents else model, path, name)
     else:
         vectors.export(path, name, arguments.escape, limit=arguments.limit)
         if has_ngrams:

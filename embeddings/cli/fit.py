@@ -1,13 +1,12 @@
 """embeddings fit: from labelled texts or rows of numbers to a classifier or regressor."""
 
 import argparse
-import dataclasses
-from typing import Any
+import logging
 
 from embeddings.cli import flags
 from embeddings.cli.printing import add_json_argument, check_output, print_json, print_metrics
-from embeddings.cli.text_options import add_weighting_argument, load_embedder
-from embeddings.errors import SettingError
+
+logger = logging.getLogger(__name__)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--pretokenized", action="store_true", help="split the texts at whitespace only")
-    add_weighting_argument(parser)
+    flags.add_weighting_argument(parser)
     flags.add_supply_argument(parser)
     add_json_argument(parser)
     add = parser.add_argument_group("the fit").add_argument
@@ -43,54 +42,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings._extras import require
+    from embeddings.io.output_guard import FITTED
     from embeddings.io.tables.open_table import ReadOptions
-    from embeddings.models.dense.text_vectors import TextVectors
+    from embeddings.models.dense.model import DenseModel
     from embeddings.scoring.dense.fitting import FitSettings
-    from embeddings.tasks.classifying import fit_file
+    from embeddings.tasks.file_fitting import fit_file
+    from embeddings.tasks.file_scoring import path_from
 
-    settings = {field.name: getattr(arguments, field.name) for field in dataclasses.fields(FitSettings)}
-    FitSettings(**settings)  # refuses a mistake before the long work
-    _check_usage(arguments)
+    of_texts, output, embed = arguments.model is not None, arguments.output, None
+    arguments.normalize = of_texts if arguments.normalize is None else arguments.normalize
+    settings = FitSettings(**flags.fields(arguments, FitSettings))
+    options = ReadOptions(**flags.table_settings(arguments))
+    if arguments.label:
+        flags.refuse(arguments, ["labels"], "names a file, and --label a column. Give one of them.")
+    if of_texts:
+        flags.refuse(arguments, ["columns"], "picks numbers. With --embeddings, name the text with --text.")
+    else:
+        for_texts = ("text", "pretokenized", "supply", "weighting")
+        flags.refuse(
+            arguments, for_texts, "needs a model that turns texts into vectors. Add --embeddings MODEL."
+        )
+    check_output(output, arguments.data, arguments.labels, arguments.model, kinds=[FITTED])
     require("sklearn", "fit", "embeddings fit")
-    options, embed = ReadOptions(**flags.table_settings(arguments)), None
-    if (path := arguments.model) is not None:
-        embed = TextVectors(load_embeddings(arguments, path), arguments.weighting, arguments.pretokenized)
-    model, count = fit_file(
-        arguments.data,
-        options,
-        arguments.output,
-        settings,
-        label=arguments.label,
-        label_file=arguments.labels,
-        weight=arguments.weight,
-        columns=arguments.columns,
-        text=arguments.text or (),
-        embed=embed,
-        embeddings=path,
-        normalize=arguments.normalize,
-    )
+    if of_texts:
+        from embeddings.models.dense.text_vectors import AS_TOKENS, TextVectors  # numbers need no numba
+
+        tokenizing = AS_TOKENS if arguments.pretokenized else None
+        embed = TextVectors(flags.load_vectors(arguments, for_texts=True), arguments.weighting, tokenizing)
+    named = flags.values(arguments, "label", "labels", "weight", "columns", "text")
+    parts, count = fit_file(arguments.data, options, settings, embed, **named)
+    if of_texts:
+        parts.origin["embeddings"] = path_from(output, arguments.model)
+    (model := DenseModel.from_parts(parts)).save(output)
+    logger.info("Saved %r to %s.", model, output)
     if arguments.json:
         print_json({"rows": count, "validation": model.validation, "history": model.history})
     elif model.validation:
         print_metrics(model.validation, "held-out rows")
-
-
-def load_embeddings(arguments: argparse.Namespace, path: str) -> Any:
-    arguments.model = path
-    if arguments.output not in (None, "-"):  # score may have found the path in the fitted model
-        check_output(arguments.output, path)
-    return load_embedder(arguments)
-
-
-def _check_usage(arguments: argparse.Namespace) -> None:
-    from embeddings.io.output_guard import FITTED
-
-    if arguments.label and arguments.labels:
-        raise SettingError("Give either --label, a column, or --labels, a file.")
-    if arguments.model is None and (
-        arguments.text or arguments.pretokenized or arguments.supply or arguments.weighting
-    ):
-        raise SettingError("Texts need a model that turns them into vectors. Add --embeddings MODEL.")
-    if arguments.model is not None and arguments.columns:
-        raise SettingError("--columns picks numbers. With --embeddings, name the text with --text.")
-    check_output(arguments.output, arguments.data, arguments.labels, kinds=[FITTED])

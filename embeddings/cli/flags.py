@@ -1,6 +1,7 @@
 """The flags that several commands share, and what each gives."""
 
 import argparse
+import dataclasses
 import importlib
 import os
 import sys
@@ -9,7 +10,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from embeddings._messages import setting
+from embeddings._system import usable_cores
 from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
+
+
+def values(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names}
+
+
+def fields(arguments: argparse.Namespace, kind: Any) -> dict[str, Any]:
+    """For a dataclass whose fields are named as the flags are."""
+    return values(arguments, *(field.name for field in dataclasses.fields(kind)))
 
 
 def refuse(arguments: argparse.Namespace, names: Iterable[str], why: str) -> None:
@@ -56,7 +67,7 @@ def add_table_arguments(parser: argparse.ArgumentParser, group: Any = None) -> N
 def table_settings(arguments: argparse.Namespace) -> dict[str, Any]:
     """Keywords of ReadOptions and of Corpus."""
     delimiter = "\t" if arguments.delimiter in ("tab", "\\t") else arguments.delimiter
-    as_typed = {name: getattr(arguments, name) for name in ("encoding", "errors", "on_error")}
+    as_typed = values(arguments, "encoding", "errors", "on_error")
     return {**as_typed, "delimiter": delimiter, "header": not arguments.no_header}
 
 
@@ -107,23 +118,25 @@ def load_model(arguments: argparse.Namespace, mmap: str | None = None, path: str
     return load(path, mmap, integer_keys=arguments.integer_keys, **decoding)
 
 
-def chosen_vectors(model: Any, arguments: argparse.Namespace, documents: bool = False) -> Any:
-    """The word vectors of what load_model returned, or with `documents` its document vectors."""
-    from embeddings.models.base import Model
-    from embeddings.models.doc2vec import Doc2Vec
-    from embeddings.vectors.keyed import KeyedVectors
+def load_vectors(arguments: argparse.Namespace, for_texts: bool = False, path: str | None = None) -> Any:
+    """A model or KeyedVectors, and no other kind of file. With `for_texts` it is ready to embed raw text."""
+    from embeddings.models.inspection import infers, word_vectors
 
-    if documents:
-        if isinstance(model, Doc2Vec):
-            return model.dv
-        raise InputError(f"{arguments.model} has no document vectors. Train with --model dbow or --model dm.")
-    if isinstance(model, KeyedVectors):
-        return model
-    if not isinstance(model, Model):
+    model = (load_tokenizing_model if for_texts else load_model)(arguments, path=path)
+    if word_vectors(model) is None:
         raise InputError(
-            f"{arguments.model} holds a {type(model).__name__}, without word vectors. Give a trained model."
+            f"{path or arguments.model} holds a {type(model).__name__}, without word vectors. "
+            "Give a trained model."
         )
-    return model.wv
+    if for_texts and infers(model):
+        model.workers = usable_cores()  # not those of the machine that trained
+    return model
+
+
+def add_weighting_argument(parser: argparse.ArgumentParser, default: str = "sif, or inference") -> None:
+    parser.add_argument(
+        "--weighting", choices=("sif", "mean"), help=f"of a text's words (default: {default})"
+    )
 
 
 def add_supply_argument(parser: argparse.ArgumentParser) -> None:
@@ -136,21 +149,21 @@ def add_supply_argument(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def load_tokenizing_model(arguments: argparse.Namespace) -> Any:
+def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None) -> Any:
     """As load_model, with a pipeline that is ready for raw text."""
+    from embeddings.models.inspection import word_vectors
     from embeddings.text.steps import Function
 
     functions = [import_function(name) for name in arguments.supply]
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnsavedFunctionWarning)  # dealt with below
-        model = load_model(arguments)
-    pipeline = getattr(model, "pipeline", None)
+    with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # dealt with below
+        model = load_model(arguments, path=(path := path or arguments.model))
+    pipeline = None if (words := word_vectors(model)) is None else words.pipeline
     names = [step.name for step in (pipeline.steps if pipeline else ()) if isinstance(step, Function)]
     if functions and not names:
-        raise SettingError(f"{arguments.model} was trained with no function of yours. Leave out --supply.")
+        raise SettingError(f"{path} was trained with no function of yours. Leave out --supply.")
     if len(functions) != len(names):
         raise SettingError(
-            f"{arguments.model} tokenizes with your functions {names}, which are not saved with a model. "
+            f"{path} tokenizes with your functions {names}, which are not saved with a model. "
             "Give each again, in that order, with --supply MODULE:FUNCTION."
         )
     if functions:

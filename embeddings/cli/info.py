@@ -39,8 +39,9 @@ def run(arguments: argparse.Namespace) -> None:
         return
     from embeddings.tasks.describing import describe_file
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", UnsavedFunctionWarning)  # nothing is tokenized here
+    with warnings.catch_warnings(
+        action="ignore", category=UnsavedFunctionWarning
+    ):  # nothing is tokenized here
         facts = describe_file(arguments.model, lambda path: flags.load_model(arguments, "r", path))
     if arguments.json:
         print_json(facts)

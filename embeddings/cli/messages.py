@@ -1,11 +1,12 @@
 """Errors, warnings and logs as the shell should read them: with flags for keywords, and no escape codes."""
 
 import argparse
+import contextlib
 import logging
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from embeddings.errors import without_secrets
@@ -32,6 +33,16 @@ class CommandParser(argparse.ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         super().error(printable(without_secrets(message)))  # it may repeat a file's name
+
+
+@contextlib.contextmanager
+def without_logs(*names: str) -> Iterator[None]:
+    """For a job that trains models of its own, whose counts and sizes would only confuse."""
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, names):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.WARNING)
+        yield
 
 
 class ShellWording(logging.Formatter):

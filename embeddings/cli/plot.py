@@ -34,34 +34,39 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from embeddings.models.base import Model
+    from embeddings.models.inspection import position_weights
     from embeddings.tasks import pictures
-    from embeddings.tasks.querying import find_key
+    from embeddings.tasks.querying import chosen_vectors
+    from embeddings.vectors.key_filters import find_key
 
     figure = pictures.new_figure(arguments.output)
-    named = arguments.words or arguments.documents
-    if arguments.top is not None and named:
-        raise SettingError("Give either --top or a list of keys, not both.")
-    if arguments.neighbours is not None and not named:
-        raise SettingError(
-            "--neighbours needs the keys to start from: give --words, or tags after --documents."
+    if named := arguments.words or arguments.documents:
+        flags.refuse(arguments, ["top"], "goes without a list of keys. Give one or the other.")
+    else:
+        flags.refuse(
+            arguments, ["neighbours"], "needs keys to start from: --words, or tags after --documents."
         )
-    check_output(arguments.output, arguments.model, kinds=[PLOT])
-    top = _DEFAULT_POINTS if arguments.top is None else arguments.top
-    whole_number("--top", top, 2, pictures.MOST_POINTS)
-    neighbours = whole_number("--neighbours", arguments.neighbours or 0, 0, pictures.MOST_POINTS)
-    model, title = flags.load_model(arguments), Path(source_name(arguments.model)).name
-    map_options = (arguments.words, arguments.documents, arguments.top, arguments.method)
     if arguments.positions:
-        if any(option is not None for option in map_options) or not hasattr(model, "position_weights"):
-            raise SettingError(
-                "--positions needs a model trained with --model positional, and no flag of a map."
-            )
-        pictures.draw_positions(figure, model.position_weights, title)
-    elif getattr(model, "history", None) and all(option is None for option in map_options):
+        flags.refuse(arguments, ["top", "method"], "is for a map. With --positions, leave it out.")
+    check_output(arguments.output, arguments.model, kinds=[PLOT])
+    top = whole_number(
+        "top", _DEFAULT_POINTS if arguments.top is None else arguments.top, 2, pictures.MOST_POINTS
+    )
+    neighbours = whole_number("neighbours", arguments.neighbours or 0, 0, pictures.MOST_POINTS)
+    model, title = flags.load_vectors(arguments), Path(source_name(arguments.model)).name
+    wants_map = any(
+        x is not None for x in (arguments.words, arguments.documents, arguments.top, arguments.method)
+    )
+    if arguments.positions:
+        if (weights := position_weights(model)) is None:
+            raise SettingError("--positions needs a model trained with --model positional.")
+        pictures.draw_positions(figure, weights, title)
+    elif isinstance(model, Model) and model.history and not wants_map:
         pictures.draw_history(figure, model.history, title)
     else:
-        vectors = flags.chosen_vectors(model, arguments, documents=arguments.documents is not None)
-        pipeline = getattr(model, "pipeline", None) if arguments.words else None
+        vectors = chosen_vectors(model, documents=arguments.documents is not None)
+        pipeline = model.pipeline if arguments.words else None
         keys = [find_key(vectors, typed, pipeline) for typed in named or ()] or vectors.index_to_key[:top]
         pictures.draw_map(figure, vectors, keys, neighbours, arguments.method or "pca", title)
     pictures.save_figure(figure, arguments.output)

@@ -25,12 +25,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.io.tables.open_table import ReadOptions
-    from embeddings.scoring.devices.choosing import check_device
-    from embeddings.tasks.classifying import regress_file
+    from embeddings.tasks.file_fitting import regress_file
 
-    check_device(arguments.device)
     passed_on = ("max_predictors", "top", "held_out", "seed", "max_subsets", "device", "batch_size")
-    settings = {name: getattr(arguments, name) for name in passed_on}
+    settings = flags.values(arguments, *passed_on)
     options = ReadOptions(**flags.table_settings(arguments))
     ranking = regress_file(arguments.table, options, arguments.target, arguments.columns, **settings)
     if arguments.json:

@@ -1,13 +1,10 @@
 """embeddings score: stream texts or rows of numbers through a fitted model."""
 
 import argparse
-import functools
+from typing import Any
 
 from embeddings.cli import flags
-from embeddings.cli.fit import load_embeddings
 from embeddings.cli.printing import check_output, print_json, print_metrics
-from embeddings.cli.text_options import add_weighting_argument
-from embeddings.errors import SettingError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         help="the column of text (default: the fit's, or the obvious)",
     )
-    add_weighting_argument(parser, "the fit's")
+    flags.add_weighting_argument(parser, "the fit's")
     flags.add_supply_argument(parser)
     add("--batch-size", type=int, metavar="N", help="the most rows on the device at once")
     flags.add_device_argument(parser)
@@ -38,50 +35,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from embeddings.io.output_guard import RESULTS
     from embeddings.io.tables.open_table import ReadOptions
     from embeddings.io.tables.table_writer import prediction_writer
-    from embeddings.models.dense.model import DenseModel
-    from embeddings.models.dense.streaming import RowScorer
-    from embeddings.scoring.devices.choosing import check_device
-    from embeddings.tasks.classifying import score_file
+    from embeddings.tasks.file_scoring import FileScorer
 
-    check_device(arguments.device)
-    output, layer = None if arguments.output == "-" else arguments.output, arguments.layer
-    _check_usage(arguments, output)
-    scorer = RowScorer(
-        DenseModel.load(arguments.fitted),
-        layer=int(layer) if layer and layer.removeprefix("-").isdecimal() else layer,
-        **{n: getattr(arguments, n) for n in ("label", "weight", "probabilities", "device", "batch_size")},
-    )
-    batches = score_file(
-        arguments.data,
-        ReadOptions(**flags.table_settings(arguments)),
-        arguments.fitted,
-        scorer,
-        tags=arguments.tags,
-        text=arguments.text or (),
-        reads_text=bool(arguments.model or arguments.text or arguments.supply or arguments.weighting),
-        embeddings=arguments.model,
-        weighting=arguments.weighting,
-        load_embeddings=functools.partial(load_embeddings, arguments),
-    )
-    with prediction_writer(output, arguments.json) as write:
-        for columns in batches:
-            if output or not arguments.label:
-                write(columns)
-    if (metrics := scorer.metrics()) and arguments.json:
-        print_json(metrics)
-    elif metrics:
-        print_metrics(metrics, "rows")
+    def load(path: str) -> Any:
+        if output:  # the path may have come from the fitted model
+            check_output(output, path)
+        return flags.load_vectors(arguments, for_texts=True, path=path)
 
-
-def _check_usage(arguments: argparse.Namespace, output: str | None) -> None:
-    from embeddings.io.output_guard import RESULTS
-
-    if arguments.weight and not arguments.label:
-        raise SettingError("--weight applies to the metrics, which need --label.")
-    wants_predictions = arguments.output or arguments.tags or arguments.probabilities or arguments.layer
-    if arguments.label and wants_predictions and output is None:
-        raise SettingError("With --label, standard output is for the metrics. Add -o FILE for predictions.")
+    output = None if arguments.output == "-" else arguments.output
+    if not arguments.label:
+        flags.refuse(arguments, ["weight"], "applies to the metrics, which need --label.")
+    elif output is None:
+        why = "is for predictions, and with --label standard output is for the metrics. Add -o FILE."
+        flags.refuse(arguments, ["output", "tags", "probabilities", "layer"], why)
     if output is not None:
         check_output(output, arguments.data, arguments.fitted, kinds=[] if arguments.layer else [RESULTS])
+    scorer = FileScorer(**flags.fields(arguments, FileScorer))
+    options = ReadOptions(**flags.table_settings(arguments))
+    holds_texts = any(flags.values(arguments, "model", "text", "supply", "weighting").values())
+    with prediction_writer(output, arguments.json) as write:
+        for columns in scorer.batches(arguments.data, options, load, holds_texts):
+            if output or not arguments.label:
+                write(columns)
+    if arguments.label and arguments.json:
+        print_json(scorer.metrics())
+    elif arguments.label:
+        print_metrics(scorer.metrics(), "rows")

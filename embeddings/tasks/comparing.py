@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings._messages import advice, warn
+from embeddings._messages import setting, warn
 from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.corpus.corpus import Corpus
@@ -90,7 +90,7 @@ class Comparison(Sequence[WordChange]):
         for each in self:
             if str(each.word) == str(word):
                 return each
-        least = advice("min_count", "--min-count")
+        least = setting("min_count")
         raise UnknownKeyError(f"{word!r} was not compared, since a side has it too seldom. Lower {least}.")
 
     def plot(self, path: PathLike, topn: int = 20) -> None:
@@ -121,12 +121,17 @@ def compare(
     if refused := [name for name in _FOR_ONE_MODEL if name in settings]:
         raise SettingError(f"compare trains many models on one vocabulary, so leave out {refused[0]}.")
     settings = {"sg": 1, "progress": False, "min_count": min(min_count, _LEAST_TRAINED_COUNT)} | settings
-    Word2Vec(**settings)  # a bad setting should not wait for the reading
+    size = Word2Vec(**settings).vector_size  # a bad setting should not wait for the reading
 
     pool = _pool(old, new)
     sides = [pool.deal(pool.origins == side) for side in range(2)]
     ids = np.flatnonzero(np.minimum(sides[0].counts, sides[1].counts) >= min_count)
-    _check_enough(len(ids), min_count, settings.get("vector_size", 100))
+    # A rotation can lay as many words as it has dimensions on any others, and so hide their change.
+    if len(ids) <= size:
+        raise InputError(
+            f"Only {len(ids):,} words occur {min_count:,} times in each corpus, too few to align vectors of "
+            f"size {size}. Give more text, or lower {setting('min_count')} or {setting('vector_size')}."
+        )
     words, random = [pool.keys[each] for each in ids], np.random.default_rng(seed)
 
     def train(corpora: list[EncodedCorpus], *run: int) -> tuple[np.ndarray, Runs]:
@@ -169,17 +174,6 @@ def _pool(old: Any, new: Any) -> DocumentPool:
         length = sum(each.word_count for each in corpora) / (2 * _PASSAGES)
         corpora = [cut_into_passages(each, max(1, round(each.word_count / length))) for each in corpora]
     return DocumentPool(corpora, input_of(sources[0]).settings.temp_dir)
-
-
-def _check_enough(words: int, min_count: int, size: int) -> None:
-    """A rotation can lay as many words as it has dimensions on any others, and so hide their change."""
-    mend = advice(
-        "Give more text, or lower min_count or vector_size.",
-        "Give more text, or lower --min-count or --vector-size.",
-    )
-    found = f"{words:,} words occur {min_count:,} times in each corpus"
-    if words <= size:
-        raise InputError(f"Only {found}, too few to align vectors of size {size}. {mend}")
 
 
 def _unit_vectors(vectors: KeyedVectors, words: list[Key]) -> np.ndarray:

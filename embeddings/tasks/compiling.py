@@ -1,11 +1,8 @@
 """Filling the cache of kernels, by doing each kind of work on a tiny input."""
 
-import contextlib
-import logging
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -17,25 +14,12 @@ from embeddings.corpus.scanner import KERNEL_FROM_BYTES
 from embeddings.errors import FileError
 from embeddings.kernels.cache import writable_folder
 from embeddings.kernels.start.uniform import fill_starting_rows
-from embeddings.models.doc2vec import Doc2Vec
-from embeddings.models.fasttext import FastText
-from embeddings.models.positional import PositionalCBOW
-from embeddings.models.settings import Settings, check_setting
-from embeddings.models.state import state_of
-from embeddings.models.word2vec import Word2Vec
+from embeddings.models.inspection import precompile
+from embeddings.models.kinds import KINDS
+from embeddings.models.settings import check_setting
 from embeddings.scoring.neighbours.tiled import best_rows
-from embeddings.training.precompile import rehearse
 from embeddings.vectors.keyed import KeyedVectors
 
-_MODELS: list[tuple[Any, dict[str, Any]]] = [
-    (Word2Vec, {"sg": 0}),
-    (Word2Vec, {"sg": 1, "reproducible": True, "replicas": 2}),
-    (FastText, {"sg": 0, "bucket": 100}),
-    (FastText, {"sg": 1, "bucket": 100}),
-    (Doc2Vec, {}),
-    (PositionalCBOW, {"effort": "quick"}),
-    (PositionalCBOW, {"effort": "full"}),
-]
 _TEXTS = [[f"w{(7 * line + place) % 50}" for place in range(20)] for line in range(200)]
 
 
@@ -44,7 +28,7 @@ def compile_kernels(vector_size: Iterable[int] = (100, 300)) -> Path:
     sizes = [check_setting("vector_size", size) for size in vector_size]
     if (folder := writable_folder()) is None:
         raise FileError("No folder for compiled kernels can be written. Set NUMBA_CACHE_DIR to one that can.")
-    with _without_logs(), tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch:
         _read(Path(scratch))
         for size in sizes:
             _learn(size)
@@ -78,26 +62,14 @@ def _read(scratch: Path) -> None:
 
 def _learn(size: int) -> None:
     documents = [TaggedDocument(words, [number]) for number, words in enumerate(_TEXTS)]
-    for kind, settings in _MODELS:
-        model = kind(documents, vector_size=size, epochs=1, sample=0, workers=1, progress=False, **settings)
-        for is_update in (False, True):
-            rehearse(state_of(model).architecture(Settings.of(model)), is_update=is_update)
-        if kind is Doc2Vec:
-            model.infer_vector(_TEXTS[0])
-            model.infer_vectors(_TEXTS)
-        elif kind is FastText:
-            model.wv.get_vector("unseen")
-            model.wv.vectors_ngrams.flags.writeable = False
-            model.wv.get_vector("unseen")
-
-
-@contextlib.contextmanager
-def _without_logs() -> Iterator[None]:
-    """The counts and sizes of these models would only confuse."""
-    logger = logging.getLogger("embeddings")
-    level = logger.level
-    try:
-        logger.setLevel(logging.WARNING)
-        yield
-    finally:
-        logger.setLevel(level)
+    tiny = {"vector_size": size, "epochs": 1, "sample": 0, "workers": 1, "progress": False}
+    for kind in KINDS.values():
+        for settings in kind.precompiled:
+            precompile(model := kind.model_class()(documents, **tiny, **settings))
+            if kind.infers:  # one short document and many take different kernels
+                model.infer_vector(_TEXTS[0])
+                model.embed(_TEXTS)
+            if kind.has_subwords:
+                model.wv.get_vector("unseen")
+                model.wv.vectors_ngrams.flags.writeable = False
+                model.wv.get_vector("unseen")

@@ -13,11 +13,10 @@ from embeddings.errors import InputError
 from embeddings.io.model_file import open_kind
 from embeddings.io.streams import is_local_file, is_plain_file, source_name
 from embeddings.io.tensorfile import is_tensor_file
-from embeddings.models.base import Model, settings_as_data
+from embeddings.models.base import Model
 from embeddings.models.dense.model import DenseModel
-from embeddings.models.dense.streaming import inputs_of
-from embeddings.models.doc2vec import Doc2Vec
-from embeddings.models.positional import PositionalCBOW
+from embeddings.models.inspection import document_vectors, settings_as_data, variant_of
+from embeddings.scoring.dense.parts import Parts
 from embeddings.text.pipeline import Pipeline, phrase_tables
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.vectors.access import first_rows, subword_settings
@@ -69,7 +68,7 @@ def _facts(loaded: Any) -> dict[str, Any]:
     if isinstance(loaded, Model):
         return _model_facts(loaded)
     if isinstance(loaded, DenseModel):
-        return _dense_facts(loaded)
+        return _dense_facts(loaded.to_parts())
     if isinstance(loaded, KeyedVectors):
         subwords = subword_settings(loaded) or {}
         table = {"vector_size": loaded.vector_size, "dtype": first_rows(loaded).dtype.name}
@@ -82,11 +81,10 @@ def _facts(loaded: Any) -> dict[str, Any]:
 
 
 def _model_facts(model: Model) -> dict[str, Any]:
-    tags = _key_facts(model.dv, "tags") if isinstance(model, Doc2Vec) else {}
-    architectures = ("dm", "dbow") if tags else ("cbow", "skipgram")
+    tags = {} if (dv := document_vectors(model)) is None else _key_facts(dv, "tags")
     memory = model.estimate_memory()
     return {
-        "model": "positional" if isinstance(model, PositionalCBOW) else architectures[bool(model.sg)],
+        "model": variant_of(model),
         "vector_size": model.vector_size,
         **_key_facts(model.wv, "words"),
         **tags,
@@ -116,13 +114,12 @@ def _pipeline_facts(pipeline: Pipeline | None) -> dict[str, Any]:
     return {"pipeline": steps}
 
 
-def _dense_facts(model: DenseModel) -> dict[str, Any]:
-    columns, normalize, origin = inputs_of(model)
+def _dense_facts(model: Parts) -> dict[str, Any]:
     return {
-        "inputs": len(model.layers[0].weights),
-        "columns": columns,
-        "normalize": normalize,
-        "embeddings": (path := origin.get("embeddings")) and source_name(path),
+        "inputs": model.width,
+        "columns": model.columns,
+        "normalize": model.normalize,
+        "embeddings": (path := model.origin.get("embeddings")) and source_name(path),
         "classes": None if model.classes is None else model.classes.tolist(),
         "layers": [
             {"name": x.name, "inputs": len(x.weights), "outputs": len(x.bias), "activation": x.activation}

@@ -1,42 +1,50 @@
 """Scores of word vectors on sets of analogies and word pairs, each with its coverage."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from typing import Any
 
+from embeddings._checks import whole_number
 from embeddings._messages import warn
 from embeddings.errors import InputError
 from embeddings.vectors.access import first_rows
+from embeddings.vectors.evaluation import benchmark_files
 from embeddings.vectors.evaluation.analogies import Analogies
 from embeddings.vectors.evaluation.lookup import WordRows
-from embeddings.vectors.evaluation.pairs import WordPairs
 from embeddings.vectors.keyed import KeyedVectors
 
 
 def score_benchmarks(
-    vectors: KeyedVectors,
-    benchmarks: Iterable[Analogies | WordPairs],
+    load: Callable[[], KeyedVectors],
+    *,
+    analogies: Sequence[str],
+    pairs: Sequence[str],
     restrict_vocab: int,
-    case_insensitive: bool,
-    must_match: bool,
-    **options: Any,
+    case_sensitive: bool,
+    dummy4unknown: bool,
+    device: str,
+    **decoding: Any,
 ) -> list[dict[str, Any]]:
-    """With `must_match`, knowing no item of any set is an error. `options` go to each one's evaluate()."""
-    table = first_rows(vectors)
-    lookup = WordRows(vectors.index_to_key[: len(table)], restrict_vocab, case_insensitive)
+    """The keywords are the flags of `embeddings evaluate`. The small files are read before the vectors."""
+    whole_number("restrict_vocab", restrict_vocab, 1)
+    given: list[Any] = [benchmark_files.read_analogies(path, **decoding) for path in analogies]
+    given += [benchmark_files.read_word_pairs(path, **decoding) for path in pairs]
+    benchmarks = given or list(map(benchmark_files.read_benchmark, benchmark_files.standard_sets()))
+    table = first_rows(vectors := load())
+    lookup = WordRows(vectors.index_to_key[: len(table)], restrict_vocab, not case_sensitive)
     results, mismatches = [], []
     for benchmark in benchmarks:
+        found: Any = benchmark.evaluate(lookup, table, count_unknown=dummy4unknown, device=device)
         if isinstance(benchmark, Analogies):
-            *parts, total = benchmark.evaluate(lookup, table, **options)
+            *parts, total = found
             sections = [_record(part.name, "accuracy", part.accuracy, part) for part in parts]
             results.append(_record(benchmark.name, "accuracy", total.accuracy, total, sections=sections))
         else:
-            found = benchmark.evaluate(lookup, table, **options)
             spearman, pearson = found.spearman.statistic, found.pearson.statistic
             results.append(_record(benchmark.name, "spearman", spearman, found, pearson=pearson))
         if not results[-1]["known"]:
             mismatches.append(benchmark.describe_mismatch(lookup))
-    if must_match and len(mismatches) == len(results):
+    if given and not dummy4unknown and len(mismatches) == len(results):
         raise InputError(" ".join(mismatches))
     for mismatch in mismatches:
         warn(mismatch)

@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 
 from embeddings._extras import require
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
 from embeddings.io.atomic import atomic_write
 from embeddings.io.tables.cells import printable
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.tasks.querying import neighbourhoods
 from embeddings.vectors.access import require_trained, vectors_of
 from embeddings.vectors.keyed import KeyedVectors
 
@@ -92,7 +91,7 @@ def draw_map(
 ) -> None:
     """A point for each key. With `neighbours`, each is bold, and so many nearest join it in its colour."""
     require_trained(vectors)
-    groups: dict[Key, Any] = neighbourhoods(vectors, keys, neighbours) if neighbours else dict.fromkeys(keys)
+    groups: dict[Key, Any] = _neighbourhoods(vectors, keys, neighbours) if neighbours else dict.fromkeys(keys)
     if not 2 <= len(groups) <= MOST_POINTS:
         raise InputError(f"A map takes from 2 to {MOST_POINTS:,} keys, and this one has {len(groups):,}.")
     points, axis_names = _flatten(unit(vectors_of(vectors, groups)).astype(np.float64), method)
@@ -112,7 +111,11 @@ def draw_map(
         axes.set_title(
             f"{hidden:,} labels left out for room", loc="right", fontsize=_LABEL_POINTS, color="grey"
         )
-        logger.info("Left out %d labels that would overlap. Map fewer keys, or try --method tsne.", hidden)
+        logger.info(
+            "Left out %d labels that would overlap. Map fewer keys, or try %s.",
+            hidden,
+            setting("method", "tsne"),
+        )
 
 
 def draw_changes(figure: Any, changes: list[Any], topn: int) -> None:
@@ -162,6 +165,16 @@ def _epochs_so_far(history: list[dict[str, Any]]) -> list[float]:
             earlier, run = totals[-1] if totals else 0.0, record["run"]
         totals.append(earlier + record["epoch"])
     return totals
+
+
+def _neighbourhoods(vectors: KeyedVectors, keys: list[Key], count: int) -> dict[Key, Key]:
+    """The keys and the `count` nearest to each, every one with the given key that ranks it highest."""
+    groups = {key: key for key in keys}
+    centres = list(groups)
+    for rank in vectors.search(centres, count, "cpu")[0].T.tolist():
+        for key, row in zip(centres, rank, strict=True):
+            groups.setdefault(vectors.index_to_key[row], key)
+    return groups
 
 
 def _flatten(vectors: np.ndarray, method: str) -> tuple[np.ndarray, list[str]]:

@@ -1,16 +1,21 @@
 """Neighbours of what a person typed: words, tags or new texts, singly or summed."""
 
 import re
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from embeddings._messages import warn
+from embeddings._checks import whole_number
+from embeddings._messages import advice, warn
 from embeddings._types import Key
 from embeddings.errors import InputError
 from embeddings.io.decoding import read_lines
-from embeddings.models.dense.text_vectors import TextVectors
+from embeddings.models.base import Model
+from embeddings.models.dense.text_vectors import AS_TOKENS, TextVectors
+from embeddings.models.inspection import document_vectors, infers
+from embeddings.scoring.devices.choosing import check_device
 from embeddings.scoring.neighbours.exact import nearest
 from embeddings.scoring.neighbours.norms import unit
 from embeddings.text import Pipeline
@@ -53,9 +58,69 @@ class KeyList(NamedTuple):
             )
 
 
-def word_query(vectors: KeyedVectors, typed: str, pipeline: Pipeline | None) -> Query:
-    key = find_key(vectors, typed, pipeline)
-    return Query(typed, vectors.get_vector(key, norm=True), [vectors.get_index(key, -1)])
+@dataclass
+class Question:
+    """The fields are the flags of `embeddings similar`."""
+
+    words: Sequence[str]
+    text: Sequence[str]
+    negative: Sequence[str]
+    sum: bool
+    documents: bool
+    weighting: str | None
+    pretokenized: bool
+    topn: int
+    restrict_vocab: int | None
+    allowed: str | None
+    exclude: str | None
+    device: str
+
+    def __post_init__(self) -> None:
+        whole_number("topn", self.topn, 1)
+        if self.restrict_vocab is not None:
+            whole_number("restrict_vocab", self.restrict_vocab, 1)
+        check_device(self.device)
+        self.key_lists = [
+            None if path is None else KeyList.read(path) for path in (self.allowed, self.exclude)
+        ]
+
+    def queries(self, embed: TextVectors, of_word: Callable[[str], Query]) -> list[Query]:
+        """Each has as many terms as the others."""
+        added = [*map(of_word, self.words), *(text_query(embed, text) for text in self.text)]
+        if not (self.sum or self.negative):
+            return added
+        subtracted = list(map(of_word, self.negative))
+        name = " - ".join([" + ".join(term.name for term in added), *(term.name for term in subtracted)])
+        vector = np.subtract(sum(term.vector for term in added), sum(term.vector for term in subtracted))
+        return [Query(name, vector, [row for term in (*added, *subtracted) for row in term.own_rows])]
+
+
+def search_model(model: Model | KeyedVectors, question: Question, has_corpus: bool) -> list[dict[str, Any]]:
+    """For each query, the nearest of the model's words or, if asked or after inference, of its documents."""
+    is_inferred = bool(question.text) and infers(model, question.weighting)
+    vectors = chosen_vectors(model, of_documents := question.documents or is_inferred)
+    pipeline = None if of_documents else model.pipeline
+
+    def of_word(typed: str) -> Query:
+        key = find_key(vectors, typed, pipeline)
+        return Query(typed, vectors.get_vector(key, norm=True), [vectors.get_index(key, -1)])
+
+    # Paragraph vectors that learned from token lists take a query as it is typed.
+    as_typed = question.pretokenized or (is_inferred and not model.pipeline and not has_corpus)
+    queries = question.queries(
+        TextVectors(model, question.weighting, AS_TOKENS if as_typed else None), of_word
+    )
+    table, own = first_rows(vectors, question.restrict_vocab), np.array([query.own_rows for query in queries])
+    own[own >= len(table)] = -1
+    among = row_filter(vectors, *(each and each.keys_in(vectors, pipeline) for each in question.key_lists))
+    matrix = np.array([query.vector for query in queries])
+    rows, scores = nearest(table, matrix, question.topn, device=question.device, exclude=own, among=among)
+    results = []
+    for query, *found in zip(queries, rows.tolist(), scores.tolist(), strict=True):
+        pairs = zip(*found, strict=True)
+        listed = [{"key": vectors.index_to_key[row], "similarity": score} for row, score in pairs if row >= 0]
+        results.append({"query": query.name, "neighbours": listed})
+    return results
 
 
 def text_query(embed: TextVectors, text: str) -> Query:
@@ -66,39 +131,15 @@ def text_query(embed: TextVectors, text: str) -> Query:
     return Query(text, unit(vector), [-1])
 
 
-def summed_query(added: Sequence[Query], subtracted: Sequence[Query]) -> Query:
-    name = " - ".join([" + ".join(term.name for term in added), *(term.name for term in subtracted)])
-    vector = np.subtract(sum(term.vector for term in added), sum(term.vector for term in subtracted))
-    return Query(name, vector, [row for term in (*added, *subtracted) for row in term.own_rows])
+def chosen_vectors(model: Model | KeyedVectors, documents: bool) -> KeyedVectors:
+    if not documents:
+        return model.wv if isinstance(model, Model) else model
+    if (vectors := document_vectors(model)) is None:
+        raise InputError(
+            f"The model has no document vectors. Train one with {advice('Doc2Vec', '--model dbow or dm')}."
+        )
+    return vectors
 
 
-def list_neighbours(
-    vectors: KeyedVectors,
-    queries: Sequence[Query],
-    topn: int,
-    device: str,
-    restrict_vocab: int | None,
-    allowed: Iterable[Key] | None = None,
-    exclude: Iterable[Key] | None = None,
-) -> list[dict[str, Any]]:
-    """Every query must have as many terms as the others."""
-    table, own = first_rows(vectors, restrict_vocab), np.array([query.own_rows for query in queries])
-    own[own >= len(table)] = -1
-    matrix, among = np.array([query.vector for query in queries]), row_filter(vectors, allowed, exclude)
-    rows, scores = nearest(table, matrix, topn, device=device, exclude=own, among=among)
-    results = []
-    for query, *found in zip(queries, rows.tolist(), scores.tolist(), strict=True):
-        pairs = zip(*found, strict=True)
-        listed = [{"key": vectors.index_to_key[row], "similarity": score} for row, score in pairs if row >= 0]
-        results.append({"query": query.name, "neighbours": listed})
-    return results
-
-
-def neighbourhoods(vectors: KeyedVectors, keys: Iterable[Key], count: int) -> dict[Key, Key]:
-    """The keys and the `count` nearest to each, every one with the given key that ranks it highest."""
-    groups = {key: key for key in keys}
-    centres = list(groups)
-    for rank in vectors.search(centres, count, "cpu")[0].T.tolist():
-        for key, row in zip(centres, rank, strict=True):
-            groups.setdefault(vectors.index_to_key[row], key)
-    return groups
+def joined_tags(tags: Sequence[Key]) -> Key:
+    return tags[0] if len(tags) == 1 else "|".join(map(str, tags))

@@ -1,5 +1,6 @@
 """Searching a corpus as it streams by, and keeping the text of what is found."""
 
+import functools
 import heapq
 import operator
 from collections.abc import Iterable, Iterator, Sequence
@@ -7,15 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings.corpus.encoder import input_of
 from embeddings.corpus.new_texts import written_documents
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError
-from embeddings.models.dense.text_vectors import TextVectors
+from embeddings.models.base import Model
+from embeddings.models.dense.text_vectors import AS_TOKENS, TextVectors
 from embeddings.scoring.neighbours.exact import nearest
-from embeddings.tasks.inferring import joined_tags
-from embeddings.tasks.querying import KeyList, Query
+from embeddings.tasks.querying import KeyList, Question, joined_tags, text_query
+from embeddings.vectors.keyed import KeyedVectors
 
 _BATCH_TEXTS, _BATCH_CHARACTERS = 1 << 15, 8_000_000
 
@@ -26,31 +28,25 @@ class _Written(NamedTuple):
     number: int
 
 
-def search_corpus(
-    embed: TextVectors,
-    corpus: Any,
-    queries: Sequence[Query],
-    topn: int,
-    device: str,
-    allowed: KeyList | None = None,
-    exclude: KeyList | None = None,
-) -> list[dict[str, Any]]:
-    """As `list_neighbours`, with each document's "text". `allowed` and `exclude` list tags."""
+def search_corpus(model: Model | KeyedVectors, question: Question, corpus: Any) -> list[dict[str, Any]]:
+    """As `search_model`, with each document's "text". Words are texts, and listed keys are tags."""
+    embed = TextVectors(model, question.weighting, AS_TOKENS if question.pretokenized else None)
+    queries, topn = question.queries(embed, functools.partial(text_query, embed)), question.topn
     matrix, count = np.array([query.vector for query in queries]), 0
     best: list[list[dict[str, Any]]] = [[] for _ in queries]
     source = input_of(corpus).source
     saved = source.load().corpus if isinstance(source, Saved) else None  # or it would be stemmed twice
-    for batch in _batches(_chosen(_documents(corpus), allowed, exclude)):
+    for batch in _batches(_chosen(_documents(corpus), *question.key_lists)):
         _, texts, numbers = zip(*batch, strict=True)
         vectors = embed(texts) if saved is None else embed.of_part(saved.select(np.array(numbers)))
         count += len(batch)
         kept = np.flatnonzero(vectors.any(axis=1))  # those with a known word
-        rows, scores = nearest(vectors[kept], matrix, topn, device=device)
+        rows, scores = nearest(vectors[kept], matrix, topn, device=question.device)
         for found, *new in zip(best, rows.tolist(), scores.tolist(), strict=True):
             found += [_listed(batch[kept[row]], score) for row, score in zip(*new, strict=True)]
             found[:] = heapq.nlargest(topn, found, operator.itemgetter("similarity"))
     if not count:
-        left = "" if allowed is None and exclude is None else " that --allowed and --exclude leave"
+        left = f" that {setting('allowed')} and {setting('exclude')} leave" if any(question.key_lists) else ""
         raise InputError(f"The corpus has no documents{left}.")
     embed.warn_of_empty_texts()
     return [{"query": query.name, "neighbours": found} for query, found in zip(queries, best, strict=True)]

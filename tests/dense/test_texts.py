@@ -22,16 +22,16 @@ from embeddings import (
     load,
 )
 from embeddings.models.dense import signature
-from embeddings.models.dense.early_fits import early_origin
-from embeddings.models.dense.streaming import record_inputs
-from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.text import StripAccents, Whitespace
 from tests.contract.kinds import SMALL
+from tests.dense.pickles import PUBLIC_MODULES, modules_named_by
+from tests.released.release2 import FOLDER
 from tests.topics import TOPICS, topic_documents
 
 pytest.importorskip("sklearn")
 
 import joblib
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
@@ -67,8 +67,9 @@ def test_int8_vectors_always_pass_for_their_original(tmp_path):
         vectors = KeyedVectors(20)
         vectors.add_vectors(["a", "b"], table)
         vectors.save(tmp_path / "small", dtype="int8")
-        origin = TextVectors(vectors, "mean").describe()
-        assert TextVectors.as_fitted(load(tmp_path / "small"), origin, "small", "fit").weighting == "mean"
+        vectorizer = TextVectorizer(vectors, "mean").fit(["a"])
+        vectorizer.model_ = load(tmp_path / "small")
+        assert vectorizer.transform(["a"]).any()
 
 
 def test_other_embeddings_than_the_fits_are_noticed(model, tmp_path):
@@ -188,24 +189,40 @@ def test_zeros_among_other_numbers_are_scored():
     assert DenseModel.fit(rows, list("abc") * 10).predict(rows[:3]).tolist() == list("abc")
 
 
+def as_released(fitted, *tables, **origin):
+    """The classifier with the origin that a release would have stored."""
+    numbers = [x for each in tables for x in (*each.vectors.shape, *each.vectors[:2, :8].ravel().tolist())]
+    fitted.to_parts().origin = {"signature": numbers, "pretokenized": False} | origin
+    return pickle.loads(pickle.dumps(fitted))
+
+
 def test_a_classifier_of_the_first_release_still_passes_over_unseen_words():
     subwords = FastText(TOKENS, bucket=50, **SMALL)
     fitted = DenseModel.fit(TEXTS, LABELS, embeddings=subwords, weighting="mean")
     texts = [TEXTS[0], f"{TEXTS[0]} unheard"]
     assert not np.array_equal(*fitted.predict_proba(texts, embeddings=subwords))
-    record_inputs(
-        fitted, None, {"signature": early_origin(subwords, "mean")["signature"], "pretokenized": False}
-    )
-    assert np.array_equal(*fitted.predict_proba(texts, embeddings=subwords))
+    assert np.array_equal(*as_released(fitted, subwords.wv).predict_proba(texts, embeddings=subwords))
 
 
-def test_an_early_classifier_infers_by_the_default_pipeline_where_the_model_has_none():
-    model = Doc2Vec([TaggedDocument(words, [n]) for n, words in enumerate(TOKENS)], **SETTINGS)
+def test_a_released_classifier_infers_by_the_default_pipeline_where_the_model_has_none():
+    # A cased word would make today's keys keep the case of the texts.
+    documents = [TaggedDocument([*words, TEXTS[0].split()[0]], [n]) for n, words in enumerate(TOKENS)]
+    model = Doc2Vec(documents, **SETTINGS)
     fitted = DenseModel.fit(TOKENS, LABELS, embeddings=model)
-    expected = fitted.predict_proba(TOKENS, embeddings=model)
-    record_inputs(fitted, None, early_origin(model, None))
+    expected, fitted = fitted.predict_proba(TOKENS, embeddings=model), as_released(fitted, model.wv, model.dv)
     for texts in (TEXTS, TOKENS, Corpus.from_texts(TEXTS)):
         np.testing.assert_array_equal(fitted.predict_proba(texts, embeddings=model), expected)
+    model.dv.vectors[0] += 1
+    with pytest.raises(ValueError, match="other vectors"):
+        fitted.predict(TEXTS, embeddings=model)
+
+
+def test_a_released_classifier_of_pretokenized_texts_still_splits_them_at_whitespace():
+    model = Word2Vec([text.split() for text in TEXTS], **SETTINGS)
+    fitted = DenseModel.fit(Corpus.from_texts(TEXTS, pretokenized=True), LABELS, embeddings=model)
+    expected = fitted.predict_proba(TEXTS, embeddings=model)
+    fitted = as_released(fitted, model.wv, weighting="sif", pretokenized=True, pipeline=None)
+    np.testing.assert_array_equal(fitted.predict_proba(TEXTS, embeddings=model), expected)
 
 
 def test_mistakes_with_texts_name_their_mend(model):
@@ -273,6 +290,44 @@ def test_a_column_of_a_frame_gives_a_frame(model):
     np.testing.assert_array_equal(result, model.embed(TEXTS[:3]))
 
 
-def test_importing_the_name_does_not_import_scikit_learn():
-    code = "import sys; from embeddings import *; TextVectorizer; assert 'sklearn' not in sys.modules"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_scikit_learns_own_setting_for_the_output_holds_and_clones_keep_theirs(model):
+    series = pytest.importorskip("pandas").Series(TEXTS[:2], index=[7, 8])
+    with config_context(transform_output="pandas"):
+        assert TextVectorizer(model).fit_transform(series).index.tolist() == [7, 8]
+    copied = clone(original := TextVectorizer(model).set_output(transform="pandas"))
+    original.set_output(transform="default")
+    assert (
+        copied.transform(series).columns[0] == "vector_0" and type(original.transform(series)) is np.ndarray
+    )
+
+
+def test_one_column_is_texts_and_several_are_refused(model):
+    frame = pytest.importorskip("pandas").DataFrame({"body": TEXTS, "title": TEXTS})
+    for column in (frame[["body"]], np.array(TEXTS)[:, None], np.array(TEXTS, object)[:, None]):
+        np.testing.assert_array_equal(TextVectorizer(model).fit_transform(column), model.embed(TEXTS))
+    assert TextVectorizer(Word2Vec(**SMALL)).fit(frame[["body"]]).model_.wv.key_to_index.keys() >= {
+        *TOKENS[0]
+    }
+    for table in (frame, frame.to_numpy()):
+        with pytest.raises(ValueError, match="has 2 columns"):
+            TextVectorizer(model).fit_transform(table)
+
+
+def test_pickles_name_only_public_modules(model):
+    vectorizer = TextVectorizer(model, pipeline=Pipeline()).set_output(transform="default").fit(TEXTS)
+    for each in (vectorizer, DenseModel.fit(TEXTS, LABELS, embeddings=model)):
+        assert modules_named_by(each) <= PUBLIC_MODULES
+
+
+def test_the_names_and_a_released_pickle_need_no_scikit_learn():
+    code = """
+import inspect, pickle, sys
+sys.modules["sklearn"] = None
+import embeddings
+from embeddings import *
+assert dict(inspect.getmembers(embeddings))["TextVectorizer"] is TextVectorizer
+assert pickle.loads(sys.stdin.buffer.read()).transform(["apple"]).any()
+"""
+    subprocess.run(
+        [sys.executable, "-c", code], input=(FOLDER / "vectorizer.pickle").read_bytes(), check=True
+    )

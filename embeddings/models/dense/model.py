@@ -1,56 +1,39 @@
 """DenseModel: a stack of dense layers over vectors or any matrix."""
 
-import contextlib
 import copy
 import dataclasses
-import functools
-import numbers
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 
+from embeddings._migrations_scoring import dense_model_state
 from embeddings._public import public
-from embeddings._system import require_memory
 from embeddings._types import PathLike
-from embeddings.errors import InputError, SettingError, StateError, UnknownKeyError, WrongTypeError
+from embeddings.corpus.reading import Readable
+from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.stored_objects import pack_attributes, restore_attributes
-from embeddings.io.tables.matrices import as_table, finite_rows, to_numpy
-from embeddings.models.dense.origins import (
-    blank_rows,
-    check_record,
-    check_weighting,
-    origin_of_numbers,
-    shared_tags,
-    were_tags,
-    without_blanks,
-)
-from embeddings.models.dense.text_vectors import TextVectors, looks_like_texts
+from embeddings.io.tables.matrices import as_table, to_numpy
+from embeddings.models.dense import origins
 from embeddings.scoring.dense import importing
-from embeddings.scoring.dense.fitting import FitSettings, fit_layers
-from embeddings.scoring.dense.layers import PROBABILISTIC, Layer, Network, Parts, Preparation, checked_layers
-from embeddings.scoring.dense.metrics import ClassTally, RegressionTally
-from embeddings.scoring.dense.targets import (
-    as_labels,
-    as_targets,
-    as_weights,
-    class_numbers,
-    counted_rows,
-    flat_values,
-    plain,
-)
-from embeddings.scoring.devices.backends import Device, DeviceArray
-from embeddings.scoring.devices.batches import holding
+from embeddings.scoring.dense.fitting import FitSettings
+from embeddings.scoring.dense.layers import checked_layers
+from embeddings.scoring.dense.network import Network, Wanted
+from embeddings.scoring.dense.parts import Parts, checked_classes
+from embeddings.scoring.dense.targets import as_weights
 from embeddings.scoring.devices.choosing import open_device
 
 _KIND = "DenseModel"
-_OURS = ("layers", "classes", "history", "validation", "_preparation", "_flat", "_origin", "_resident")
-_Finish = Callable[[Network, DeviceArray], DeviceArray]  # from a layer's sums to the result
+_OURS = ("_parts", "_resident")
 
 
-class _UnknownLayerError(UnknownKeyError, SettingError):
-    """A caller might look for either cause."""
+def _part(name: str) -> Any:
+    """An attribute that programs may read and set, and that the model's Parts hold."""
+    return property(
+        lambda model: getattr(model.to_parts(), name),
+        lambda model, value: setattr(model.to_parts(), name, value),
+    )
 
 
 @public()
@@ -66,15 +49,15 @@ class DenseModel:
     have changed are refused. A text with no known word gets None for a label, and NaN for any number.
     """
 
-    def __init__(self, layers: Sequence[Any], classes: Sequence[Any] | None = None) -> None:
-        self.layers = copy.deepcopy(checked_layers(layers))
-        self.classes = None if classes is None else _checked_classes(classes, self.layers[-1])
-        self.history: list[dict[str, Any]] = []  # from fit(): a record for each epoch or penalty tried
-        self.validation: dict[str, Any] | None = None  # from fit(): evaluate() on the held-out rows
-        self._preparation = Preparation()
-        self._flat = False
-        self._origin: dict[str, Any] = {}  # how the fit made its rows, from texts or from a file
-        self._resident: Network | None = None
+    layers = _part("layers")
+    classes = _part("classes")
+    history = _part("history")  # from fit(): a record for each epoch or penalty tried
+    validation = _part("validation")  # from fit(): evaluate() on the held-out rows
+    _resident: Network | None = None
+
+    def __init__(self, layers: Sequence[Any], classes: Sequence[Any] | np.ndarray | None = None) -> None:
+        layers = copy.deepcopy(checked_layers(layers))
+        self._parts = Parts(layers, None if classes is None else checked_classes(classes, layers[-1]))
 
     @classmethod
     def fit(
@@ -104,48 +87,29 @@ class DenseModel:
         `penalty` or a network's last epoch; the search ends after `patience` steps without gain.
         `normalize` scales each row to unit length, now and when scoring. `weighting` is that of embed().
         """
-        settings = FitSettings(
-            kind,
-            task,
-            hidden,
-            activation,
-            learning_rate,
-            epochs,
-            penalty,
-            validation_fraction,
-            patience,
-            seed,
-        )
-        if embeddings is None and weighting is not None:
+        given = locals()
+        settings = FitSettings(**{field.name: given[field.name] for field in dataclasses.fields(FitSettings)})
+        if embeddings is not None:
+            from embeddings.models.dense.text_vectors import TextVectors  # numbers need no numba
+
+            embed = TextVectors(embeddings, weighting, texts=X)
+            matrix, columns, origin = embed.matrix(X), None, embed.record()
+        elif weighting is None:
+            matrix, columns = _numbers(X)
+            origin = origins.of_numbers(matrix, X)
+        else:
             raise SettingError("weighting applies to texts. Give embeddings too, or leave it out.")
-        embed = None if embeddings is None else TextVectors.for_texts(embeddings, weighting, X)
-        matrix, columns = _numbers(embed.matrix(X) if embed else X)
-        origin, tags = (embed.describe(), shared_tags(embeddings)) if embed else origin_of_numbers(matrix, X)
-        y, weights = to_numpy(y), as_weights(sample_weight, len(matrix))
-        weights = without_blanks(weights, blank_rows(matrix, origin))
-        if tags and settings.validation_fraction and were_tags(flat_values(y, weights), tags):
-            settings.validation_fraction = 0
-        fit = fit_layers(matrix, y, weights, bool(normalize), settings)
-        model = cls._from_parts(fit.parts)
-        model.history = fit.history
-        if len(fit.held_out):
-            only_held_out = np.zeros(len(matrix))
-            only_held_out[fit.held_out] = weights[fit.held_out]
-            before_refit = cls._from_parts(fit.before_refit)
-            model.validation = before_refit.evaluate(matrix, y, only_held_out, device="cpu")
-        model._preparation.columns, model._origin = columns, origin
-        return model
+        parts = origins.fit_rows(
+            matrix, to_numpy(y), as_weights(sample_weight, len(matrix)), settings, origin
+        )
+        return cls.from_parts(dataclasses.replace(parts, columns=columns))
 
     @classmethod
     def from_sklearn(cls, estimator: Any) -> Self:
         """Copy a fitted linear model or MLP, alone or in a Pipeline after Normalizer and StandardScaler."""
-        parts = importing.sklearn_parts(estimator)
-        model = cls._from_parts(parts)
+        model = cls.from_parts(importing.sklearn_parts(estimator))
         if all(layer.is_finite() for layer in model.layers):
-            probabilities = parts.classes is not None and model._gives_probabilities
-            importing.check_agreement(
-                estimator, parts, model, "predict_proba" if probabilities else "predict"
-            )
+            importing.check_agreement(estimator, model.to_parts())
         return model
 
     @classmethod
@@ -159,28 +123,35 @@ class DenseModel:
             layers[-1].activation = "softmax" if len(layers[-1].bias) > 1 else "sigmoid"
         return cls(layers, classes)
 
+    @classmethod
+    def from_parts(cls, parts: Parts) -> Self:
+        """For the package's own use, as is to_parts()."""
+        model = cls(parts.layers, parts.classes)
+        model._parts = dataclasses.replace(parts, layers=model.layers, classes=model.classes)
+        return model
+
+    def to_parts(self) -> Parts:
+        return self._parts
+
     def predict(
         self, X: Any, *, device: str = "auto", batch_size: int | None = None, embeddings: Any = None
     ) -> np.ndarray:
         """A classifier's label for each row, or any other model's outputs."""
-        X = self._embedded(X, embeddings)
         if self.classes is not None:
-            labels = self.classes[self._gather(X, -1, _best_class, device, batch_size)]
-            blank = blank_rows(X, self._origin)
-            return np.where(blank, np.array(None), labels) if blank.any() else labels
-        outputs = self._gather(X, -1, self._measured, device, batch_size)
-        return outputs[:, 0] if self._flat and outputs.shape[1] == 1 else outputs
+            return self._score(X, "best class", device, batch_size, embeddings)
+        outputs = self._score(X, "outputs", device, batch_size, embeddings)
+        return outputs[:, 0] if self._parts.flat and outputs.shape[1] == 1 else outputs
 
     def predict_proba(
         self, X: Any, *, device: str = "auto", batch_size: int | None = None, embeddings: Any = None
     ) -> np.ndarray:
         """A row of probabilities for each row, in the order of `classes`."""
-        if not self._gives_probabilities:
+        if not self._parts.gives_probabilities:
             raise StateError(
                 "This model gives no probabilities: it is not a classifier that ends in softmax or sigmoid. "
                 'Use predict(X), or features(X, "output") for its raw scores.'
             )
-        return self._gather(self._embedded(X, embeddings), -1, Network.probabilities, device, batch_size)
+        return self._score(X, "probabilities", device, batch_size, embeddings)
 
     def features(
         self,
@@ -192,8 +163,7 @@ class DenseModel:
         embeddings: Any = None,
     ) -> np.ndarray:
         """One layer's outputs, after its activation. `layer` is a name or a position in `layers`."""
-        position, X = self._position(layer), self._embedded(X, embeddings)
-        return self._gather(X, position, lambda net, sums: net.activate(sums, position), device, batch_size)
+        return self._score(X, self._parts.position_of(layer), device, batch_size, embeddings)
 
     def evaluate(
         self,
@@ -209,214 +179,97 @@ class DenseModel:
 
         So are texts with no known word, and "unanswered" then counts them.
         """
-        matrix = self._embedded(X, embeddings)
-        weights, blank = as_weights(sample_weight, len(matrix)), blank_rows(matrix, self._origin)
-        rows, unanswered = counted_rows(without_blanks(weights, blank)), int(np.count_nonzero(weights[blank]))
-        if self.classes is None:
-            truth = as_targets(y, len(matrix), rows, width=len(self.layers[-1].bias))
-        else:
-            truth = class_numbers(as_labels(y, len(matrix), rows), self.classes.tolist(), rows)
-        tally = self._new_tally()
-        with self._network(device, len(rows)) as network:
-            score = functools.partial(self._score, network, matrix, -1, self._measured)
-            for span, outputs in network.batches(len(rows), batch_size, lambda span: score(rows[span])):
-                tally.add(truth[span], outputs, weights[rows[span]])
-        return tally.result() | ({"unanswered": unanswered} if unanswered else {})
+        matrix = self._matrix(X, embeddings)
+        given = as_weights(sample_weight, len(matrix))
+        weights = origins.without_blanks(given, matrix, self._parts.origin)
+        metrics = self._network(device, int(np.count_nonzero(weights))).evaluate(
+            matrix, y, weights, batch_size
+        )
+        unanswered = int(np.count_nonzero(given != weights))
+        return metrics | ({"unanswered": unanswered} if unanswered else {})
 
     def to_device(self, device: str = "auto") -> Self:
         """A snapshot that stays on the device. Later edits do not reach it, and threads may share it."""
-        snapshot = copy.deepcopy(self)
-        chosen = open_device(device)
-        with holding(chosen, "the model's weights"):
-            snapshot._resident = Network(snapshot.layers, chosen)
+        snapshot: Self = copy.deepcopy(self)
+        snapshot._resident = Network(snapshot.to_parts(), device)
         for layer in snapshot.layers:
             layer.weights.flags.writeable = layer.bias.flags.writeable = False
         return snapshot
 
     def save(self, path: PathLike, ignore: Iterable[str] = ()) -> None:
         """Your own attributes are saved too, but for those named in `ignore`."""
-        metadata, tensors = self._to_stored()
+        metadata, tensors = self._parts.to_stored()
         save_kind(path, _KIND, metadata, tensors | pack_attributes(self, _OURS, ignore))
 
     @classmethod
     def load(cls, path: PathLike) -> Self:
         _, metadata, tensors = open_kind(path, [_KIND])
-        return cls._from_stored(metadata, tensors)
+        restore_attributes(model := cls.from_parts(Parts.from_stored(metadata, tensors)), tensors)
+        return model
 
     def __repr__(self) -> str:
         steps = " -> ".join(f"{len(layer.bias)} {layer.activation}" for layer in self.layers)
         classes = "" if self.classes is None else f", {len(self.classes)} classes"
         place = "" if self._resident is None else f", on {self._resident.device.name}"
-        return f"DenseModel({len(self.layers[0].weights)} -> {steps}{classes}{place})"
+        return f"DenseModel({self._parts.width} -> {steps}{classes}{place})"
 
     def __getstate__(self) -> dict[str, Any]:
         """What a file holds, and the user's own attributes. The copy of a snapshot is thus a plain model."""
         others = {name: value for name, value in vars(self).items() if name not in _OURS}
-        return others | {"_stored": self._to_stored()}
+        return others | {"_stored": self._parts.to_stored()}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)  # the first release pickled the attributes themselves
-        if stored := vars(self).pop("_stored", None):
-            vars(self).update(vars(DenseModel._from_stored(*stored)))
+        vars(self).update(dense_model_state(state))
+        self._parts = DenseModel.from_parts(Parts.from_stored(*vars(self).pop("_stored"))).to_parts()
 
-    def _to_stored(self) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-        layers, preparation = checked_layers(self.layers), self._preparation
-        tensors = {} if preparation.centre is None else {"centre": preparation.centre}
-        for position, layer in enumerate(layers):
-            tensors |= {f"layers.{position}.weights": layer.weights, f"layers.{position}.bias": layer.bias}
-        metadata = {
-            "layers": [{"name": x.name, "activation": x.activation, "slope": x.slope} for x in layers],
-            "classes": None if self.classes is None else self.classes.tolist(),
-            "flat": self._flat,
-            "columns": preparation.columns,
-            "normalize": preparation.normalize,
-            "history": self.history,
-            "validation": self.validation,
-            "origin": self._origin,
-        }
-        return metadata, tensors
-
-    @classmethod
-    def _from_stored(cls, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> Self:
-        layers = [
-            Layer(tensors[f"layers.{position}.weights"], tensors[f"layers.{position}.bias"], **described)
-            for position, described in enumerate(metadata["layers"])
-        ]
-        preparation = Preparation(metadata["columns"], metadata["normalize"], tensors.get("centre"))
-        model = cls._from_parts(Parts(layers, metadata["classes"], metadata["flat"], preparation))
-        model.history, model.validation = metadata["history"], metadata["validation"]
-        model._origin = metadata["origin"]
-        restore_attributes(model, tensors)
-        return model
-
-    @classmethod
-    def _from_parts(cls, parts: Parts) -> Self:
-        model = cls(parts.layers, parts.classes)
-        model._flat, model._preparation = bool(parts.flat), dataclasses.replace(parts.preparation)
-        return model
-
-    @property
-    def _gives_probabilities(self) -> bool:
-        last = self.layers[-1]
-        if self.classes is None and last.activation == "sigmoid":
-            return len(last.bias) == 1  # several are an autoencoder's outputs, not a choice between classes
-        return last.activation in PROBABILISTIC
-
-    def _new_tally(self) -> ClassTally | RegressionTally:
-        if self.classes is None:
-            return RegressionTally()
-        return ClassTally(self.classes.tolist(), self._gives_probabilities)
-
-    def _work(self, rows: int) -> float:
-        return float(rows) * sum(np.size(layer.weights) for layer in self.layers)
-
-    def _measured(self, network: Network, sums: DeviceArray) -> DeviceArray:
-        """What a tally takes: a column for each class or output."""
-        if self.classes is None:
-            return network.activate(sums, -1)
-        return network.probabilities(sums) if self._gives_probabilities else network.class_scores(sums)
-
-    def _position(self, layer: Any) -> int:
-        names = [known.name for known in self.layers]
-        if isinstance(layer, str) and layer in names:
-            return names.index(layer)
-        if isinstance(layer, numbers.Integral) and -len(names) <= int(layer) < len(names):
-            return int(layer)
-        listed = ", ".join(
-            f"{position} or {known.name!r} ({len(known.bias)} outputs, {known.activation})"
-            for position, known in enumerate(self.layers)
-        )
-        raise _UnknownLayerError(f"The model has no layer {layer!r}. Its layers are {listed}.")
-
-    def _embedded(self, X: Any, embeddings: Any) -> np.ndarray:
+    def _matrix(self, X: Any, embeddings: Any) -> np.ndarray:
+        origin = self._parts.origin
         if embeddings is None:
-            check_record(X, self._origin)
-            check_weighting(matrix := self._matrix(X), self._origin)
+            origins.check_record(X, origin)
+            matrix, _ = _numbers(X, self._parts.width, self._parts.columns)
+            origins.check_weighting(matrix, origin)
             return matrix
-        if "signature" not in self._origin:
+        if "signature" not in origin:
             raise SettingError(
                 "This model was not fitted with embeddings, so it cannot tell how its rows were made. "
                 "Make X in the same way, such as by embeddings.embed(texts)."
             )
-        return TextVectors.as_fitted(embeddings, self._origin, repr(embeddings), "this one", X).matrix(X)
+        from embeddings.models.dense.text_vectors import TextVectors
 
-    def _matrix(self, X: Any) -> np.ndarray:
-        return _numbers(X, len(self.layers[0].weights), self._preparation.columns)[0]
+        embed = TextVectors(embeddings, origin["weighting"], texts=X)
+        return embed.as_fitted(origin, repr(embeddings), "this one").matrix(X)
 
-    @contextlib.contextmanager
-    def _network(self, device: str | Device, rows: int) -> Iterator[Network]:
+    def _network(self, device: str, rows: int) -> Network:
         """The resident weights, or the present ones uploaded for as long as the call lasts."""
-        if self._resident is not None:
-            if device != "auto" and open_device(device).name != self._resident.device.name:
-                raise SettingError(
-                    f"This snapshot is on {self._resident.device.name}, not {device}. Leave out device, "
-                    "or call to_device() for another snapshot."
-                )
-            yield self._resident
-            return
-        layers = checked_layers(self.layers)  # they may have been edited
-        chosen = open_device(device, self._work(rows))
-        with holding(chosen, "the model's weights"), contextlib.closing(Network(layers, chosen)) as network:
-            yield network
-
-    def _gather(
-        self, matrix: np.ndarray, position: int, finish: _Finish, device: str | Device, size: int | None
-    ) -> np.ndarray:
-        with self._network(device, len(matrix)) as network:
-            score = functools.partial(self._score, network, matrix, position, finish)
-            empty = score(slice(0, 0))
-            shape = (len(matrix), *empty.shape[1:])
-            require_memory(empty.itemsize * int(np.prod(shape)), "The result", "Score fewer rows at a time.")
-            result = np.empty(shape, empty.dtype)
-            for span, outputs in network.batches(len(matrix), size, score):
-                result[span] = outputs
-        if result.dtype.kind == "f":
-            result[blank_rows(matrix, self._origin)] = np.nan
-        return result
-
-    def _score(
-        self, network: Network, matrix: np.ndarray, position: int, finish: _Finish, which: Any
-    ) -> np.ndarray:
-        device = network.device
-        with np.errstate(all="ignore"):  # a saturated sigmoid overflows on its way to the right answer
-            inputs = self._preparation.apply(finite_rows(matrix, which, "X")).astype(np.float32, copy=False)
-            sums = network.sums(inputs, position % len(network.layers))
-            outputs = finish(network, sums)
-        is_sound = device.download(device.xp.isfinite(sums).all(1))
-        if not is_sound.all():
-            row = np.arange(len(matrix))[which][is_sound.argmin()]
-            raise InputError(
-                f"Row {row} of X (counted from 0) is so large that its scores overflow. Scale it down."
+        if self._resident is None:
+            return Network(self._parts, device, rows)
+        if device != "auto" and open_device(device).name != self._resident.device.name:
+            raise SettingError(
+                f"This snapshot is on {self._resident.device.name}, not {device}. Leave out device, "
+                "or call to_device() for another snapshot."
             )
-        return device.download(outputs)
+        return self._resident
+
+    def _score(self, X: Any, wanted: Wanted, device: str, size: int | None, embeddings: Any) -> np.ndarray:
+        matrix = self._matrix(X, embeddings)
+        result = self._network(device, len(matrix)).score(matrix, wanted, size)
+        blank = origins.blank_rows(matrix, self._parts.origin)
+        if wanted == "best class":
+            return (
+                np.where(blank, np.array(None), self.classes[result]) if blank.any() else self.classes[result]
+            )
+        result[blank] = np.nan
+        return result
 
 
 def _numbers(X: Any, *shape: Any) -> tuple[np.ndarray, list[str] | None]:
     try:
         return as_table(X, "X", *shape)
     except (InputError, WrongTypeError) as error:
-        if looks_like_texts(X):
+        first = X  # of texts, or of the first text's tokens
+        for _ in range(2):
+            if isinstance(first, list | tuple) or getattr(first, "ndim", 0) == 1:
+                first = next(iter(first), None)
+        if (isinstance(first, str) and first is not X) or isinstance(X, Readable):
             raise type(error)(f"{error} For texts, give embeddings=, a model that embeds them.") from None
         raise
-
-
-def _best_class(network: Network, sums: DeviceArray) -> DeviceArray:
-    return network.class_scores(sums).argmax(1)
-
-
-def _checked_classes(classes: Sequence[Any], last: Layer) -> np.ndarray:
-    labels = [plain(label) for label in to_numpy(classes)]
-    outputs = len(last.bias)
-    if not (all(isinstance(x, str) for x in labels) or all(isinstance(x, int | float) for x in labels)):
-        raise InputError("classes must be all text or all numbers.")
-    if len(set(labels)) != len(labels) or len(labels) != max(2, outputs):
-        raise InputError(
-            f"The last layer has {outputs} outputs, so classes must hold {max(2, outputs)} different labels; "
-            f"it holds {len(labels)}, {len(set(labels))} of them different."
-        )
-    if last.activation not in (*PROBABILISTIC, "identity") or (outputs == 1 and "softmax" in last.activation):
-        raise InputError(
-            f"A classifier with {outputs} outputs cannot end in {last.activation}. "
-            "Use sigmoid, identity or, with several outputs, softmax."
-        )
-    return np.array(labels)

@@ -8,6 +8,7 @@ import functools
 import hashlib
 import json
 import weakref
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,6 @@ from embeddings.text import Pipeline
 from embeddings.vectors.access import readable_table, snapshot, subword_settings
 from embeddings.vectors.frequencies import likely_counts
 
-_INFERENCE_SETTINGS = ["alpha", "min_alpha", "epochs", "sg", "hs", "negative", "ns_exponent", "sample"]
-_INFERENCE_SETTINGS += ["window", "shrink_windows", "cbow_mean"]
 _SIDE = 8  # a band of rows is projected to a square of numbers
 _ROWS_AT_ONCE = 1 << 14
 _GLANCE = 1 << 22  # the numbers at the start of a table, and as many from the rest, that every call reads
@@ -31,15 +30,13 @@ _CHANGES = {
 _last_signed: weakref.WeakKeyDictionary[Any, tuple[Any, dict[str, Any]]] = weakref.WeakKeyDictionary()
 
 
-def signature_of(model: Any, weighting: str | None, **settings: Any) -> dict[str, Any]:
-    """All that a text's vector follows from, once it is tokens. `settings` stand in for the model's."""
-    words = getattr(model, "wv", model)
-    wv, infers = snapshot(words), weighting is None
-    outputs = [getattr(model, name) for name in ("syn1neg", "syn1") if infers and hasattr(model, name)]
+def signature_of(words: Any, outputs: Sequence[np.ndarray], runs: int) -> dict[str, Any]:
+    """Of word vectors, and of the `outputs` that inference reads. `runs` counts the model's trainings."""
+    wv = snapshot(words)
     tables, counts = [readable_table(wv), *outputs], likely_counts(wv, len(wv.key_to_index))
     # Programs edit tables in place. A large one is read whole only when a glance shows that it has changed.
     rows = _glanced_at(tables[0])
-    glance: list[Any] = [getattr(model, "train_count", None), len(counts), int(counts.sum())]
+    glance: list[Any] = [runs, len(counts), int(counts.sum())]
     glance += [(wv.index_to_key[part], counts[part].tobytes()) for part in rows]
     glance += [_projected(table[part], 1).tobytes() for table in tables for part in _glanced_at(table)]
     last, whole = _last_signed.get(words, (None, {}))
@@ -51,11 +48,7 @@ def signature_of(model: Any, weighting: str | None, **settings: Any) -> dict[str
             "bands": [band for table in tables for band in _bands(table)],
         }
         _last_signed[words] = glance, whole
-    signature = whole | {"subwords": subword_settings(wv), "size": tables[0].shape[1]}
-    if infers:
-        given = {name: value for name, value in settings.items() if value is not None}
-        signature["settings"] = {n: float(given.get(n, getattr(model, n))) for n in _INFERENCE_SETTINGS}
-    return signature | ({"counts": None} if weighting == "mean" else {})
+    return whole | {"subwords": subword_settings(wv), "size": tables[0].shape[1]}
 
 
 def difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:

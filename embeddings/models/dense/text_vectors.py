@@ -3,108 +3,120 @@
 import copy
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-import embeddings
 from embeddings._checks import one_of
 from embeddings._messages import advice, warn
+from embeddings._migrations_scoring import RELEASED_PIPELINE, first_numbers_difference
+from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoder import input_of
+from embeddings.corpus.new_texts import listed_texts, written_documents
 from embeddings.corpus.reading import Readable
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
-from embeddings.models.dense.early_fits import early_difference, early_reader, is_early
+from embeddings.models.base import Model
+from embeddings.models.dense.origins import Origin, tag_checksum
 from embeddings.models.dense.signature import difference, pipeline_digest, signature_of
+from embeddings.models.inspection import (
+    document_vectors,
+    infers,
+    output_tables,
+    stored_settings,
+    word_vectors,
+)
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.text.tokenizers import Whitespace
+from embeddings.vectors.access import mark_untrained, readable_table
+from embeddings.vectors.averaging import WEIGHTINGS
+from embeddings.vectors.frequencies import known_counts, zipf_counts
 
-_AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
+AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
+_INFERENCE_SETTINGS = {"alpha", "min_alpha", "epochs", "sg", "hs", "negative", "ns_exponent", "sample"}
+_INFERENCE_SETTINGS |= {"window", "shrink_windows", "cbow_mean"}
+_MOST_TAGS = 10_000  # as many as a classifier has classes
 
 
-@dataclass
 class TextVectors:
-    """`model` is a model or word vectors, and `weighting` and `subwords` are its embed's.
+    """A model's `embed` with one weighting, for `texts` and their like.
 
-    `named` is the pipeline of the corpus, where that has one of its own.
+    `pipeline` is what the caller would have the texts tokenized by. A corpus names its own.
     """
 
-    model: Any
-    weighting: str | None
-    pretokenized: bool = False
-    subwords: bool = True
-    named: Pipeline | None = None
-
-    def __post_init__(self) -> None:
-        from embeddings.vectors.averaging import WEIGHTINGS  # scoring numbers never loads numba
-
-        if not hasattr(self.model, "embed"):
+    def __init__(
+        self, model: Any, weighting: str | None, pipeline: Pipeline | None = None, texts: Any = None
+    ) -> None:
+        if (words := word_vectors(model)) is None:
             raise WrongTypeError(
-                f"embeddings must be a model or KeyedVectors, not {self.model!r:.60}. "
+                f"Texts need a model or KeyedVectors, not {model!r:.60}. "
                 "For a file, give embeddings.load(path)."
             )
-        one_of("weighting", self.weighting, (*WEIGHTINGS, None))
-        self._reader, self._blank = self.model, 0
-        if self.weighting is None and not hasattr(self.model, "infer_vectors"):
-            self.weighting = "sif"  # spelled out, since it is saved
+        one_of("weighting", weighting, (*WEIGHTINGS, None))
+        self._is_raw_corpus = False  # which has yet to be tokenized
+        if isinstance(texts, Readable):
+            source, settings = (taken := input_of(texts)).source, taken.settings
+            pipeline, self._is_raw_corpus = (
+                settings.pipeline,
+                settings.is_raw and not isinstance(source, Saved),
+            )
+        self.model, self.pipeline, self._words = model, pipeline, words
+        self.weighting = None if infers(model, weighting) else weighting or "sif"  # spelled out, to be saved
+        self._embedder = model  # or a copy of its vectors, which tokenizes as a fit did
+        self._tokenizer: Pipeline | None = None  # for inference, by a model that cannot be copied so
+        self._subwords, self._blank = True, 0
 
-    @classmethod
-    def for_texts(cls, model: Any, weighting: str | None, texts: Any) -> Self:
-        named = _named_by(texts)
-        return cls(model, weighting, named == _AS_TOKENS, named=named)
-
-    @classmethod
-    def as_fitted(cls, model: Any, origin: dict[str, Any], name: str, fitted: str, texts: Any = None) -> Self:
-        """From what `describe` gave, ready for `texts`. The names are for messages."""
-        # The first release knew inference, and plain means of known words.
-        weighting = origin.get("weighting", None if hasattr(model, "infer_vectors") else "mean")
-        found = cls(model, weighting, origin["pretokenized"], "weighting" in origin, _named_by(texts))
-        if found.weighting != weighting:
-            change: str | None = "no paragraph vectors"
-        elif is_early(origin):
-            change = early_difference(model, weighting, origin)
-            found._reader = early_reader(model, weighting, origin, found.named)
-        else:
-            change = difference(signature_of(model, weighting), origin["signature"])
-        if change:
+    def as_fitted(self, origin: Origin, name: str, fitted: str) -> Self:
+        """Embed as the fit that `describe` gave this origin for, or refuse. The names are for messages."""
+        if change := self._difference(origin):
             raise InputError(
                 f"{name} is not the model that {fitted} was fitted through, or has changed since: it has "
                 f"{change}, so the results would mean nothing. Use that model as it was, or fit again."
             )
-        if is_early(origin) or found.named == _AS_TOKENS:  # tokens are taken on trust, as lists of them are
-            return found
-        found.pretokenized &= not _is_text_corpus(texts)
-        if not found._tokenize_as(origin["pipeline"]):
+        is_trusted = self.pipeline == AS_TOKENS  # as lists of tokens are
+        if origin["pretokenized"] and not self._is_raw_corpus:
+            self.pipeline = AS_TOKENS
+        if "released_reading" in origin:
+            self._read_as_released(origin)
+        elif not is_trusted and not self._tokenize_as(origin["pipeline"]):
             raise InputError(
                 f"{name} would tokenize these texts otherwise than those that {fitted} was fitted on. Use "
                 "a model that has the fit's pipeline"
                 + advice(", or give the Corpus the pipeline or pretokenized=True that it had.", ".")
             )
-        return found
+        return self
 
-    def describe(self, **settings: Any) -> dict[str, Any]:
-        """What a fitted model keeps, to make its rows again and to know the model that made them."""
+    def describe(self, **settings: Any) -> Origin:
+        """All that a text's vector follows from. `settings` of inference stand in for the model's."""
         return {
             "weighting": self.weighting,
-            "pretokenized": self.pretokenized,
-            "signature": signature_of(self.model, self.weighting, **settings),
-            "pipeline": self._pipeline_digest(),
+            "pretokenized": self.pipeline == AS_TOKENS,
+            "signature": self._signature(**settings),
+            "pipeline": pipeline_digest(self._pipeline_in_use(self._words.pipeline)),
         }
 
+    def record(self, **settings: Any) -> Origin:
+        """For a fit to come: `describe`, and how many documents have each tag that several have."""
+        tags = {}
+        if (dv := document_vectors(self.model)) is not None:
+            counts = np.asarray(dv.expandos.get("count", ()))
+            rows = np.flatnonzero(counts > 1)
+            rows = rows[np.argsort(-counts[rows], kind="stable")[:_MOST_TAGS]]
+            tags = {tag_checksum(dv.index_to_key[row]): int(counts[row]) for row in rows}
+        return self.describe(**settings) | {"tags": tags}
+
     def matrix(self, texts: Any) -> np.ndarray:
-        if self.pretokenized and not isinstance(texts, Readable):
-            texts = embeddings.Corpus.from_texts(texts, pretokenized=True)
-        return self._reader.embed(texts, self.weighting, subwords=self.subwords)
+        if self.pipeline and not isinstance(texts, Readable):
+            texts = Corpus.from_texts(listed_texts(texts), pipeline=self.pipeline)
+        return self._embed(texts)
 
     def __call__(self, cells: Sequence[Any]) -> np.ndarray:
         """For one of a file's batches, which are read as a Corpus would read them."""
-        return self.of_part(embeddings.Corpus.from_texts(cells, pretokenized=self.pretokenized))
+        return self.of_part(Corpus.from_texts(cells, pipeline=self.pipeline))
 
     def of_part(self, corpus: Any) -> np.ndarray:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", BlankDocumentWarning)  # said once, for all batches
-            vectors = self._reader.embed(corpus, self.weighting, subwords=self.subwords)
+        with warnings.catch_warnings(action="ignore", category=BlankDocumentWarning):  # said once, for all
+            vectors = self._embed(corpus)
         self._blank += int((~vectors.any(axis=1)).sum())
         return vectors
 
@@ -112,40 +124,68 @@ class TextVectors:
         if self._blank:
             warn(f"{self._blank:,} texts have no word that the model knows, and give no result.")
 
-    def _pipeline_digest(self) -> str | None:
-        """None where the keys decide."""
-        own, named = self.model.pipeline, _AS_TOKENS if self.pretokenized else self.named
-        is_own = named is None or (own is not None and have_same_steps(named, own))  # it adds its phrases
-        return pipeline_digest(own if is_own else named)
+    def _embed(self, texts: Any) -> np.ndarray:
+        if tokenize := self._tokenizer:
+            is_corpus = isinstance(texts, Readable)
+            written = (text for _, text in written_documents(texts)) if is_corpus else listed_texts(texts)
+            texts = [tokenize(text) if isinstance(text, str) else text for text in written]
+        return self._embedder.embed(texts, self.weighting, subwords=self._subwords)
+
+    def _signature(self, **settings: Any) -> dict[str, Any]:
+        model = self.model
+        runs = model.train_count if isinstance(model, Model) else 0
+        if self.weighting or not isinstance(model, Model):
+            return signature_of(self._words, [], runs) | (
+                {"counts": None} if self.weighting == "mean" else {}
+            )
+        chosen = stored_settings(model) | {
+            name: value for name, value in settings.items() if value is not None
+        }
+        used = {name: float(value) for name, value in chosen.items() if name in _INFERENCE_SETTINGS}
+        return signature_of(self._words, output_tables(model), runs) | {"settings": used}
+
+    def _difference(self, origin: Origin) -> str | None:
+        if self.weighting != origin["weighting"]:
+            return "another weighting" if origin["weighting"] else "no paragraph vectors"
+        if "first_numbers" not in (signature := origin["signature"]):
+            return difference(self._signature(), signature)
+        owners = (self._words, None if self.weighting else document_vectors(self.model))
+        tables = [(len(each.key_to_index), readable_table(each)[:2]) for each in owners if each is not None]
+        counts = self._words.expandos.get("count", ())
+        return first_numbers_difference(signature, tables, counts, repr(self._words.pipeline))
+
+    def _pipeline_in_use(self, own: Pipeline | None) -> Pipeline | None:
+        """None where the keys decide. A model adds its phrases to the same steps."""
+        is_own = self.pipeline is None or (own is not None and have_same_steps(self.pipeline, own))
+        return own if is_own else self.pipeline
 
     def _tokenize_as(self, digest: str | None) -> bool:
         """Whether it can. Most vector files drop the pipeline, but the default one needs no file."""
-        if self._pipeline_digest() == digest:
+        if pipeline_digest(self._pipeline_in_use(self._words.pipeline)) == digest:
             return True
-        for pipeline in (
-            (None, Pipeline()) if self.weighting and not (self.named or self.pretokenized) else ()
-        ):
+        for pipeline in (None, Pipeline()) if self.weighting and not self.pipeline else ():
             if pipeline_digest(pipeline) == digest:
-                self._reader = copy.copy(getattr(self.model, "wv", self.model))
-                self._reader.pipeline = pipeline
+                self._embedder = copy.copy(self._words)
+                self._embedder.pipeline = pipeline
                 return True
         return False
 
-
-def _named_by(texts: Any) -> Pipeline | None:
-    return input_of(texts).settings.pipeline if isinstance(texts, Readable) else None
-
-
-def _is_text_corpus(texts: Any) -> bool:
-    """Whether it has yet to be tokenized."""
-    taken = input_of(texts) if isinstance(texts, Readable) else None
-    return taken is not None and taken.settings.is_raw and not isinstance(taken.source, Saved)
-
-
-def looks_like_texts(X: Any) -> bool:
-    """For input that has failed as a matrix."""
-    first = X
-    for _ in range(2):
-        if isinstance(first, list | tuple) or getattr(first, "ndim", 0) == 1:
-            first = next(iter(first), None)
-    return (isinstance(first, str) and first is not X) or isinstance(X, embeddings.Corpus)
+    def _read_as_released(self, origin: Origin) -> None:
+        """Releases 0.1.0 and 0.2.0 gave keys no say in tokenizing, and took their order for frequency."""
+        keeps_own = origin["released_reading"] in (
+            "anybody",
+            "model" if isinstance(self.model, Model) else None,
+        )
+        own = (self._words.pipeline if keeps_own else None) or Pipeline.from_data(RELEASED_PIPELINE)
+        self._subwords = origin.get("subwords", True)
+        if self.weighting is None:
+            self._tokenizer = None if self._words.pipeline or self.pipeline else own
+            return
+        self._embedder = wv = copy.copy(self._words)
+        wv.pipeline, wv.expandos = (
+            self._pipeline_in_use(own),
+            {"count": wv.expandos.get("count", np.zeros(0))},
+        )
+        mark_untrained(wv, None)
+        if known_counts(wv, len(wv.key_to_index)) is None:
+            wv.expandos["count"] = zipf_counts(len(wv.key_to_index))

@@ -4,20 +4,21 @@ import logging
 import math
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings._extras import require
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings._system import require_memory
 from embeddings.errors import DivergenceError, InputError, SettingError
 from embeddings.io.tables.matrices import finite_rows
 from embeddings.scoring.dense.importing import sklearn_parts
-from embeddings.scoring.dense.layers import Parts, Preparation
 from embeddings.scoring.dense.metrics import summed_log_loss
+from embeddings.scoring.dense.network import Network
+from embeddings.scoring.dense.parts import Parts, normalized
 from embeddings.scoring.dense.targets import (
     Label,
     as_labels,
@@ -31,9 +32,7 @@ from embeddings.scoring.dense.targets import (
 
 logger = logging.getLogger(__name__)
 
-KINDS = ("auto", "logistic", "ridge", "mlp")
-TASKS = ("auto", "classify", "regress")
-HIDDEN_ACTIVATIONS = {"relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}  # with scikit-learn's names
+_HIDDEN_ACTIVATIONS = {"relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}  # with scikit-learn's names
 _MOST_CLASSES = 10_000
 _LINEAR_ITERATIONS = 1000
 _LEAST_GAIN = 1e-4  # a relative fall in the loss under this is no reason to go on
@@ -45,6 +44,7 @@ class FitSettings:
 
     kind: str
     task: str
+    normalize: bool
     hidden: Any
     activation: Any
     learning_rate: Any
@@ -55,20 +55,26 @@ class FitSettings:
     seed: int
 
     def __post_init__(self) -> None:
-        one_of("kind", self.kind, KINDS)
-        one_of("task", self.task, TASKS)
+        one_of("kind", self.kind, ("auto", "logistic", "ridge", "mlp"))
+        one_of("task", self.task, ("auto", "classify", "regress"))
         if self.kind == "auto" and self.hidden is not None:
             self.kind = "mlp"
         for name in ("hidden", "activation", "learning_rate", "epochs"):
             if getattr(self, name) is not None and self.kind != "mlp":
-                raise SettingError(f'{name}= applies only to kind="mlp". Choose that kind, or leave it out.')
+                raise SettingError(
+                    f"{setting(name, ...)} applies only to {setting('kind', 'mlp')}. "
+                    "Choose that kind, or leave it out."
+                )
         implied = {"logistic": "classify", "ridge": "regress"}.get(self.kind, self.task)
         if self.task not in ("auto", implied):
-            raise SettingError(f'kind="{self.kind}" cannot {self.task}. Leave out one of kind= and task=.')
-        self.task = implied
+            raise SettingError(
+                f"{setting('kind', self.kind)} cannot {self.task}. "
+                f"Leave out one of {setting('kind', ...)} and {setting('task', ...)}."
+            )
+        self.task, self.normalize = implied, bool(self.normalize)
         sizes = [100] if self.hidden is None else np.atleast_1d(self.hidden).tolist()
-        self.hidden = tuple(whole_number("Each size in hidden", size, 1) for size in sizes)
-        self.activation = one_of("activation", _or(self.activation, "relu"), HIDDEN_ACTIVATIONS)
+        self.hidden = tuple(whole_number("hidden", size, 1) for size in sizes)
+        self.activation = one_of("activation", _or(self.activation, "relu"), _HIDDEN_ACTIVATIONS)
         self.learning_rate = positive_number("learning_rate", _or(self.learning_rate, 1e-3))
         self.epochs = whole_number("epochs", _or(self.epochs, 500), 1)
         self.patience = whole_number("patience", _or(self.patience, 10 if self.kind == "mlp" else 2), 1)
@@ -83,18 +89,9 @@ class _FitRows(NamedTuple):
     weights: np.ndarray
 
 
-class Fit(NamedTuple):
-    parts: Parts
-    history: list[dict[str, Any]]
-    held_out: np.ndarray  # the rows that validated
-    before_refit: Parts  # the model that never saw them
-
-
-def fit_layers(
-    matrix: np.ndarray, y: Any, weights: np.ndarray, normalize: bool, settings: FitSettings
-) -> Fit:
+def fit_layers(matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSettings) -> Parts:
     """Fit on the rows of the matrix whose weight is above 0."""
-    problem = _Problem(matrix, y, weights, normalize, settings)
+    problem = _Problem(matrix, y, weights, settings)
     rows = problem.rows
     is_held_out = _split(problem.all.targets if problem.classes else np.zeros(len(rows), int), settings)
     training, validation = (_FitRows(*(part[m] for part in problem.all)) for m in (~is_held_out, is_held_out))
@@ -105,28 +102,30 @@ def fit_layers(
         history.append(record)
         loss = problem.loss(estimator, validation if is_held_out.any() else training)
         if not math.isfinite(loss):
-            raise DivergenceError("The loss is no longer finite. Fit again with a lower learning_rate.")
+            raise _diverged()
         record["validation_loss" if is_held_out.any() else "training_loss"] = loss
         waited = 0 if loss < best_loss * (1 - _LEAST_GAIN) else waited + 1
         if loss < best_loss:
             best_loss, best_record, best = loss, record, problem.parts(estimator)
         if waited >= settings.patience:
             break
-    final = best
-    if settings.kind != "mlp" and is_held_out.any():
-        # The held-out rows have chosen the penalty, and a linear model can now learn from them too.
-        final = problem.parts(problem.linear(best_record["penalty"], problem.all))
     chosen = "epoch" if settings.kind == "mlp" else "penalty"
-    logger.info("StateAttribute %s %.3g, the best of %d tried.", chosen, best_record[chosen], len(history))
-    return Fit(final, history, rows[is_held_out], best)
+    logger.info("Kept %s %.3g, the best of %d tried.", chosen, best_record[chosen], len(history))
+    if not is_held_out.any():
+        return replace(best, history=history)
+    held_out = np.zeros(len(matrix))
+    held_out[rows[is_held_out]] = weights[rows[is_held_out]]
+    metrics = Network(best, "cpu").evaluate(matrix, y, held_out)
+    if settings.kind != "mlp":
+        # The held-out rows have chosen the penalty, and a linear model can now learn from them too.
+        best = problem.parts(problem.linear(best_record["penalty"], problem.all))
+    return replace(best, history=history, validation=metrics)
 
 
 class _Problem:
     """The rows as the solvers want them, with unit variance, and the way back to the user's units."""
 
-    def __init__(
-        self, matrix: np.ndarray, y: Any, weights: np.ndarray, normalize: bool, settings: FitSettings
-    ) -> None:
+    def __init__(self, matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSettings) -> None:
         self.rows = rows = counted_rows(weights)
         require("sklearn", "fit", "DenseModel.fit")
         if not matrix.shape[1]:
@@ -134,9 +133,9 @@ class _Problem:
         require_memory(32 * len(rows) * matrix.shape[1], "Fitting", "Fit on a sample of the rows.")
         self.settings, self.flat = settings, is_flat(y)
         weights = weights[rows] / weights[rows].mean()
-        inputs = Preparation(normalize=normalize).apply(finite_rows(matrix, rows, "X"))
-        inputs, centre, self.input_scale = _standardized(inputs, weights)
-        self.preparation = Preparation(normalize=normalize, centre=centre)
+        inputs = finite_rows(matrix, rows, "X")
+        inputs = normalized(inputs) if settings.normalize else inputs
+        inputs, self.centre, self.input_scale = _standardized(inputs, weights)
         self.classes: list[Label] | None = None
         task = settings.task
         if task == "regress" or (task == "auto" and holds_measurements(y, len(matrix), rows)):
@@ -186,7 +185,7 @@ class _Problem:
         targets = training.targets[:, 0] if training.targets.shape[1:] == (1,) else training.targets
         network = (MLPClassifier if self.classes else MLPRegressor)(
             hidden_layer_sizes=settings.hidden,
-            activation=HIDDEN_ACTIVATIONS[settings.activation],
+            activation=_HIDDEN_ACTIVATIONS[settings.activation],
             alpha=_or(settings.penalty, 1e-4),
             learning_rate_init=settings.learning_rate,
             batch_size=min(200, max(1, len(targets) // 10)),  # small data needs several steps an epoch
@@ -213,7 +212,8 @@ class _Problem:
         if not self.classes:
             layers[-1].weights = layers[-1].weights * self.target_scale
             layers[-1].bias = layers[-1].bias * self.target_scale + self.target_mean
-        return Parts(layers, self.classes, self.flat, self.preparation)
+        classes = np.array(self.classes) if self.classes else None
+        return Parts(layers, classes, self.flat, normalize=self.settings.normalize, centre=self.centre)
 
 
 def _train_epoch(network: Any, *data: np.ndarray, **options: Any) -> None:
@@ -227,9 +227,11 @@ def _train_epoch(network: Any, *data: np.ndarray, **options: Any) -> None:
         except ValueError as error:
             if "non-finite" not in str(error) and "NaN" not in str(error):
                 raise
-            raise DivergenceError(
-                "The weights are no longer finite. Fit again with a lower learning_rate."
-            ) from error
+            raise _diverged() from error
+
+
+def _diverged() -> DivergenceError:
+    return DivergenceError(f"The fit is no longer finite. Fit again with a lower {setting('learning_rate')}.")
 
 
 def _classes_of(labels: Sequence[Label]) -> list[Label]:
@@ -242,7 +244,7 @@ def _classes_of(labels: Sequence[Label]) -> list[Label]:
         )
     counted = (
         f"There are {len(distinct):,} different labels in {len(labels):,} rows. "
-        'If they are quantities, use task="regress".'
+        f"If they are quantities, use {setting('task', 'regress')}."
     )
     if len(distinct) > _MOST_CLASSES:
         raise InputError(f"{counted} A classifier takes up to {_MOST_CLASSES:,}.")

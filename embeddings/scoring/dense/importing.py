@@ -8,7 +8,9 @@ import numpy as np
 from embeddings._extras import require
 from embeddings.errors import StateError, WrongTypeError
 from embeddings.io.tables.matrices import to_numpy
-from embeddings.scoring.dense.layers import Layer, Parts
+from embeddings.scoring.dense.layers import Layer
+from embeddings.scoring.dense.network import Network
+from embeddings.scoring.dense.parts import Parts
 
 _TORCH_ACTIVATIONS = {
     "ReLU": "relu",
@@ -46,13 +48,13 @@ def sklearn_parts(estimator: Any) -> Parts:
     _check_fitted(final, *steps)
     parts = _network_parts(final) if hasattr(final, "coefs_") else _linear_parts(final)
     if hasattr(estimator, "feature_names_in_"):
-        parts.preparation.columns = [str(name) for name in estimator.feature_names_in_]
+        parts.columns = [str(name) for name in estimator.feature_names_in_]
     if steps and type(steps[0]).__name__ == "Normalizer" and steps[0].norm == "l2":
-        parts.preparation.normalize = True
+        parts.normalize = True
         steps.pop(0)
     if steps and type(steps[0]).__name__ == "StandardScaler":
         scaler = steps.pop(0)
-        parts.preparation.centre = np.array(scaler.mean_, np.float64) if scaler.with_mean else None
+        parts.centre = np.array(scaler.mean_, np.float64) if scaler.with_mean else None
         if scaler.with_std:
             parts.layers[0].weights = parts.layers[0].weights / scaler.scale_[:, None]
     if steps:
@@ -60,21 +62,23 @@ def sklearn_parts(estimator: Any) -> Parts:
     return parts
 
 
-def check_agreement(estimator: Any, parts: Parts, model: Any, method: str) -> None:
-    """The estimator and its copy must answer `method` alike: `coef_` does not make a model linear."""
+def check_agreement(estimator: Any, parts: Parts) -> None:
+    """The estimator and its copy must answer alike: `coef_` does not make a model linear."""
     first = parts.layers[0].weights
     reach = np.abs(first).max(axis=1) * np.sqrt(len(first))
     rows = np.random.default_rng(0).normal(size=(8, len(first))) / np.where(reach > 1e-12, reach, 1)
-    if parts.preparation.centre is not None and not parts.preparation.normalize:
-        rows += parts.preparation.centre
+    if parts.centre is not None and not parts.normalize:
+        rows += parts.centre
+    has_chances = parts.classes is not None and parts.gives_probabilities
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")
-        theirs = np.ravel(getattr(estimator, method)(rows))
-    ours = getattr(model, method)(rows, device="cpu").ravel()
-    if ours.dtype.kind == "f" and ours.size == theirs.size:
-        agree = np.allclose(ours, theirs, rtol=0, atol=1e-3 * max(1, np.abs(theirs).max()))
+        theirs = np.ravel(estimator.predict_proba(rows) if has_chances else estimator.predict(rows))
+    ours = Network(parts, "cpu").score(rows, "outputs", None)
+    if parts.classes is not None and not has_chances:
+        agree = parts.classes[ours.argmax(axis=1)].tolist() == theirs.tolist()
     else:
-        agree = ours.tolist() == theirs.tolist()
+        slack = 1e-3 * max(1, np.abs(theirs).max())
+        agree = ours.size == theirs.size and np.allclose(ours.ravel(), theirs, rtol=0, atol=slack)
     if not agree:
         raise _not_dense(estimator)
 
@@ -97,7 +101,7 @@ def _check_fitted(*estimators: Any) -> None:
 
 
 def _network_parts(network: Any) -> Parts:
-    classes = np.asarray(network.classes_).tolist() if hasattr(network, "classes_") else None
+    classes = np.asarray(network.classes_) if hasattr(network, "classes_") else None
     is_multilabel = network.out_activation_ == "logistic" and network.n_outputs_ > 1
     if is_multilabel or network.out_activation_ not in ("identity", "logistic", "softmax"):
         raise _not_dense(network)
@@ -125,7 +129,7 @@ def _linear_parts(model: Any) -> Parts:
         activation = "sigmoid"  # these fit each class against the rest
     else:
         activation = "softmax"
-    return Parts([Layer(weights, bias, activation)], np.asarray(model.classes_).tolist())
+    return Parts([Layer(weights, bias, activation)], np.asarray(model.classes_))
 
 
 def torch_layers(network: Any) -> list[Layer]:

@@ -1,16 +1,15 @@
-"""Dense layers, and the forward pass on a device."""
+"""A dense layer, and its activations on any device."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from embeddings._checks import one_of, real_number
-from embeddings.errors import DivergenceError, InputError
+from embeddings.errors import InputError
 from embeddings.scoring.devices.backends import Device, DeviceArray
-from embeddings.scoring.devices.batches import batch_rows, in_batches, memory_budget
 
 
 @dataclass
@@ -26,42 +25,21 @@ class Layer:
     def is_finite(self) -> bool:
         return bool(np.isfinite(self.weights).all() and np.isfinite(self.bias).all())
 
-
-@dataclass
-class Preparation:
-    """What happens to a row, in this order, before the first layer."""
-
-    columns: list[str] | None = None  # inputs with named columns are matched to these
-    normalize: bool = False
-    # Subtracted in float64: folded into the bias, a column such as a timestamp would drown in float32.
-    centre: np.ndarray | None = None
-
-    def apply(self, rows: np.ndarray) -> np.ndarray:
-        if self.normalize:
-            lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows, dtype=np.float64))
-            rows = rows / np.where(lengths > 0, lengths, 1)[:, None]
-        return rows if self.centre is None else rows - self.centre
-
-
-@dataclass
-class Parts:
-    """A model as fitting and importing hand it over."""
-
-    layers: list[Layer]
-    classes: list[Any] | None = None
-    flat: bool = False  # a single output comes as a 1-D array
-    preparation: Preparation = field(default_factory=Preparation)
+    def activate(self, device: Device, sums: DeviceArray) -> DeviceArray:
+        if self.activation == "leaky_relu":
+            return device.xp.where(sums > 0, sums, sums * self.slope)
+        return _FUNCTIONS[self.activation](device, sums)
 
 
 def _sigmoid(device: Device, x: DeviceArray) -> DeviceArray:
     return 1 / (1 + device.xp.exp(-x))
 
 
-def _softplus(device: Device, x: DeviceArray) -> DeviceArray:
+def softplus(device: Device, x: DeviceArray) -> DeviceArray:
     return x.clip(min=0) + device.xp.log1p(device.xp.exp(-abs(x)))
 
 
-def _softmax(device: Device, x: DeviceArray) -> DeviceArray:
+def softmax(device: Device, x: DeviceArray) -> DeviceArray:
     powers = device.xp.exp(x - device.xp.amax(x, 1)[:, None])
     return powers / powers.sum(1)[:, None]
 
@@ -84,12 +62,11 @@ _FUNCTIONS: dict[str, Callable[[Device, DeviceArray], DeviceArray]] = {
     "gelu": lambda device, x: x / 2 * (1 + device.erf(x / math.sqrt(2))),
     "gelu_tanh": _gelu_tanh,
     "silu": lambda device, x: x * _sigmoid(device, x),
-    "softplus": _softplus,
-    "softmax": _softmax,
+    "softplus": softplus,
+    "softmax": softmax,
     "log_softmax": _log_softmax,
 }
 ACTIVATIONS = (*_FUNCTIONS, "leaky_relu")
-PROBABILISTIC = ("softmax", "log_softmax", "sigmoid")
 
 
 def checked_layers(given: Sequence[Any]) -> list[Layer]:
@@ -121,54 +98,3 @@ def checked_layers(given: Sequence[Any]) -> list[Layer]:
     if not layers:
         raise InputError("A dense model needs at least one layer.")
     return layers
-
-
-class Network:
-    """Layers on a device."""
-
-    def __init__(self, layers: Sequence[Layer], device: Device) -> None:
-        for layer in layers:
-            if not layer.is_finite():
-                raise DivergenceError(
-                    f"Layer {layer.name} has weights that are not finite, so its scores would mean nothing. "
-                    "Fit the model again, with a lower learning rate or scaled inputs."
-                )
-        self.device, self.layers = device, layers
-        self._uploaded = [(device.upload(layer.weights), device.upload(layer.bias)) for layer in layers]
-
-    def close(self) -> None:
-        self._uploaded.clear()
-
-    def batches(self, count: int, asked: int | None, work: Callable[[slice], Any]) -> Iterator[Any]:
-        """Each span of `count` rows with what `work` makes of it, as many at once as the device holds."""
-        # An activation holds a few arrays of its layer's width at once.
-        row_bytes = 16 * (len(self.layers[0].weights) + max(len(layer.bias) for layer in self.layers))
-        size = batch_rows(self.device, memory_budget(self.device), row_bytes, asked)
-        return in_batches(self.device, count, size, work)
-
-    def sums(self, rows: np.ndarray, position: int) -> DeviceArray:
-        """What the layer at `position` hands to its activation."""
-        values = self.device.upload(rows)
-        for current, (weights, bias) in enumerate(self._uploaded[: position + 1]):
-            values = self.device.multiply(values, weights)
-            values += bias
-            if current < position:
-                values = self.activate(values, current)
-        return values
-
-    def activate(self, sums: DeviceArray, position: int) -> DeviceArray:
-        layer = self.layers[position]
-        if layer.activation == "leaky_relu":
-            return self.device.xp.where(sums > 0, sums, sums * layer.slope)
-        return _FUNCTIONS[layer.activation](self.device, sums)
-
-    def class_scores(self, sums: DeviceArray) -> DeviceArray:
-        """A column for each class: a single output stands for the second of two."""
-        return self.device.xp.hstack([-sums, sums]) if sums.shape[1] == 1 else sums
-
-    def probabilities(self, sums: DeviceArray) -> DeviceArray:
-        scores = self.class_scores(sums)
-        if self.layers[-1].activation == "sigmoid":
-            # Each class against the rest, scaled to sum to 1. Logarithms keep that from becoming 0 / 0.
-            scores = -_softplus(self.device, -scores)
-        return _softmax(self.device, scores)

@@ -11,6 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from embeddings._checks import real_number, whole_number
+from embeddings._messages import setting
 from embeddings._public import public
 from embeddings._system import require_memory
 from embeddings.errors import InputError, SettingError
@@ -128,10 +129,10 @@ def _count_subsets(width: int, most: int, limit: int) -> int:
             break
     if total > limit:
         stated = f"{total:,}" if total <= _COUNTABLE else f"over {_COUNTABLE:,}"
-        lower = f"Lower max_predictors to {allowed}, use" if allowed else "Use"
+        lower = f"Lower {setting('max_predictors')} to {allowed}, use" if allowed else "Use"
         raise SettingError(
             f"Up to {most:,} of {width:,} predictors make {stated} subsets, and the limit is {limit:,}. "
-            f"{lower} fewer columns, or raise max_subsets."
+            f"{lower} fewer columns, or raise {setting('max_subsets')}."
         )
     return total
 
@@ -219,7 +220,7 @@ def _solve(
 ) -> Subset:
     predictors, target = training.columns(columns), training.target[:, 0]
     mean, extent, level = predictors.mean(axis=0), np.ptp(predictors, axis=0), target.mean()
-    coefficients = np.linalg.lstsq((predictors - mean) / extent, target - level)[0] / extent
+    coefficients = np.linalg.lstsq((predictors - mean) / extent, target - level, rcond=None)[0] / extent
 
     def rmse(sample: _Sample) -> float:
         residuals = (sample.columns(columns) - mean) @ coefficients - (sample.target[:, 0] - level)

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._extras import require
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings._system import format_bytes, total_memory, usable_cores
 from embeddings.errors import DeviceError, MissingExtraError, SettingError
 from embeddings.scoring.devices.backends import AppleDevice, CudaDevice, Device, NumpyDevice, TorchDevice
@@ -40,7 +40,7 @@ def open_device(name: str | Device, work: float = float("inf"), float64: bool = 
     """The device of this name. For "auto", the best one for a job of `work` multiply-adds."""
     device = name if isinstance(name, Device) else _open(_checked_name(name), work, float64)
     if float64 and not device.has_float64:
-        raise DeviceError(f"This job needs float64, which the device {device.name} lacks. Use device='cpu'.")
+        raise DeviceError(f"This job needs float64, which the device {device.name} lacks. Use {_on_cpu()}.")
     return device
 
 
@@ -52,12 +52,12 @@ def _open(name: str, work: float, float64: bool) -> Device:
     try:
         torch = require("torch", "gpu", f"The device {name}")
     except MissingExtraError as error:
-        raise _NoTorchError(f'{error}. Or use device="cpu".') from error
+        raise _NoTorchError(f"{error}. Or use {_on_cpu()}.") from error
     if name == "torch:cpu":
         return TorchDevice(torch, name)
     gpu = _open_apple(torch) if name == "mps" else _open_cuda(torch, name)
     if fault := _fault_of(gpu):
-        raise DeviceError(f"The device {gpu.name} cannot be used: {fault}. Use device='cpu', or another GPU.")
+        raise DeviceError(f"The device {gpu.name} cannot be used: {fault}. Use {_on_cpu()}, or another GPU.")
     return gpu
 
 
@@ -85,7 +85,8 @@ def _checked_name(name: Any) -> str:
     spelled = str(name).strip().lower()  # str() also serves a torch.device
     if not _NAME.fullmatch(spelled):
         raise SettingError(
-            f'device must be "auto", "cpu", "cuda", "cuda:N", "mps" or "torch:cpu", not {name!r}.'
+            f'{setting("device")} must be "auto", "cpu", "cuda", "cuda:N", "mps" or "torch:cpu", '
+            f"not {name!r}."
         )
     return spelled
 
@@ -105,7 +106,7 @@ def _choose_gpu(float64: bool) -> Device | None:
         if not (fault := _fault_of(gpu, _LEAST_FREE_BYTES)):
             logger.info("Scoring on %s.", gpu.name)
             return gpu
-        warn(f"The device {gpu.name} is passed over: {fault}. To try no GPU, give device='cpu'.")
+        warn(f"The device {gpu.name} is passed over: {fault}. To try no GPU, give {_on_cpu()}.")
     return None
 
 
@@ -149,7 +150,7 @@ def _open_cuda(torch: Any, name: str) -> Device:
             if torch.backends.cuda.is_built()
             else f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build of PyTorch"
         )
-        raise DeviceError(f"The device {name} is not there: {mend}, or use device='cpu'.")
+        raise DeviceError(f"The device {name} is not there: {mend}, or use {_on_cpu()}.")
     gpus = _gpus(torch)
     for gpu in gpus:
         if name == "cuda" or gpu.name == f"cuda:{int(name.removeprefix('cuda:'))}":
@@ -161,7 +162,11 @@ def _open_cuda(torch: Any, name: str) -> Device:
 def _open_apple(torch: Any) -> Device:
     if not torch.backends.mps.is_available():
         raise DeviceError(
-            'The device mps is not there: it needs a Mac with an Apple GPU. Use device="cpu", '
+            f"The device mps is not there: it needs a Mac with an Apple GPU. Use {_on_cpu()}, "
             "or one that `embeddings info` lists."
         )
     return AppleDevice(torch, "mps")
+
+
+def _on_cpu() -> str:
+    return setting("device", "cpu")
