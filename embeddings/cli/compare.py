@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.corpus.encoder import files_of
+    from embeddings.corpus.inputs import files_of
     from embeddings.io.output_guard import PLOT
     from embeddings.tasks import pictures
     from embeddings.tasks.comparing import compare

@@ -41,7 +41,7 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.io.streams import is_remote, plain_suffix
     from embeddings.io.vector_files.writers import FOLDER_FORMATS, choose_format
     from embeddings.tasks.querying import chosen_vectors
-    from embeddings.vectors.access import subword_settings
+    from embeddings.vectors.storage import storage_of
 
     path, suffix = arguments.output, plain_suffix(arguments.output)
     name = arguments.format or ("embeddings" if suffix == ".emb" else choose_format(path, None))
@@ -62,7 +62,7 @@ def run(arguments: argparse.Namespace) -> None:
         }
         check_output(path, arguments.model, kinds=kinds.get(name, [output_guard.VECTORS]))
     vectors = chosen_vectors(model := flags.load_vectors(arguments), arguments.documents)
-    has_ngrams = bool(subword_settings(vectors))
+    has_ngrams = bool(storage_of(vectors).subword_settings())
     if has_ngrams and suffix == ".bin" and not arguments.format:
         raise SettingError(
             "With subwords, .bin could mean two formats. Give --format fasttext to keep the n-grams, "

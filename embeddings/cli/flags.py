@@ -92,37 +92,21 @@ def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **o
     group.add_argument("--integer-keys", action="store_true", help="read keys such as 7 as integers")
 
 
-def load_model(arguments: argparse.Namespace, mmap: str | None = None, path: str | None = None) -> Any:
-    """A model or KeyedVectors. `mmap` applies where the file can be mapped; `path` replaces MODEL."""
-    from embeddings.interop.loading import can_map, load
-    from embeddings.io.magic_bytes import pickle_refusal
-    from embeddings.io.streams import is_local_file
-    from embeddings.io.vector_files.detection import detect_format
-    from embeddings.io.vector_files.key_escaping import refuse_integer_keys
-    from embeddings.io.vector_files.lookahead import open_vectors
+def load_model(arguments: argparse.Namespace, path: str | None = None, prefer_map: bool = False) -> Any:
+    """Whatever the file holds. `path` replaces MODEL."""
+    from embeddings.interop.loading import load_for_shell
 
-    path, found = path or arguments.model, None
-    if is_local_file(path):  # a pipe can be read only once
-        with open_vectors(path) as file:
-            found = detect_format(file)
-            mmap = mmap if file.size is not None else None
-    if found == "pickle":
-        if not arguments.trust_pickle:
-            raise pickle_refusal(path, has_flag=True)
-        from embeddings.interop.gensim_import import from_gensim
-
-        refuse_integer_keys(path, arguments.integer_keys)
-        return from_gensim(path)
-    mmap = mmap if mmap and found == "embeddings" and can_map(path) else None
-    decoding = {"encoding": arguments.key_encoding, "unicode_errors": arguments.unicode_errors}
-    return load(path, mmap, integer_keys=arguments.integer_keys, **decoding)
+    how = values(arguments, "trust_pickle", "unicode_errors", "integer_keys")
+    return load_for_shell(
+        path or arguments.model, prefer_map=prefer_map, encoding=arguments.key_encoding, **how
+    )
 
 
 def load_vectors(arguments: argparse.Namespace, for_texts: bool = False, path: str | None = None) -> Any:
     """A model or KeyedVectors, and no other kind of file. With `for_texts` it is ready to embed raw text."""
     from embeddings.models.inspection import infers, word_vectors
 
-    model = (load_tokenizing_model if for_texts else load_model)(arguments, path=path)
+    model = (load_tokenizing_model if for_texts else load_model)(arguments, path)
     if word_vectors(model) is None:
         raise InputError(
             f"{path or arguments.model} holds a {type(model).__name__}, without word vectors. "
@@ -156,7 +140,7 @@ def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None
 
     functions = [import_function(name) for name in arguments.supply]
     with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # dealt with below
-        model = load_model(arguments, path=(path := path or arguments.model))
+        model = load_model(arguments, path := path or arguments.model)
     pipeline = None if (words := word_vectors(model)) is None else words.pipeline
     names = [step.name for step in (pipeline.steps if pipeline else ()) if isinstance(step, Function)]
     if functions and not names:

@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.corpus.encoder import files_of
+    from embeddings.corpus.inputs import files_of
     from embeddings.io.output_guard import ARRAY, RESULTS
     from embeddings.scoring.devices.choosing import check_device
     from embeddings.tasks.inferring import is_array_file, write_vectors

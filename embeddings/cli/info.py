@@ -42,7 +42,9 @@ def run(arguments: argparse.Namespace) -> None:
     with warnings.catch_warnings(
         action="ignore", category=UnsavedFunctionWarning
     ):  # nothing is tokenized here
-        facts = describe_file(arguments.model, lambda path: flags.load_model(arguments, "r", path))
+        facts = describe_file(
+            arguments.model, lambda path: flags.load_model(arguments, path, prefer_map=True)
+        )
     if arguments.json:
         print_json(facts)
     else:

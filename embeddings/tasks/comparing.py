@@ -13,8 +13,9 @@ from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import encode, input_of
-from embeddings.corpus.resampling import DocumentPool, cut_into_passages, document_lengths
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.inputs import input_of
+from embeddings.corpus.resampling import DocumentPool, cut_into_passages
 from embeddings.errors import InputError, SettingError, UnknownKeyError, WrongTypeError
 from embeddings.models.base import Model
 from embeddings.models.word2vec import Word2Vec
@@ -53,6 +54,7 @@ class WordChange(NamedTuple):
     new_neighbours: list[Key]
 
 
+@public()
 class Comparison(Sequence[WordChange]):
     """What `compare` returns: a WordChange for each word, the highest score first."""
 
@@ -124,7 +126,7 @@ def compare(
     size = Word2Vec(**settings).vector_size  # a bad setting should not wait for the reading
 
     pool = _pool(old, new)
-    sides = [pool.deal(pool.origins == side) for side in range(2)]
+    sides = [pool.select(pool.origins == side) for side in range(2)]
     ids = np.flatnonzero(np.minimum(sides[0].counts, sides[1].counts) >= min_count)
     # A rotation can lay as many words as it has dimensions on any others, and so hide their change.
     if len(ids) <= size:
@@ -150,7 +152,7 @@ def compare(
         else:
             totals += vectors @ np.array([best_rotation(vectors[side], totals[side]) for side in range(2)])
         origins = random.permutation(pool.origins)
-        shuffled.append(train([pool.deal(origins == side) for side in range(2)], run, 1)[1])
+        shuffled.append(train([pool.select(origins == side) for side in range(2)], run, 1)[1])
     return _ranked(words, stacked(real), stacked(shuffled), totals, neighbours)
 
 
@@ -166,7 +168,7 @@ def _pool(old: Any, new: Any) -> DocumentPool:
     for name, corpus in zip(("old", "new"), corpora, strict=True):
         if not corpus.word_count:
             raise InputError(f"The {name} corpus has no words. Give each side some text.")
-    if (fewest := min(np.count_nonzero(document_lengths(each)) for each in corpora)) < _FEWEST_DOCUMENTS:
+    if (fewest := min(np.count_nonzero(each.document_lengths) for each in corpora)) < _FEWEST_DOCUMENTS:
         warn(
             f"A side has too few documents to shuffle ({fewest}), so passages are shuffled. Words that "
             "belong to one document may be flagged too readily: give more documents if you have them."

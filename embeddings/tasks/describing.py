@@ -19,8 +19,8 @@ from embeddings.models.inspection import document_vectors, settings_as_data, var
 from embeddings.scoring.dense.parts import Parts
 from embeddings.text.pipeline import Pipeline, phrase_tables
 from embeddings.training.checkpoints import CheckpointFolder
-from embeddings.vectors.access import first_rows, subword_settings
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.storage import storage_of
 
 _KEYS_LISTED = 10
 _MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100)
@@ -70,8 +70,8 @@ def _facts(loaded: Any) -> dict[str, Any]:
     if isinstance(loaded, DenseModel):
         return _dense_facts(loaded.to_parts())
     if isinstance(loaded, KeyedVectors):
-        subwords = subword_settings(loaded) or {}
-        table = {"vector_size": loaded.vector_size, "dtype": first_rows(loaded).dtype.name}
+        subwords = storage_of(loaded).subword_settings() or {}
+        table = {"vector_size": loaded.vector_size, "dtype": storage_of(loaded).first_rows().dtype.name}
         tokenizing = _pipeline_facts(loaded.pipeline) if loaded.pipeline else {}
         return {**table, **subwords, **_key_facts(loaded, "words"), **tokenizing}
     if isinstance(loaded, EncodedCorpus):

@@ -7,11 +7,11 @@ from typing import Any
 from embeddings._checks import whole_number
 from embeddings._messages import warn
 from embeddings.errors import InputError
-from embeddings.vectors.access import first_rows
 from embeddings.vectors.evaluation import benchmark_files
 from embeddings.vectors.evaluation.analogies import Analogies
 from embeddings.vectors.evaluation.lookup import WordRows
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.storage import storage_of
 
 
 def score_benchmarks(
@@ -30,7 +30,7 @@ def score_benchmarks(
     given: list[Any] = [benchmark_files.read_analogies(path, **decoding) for path in analogies]
     given += [benchmark_files.read_word_pairs(path, **decoding) for path in pairs]
     benchmarks = given or list(map(benchmark_files.read_benchmark, benchmark_files.standard_sets()))
-    table = first_rows(vectors := load())
+    table = storage_of(vectors := load()).first_rows()
     lookup = WordRows(vectors.index_to_key[: len(table)], restrict_vocab, not case_sensitive)
     results, mismatches = [], []
     for benchmark in benchmarks:

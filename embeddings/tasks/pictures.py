@@ -14,8 +14,8 @@ from embeddings.errors import InputError, SettingError
 from embeddings.io.atomic import atomic_write
 from embeddings.io.tables.cells import printable
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.vectors.access import require_trained, vectors_of
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.storage import storage_of
 
 logger = logging.getLogger(__name__)
 
@@ -90,11 +90,11 @@ def draw_map(
     figure: Any, vectors: KeyedVectors, keys: list[Key], neighbours: int, method: str, title: str
 ) -> None:
     """A point for each key. With `neighbours`, each is bold, and so many nearest join it in its colour."""
-    require_trained(vectors)
+    storage_of(vectors).require_trained()
     groups: dict[Key, Any] = _neighbourhoods(vectors, keys, neighbours) if neighbours else dict.fromkeys(keys)
     if not 2 <= len(groups) <= MOST_POINTS:
         raise InputError(f"A map takes from 2 to {MOST_POINTS:,} keys, and this one has {len(groups):,}.")
-    points, axis_names = _flatten(unit(vectors_of(vectors, groups)).astype(np.float64), method)
+    points, axis_names = _flatten(unit(storage_of(vectors).vectors_of(groups)).astype(np.float64), method)
     shades = {group: f"C{number}" for number, group in enumerate(dict.fromkeys(groups.values()))}
     figure.set_size_inches(11, 8.5)
     axes = figure.subplots()

@@ -19,9 +19,9 @@ from embeddings.scoring.devices.choosing import check_device
 from embeddings.scoring.neighbours.exact import nearest
 from embeddings.scoring.neighbours.norms import unit
 from embeddings.text import Pipeline
-from embeddings.vectors.access import first_rows
 from embeddings.vectors.key_filters import find_key, row_filter
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.storage import storage_of
 
 
 class Query(NamedTuple):
@@ -110,7 +110,8 @@ def search_model(model: Model | KeyedVectors, question: Question, has_corpus: bo
     queries = question.queries(
         TextVectors(model, question.weighting, AS_TOKENS if as_typed else None), of_word
     )
-    table, own = first_rows(vectors, question.restrict_vocab), np.array([query.own_rows for query in queries])
+    table = storage_of(vectors).first_rows(question.restrict_vocab)
+    own = np.array([query.own_rows for query in queries])
     own[own >= len(table)] = -1
     among = row_filter(vectors, *(each and each.keys_in(vectors, pipeline) for each in question.key_lists))
     matrix = np.array([query.vector for query in queries])

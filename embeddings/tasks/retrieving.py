@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embeddings._messages import setting, warn
-from embeddings.corpus.encoder import input_of
+from embeddings.corpus.inputs import input_of
 from embeddings.corpus.new_texts import written_documents
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError

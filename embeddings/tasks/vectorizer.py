@@ -9,9 +9,8 @@ from embeddings._extras import require
 from embeddings._migrations_scoring import vectorizer_state
 from embeddings._public import public
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.encoder import is_one_shot
+from embeddings.corpus.inputs import Readable, TaggedDocument, is_one_shot
 from embeddings.corpus.new_texts import listed_texts
-from embeddings.corpus.reading import Readable, TaggedDocument
 from embeddings.errors import InputError, SettingError
 from embeddings.models.base import Model
 from embeddings.models.dense.origins import Origin

@@ -8,6 +8,7 @@ from embeddings.corpus import resampling
 from embeddings.corpus.encoder import encode
 from embeddings.vectors.evaluation.change import interval
 from tests.cli.running import runner
+from tests.dense.pickles import modules_named_by
 from tests.topics import TOPICS, WORDS_EACH, topic_documents, word_at
 
 SMALL = {"vector_size": 12, "workers": 1, "epochs": 3}
@@ -42,6 +43,10 @@ def test_a_planted_change_comes_first_with_its_neighbours(found):
     )
 
 
+def test_a_pickle_names_only_the_package(found):
+    assert modules_named_by(found) == {"embeddings"}
+
+
 def test_a_word_that_only_became_rarer_is_not_flagged(found):
     thinned = found.find(THINNED)
     assert thinned.new_count < thinned.old_count / 2 and not thinned.flagged
@@ -64,7 +69,7 @@ def test_dealing_keeps_each_document_whole(monkeypatch):
     documents = [["a", "b", "c"], [], ["c", "c", "d", "a", "b"], ["e"], ["b", "e"], []]
     pool = resampling.DocumentPool([encode(documents[:3]), encode(documents[3:])], None)
     for chosen in np.random.default_rng(0).random((20, 6)) < 0.5:
-        dealt = pool.deal(chosen)
+        dealt = pool.select(chosen)
         cuts = dealt.sentence_starts[dealt.document_starts]
         found = [
             [dealt.keys[n] for n in dealt.ids[start:stop]]

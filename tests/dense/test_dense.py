@@ -8,6 +8,7 @@ import pytest
 from embeddings import DenseModel
 from embeddings.errors import DivergenceError, FormatError, InputError, SettingError, StateError
 from embeddings.scoring.devices.choosing import open_device
+from tests.dense.pickles import modules_named_by
 
 
 @pytest.fixture
@@ -142,7 +143,7 @@ def test_a_compressed_file_and_a_pickle_hold_the_whole_model(tmp_path):
     model.save(tmp_path / "model.emb.gz")
     assert (tmp_path / "model.emb.gz").read_bytes()[:2] == b"\x1f\x8b"
     pickled = pickle.dumps(model)
-    assert b"embeddings." not in pickled and pickle.loads(pickled).note == "mine"
+    assert modules_named_by([model, model.layers]) == {"embeddings"} and pickle.loads(pickled).note == "mine"
     for copy in (DenseModel.load(tmp_path / "model.emb.gz"), pickle.loads(pickled)):
         assert copy.predict([[1, 0], [0, 1]]).tolist() == ["yes", "no"]
         assert (copy.predict_proba([[1, 0]]) == model.predict_proba([[1, 0]])).all()

@@ -9,6 +9,7 @@ from embeddings import best_subsets
 from embeddings.errors import InputError, SettingError
 from embeddings.scoring.dense.least_squares import SubsetSolver
 from embeddings.scoring.devices.choosing import open_device
+from tests.dense.pickles import modules_named_by
 
 
 @pytest.fixture
@@ -29,7 +30,7 @@ def by_lstsq(X, y, most, held_out=None):
     found = []
     for size in range(1, most + 1):
         for columns in itertools.combinations(range(X.shape[1]), size):
-            solution = np.linalg.lstsq(np.column_stack([X[:, columns], np.ones(len(X))]), y)[0]
+            solution = np.linalg.lstsq(np.column_stack([X[:, columns], np.ones(len(X))]), y, rcond=None)[0]
             residuals = X_test[:, columns] @ solution[:-1] + solution[-1] - y_test
             found.append((np.sqrt(np.mean(residuals**2)), columns, solution))
     return sorted(found, key=lambda item: item[0])
@@ -49,7 +50,7 @@ def test_agrees_with_lstsq(device, batch_size, problem, holds_out):
         )
     leaders = {size: next(c for _, c, _ in expected if len(c) == size) for size in (1, 2, 3)}
     assert {size: subset.columns for size, subset in result.best_by_size.items()} == leaders
-    assert leaders[2] == (1, 6)
+    assert leaders[2] == (1, 6) and modules_named_by(result) == {"embeddings"}
 
 
 @pytest.mark.parametrize("holds_out", [False, True])

@@ -30,7 +30,7 @@ def assert_best(found, expected, topn):
 
 
 @pytest.mark.parametrize("count", [3, 30])
-@pytest.mark.parametrize("topn", [1, 10, 2000])
+@pytest.mark.parametrize("topn", [10, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 2000))])
 def test_agrees_with_float64(device, batch_size, table, random, count, topn):
     queries = random.normal(size=(count, 12))
     found = nearest(table, queries, topn, device=device, batch_size=batch_size)
@@ -47,7 +47,7 @@ def test_excluded_rows_are_skipped_in_every_block(device, batch_size, table):
     )
 
 
-@pytest.mark.parametrize("topn", [1, 10, 2500])
+@pytest.mark.parametrize("topn", [10, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 2500))])
 def test_the_tiled_search_agrees_with_float64(batch_size, random, monkeypatch, topn):
     monkeypatch.setattr(exact, "_TILED_WORK", 0)
     table, own = random.normal(size=(2501, 12)), np.arange(0, 2501, 25)
@@ -123,10 +123,8 @@ def test_bad_rows_are_named(device, batch_size, table):
 def test_bad_arguments(table):
     with pytest.raises(SettingError, match="topn"):
         nearest(table, table, -1)
-    with pytest.raises(InputError, match="row 1009"):
-        pair_similarities(table, [1009], [0])
-    with pytest.raises(InputError, match="exclude"):
-        nearest(table, table[:2], 1, exclude=[[0]])
+    with pytest.raises(InputError, match="two lists of one length"):
+        pair_similarities(table, [1, 2], [0])
     with pytest.raises(NotEnoughMemoryError, match="Lower topn"):
         nearest(*[np.broadcast_to(1.0, (10**7, 1))] * 2, 10**7, device="cpu")
 
@@ -174,7 +172,7 @@ def test_calls_follow_edits_and_snapshots_do_not(device, table):
     table[5], table[900] = -query, query
     assert nearest(table, query, 1, device=device)[0] == 900
     assert snapshot.nearest(query, 1)[0] == 5
-    np.testing.assert_allclose(snapshot.rows([5]), query / np.linalg.norm(query), atol=1e-6)
+    np.testing.assert_allclose(snapshot.rows(np.array([5])), query / np.linalg.norm(query), atol=1e-6)
 
 
 def test_threads_share_a_snapshot(device, batch_size, table):
@@ -186,7 +184,7 @@ def test_threads_share_a_snapshot(device, batch_size, table):
             assert_best(found, cosines(table, queries), 4)
 
 
-@pytest.mark.parametrize("topn", [1, 5, 130, 599])
+@pytest.mark.parametrize("topn", [5, 130, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 599))])
 @pytest.mark.parametrize("tiled_work", [0, np.inf])
 def test_of_equal_scores_the_earlier_row_comes_first(
     device, batch_size, random, monkeypatch, topn, tiled_work

@@ -10,7 +10,7 @@ import numpy as np
 from embeddings._migrations_scoring import dense_model_state
 from embeddings._public import public
 from embeddings._types import PathLike
-from embeddings.corpus.reading import Readable
+from embeddings.corpus.inputs import Readable
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.stored_objects import pack_attributes, restore_attributes

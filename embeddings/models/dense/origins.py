@@ -21,13 +21,19 @@ from embeddings._messages import advice, setting, warn
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import label_text, looks_numeric
 from embeddings.io.tables.table_writer import read_record
-from embeddings.models.dense.signature import difference
 from embeddings.scoring.dense.fitting import FitSettings, fit_layers
 from embeddings.scoring.dense.parts import Parts
 from embeddings.scoring.dense.targets import flat_values
 
 Origin = dict[str, Any]
 _ROWS_TO_JUDGE = 1000
+_UNROUNDED = 1 / 32  # of an int8 step: room for the last digits of a text file, or for another processor
+_CHANGES = {
+    "keys": "other words",
+    "subwords": "other n-grams",
+    "counts": "other word counts",
+    "settings": "other settings for inference, such as epochs or alpha",
+}
 
 
 def of_numbers(matrix: np.ndarray, source: Any) -> Origin:
@@ -97,6 +103,20 @@ def check_record(source: Any, origin: Origin) -> None:
             f"{source} was made with {change} than the fit's, so predictions would mean nothing. "
             f"{_to_make_again(origin['weighting'] == 'sif')}"
         )
+
+
+def difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:
+    """What tells two of signature.py's signatures apart, in words."""
+    for part, change in _CHANGES.items():
+        if first.get(part) != second.get(part):
+            return change
+    if first["size"] != second["size"] or len(first["bands"]) != len(second["bands"]):
+        return "other vectors"
+    steps = 1 if first["is_rounded"] or second["is_rounded"] else _UNROUNDED
+    for (step, *numbers), (_, *others) in zip(first["bands"], second["bands"], strict=True):
+        if np.linalg.norm(np.subtract(numbers, others)) > steps * step:
+            return "other vectors"
+    return None
 
 
 def tag_checksum(label: Any) -> str:

@@ -8,32 +8,41 @@ import functools
 import hashlib
 import json
 import weakref
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
+from embeddings.models.base import Model
+from embeddings.models.inspection import output_tables, stored_settings
 from embeddings.text import Pipeline
-from embeddings.vectors.access import readable_table, snapshot, subword_settings
 from embeddings.vectors.frequencies import likely_counts
+from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.storage import snapshot, storage_of
 
+_INFERENCE_SETTINGS = {"alpha", "min_alpha", "epochs", "sg", "hs", "negative", "ns_exponent", "sample"}
+_INFERENCE_SETTINGS |= {"window", "shrink_windows", "cbow_mean"}
 _SIDE = 8  # a band of rows is projected to a square of numbers
 _ROWS_AT_ONCE = 1 << 14
 _GLANCE = 1 << 22  # the numbers at the start of a table, and as many from the rest, that every call reads
-_UNROUNDED = 1 / 32  # of an int8 step: room for the last digits of a text file, or for another processor
-_CHANGES = {
-    "keys": "other words",
-    "subwords": "other n-grams",
-    "counts": "other word counts",
-    "settings": "other settings for inference, such as epochs or alpha",
-}
 _last_signed: weakref.WeakKeyDictionary[Any, tuple[Any, dict[str, Any]]] = weakref.WeakKeyDictionary()
 
 
-def signature_of(words: Any, outputs: Sequence[np.ndarray], runs: int) -> dict[str, Any]:
-    """Of word vectors, and of the `outputs` that inference reads. `runs` counts the model's trainings."""
+def signature_of(model: Model | KeyedVectors, weighting: str | None, **settings: Any) -> dict[str, Any]:
+    """All that a text's vector follows from, once it is tokens. `settings` stand in for the model's."""
+    if not isinstance(model, Model):
+        signature = _of_tables(model, [], 0)
+    elif weighting:
+        signature = _of_tables(model.wv, [], model.train_count)
+    else:
+        chosen = stored_settings(model) | {name: x for name, x in settings.items() if x is not None}
+        signature = _of_tables(model.wv, output_tables(model), model.train_count)
+        signature["settings"] = {name: float(x) for name, x in chosen.items() if name in _INFERENCE_SETTINGS}
+    return signature | ({"counts": None} if weighting == "mean" else {})
+
+
+def _of_tables(words: KeyedVectors, outputs: list[np.ndarray], runs: int) -> dict[str, Any]:
     wv = snapshot(words)
-    tables, counts = [readable_table(wv), *outputs], likely_counts(wv, len(wv.key_to_index))
+    tables, counts = [storage_of(wv).table(), *outputs], likely_counts(wv, len(wv.key_to_index))
     # Programs edit tables in place. A large one is read whole only when a glance shows that it has changed.
     rows = _glanced_at(tables[0])
     glance: list[Any] = [runs, len(counts), int(counts.sum())]
@@ -48,21 +57,7 @@ def signature_of(words: Any, outputs: Sequence[np.ndarray], runs: int) -> dict[s
             "bands": [band for table in tables for band in _bands(table)],
         }
         _last_signed[words] = glance, whole
-    return whole | {"subwords": subword_settings(wv), "size": tables[0].shape[1]}
-
-
-def difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:
-    """What tells two signatures apart, in words."""
-    for part, change in _CHANGES.items():
-        if first.get(part) != second.get(part):
-            return change
-    if first["size"] != second["size"] or len(first["bands"]) != len(second["bands"]):
-        return "other vectors"
-    steps = 1 if first["is_rounded"] or second["is_rounded"] else _UNROUNDED
-    for (step, *numbers), (_, *others) in zip(first["bands"], second["bands"], strict=True):
-        if np.linalg.norm(np.subtract(numbers, others)) > steps * step:
-            return "other vectors"
-    return None
+    return whole | {"subwords": storage_of(wv).subword_settings(), "size": tables[0].shape[1]}
 
 
 @functools.lru_cache(maxsize=4)  # it may hold a million phrases

@@ -11,30 +11,25 @@ from embeddings._checks import one_of
 from embeddings._messages import advice, warn
 from embeddings._migrations_scoring import RELEASED_PIPELINE, first_numbers_difference
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.encoder import input_of
+from embeddings.corpus.inputs import Readable, input_of
 from embeddings.corpus.new_texts import listed_texts, written_documents
-from embeddings.corpus.reading import Readable
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
 from embeddings.models.base import Model
-from embeddings.models.dense.origins import Origin, tag_checksum
-from embeddings.models.dense.signature import difference, pipeline_digest, signature_of
+from embeddings.models.dense.origins import Origin, difference, tag_checksum
+from embeddings.models.dense.signature import pipeline_digest, signature_of
 from embeddings.models.inspection import (
     document_vectors,
     infers,
-    output_tables,
-    stored_settings,
     word_vectors,
 )
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.text.tokenizers import Whitespace
-from embeddings.vectors.access import mark_untrained, readable_table
 from embeddings.vectors.averaging import WEIGHTINGS
 from embeddings.vectors.frequencies import known_counts, zipf_counts
+from embeddings.vectors.storage import storage_of
 
 AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
-_INFERENCE_SETTINGS = {"alpha", "min_alpha", "epochs", "sg", "hs", "negative", "ns_exponent", "sample"}
-_INFERENCE_SETTINGS |= {"window", "shrink_windows", "cbow_mean"}
 _MOST_TAGS = 10_000  # as many as a classifier has classes
 
 
@@ -91,7 +86,7 @@ class TextVectors:
         return {
             "weighting": self.weighting,
             "pretokenized": self.pipeline == AS_TOKENS,
-            "signature": self._signature(**settings),
+            "signature": signature_of(self.model, self.weighting, **settings),
             "pipeline": pipeline_digest(self._pipeline_in_use(self._words.pipeline)),
         }
 
@@ -131,26 +126,15 @@ class TextVectors:
             texts = [tokenize(text) if isinstance(text, str) else text for text in written]
         return self._embedder.embed(texts, self.weighting, subwords=self._subwords)
 
-    def _signature(self, **settings: Any) -> dict[str, Any]:
-        model = self.model
-        runs = model.train_count if isinstance(model, Model) else 0
-        if self.weighting or not isinstance(model, Model):
-            return signature_of(self._words, [], runs) | (
-                {"counts": None} if self.weighting == "mean" else {}
-            )
-        chosen = stored_settings(model) | {
-            name: value for name, value in settings.items() if value is not None
-        }
-        used = {name: float(value) for name, value in chosen.items() if name in _INFERENCE_SETTINGS}
-        return signature_of(self._words, output_tables(model), runs) | {"settings": used}
-
     def _difference(self, origin: Origin) -> str | None:
         if self.weighting != origin["weighting"]:
             return "another weighting" if origin["weighting"] else "no paragraph vectors"
         if "first_numbers" not in (signature := origin["signature"]):
-            return difference(self._signature(), signature)
+            return difference(signature_of(self.model, self.weighting), signature)
         owners = (self._words, None if self.weighting else document_vectors(self.model))
-        tables = [(len(each.key_to_index), readable_table(each)[:2]) for each in owners if each is not None]
+        tables = [
+            (len(each.key_to_index), storage_of(each).table()[:2]) for each in owners if each is not None
+        ]
         counts = self._words.expandos.get("count", ())
         return first_numbers_difference(signature, tables, counts, repr(self._words.pipeline))
 
@@ -186,6 +170,6 @@ class TextVectors:
             self._pipeline_in_use(own),
             {"count": wv.expandos.get("count", np.zeros(0))},
         )
-        mark_untrained(wv, None)
+        storage_of(wv).mark_untrained(None)
         if known_counts(wv, len(wv.key_to_index)) is None:
             wv.expandos["count"] = zipf_counts(len(wv.key_to_index))

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import one_of, real_number
+from embeddings._public import public
 from embeddings.errors import InputError
 from embeddings.scoring.devices.backends import Device, DeviceArray
 
 
+@public()
 @dataclass
 class Layer:
     """outputs = activation(inputs @ weights + bias)"""

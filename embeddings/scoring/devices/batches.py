@@ -14,6 +14,8 @@ from embeddings.scoring.devices.backends import Device
 logger = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
+# A product is bound by memory rather than arithmetic unless each block meets about this many queries.
+QUERIES_PER_PRODUCT = 256
 _BUDGET_VARIABLE = "EMBEDDINGS_MEMORY_BUDGET"
 _UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 

@@ -11,7 +11,13 @@ from embeddings._system import require_memory
 from embeddings.errors import InputError
 from embeddings.io.tables.matrices import as_matrix, not_finite
 from embeddings.scoring.devices.backends import Device, DeviceArray, take_from_rows
-from embeddings.scoring.devices.batches import batch_rows, holding, in_batches, memory_budget
+from embeddings.scoring.devices.batches import (
+    QUERIES_PER_PRODUCT,
+    batch_rows,
+    holding,
+    in_batches,
+    memory_budget,
+)
 from embeddings.scoring.devices.choosing import open_device
 from embeddings.scoring.neighbours.norms import as_float32
 from embeddings.scoring.neighbours.row_filters import Exclusions, RowFilter
@@ -19,8 +25,6 @@ from embeddings.scoring.neighbours.row_filters import Exclusions, RowFilter
 Neighbours = tuple[np.ndarray, np.ndarray]  # int64 rows and float32 scores, a row for each query
 
 _TABLE, _QUERIES = "the vectors", "the queries"
-# A product is bound by memory rather than arithmetic unless each block meets about this many queries.
-_QUERIES_PER_PRODUCT = 256
 # Between these, the squares that make up a length neither overflow nor vanish in float32.
 _LEAST_LENGTH, _MOST_LENGTH = 1e-15, 1e18
 # Smaller searches would not repay loading the compiler, which the tiled search needs.
@@ -104,9 +108,8 @@ class ResidentTable:
         queries = as_matrix(queries, _QUERIES, self.shape[1])
         return _Search(self._device, self.shape[0], queries, topn, exclude, among, None).run(fetch)
 
-    def rows(self, indices: Any) -> np.ndarray:
+    def rows(self, numbers: np.ndarray) -> np.ndarray:
         """These rows, as unit vectors on the host."""
-        numbers = _row_numbers(indices, "indices", 1, 0, self.shape[0])
         return self._device.download(self._rows[self._device.upload(numbers)])
 
 
@@ -115,8 +118,7 @@ def pair_similarities(
 ) -> np.ndarray:
     """The cosine of rows left_rows[i] and right_rows[i], for each i."""
     table = as_matrix(table, _TABLE)
-    left = _row_numbers(left_rows, "left_rows", 1, 0, len(table))
-    right = _row_numbers(right_rows, "right_rows", 1, 0, len(table))
+    left, right = np.asarray(left_rows, np.int64), np.asarray(right_rows, np.int64)
     if len(left) != len(right):
         raise InputError(f"Pairs need two lists of one length, not of {len(left):,} and {len(right):,}.")
     # Gathering the rows is nearly all of the work and happens on the host, so a GPU never pays.
@@ -189,7 +191,7 @@ class _Search:
     def _block_rows(self) -> int:
         count, width = self.queries.shape
         # Blocks far longer than topn keep the merging of their results cheap.
-        scores_per_row = 1 if self.is_tiled else min(count, _QUERIES_PER_PRODUCT)
+        scores_per_row = 1 if self.is_tiled else min(count, QUERIES_PER_PRODUCT)
         ideal = self.device.ideal_batch_bytes // (4 * max(scores_per_row, width))
         most = max(1, min(max(ideal, 16 * self.topn), self.budget // (4 * width + 16)))
         blocks = -(-self.table_rows // most)
@@ -236,9 +238,8 @@ def _candidates(
     """The allowed rows, and all exclusions as places among them."""
     allowed, excluded, lists = among
     if exclude is not None:
-        padded = _row_numbers(exclude, "exclude", 2, -1, table_rows)
+        padded = np.asarray(exclude, np.int64)
         excluded = excluded.joined(Exclusions.of_lists(padded.ravel(), np.full(len(padded), padded.shape[1])))
-        lists = lists if len(padded) == query_count else len(padded)
     if lists not in (None, query_count):
         raise InputError(
             f"exclude has {lists:,} lists, for {query_count:,} queries. Give one for each query, or just "
@@ -279,13 +280,3 @@ def _rows_and_scales(raw: np.ndarray, numbers: Any, name: str) -> tuple[np.ndarr
         rows = rows.copy()
         rows[odd] = extreme / np.linalg.norm(extreme, axis=1, keepdims=True)
     return rows, 1 / lengths
-
-
-def _row_numbers(values: Any, name: str, dimensions: int, least: int, table_rows: int) -> np.ndarray:
-    numbers = np.asarray(values)
-    if numbers.ndim != dimensions or (numbers.size and numbers.dtype.kind not in "iu"):
-        raise InputError(f"{name} must be a {dimensions}-D array of row numbers.")
-    outside = numbers[(numbers < least) | (numbers >= table_rows)]
-    if len(outside):
-        raise InputError(f"{name} names row {outside[0]}, and there are {table_rows:,} vectors.")
-    return numbers.astype(np.int64, copy=False)

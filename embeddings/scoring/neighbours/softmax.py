@@ -3,9 +3,13 @@
 import numpy as np
 
 from embeddings.scoring.devices.backends import Device
-from embeddings.scoring.devices.batches import batch_rows, holding, in_batches, memory_budget
-
-_QUERIES_PER_PRODUCT = 256  # with fewer, a product is bound by memory
+from embeddings.scoring.devices.batches import (
+    QUERIES_PER_PRODUCT,
+    batch_rows,
+    holding,
+    in_batches,
+    memory_budget,
+)
 
 
 def as_probabilities(
@@ -30,7 +34,7 @@ def as_probabilities(
         return sums
 
     totals = np.full(len(queries), -np.inf)
-    size = batch_rows(device, budget, 4 * max(width, min(len(queries), _QUERIES_PER_PRODUCT)))
+    size = batch_rows(device, budget, 4 * max(width, min(len(queries), QUERIES_PER_PRODUCT)))
     with holding(device, "the probabilities"):
         for _, sums in in_batches(device, len(table) if products.size else 0, size, log_sums):
             totals = np.logaddexp(totals, sums)
