@@ -3,13 +3,14 @@
 from typing import Any
 
 _RECORD, _ROW = "types.SimpleNamespace", "embeddings._migrations_corpus.FormerTuple"
-MOVED_MODULES = {"corpus.phrase_counts": "corpus.phrases.counts"}
+MOVED_MODULES = {"corpus.sources.lines": "corpus.lines", "corpus.phrase_counts": "corpus.phrases.counts"}
 MOVED_NAMES = {
     "corpus.files.File": _ROW,
     "corpus.reading.Input": _RECORD,
     "corpus.reading.Recipe": _ROW,
     "corpus.reading.TaggedDocument": "embeddings.TaggedDocument",
     "corpus.reading.TextSettings": _ROW,
+    "corpus.sources.lines.Lines": _RECORD,
     "corpus.sources.tables.DocumentColumns": _ROW,
     "tabular.opening.ReadOptions": _RECORD,
 }
@@ -45,7 +46,7 @@ def upgrade_corpus(state: dict[str, Any]) -> dict[str, Any]:
         columns = dict(zip(names, held.get("columns", ()), strict=False))
     given = dict(zip(("pipeline", "phrases", "on_empty", "temp_dir"), tokenizing[1:], strict=True))
     reading = "format", "encoding", "errors", "delimiter", "header", "on_error"
-    given |= {"columns": columns, "options": {name: options[name] for name in reading if name in options}}
+    given |= columns | {name: options[name] for name in reading if name in options}
     if texts or frame is not None:
         given |= {"texts": texts} if texts else {"frame": frame}
     else:

@@ -1,6 +1,7 @@
 """Corpus: raw text, wherever it is, with the way to read it."""
 
 import copy
+import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Self
@@ -22,6 +23,7 @@ from embeddings.errors import SettingError, WrongTypeError
 from embeddings.io.atomic import check_writable
 from embeddings.io.output_guard import CORPUS
 from embeddings.io.tables.open_table import TABLE_FORMATS, ReadOptions
+from embeddings.io.tables.times import check_time_format
 from embeddings.io.tables.where import conditions_from
 from embeddings.text import Pattern, Pipeline, Whitespace
 from embeddings.text.joining import PhraseTable
@@ -29,7 +31,12 @@ from embeddings.text.pipeline import EMPTY_POLICIES, phrase_tables
 
 Columns = str | int | Sequence[str | int] | None
 _FLAGS = {"format": "--input-format", "header": "--no-header", "pipeline": "A flag for tokens"}
-_OF_TABLES = "text tags group_by where delimiter header"
+_DEFAULTS: dict[str, tuple[object, ...]] = {"errors": ("strict",), "header": (True,)}
+_OF_TABLES = ("text", "tags", "group_by", "where", "delimiter", "header")
+_UNUSED_BY_FORMAT: dict[str, tuple[str, ...]] = {
+    **dict.fromkeys(["lines", "files", "npy"], _OF_TABLES),
+    **dict.fromkeys(["jsonl", "parquet"], ("delimiter", "header")),
+}
 
 
 @public()
@@ -71,33 +78,27 @@ class Corpus(Readable):
     ) -> None:
         one_of("format", format, (None, "lines", "files", *TABLE_FORMATS, "npy"))
         one_of("on_empty", on_empty, (None, *EMPTY_POLICIES))
+        if time_format is not None:
+            check_time_format(time_format)
         if temp_dir is not None:
             check_temp_dir(temp_dir)
-        columns = _columns(text, tags, group_by, order_by, time_format, where)
-        options = {"format": format, "encoding": encoding, "errors": errors, "delimiter": delimiter}
-        reading = options | {"header": bool(header), "on_error": on_error}
-        pipeline, stages = _pipeline(pipeline, pretokenized), _stages(phrases)
-        used = columns | options | {"errors": errors != "strict", "header": not header, "pipeline": pipeline}
-        if columns["group_by"] and stages and not pipeline:
-            # Phrases are stored in a pipeline, which must then take a cell whole when it meets one again.
-            pipeline = Pipeline([Pattern("(?s).+")])
+        columns = {"text": text, "tags": tags, "group_by": group_by, "order_by": order_by}
         # Plain data, from which the readers are made. It is all that a pickle holds.
-        self._given: dict[str, Any] = {"columns": columns, "options": reading, "temp_dir": temp_dir}
-        self._given |= {"pipeline": pipeline, "phrases": stages, "on_empty": on_empty}
+        self._given: dict[str, Any] = {
+            **{name: _names(each) for name, each in columns.items()},
+            "time_format": time_format,
+            "where": () if where is None else conditions_from(where),
+            "pipeline": _pipeline(pipeline, pretokenized),
+            "phrases": _stages(phrases),
+            **{"format": format, "encoding": encoding, "errors": errors, "delimiter": delimiter},
+            **{"header": bool(header), "on_error": on_error, "on_empty": on_empty, "temp_dir": temp_dir},
+        }
         if hasattr(source, "iloc") or hasattr(source, "to_frame"):
-            _refuse(used, "a pandas table", "format encoding errors delimiter header")
-            self._given["frame"] = source
+            self._change(frame=source)
         else:
             files = find_files(source)
-            self._given |= {"files": list(map(tuple, files)), "is_saved": is_saved_corpus(files)}
-            named_format = advice(f"format={format!r}", f"--input-format {format}")
-            if self._given["is_saved"]:
-                _refuse(used, "a saved corpus", f"{_OF_TABLES} format encoding pipeline")
-            elif format in ("lines", "files", "npy"):
-                _refuse(used, named_format, _OF_TABLES)
-            elif format in ("jsonl", "parquet"):
-                _refuse(used, named_format, "delimiter header")
-        self._is_one_shot = self._input.source.is_one_shot
+            self._change(files=list(map(tuple, files)), is_saved=is_saved_corpus(files))
+        _refuse_unused(self._given)
 
     @classmethod
     def from_texts(
@@ -114,8 +115,14 @@ class Corpus(Readable):
         """Raw strings, or token lists, from any iterable. `tags` has a tag or a list of tags for each."""
         check_items("texts", texts)
         check_items("tags", () if tags is None else tags)
-        tokenizing = {"pipeline": pipeline, "pretokenized": pretokenized, "phrases": phrases}
-        corpus = cls([], **tokenizing, on_empty=on_empty, temp_dir=temp_dir)
+        corpus = cls(
+            [],
+            pipeline=pipeline,
+            pretokenized=pretokenized,
+            phrases=phrases,
+            on_empty=on_empty,
+            temp_dir=temp_dir,
+        )
         corpus._change(texts=(texts, tags))
         return corpus
 
@@ -129,23 +136,26 @@ class Corpus(Readable):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {name: value for name, value in vars(self).items() if name != "_input"}
-        # Known phrases have no public class but a pipeline of their own.
-        stages = [
-            Pipeline([each]) if isinstance(each, PhraseTable) else each for each in self._given["phrases"]
-        ]
-        return state | {"_given": self._given | {"phrases": stages}}
+        return state | {
+            "_given": self._given | {"phrases": tuple(map(_in_public_form, self._given["phrases"]))}
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgrade_corpus(state))
-        stages = (
-            phrase_tables(each)[0] if isinstance(each, Pipeline) else each for each in self._given["phrases"]
-        )
-        self._given = self._given | {"phrases": tuple(stages)}
 
     @functools.cached_property
     def _input(self) -> Input:
-        settings = (self._given[name] for name in ("pipeline", "phrases", "on_empty", "temp_dir"))
-        return Input(_source(self._given), TextSettings(True, *settings))
+        given = self._given
+        stages = tuple(
+            phrase_tables(each)[0] if isinstance(each, Pipeline) else each for each in given["phrases"]
+        )
+        pipeline = given["pipeline"]
+        if given.get("group_by") and stages and not pipeline:
+            # Phrases are stored in a pipeline, which must then take a cell whole when it meets one again.
+            pipeline = Pipeline([Pattern("(?s).+")])
+        return Input(
+            _source(given), TextSettings(True, pipeline, stages, given["on_empty"], given["temp_dir"])
+        )
 
     def _change(self, **changes: object) -> None:
         self._given = self._given | changes
@@ -156,9 +166,8 @@ class Corpus(Readable):
         return self._input
 
     def _scan(self, tagged: bool | None) -> Scan:
-        plan = plan_reading(
-            self._input, tagged
-        )  # not self: a subclass's own __iter__ may be what called this
+        # Not of self, since a subclass's own __iter__ may be what called this.
+        plan = plan_reading(self._input, tagged)
         return plan.pieces(), plan.scanner.lexicon
 
     def _with_phrases(self, stage: Stage) -> Self:
@@ -170,41 +179,38 @@ class Corpus(Readable):
 def _source(given: dict[str, Any]) -> Source:
     if "texts" in given:
         return Texts(*given["texts"])
-    columns, is_whole = DocumentColumns(**given["columns"]), given["options"].get("format") == "files"
-    options = ReadOptions(
-        **given["options"] | ({"format": None} if is_whole else {}), temp_dir=given["temp_dir"]
-    )
+    columns = DocumentColumns(**{name: given[name] for name in DocumentColumns._fields if name in given})
+    reading = {
+        field.name: given[field.name] for field in dataclasses.fields(ReadOptions) if field.name in given
+    }
+    is_whole = given.get("format") == "files"
+    options = ReadOptions(**reading | {"format": None} if is_whole else reading)
     if "frame" in given:
         return frame_source(given["frame"], columns, options.on_error, options.temp_dir)
     kind = Saved if given["is_saved"] else WholeFiles if is_whole else Files
     return kind([File(*file) for file in given["files"]], columns, options)
 
 
-def _refuse(used: dict[str, Any], what: str, names: str) -> None:
-    for name in names.split():
-        if used[name]:
+def _refuse_unused(given: dict[str, Any]) -> None:
+    for name, needed in (("order_by", "group_by"), ("time_format", "order_by")):
+        if given[name] and not given[needed]:
+            fix = f"Give {setting(needed, ...)} too, or leave it out."
+            raise SettingError(f"{setting(name, ...)} is for the rows of a log. {fix}")
+    format = given["format"]
+    what, unused = advice(f"format={format!r}", f"--input-format {format}"), _UNUSED_BY_FORMAT.get(format, ())
+    if "frame" in given:
+        what, unused = "a pandas table", ("format", "encoding", "errors", "delimiter", "header")
+    elif given["is_saved"]:
+        what, unused = "a saved corpus", (*_OF_TABLES, "format", "encoding", "pipeline")
+    for name in unused:
+        if given[name] not in _DEFAULTS.get(name, (None, ())):
             named = advice(f"The {name} setting", _FLAGS.get(name) or setting(name))
             raise SettingError(f"{named} does not apply to {what}. Leave it out.")
 
 
-def _columns(
-    text: Columns, tags: Columns, group_by: Columns, order_by: Columns, time_format: str | None, where: object
-) -> dict[str, Any]:
-    named = {"text": text, "tags": tags, "group_by": group_by, "order_by": order_by}
-    columns: dict[str, Any] = {name: _names(given) for name, given in named.items()}
-    if columns["order_by"] and not columns["group_by"]:
-        raise _needs("order_by", "orders the rows of each group", "group_by")
-    if time_format is not None:
-        from embeddings.io.tables.times import check_time_format
-
-        check_time_format(time_format)
-        if not columns["order_by"]:
-            raise _needs("time_format", "is for the times that order a log", "order_by")
-    return columns | {"time_format": time_format, "where": () if where is None else conditions_from(where)}
-
-
-def _needs(name: str, purpose: str, other: str) -> SettingError:
-    return SettingError(f"{setting(name, ...)} {purpose}. Give {setting(other, ...)} too, or leave it out.")
+def _in_public_form(stage: object) -> object:
+    """Known phrases have no public class, so they are pickled as a pipeline of their own."""
+    return Pipeline([stage]) if isinstance(stage, PhraseTable) else stage
 
 
 def _names(columns: Columns) -> tuple[str, ...]:

@@ -3,9 +3,10 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings._system import format_bytes
 from embeddings._types import Key
@@ -13,6 +14,9 @@ from embeddings.corpus.arrays import Growing, gather_ranges, with_room
 from embeddings.errors import InputError
 from embeddings.text import Whitespace
 from embeddings.text.pipeline import Refined, TextRules, admit, are_clean
+
+if TYPE_CHECKING:
+    from embeddings.kernels.text.chunks import ChunkTable
 
 LEXICON_LIMIT = 1_000_000  # keys held at a time by whoever reads in bounded memory
 CHUNK_LIMIT = 16_000_000  # bytes without whitespace
@@ -99,7 +103,7 @@ class Lexicon:
 class PerKey:
     """An array with an entry for each key of a lexicon, computed once as the key appears."""
 
-    def __init__(self, lexicon: Lexicon, dtype: Any, compute: Callable[[list[Key]], Any]) -> None:
+    def __init__(self, lexicon: Lexicon, dtype: DTypeLike, compute: Callable[[list[Key]], Any]) -> None:
         self._lexicon, self._dtype, self._compute = lexicon, dtype, compute
         self._generation = 0
 
@@ -149,6 +153,7 @@ class Expansion:
 class ChunkCache:
     """Encodes blocks of UTF-8. `refine` makes tokens of the new chunks, which it gets a line each."""
 
+    _table: "ChunkTable"
     _known: int
     _generation: int
     _expansion: Expansion
@@ -179,7 +184,13 @@ class ChunkCache:
         is_full = self._known > _CACHED_CHUNKS or self._table.starts[self._known] > _CACHED_BYTES
         if is_full or self._generation != self._lexicon.generation:
             self._clear()
-        self._make_room(count, len(data))
+        slots, starts, text = self._table
+        needed, used = self._known + count, int(starts[self._known])
+        self._table = self._kernels.ChunkTable(
+            self._with_free_slots(slots, needed),
+            with_room(starts, self._known + 1, needed + 1),
+            with_room(text, used, used + len(data)),
+        )
         numbers, before = np.empty(count, np.int64), self._known
         self._known = self._kernels.number_chunks(data, bounds, self._table, before, numbers)
         if self._known > before:
@@ -193,15 +204,6 @@ class ChunkCache:
         )
         self._known, self._generation = 0, self._lexicon.generation
         self._expansion = Expansion(self._lexicon, self._emptied)
-
-    def _make_room(self, chunks: int, size: int) -> None:
-        slots, starts, text = self._table
-        needed, used = self._known + chunks, int(starts[self._known])
-        self._table = self._kernels.ChunkTable(
-            self._with_free_slots(slots, needed),
-            with_room(starts, self._known + 1, needed + 1),
-            with_room(text, used, used + size),
-        )
 
 
 def refine_chunks(rules: TextRules, text: str) -> Refined:
@@ -228,8 +230,11 @@ def refine_chunks(rules: TextRules, text: str) -> Refined:
     )
 
 
-def cut_at_whitespace(blocks: Iterable[bytes]) -> Iterator[bytes]:
-    """The same bytes, in blocks that split no chunk. The last byte must be whitespace."""
+def cut_at_whitespace(blocks: Iterable[bytes], place: Callable[[], str]) -> Iterator[bytes]:
+    """The same bytes, in blocks that split no chunk. The last byte must be whitespace.
+
+    `place` names the document that is being read.
+    """
     pending = bytearray()
     for block in blocks:
         cut = 0
@@ -240,11 +245,7 @@ def cut_at_whitespace(blocks: Iterable[bytes]) -> Iterator[bytes]:
             pending.clear()
         pending += block[cut:]
         if len(pending) > CHUNK_LIMIT:
-            raise LongChunkError(
-                f"over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, the limit for a token. "
-                "Check that it is text, and break it into lines."
+            raise InputError(
+                f"{place()}: over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, the limit for a "
+                "token. Check that it is text, and break it into lines."
             )
-
-
-class LongChunkError(InputError):
-    """The message lacks its place, which the caller knows."""

@@ -17,22 +17,20 @@ from embeddings.errors import WrongTypeError
 from embeddings.io.decoding import line_batches
 
 
-def text_inputs(texts: Any) -> Iterator[Any]:
+def text_inputs(texts: object) -> Iterator[object]:
     """Corpora to read in turn. Strings are raw text and token lists are taken as given, even when mixed."""
     if isinstance(texts, Readable | EncodedCorpus):
         return iter([texts])
-    _check_texts(texts)
-    runs = itertools.groupby(_documents(texts), lambda document: isinstance(document[0], str))
+    runs = itertools.groupby(_documents(_checked(texts)), lambda document: isinstance(document[0], str))
     return (Input(_Consecutive(run), TextSettings(is_raw)) for is_raw, run in runs)
 
 
-def listed_texts(texts: Any) -> list[Any]:
+def listed_texts(texts: object) -> list[Any]:
     """Plain strings and token lists, with a blank for each that is missing."""
-    _check_texts(texts)
-    return [text for text, _, _ in _documents(texts)]
+    return [text for text, _, _ in _documents(_checked(texts))]
 
 
-def written_documents(corpus: Any) -> Iterator[tuple[Any, Any]]:
+def written_documents(corpus: object) -> Iterator[tuple[Any, Any]]:
     """Each document's tags, and its text untouched; or its tokens, where the source holds only those."""
     scanner = _Verbatim()
     for document in decode(input_of(corpus).source.pieces(scanner), scanner.lexicon):
@@ -88,15 +86,12 @@ def _documents(texts: Iterable[Any]) -> Iterator[Document]:
                 "For one document of ids, write [ids]."
             )
         else:
-            text = checked_tokens(
-                text.words if hasattr(text, "words") and hasattr(text, "tags") else text, number
-            )
+            text = checked_tokens(getattr(text, "words", text) if hasattr(text, "tags") else text, number)
         yield text, None, number
 
 
-def _check_texts(texts: Any) -> None:
+def _checked(texts: Any) -> Iterable[Any]:
     check_items("texts", texts)
     if isinstance(texts, Mapping | set | frozenset):
-        raise WrongTypeError(
-            f"texts is a sequence of strings or token lists, or a Corpus, not a {type(texts).__name__}."
-        )
+        raise WrongTypeError(f"texts is a list of strings or token lists, not a {type(texts).__name__}.")
+    return texts

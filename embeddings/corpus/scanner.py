@@ -6,7 +6,6 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,6 @@ from embeddings.corpus.lexicon import (
     Expansion,
     IdBlock,
     Lexicon,
-    LongChunkError,
     PerKey,
     Sentences,
     cut_at_whitespace,
@@ -40,16 +38,6 @@ _PLAIN_SUFFIXES = ("", ".", ".txt")
 _MAY_BE_STRUCTURE = re.compile(r"[<{\\/|_(\t]|-->| (O|[BI]-[A-Z]+)\n")
 
 Document = tuple[Any, Sequence[Any] | None, Any]  # a text or its tokens; its tags; what names its place
-
-
-@dataclass
-class _TextBatch:
-    """Documents that are all texts, or all token lists."""
-
-    is_text: bool
-    contents: list[Any] = field(default_factory=list)
-    tags: list[Any] = field(default_factory=list)
-    labels: list[Any] = field(default_factory=list)
 
 
 class Scanner:
@@ -104,23 +92,21 @@ class Scanner:
             yield from self.documents(documents, lambda number: f"{name}, line {number:,}")
             return
         line = 1
-        try:
-            for block in cut_at_whitespace(_with_final_line_end(blocks)):
-                with self._locating(_numbered_lines(block, name, line)):
-                    ids, ends = self._encode_block(block, b"\n")
-                line += len(ends)
-                yield self._of_text(IdBlock(ids, ends, np.ones(len(ends), bool)))
-        except LongChunkError as error:
-            raise InputError(f"{name}, line {line:,}: {error}") from None
+        whole_chunks = cut_at_whitespace(_with_final_line_end(blocks), lambda: f"{name}, line {line:,}")
+        for block in whole_chunks:
+            with self._locating(_numbered_lines(block, name, line)):
+                ids, ends = self._encode_block(block, b"\n")
+            line += len(ends)
+            yield self._of_text(IdBlock(ids, ends, np.ones(len(ends), bool)))
 
     def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[IdBlock]:
-        for batch in _batched(documents):
-            tags = None if batch.tags.count(None) == len(batch.tags) else [t or () for t in batch.tags]
-            with self._locating(zip(map(place, batch.labels), batch.contents, strict=True)):
-                if batch.is_text:
-                    yield from map(self._of_text, self._texts(batch, tags, place))
+        for contents, own, labels in _batched(documents):
+            tags = None if own.count(None) == len(own) else [each or () for each in own]
+            with self._locating(zip(map(place, labels), contents, strict=True)):
+                if isinstance(contents[0], str):
+                    yield from map(self._of_text, self._texts(contents, tags, labels, place))
                 else:
-                    yield self._token_lists(batch)._replace(tags=tags)
+                    yield self._token_lists(contents)._replace(tags=tags)
 
     def array(self, array: np.ndarray) -> Iterator[IdBlock]:
         """Each row of integers is a document. A mask, where there is one, says what is padding."""
@@ -146,12 +132,12 @@ class Scanner:
         return ChunkCache(self.lexicon, self.emptied, lambda text: rules.refine(text.split("\n"), given=True))
 
     def _texts(
-        self, batch: _TextBatch, tags: list[Any] | None, place: Callable[[Any], str]
+        self, texts: list[str], tags: list[Any] | None, labels: list[Any], place: Callable[[Any], str]
     ) -> Iterator[IdBlock]:
         self.saw_text = True
-        sentences, closes = batch.contents, np.ones(len(batch.contents), bool)
+        sentences, closes = texts, np.ones(len(texts), bool)
         if self.rules.needs_whole_text:
-            prepared = [self.rules.prepare(text) for text in batch.contents]
+            prepared = [self.rules.prepare(text) for text in texts]
             sentences = list(itertools.chain.from_iterable(prepared))
             closes = np.zeros(len(sentences), bool)
             closes[offsets_of([len(parts) for parts in prepared])[1:] - 1] = True
@@ -160,14 +146,13 @@ class Scanner:
             return
         data = SENTENCE_MARK.join([*(text.encode("utf-8", "surrogatepass") for text in sentences), b""])
         size, closed = 2 * _BATCH_SIZE, 0
-        try:
-            for block in cut_at_whitespace(data[start : start + size] for start in range(0, len(data), size)):
-                ids, ends = self._encode_block(block, SENTENCE_MARK)
-                here, closes = closes[: len(ends)], closes[len(ends) :]
-                first, closed = closed, closed + int(np.count_nonzero(here))
-                yield IdBlock(ids, ends, here, None if tags is None else tags[first:closed])
-        except LongChunkError as error:
-            raise InputError(f"{place(batch.labels[closed])}: {error}") from None
+        blocks = (data[start : start + size] for start in range(0, len(data), size))
+        whole_chunks = cut_at_whitespace(blocks, lambda: place(labels[closed]))
+        for block in whole_chunks:
+            ids, ends = self._encode_block(block, SENTENCE_MARK)
+            here, closes = closes[: len(ends)], closes[len(ends) :]
+            first, closed = closed, closed + int(np.count_nonzero(here))
+            yield IdBlock(ids, ends, here, None if tags is None else tags[first:closed])
 
     def _encode_block(self, block: bytes, sentence_end: bytes) -> Sentences:
         tokenizer = self._ideograph_rule and self._ideograph_rule.after(block)
@@ -199,13 +184,13 @@ class Scanner:
         expansion.add(len(distinct), self.rules.refine(list(distinct), given))
         return expansion.expand(numbers, ends)
 
-    def _token_lists(self, batch: _TextBatch) -> IdBlock:
-        ends = offsets_of(list(map(len, batch.contents)))[1:]
+    def _token_lists(self, lists: list[Sequence[Any]]) -> IdBlock:
+        ends = offsets_of(list(map(len, lists)))[1:]
         closes = np.ones(len(ends), bool)
         self._text_size += _TOKEN_SIZE * int(ends[-1])
-        if self._text_size >= KERNEL_FROM_BYTES and (block := _token_lines(batch.contents, ends[-1])):
+        if self._text_size >= KERNEL_FROM_BYTES and (block := _token_lines(lists, ends[-1])):
             return self._of_text(IdBlock(*self._token_cache.encode_lines(block, ends), closes))
-        tokens = list(itertools.chain.from_iterable(batch.contents))
+        tokens = list(itertools.chain.from_iterable(lists))
         kinds = set(map(type, tokens))
         if not all(issubclass(kind, np.integer) for kind in kinds - {str, int}):
             tokens = list(map(admit, tokens))  # in a dict, 1.0 and True would pass for 1
@@ -280,20 +265,24 @@ def _negative_kinds(keys: list[Any]) -> list[int]:
     return [max(key, -2) if type(key) is int and key < 0 else 0 for key in keys]
 
 
-def _batched(documents: Iterable[Document]) -> Iterator[_TextBatch]:
-    batch, size = _TextBatch(False), 0
-    for content, tags, label in documents:
+def _batched(documents: Iterable[Document]) -> Iterator[tuple[list[Any], list[Any], list[Any]]]:
+    """The three parts of documents that are all texts, or all token lists."""
+    contents: list[Any] = []
+    tags: list[Any] = []
+    labels: list[Any] = []
+    size, are_texts = 0, False
+    for content, own, label in documents:
         is_text = isinstance(content, str)
-        if size >= _BATCH_SIZE or is_text != batch.is_text:
-            if batch.contents:
-                yield batch
-            batch, size = _TextBatch(is_text), 0
-        batch.contents.append(content)
+        if size >= _BATCH_SIZE or is_text != are_texts:
+            if contents:
+                yield contents, tags, labels
+            contents, tags, labels, size, are_texts = [], [], [], 0, is_text
+        contents.append(content)
         size += _TOKEN_SIZE + len(content) * (1 if is_text else _TOKEN_SIZE)
-        batch.tags.append(tags)
-        batch.labels.append(label)
-    if batch.contents:
-        yield batch
+        tags.append(own)
+        labels.append(label)
+    if contents:
+        yield contents, tags, labels
 
 
 def _token_lines(documents: list[Sequence[Any]], count: int) -> bytes | None:

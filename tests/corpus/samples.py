@@ -5,13 +5,27 @@ import itertools
 from unittest import mock
 
 import numpy as np
-from hypothesis import settings
+import pytest
+from hypothesis import given, settings
 
 from embeddings.corpus import arrays, lexicon, pruning, scanner
 from embeddings.corpus.sources import memory
 from embeddings.io import decoding as decoding
 
 SEEDED = settings(derandomize=True, deadline=None, database=None)
+
+
+def examples(few, many, *strategies):
+    """As `given`, with a few examples in the plain run and many in the exhaustive one."""
+
+    def decorate(check):
+        @pytest.mark.parametrize("count", [few, pytest.param(many, marks=pytest.mark.exhaustive)])
+        def test(count):
+            settings(SEEDED, max_examples=count)(given(*strategies)(check))()
+
+        return test
+
+    return decorate
 
 
 @contextlib.contextmanager

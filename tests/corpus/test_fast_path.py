@@ -6,12 +6,11 @@ import itertools
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import Corpus, Pipeline, text
 from embeddings.corpus.encoder import Encoder, encode
-from tests.corpus.samples import SEEDED, documents_of, sentences_of, tiny_limits, zipf_sentences
+from tests.corpus.samples import documents_of, examples, sentences_of, tiny_limits, zipf_sentences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*written without spaces")
 
@@ -72,14 +71,12 @@ def assert_fast_equals_slow(source, texts, steps, **reading):
     assert all(key.strip() for key in encoded.keys) and len(set(encoded.keys)) == len(encoded.keys)
 
 
-@settings(SEEDED, max_examples=300)
-@given(st.lists(TEXTS, max_size=6), STEPS)
+@examples(60, 300, st.lists(TEXTS, max_size=6), STEPS)
 def test_texts(texts, steps):
     assert_fast_equals_slow(lambda **how: Corpus.from_texts(texts, **how), texts, steps)
 
 
-@settings(SEEDED, max_examples=200)
-@given(st.lists(LINES, max_size=6), STEPS)
+@examples(40, 200, st.lists(LINES, max_size=6), STEPS)
 def test_lines(lines, steps):
     file = io.StringIO("".join(line + "\n" for line in lines))
     assert_fast_equals_slow(lambda **how: Corpus(file, **how), lines, steps, format="lines")
@@ -98,8 +95,9 @@ def test_tokens_that_differ_in_one_byte_or_in_length_stay_apart():
         assert documents_of(encode([tokens, tokens[::-1]])) == [tokens, tokens[::-1]]
 
 
-@settings(SEEDED, max_examples=200)
-@given(st.lists(st.lists(TEXTS, max_size=5) | st.lists(LINES | st.none() | st.integers(), max_size=5)))
+@examples(
+    30, 200, st.lists(st.lists(TEXTS, max_size=5) | st.lists(LINES | st.none() | st.integers(), max_size=5))
+)
 def test_token_lists_are_taken_as_they_are_less_the_empty_ones(lists):
     expected = [[token for token in tokens if token is not None and str(token).strip()] for tokens in lists]
     with tiny_limits():

@@ -8,7 +8,6 @@ import zoneinfo
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, Word2Vec
@@ -22,7 +21,7 @@ from embeddings.io.tables.times import positions
 from embeddings.text import Pattern, SplitSentences
 from embeddings.training.cluster.worker_sources import file_parts
 from tests.cli.running import runner
-from tests.corpus.samples import sentences_of
+from tests.corpus.samples import examples, sentences_of
 
 LOG = {"text": "item", "group_by": "user", "order_by": "time"}
 _random = np.random.default_rng(0)
@@ -230,8 +229,7 @@ def test_the_hour_that_comes_twice_is_told_apart():
     assert list(Corpus(frame, **LOG)) == [([10, 20], [1])]
 
 
-@settings(max_examples=150, deadline=None)
-@given(st.text("0123456789-/.:, +TZeapmJn²٣", max_size=24) | st.text(max_size=8))
+@examples(100, 3000, st.text("0123456789-/.:, +TZeapmJn²٣", max_size=24) | st.text(max_size=8))
 def test_any_cell_has_a_position_or_a_reason(cell):
     try:
         assert np.isfinite(list(positions("time", cell).values())).all()

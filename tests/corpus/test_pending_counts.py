@@ -1,10 +1,10 @@
 """The layers of pending counts against one plain list."""
 
 import numpy as np
-from hypothesis import given
 from hypothesis import strategies as st
 
 from embeddings.corpus.pending_counts import PendingCounts
+from tests.corpus.samples import examples
 
 KEYS = [*"abcdefghijklmnop", 0, 1, "1"]
 UPDATES = st.lists(st.tuples(st.dictionaries(st.sampled_from(KEYS), st.integers(0, 4)), st.booleans()))
@@ -14,7 +14,7 @@ def after(pending, news, most):
     return pending.after(list(news), np.array(list(news.values()), np.int64), most)
 
 
-@given(UPDATES, st.integers(1, 20))
+@examples(25, 200, UPDATES, st.integers(1, 20))
 def test_it_keeps_what_the_rule_says_whether_or_not_it_was_stored(updates, most):
     pending, line = PendingCounts(), []  # the last is dropped first
     for news, is_stored in updates:

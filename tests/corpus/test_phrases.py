@@ -3,7 +3,6 @@ import warnings
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import Corpus, FrozenPhrases, Phrases, Pipeline, TaggedDocument
@@ -11,7 +10,7 @@ from embeddings.corpus.encoder import encode
 from embeddings.errors import EmbeddingsWarning, SettingError, StateError, WrongTypeError
 from embeddings.text import Whitespace
 from embeddings.text.pipeline import pack_pipeline
-from tests.corpus.samples import SEEDED, documents_of, tiny_limits, zipf_sentences
+from tests.corpus.samples import documents_of, examples, tiny_limits, zipf_sentences
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
 CITY = [["the", "bank", "of", "new", "york", f"w{number}"] for number in range(30)]
@@ -34,9 +33,12 @@ def assert_same_as_gensim(sentences, **options):
             assert list(own[sentences]) == [own[s] for s in sentences] == [theirs[s] for s in sentences]
 
 
-@settings(SEEDED, max_examples=150)
-@given(
-    st.lists(st.lists(WORDS, max_size=25), max_size=8), st.sets(WORDS, max_size=2), st.sampled_from(SCORINGS)
+@examples(
+    30,
+    150,
+    st.lists(st.lists(WORDS, max_size=25), max_size=8),
+    st.sets(WORDS, max_size=2),
+    st.sampled_from(SCORINGS),
 )
 def test_small_corpora_give_gensims_phrases(sentences, connectors, scoring):
     assert_same_as_gensim([["a", "b"], *sentences], min_count=1, connector_words=connectors, **scoring)

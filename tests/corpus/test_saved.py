@@ -1,4 +1,5 @@
 import dataclasses
+import io
 import json
 import pickle
 from pathlib import Path
@@ -6,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings import Corpus, Phrases, Pipeline
+from embeddings import Corpus, LineSentence, PathLineSentences, Phrases, Pipeline, TaggedLineDocument
 from embeddings.corpus.encoder import encode
 from embeddings.errors import FormatError, SettingError, StateError
 from embeddings.text import SplitSentences, StopWords
@@ -100,6 +101,41 @@ def test_pickles_hold_plain_data():
             assert copied == pipeline
         else:
             assert copied.scoring is phrases.scoring and list(copied[sentences]) == expected
+
+
+class PublicUnpickler(pickle.Unpickler):
+    def find_class(self, module, name):
+        assert module == "embeddings" or not module.startswith("embeddings"), f"{module}.{name}"
+        return super().find_class(module, name)
+
+
+READERS = {
+    "lines": lambda known: Corpus("texts/a.txt", phrases=[known, True]),
+    "files": lambda known: Corpus("texts", format="files", pipeline=Pipeline([SplitSentences()])),
+    "open file": lambda known: Corpus(io.StringIO("new york"), pretokenized=True),
+    "log": lambda known: Corpus(
+        "log.csv", text="item", group_by="user", order_by="day", time_format="%d/%m", where={"user": range(9)}
+    ),
+    "saved": lambda known: Corpus("saved.emb"),
+    "texts": lambda known: known[Corpus.from_texts(["New York"], ["tag"])],
+    "frame": lambda known: Corpus(pytest.importorskip("pandas").Series(["New York"])),
+    "joined lists": lambda known: known.freeze()[known[[["new", "york"]]]],
+    "joined lines": lambda known: known[LineSentence("texts/a.txt", limit=2)],
+    "folder": lambda known: PathLineSentences("texts"),
+    "numbered": lambda known: TaggedLineDocument("texts/a.txt"),
+}
+
+
+@pytest.mark.parametrize("name", READERS)
+def test_a_readers_pickle_names_only_public_modules(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    Path("texts").mkdir()
+    Path("texts/a.txt").write_text("new york is large\n" * 9)
+    Path("log.csv").write_text("user,item,day\n1,b,01/02\n1,a,02/01\n10,c,01/01\n")
+    Corpus("texts").save("saved.emb")
+    corpus = READERS[name](Phrases([["new", "york"]] * 9, threshold=0.1))
+    expected = list(corpus)  # which fills any caches
+    assert list(PublicUnpickler(io.BytesIO(pickle.dumps(corpus))).load()) == expected != []
 
 
 @pytest.mark.parametrize("name", ["texts/a.txt", "stop.txt"])

@@ -16,6 +16,7 @@ from embeddings import (
     Pipeline,
     TaggedDocument,
     TaggedLineDocument,
+    Word2Vec,
 )
 from embeddings.corpus import lexicon
 from embeddings.corpus.encoder import encode
@@ -218,6 +219,31 @@ def test_standard_input(monkeypatch):
         sys, "stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(TABLES["rows.jsonl"].encode())))
     )
     assert list(Corpus("-")) == TOKENS
+
+
+@pytest.mark.parametrize("mode", ["r", "rb"])
+@pytest.mark.parametrize("reader", [Corpus, LineSentence, PathLineSentences, TaggedLineDocument])
+def test_an_open_file_is_read_from_where_it_stands_on_each_pass(write, reader, mode):
+    with open(write("a.txt", "heading\none two\nthree\n"), mode) as file:
+        file.readline()
+        corpus = reader(file)
+        for _ in range(2):
+            assert documents_of(encode(corpus)) == [["one", "two"], ["three"]]
+
+
+def test_a_text_file_that_cannot_tell_its_place_still_trains_for_all_epochs(write):
+    with open(write("a.txt", "heading\n" + "one two\n" * 9)) as file:
+        next(file)
+        model = Word2Vec(sample=0, vector_size=4)
+        model.build_vocab(corpus := Corpus(file))
+        assert model.train(corpus, epochs=2)[1] == 36 and "heading" not in model.wv
+
+
+def test_a_protected_temporary_folder_fails_at_once(tmp_path, monkeypatch):
+    """As on Windows, where tempfile would go on trying other names."""
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: pytest.fail("it was not probed first"))
+    with pytest.raises(FileError, match="temporary files in .*absent"):
+        Corpus.from_texts([], temp_dir=tmp_path / "absent")
 
 
 def test_integer_sequences(tmp_path, write):

@@ -64,6 +64,10 @@ class PhraseCounts(Mapping[str, int]):
             return int(count)
         raise KeyError(key)
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickled alone, it is the dict that gensim has in its place."""
+        return dict, (self.to_dict(),)
+
     def to_dict(self) -> dict[str, int]:
         return dict(zip(self, self._counts.values.tolist(), strict=True))
 

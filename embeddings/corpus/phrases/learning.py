@@ -51,15 +51,8 @@ _logger = logging.getLogger(__name__)
 _SPELLED_AT_ONCE = 1 << 16
 # Any other attribute is a program's own.
 _SETTINGS = ("scoring", "min_count", "threshold", "delimiter", "connector_words")
-_OF_PHRASES = (
-    *_SETTINGS,
-    "max_vocab_size",
-    "progress_per",
-    "vocab",
-    "min_reduce",
-    "corpus_word_count",
-    "_saw_delimiter",
-)
+_OF_COUNTING = ("max_vocab_size", "vocab", "min_reduce", "corpus_word_count", "_saw_delimiter")
+_OF_PHRASES = (*_SETTINGS, *_OF_COUNTING, "progress_per")
 _OF_FROZEN = (*_SETTINGS, "phrasegrams", "_refused")
 
 
@@ -365,11 +358,8 @@ class FrozenPhrases(_Joiner):
         self, word_a: str, word_b: str, in_between: list[str]
     ) -> tuple[str | None, float | None]:
         phrase, score = super().score_candidate(word_a, word_b, in_between)
-        return (
-            (None, None)
-            if phrase and (str(word_a), str(word_b), phrase) in self._refused
-            else (phrase, score)
-        )
+        is_refused = phrase and (str(word_a), str(word_b), phrase) in self._refused
+        return (None, None) if is_refused else (phrase, score)
 
     def save(self, fname: PathLike, *, ignore: Iterable[str] = ()) -> None:
         """Attributes of your own are saved too, unless `ignore` names them."""

@@ -12,17 +12,19 @@ from embeddings.io.streams import HEAD_BYTES, is_local_file, open_file
 Weighed = tuple[File, float]  # a file or a part of one, and about how many bytes it has
 
 
-def whole(file: File) -> Weighed:
-    if not is_local_file(file.source):
-        return file, 1
-    # Another process has another working folder.
-    return file._replace(source=os.path.abspath(file.source)), max(1, os.path.getsize(file.source))
+def absolute(file: File) -> File:
+    """Another process has another working folder."""
+    return file._replace(source=os.path.abspath(file.source)) if is_local_file(file.source) else file
 
 
-def cuts_needed(files: Sequence[Weighed], count: int) -> list[int]:
-    """Into how many parts to cut each file, so that none is larger than one of `count` shares."""
-    total = sum(size for _, size in files)
-    return [math.ceil(count * size / total) for _, size in files]
+def size_of(file: File) -> int:
+    return max(1, os.path.getsize(file.source)) if is_local_file(file.source) else 1
+
+
+def cuts_needed(files: Sequence[File], count: int) -> list[tuple[File, int]]:
+    """Each file, and into how many parts to cut it so that none is larger than one of `count` shares."""
+    total = sum(map(size_of, files))
+    return [(absolute(file), math.ceil(count * size_of(file) / total)) for file in files]
 
 
 def shares(parts: Sequence[Weighed], count: int) -> list[list[File]]:
@@ -32,7 +34,7 @@ def shares(parts: Sequence[Weighed], count: int) -> list[list[File]]:
 
 def by_row_groups(file: File, rows: Sequence[int], count: int) -> list[Weighed]:
     """`rows` is the length of each row group of a Parquet file."""
-    row_size = os.path.getsize(file.source) / max(1, sum(rows))
+    row_size = size_of(file) / max(1, sum(rows))
     return [(file._replace(row_groups=(a, b)), row_size * sum(rows[a:b])) for a, b in _even_runs(rows, count)]
 
 
@@ -52,9 +54,7 @@ def by_lines(file: File, count: int) -> list[Weighed]:
                     pass
                 if stream.tell() < size:
                     cuts.append(stream.tell())
-    return [
-        (file._replace(span=(start, stop)), stop - start) for start, stop in itertools.pairwise([*cuts, size])
-    ]
+    return [(file._replace(span=(a, b)), b - a) for a, b in itertools.pairwise([*cuts, size])]
 
 
 def _even_runs(weights: Sequence[float], count: int) -> list[tuple[int, int]]:

@@ -78,17 +78,13 @@ class Files(Source):
     def split(self, count: int) -> Sequence[Source]:
         if not self.is_portable:
             return [self]
-        parts, columns = list(map(dividing.whole, self.files)), self.columns
-        if columns.group_by:  # a group's rows may be anywhere
-            count = 1
-        if count > 1:
-            cuts = [(file, n) for (file, _), n in zip(parts, dividing.cuts_needed(parts, count), strict=True)]
-            # Opening every file to find the first table would take long in a large folder of text.
-            sampled = [file for place, (file, n) in enumerate(cuts) if columns.where or n > 1 or not place]
-            columns = columns_for_parts(self._tables(sampled), columns, str(self))
-            parts = [
-                part for file, n in cuts for part in (n > 1 and self._cut(file, n)) or [dividing.whole(file)]
-            ]
+        if count == 1 or self.columns.group_by:  # a group's rows may be anywhere
+            return [self._part(list(map(dividing.absolute, self.files)), self.columns)]
+        cuts = dividing.cuts_needed(self.files, count)
+        # Opening every file to find the first table would take long in a large folder of text.
+        sampled = [file for place, (file, n) in enumerate(cuts) if self.columns.where or n > 1 or not place]
+        columns = columns_for_parts(self._tables(sampled), self.columns, str(self))
+        parts = [part for file, n in cuts for part in self._cut(file, n) or [(file, dividing.size_of(file))]]
         return [self._part(files, columns) for files in dividing.shares(parts, count)]
 
     def _part(self, files: list[File], columns: DocumentColumns) -> "Files":
@@ -105,18 +101,14 @@ class Files(Source):
 
     def _cut(self, file: File, count: int) -> list[dividing.Weighed] | None:
         """Up to `count` parts. None for a file that has to be read from its start."""
-        if not is_plain_file(file.source):
+        if count == 1 or not is_plain_file(file.source):
             return None
         with open_bytes(file.source) as stream:
             format = self._format_of(file, head := stream.peek())
             if format in ("parquet", "jsonl"):
                 with self._open_table(file, format, stream) as table:
                     if isinstance(table, ParquetTable):
-                        return (
-                            dividing.by_row_groups(file, table.group_rows, count)
-                            if table.group_rows
-                            else None
-                        )
+                        return dividing.by_row_groups(file, table.group_rows, count)
                     if table.unit == "item":  # one JSON document
                         return None
         if format not in ("lines", "jsonl") or not dividing.has_line_feeds(head, self.options.encoding):

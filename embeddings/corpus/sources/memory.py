@@ -38,16 +38,13 @@ class Texts(Source):
         )
         for number, (text, own) in enumerate(pairs):
             if text is absent or own is absent:
-                raise InputError(
-                    f"There must be a tag for each text, and one of the two ends after {number:,}."
-                )
+                raise InputError(f"There must be a tag for each text, and one list ends after {number:,}.")
             if tags is not None:
-                own = _checked_tags(
-                    [own] if isinstance(own, str) or not isinstance(own, Iterable) else own, number
-                )
-            if not isinstance(text, str) and is_missing(text):
-                text = []
-            yield text if isinstance(text, str) else checked_tokens(text, number), own, number
+                is_one = isinstance(own, str) or not isinstance(own, Iterable)
+                own = _checked_tags([own] if is_one else own, number)
+            if not isinstance(text, str):
+                text = [] if is_missing(text) else checked_tokens(text, number)
+            yield text, own, number
 
 
 class TokenLists(Source):
@@ -142,7 +139,7 @@ def checked_array(array: np.ndarray, name: str) -> np.ndarray:
     return array
 
 
-def is_missing(text: Any) -> bool:
+def is_missing(text: object) -> bool:
     is_nan = isinstance(text, float | np.floating) and text != text
     return text is None or is_nan or type(text).__name__ == "NAType"
 
@@ -191,8 +188,8 @@ def _check_corpus(source: Any) -> None:
     if hasattr(source, "columns") and hasattr(source, "iloc"):
         raise WrongTypeError("Pass a DataFrame as Corpus(frame, text='name of the column').")
     if not isinstance(source, Iterable) and not hasattr(source, "__getitem__"):
-        mend = " Call it, and pass what it returns." if callable(source) else ""
-        raise WrongTypeError(f"A corpus is an iterable of token lists, not {source!r:.60}.{mend}")
+        fix = " Call it, and pass what it returns." if callable(source) else ""
+        raise WrongTypeError(f"A corpus is an iterable of token lists, not {source!r:.60}.{fix}")
 
 
 def document_place(number: int) -> str:

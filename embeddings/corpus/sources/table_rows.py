@@ -64,9 +64,8 @@ class RowReader:
         if columns.group_by:
             from embeddings.corpus.sources.logs import Log  # which plain training never loads
 
-            self._log = Log(
-                columns.group_by, columns.order_by, columns.time_format, self._tags, scanner, temp_dir
-            )
+            log = columns.group_by, columns.order_by, columns.time_format, self._tags
+            self._log = Log(*log, scanner, temp_dir)
 
     def read(self, table: Table) -> Iterator[IdBlock]:
         """The rows of a log give no pieces until `finish`."""
