@@ -21,6 +21,12 @@ def upgrade_vectors(
     return {"events": [], "untrained": random_words if is_random else None} | metadata[name]
 
 
+def upgrade_pickled_vectors(state: dict[str, Any]) -> dict[str, Any]:
+    """Release 0.2.0 pickled the parts of the seen n-grams as one dict."""
+    parts = state.get("vectors_ngrams")
+    return state | {f"seen_ngrams.{name}": parts[name] for name in parts} if type(parts) is dict else state
+
+
 def upgrade_resident_vectors(state: dict[str, Any]) -> dict[str, Any]:
     """Releases 0.1.0 and 0.2.0 pickled the objects within."""
     if "_table" not in state:

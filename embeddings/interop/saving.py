@@ -9,12 +9,12 @@ from embeddings.interop.facebook import save_facebook_model
 from embeddings.interop.gensim_export import to_gensim
 from embeddings.io.output import open_output
 from embeddings.models.fasttext import FastText
-from embeddings.vectors.access import subword_settings
+from embeddings.vectors.storage import storage_of
 
 
 def save_as(model: Any, path: PathLike, format: str) -> None:
     if format == "fasttext":
-        if not (isinstance(model, FastText) and (subwords := subword_settings(model.wv))):
+        if not (isinstance(model, FastText) and (subwords := storage_of(model.wv).subword_settings())):
             raise InputError(
                 f"fastText's format needs a model trained with --subwords, not a {type(model).__name__}. "
                 "For its vectors, which fastText reads too, give --format word2vec."

@@ -10,7 +10,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-import embeddings
 from embeddings.errors import RenamedError, WrongTypeError
 
 logger = logging.getLogger(__name__)
@@ -21,11 +20,6 @@ _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, fro
 _MAPPINGS: dict[str, Any] = {
     kind.__name__: kind for kind in (dict, collections.Counter, collections.OrderedDict)
 }
-
-
-def stored_class(name: str) -> Any:
-    """The class that a file or a pickle names."""
-    return getattr(embeddings, name)
 
 
 class Annotated:

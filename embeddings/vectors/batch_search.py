@@ -1,7 +1,7 @@
 """Many queries at once, through the scoring layer."""
 
 import functools
-import os
+import numbers
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -45,37 +45,31 @@ class ResidentVectors:
 
     def search(self, queries: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None) -> Neighbours:
         """As KeyedVectors.search. Give an unseen word of a FastText model as its vector."""
-        keys = keys_among(queries)
         find = functools.partial(self._table.nearest, among=row_filter(self._keys, allowed, exclude))
-        if keys is None:
-            return without_empty_columns(find(as_rows(queries), topn))
-        rows = np.array([self._keys.get_index(key) for key in keys], np.int64)
-        return without_self(find, self._table.rows(rows), rows, topn, len(self._keys))
+        return search(self._keys, len(self._keys), find, self._vectors_of, queries, topn)
+
+    def _vectors_of(self, keys: list[Key]) -> np.ndarray:
+        return self._table.rows(np.array([self._keys.get_index(key) for key in keys], np.int64))
 
 
-def keys_among(queries: Any) -> list[Any] | None:
-    """The queries as a list of keys, or None where they are vectors."""
-    if isinstance(queries, KEY_TYPES):
-        return [queries]
-    if isinstance(queries, os.PathLike) or not isinstance(queries, Iterable):
-        return None
-    if getattr(queries, "ndim", 1) != 1:
-        return None
-    items = list(queries)
-    return items if all(isinstance(item, KEY_TYPES) for item in items) else None
-
-
-def as_rows(queries: Any) -> Any:
-    """A lone vector is one query."""
-    is_flat_list = isinstance(queries, list | tuple) and isinstance(queries[0], int | float | np.number)
-    return np.asarray(queries)[None] if is_flat_list or getattr(queries, "ndim", 2) == 1 else queries
-
-
-def without_self(
-    find: Callable[..., Neighbours], queries: np.ndarray, own_rows: np.ndarray, topn: int, table_rows: int
+def search(
+    wv: KeyedRows,
+    searched_rows: int,
+    find: Callable[..., Neighbours],
+    vectors_of: Callable[[list[Key]], np.ndarray],
+    queries: Any,
+    topn: int,
 ) -> Neighbours:
-    """Search with each query's own row left out, where it has one in the table."""
-    own_rows = np.where(own_rows < table_rows, own_rows, -1)
-    most = table_rows - 1 if (own_rows >= 0).any() else table_rows
-    found = find(queries, min(whole_number("topn", topn, 0), most), exclude=own_rows[:, None])
-    return without_empty_columns(found)
+    """`queries` are keys, each of which is left out of its own result, or vectors. One may stand alone."""
+    if isinstance(queries, KEY_TYPES):
+        queries = [queries]
+    if getattr(queries, "ndim", 1) != 1 or not isinstance(queries, Iterable):
+        return without_empty_columns(find(queries, topn))
+    items = list(queries)
+    if not all(isinstance(item, KEY_TYPES) for item in items):
+        is_one_vector = hasattr(queries, "ndim") or isinstance(items[0], numbers.Real)
+        return without_empty_columns(find(np.asarray(queries)[None] if is_one_vector else items, topn))
+    own_rows = np.array([wv.get_index(key, -1) for key in items], np.int64)
+    own_rows[own_rows >= searched_rows] = -1
+    topn = min(whole_number("topn", topn, 0), searched_rows - bool((own_rows >= 0).any()))
+    return without_empty_columns(find(vectors_of(items), topn, exclude=own_rows[:, None]))

@@ -32,7 +32,6 @@ from embeddings.vectors.evaluation.lookup import WordRows
 from embeddings.vectors.exporting import exported_table, pipeline_beside, write_pipeline_beside
 from embeddings.vectors.frequencies import SOURCE_COUNT, likely_counts
 from embeddings.vectors.key_filters import listed
-from embeddings.vectors.mapping import with_random_rows
 from embeddings.vectors.packing import pack_vectors, unpack_into
 from embeddings.vectors.queries import VectorQueries
 from embeddings.vectors.seen_ngrams import generator_of
@@ -334,7 +333,7 @@ class FastTextKeyedVectors(KeyedVectors, SubwordRows):
         return np.split(rows.view(np.uint32), starts[1:-1]) if len(self) else []
 
     def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
-        is_known, storage = self.has_index_for(key), SubwordStorage(self)
+        is_known, storage = self.get_index(key, -1) >= 0, SubwordStorage(self)
         if is_known and storage.is_made:
             return super().get_vector(key, norm)
         vector = storage.vectors_of([key])[0]
@@ -353,10 +352,8 @@ class FastTextKeyedVectors(KeyedVectors, SubwordRows):
         with edited_aside(self) as aside:
             if not len(self.vectors_ngrams):
                 aside._generator = generator_of(seed + 1)
-            aside.vectors_vocab = with_random_rows(self.vectors_vocab, len(self), self.vector_size, seed)
-            aside.vectors_ngrams = with_random_rows(
-                self.vectors_ngrams, self.bucket, self.vector_size, seed + 1
-            )
+            aside.vectors_vocab = self._with_random_rows(self.vectors_vocab, len(self), seed)
+            aside.vectors_ngrams = self._with_random_rows(self.vectors_ngrams, self.bucket, seed + 1)
             aside.allocate_vecattrs()
             aside.adjust_vectors()
 

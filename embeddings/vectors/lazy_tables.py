@@ -4,6 +4,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from embeddings._messages import setting
 from embeddings._public import public
 from embeddings._system import require_memory
 
@@ -48,7 +49,7 @@ class SmallTable(LazyTable):
         return picked
 
     def whole(self) -> np.ndarray:
-        fix = "Look up the keys that you need, as in wv[keys], or save a part with limit=."
+        fix = f"Look up the keys that you need, as in wv[keys], or save a part with {setting('limit', ...)}."
         require_memory(4 * self.values.size, f"{len(self):,} {self.values.dtype} vectors as float32", fix)
         return self[:]
 

@@ -16,11 +16,21 @@ from embeddings.errors import InputError, SettingError, StateError, UnknownKeyEr
 from embeddings.scoring.neighbours.norms import lengths, unit
 from embeddings.vectors.lazy_tables import SmallTable
 from embeddings.vectors.spelling import KEY_TYPES, Integer, plain_key
-from embeddings.vectors.storage import KeyedRows, at_once, edited_aside, grown, on_snapshot, storage_of
+from embeddings.vectors.storage import (
+    KeyedRows,
+    Storage,
+    at_once,
+    edited_aside,
+    grown,
+    on_snapshot,
+    storage_of,
+)
+
+_ONE_KEY = (*KEY_TYPES, bytes)
 
 
 class VectorMapping(KeyedRows):
-    """It caches nothing that an edit could make stale."""
+    """The part of KeyedVectors that holds keys. It caches nothing that an edit could make stale."""
 
     def __init__(self, vector_size: int, count: int = 0, dtype: DTypeLike = np.float32) -> None:
         super().__init__()
@@ -41,7 +51,7 @@ class VectorMapping(KeyedRows):
         return map(table.__getitem__, range(len(table)))
 
     def __getitem__(self, key_or_keys: Any) -> np.ndarray:
-        if isinstance(key_or_keys, (*KEY_TYPES, bytes)) or not isinstance(key_or_keys, Iterable):
+        if isinstance(key_or_keys, _ONE_KEY) or not isinstance(key_or_keys, Iterable):
             return self.get_vector(key_or_keys)
         return storage_of(self).vectors_of(key_or_keys)
 
@@ -64,7 +74,7 @@ class VectorMapping(KeyedRows):
 
     def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
         """A read-only view of a key's vector, or with `norm` a copy of length 1."""
-        keys, storage = None, storage_of(self)
+        keys, storage = None, Storage(self)
         while keys is not self.key_to_index:  # cheaper than a snapshot
             keys, table = self.key_to_index, storage.table()
             if (row := self.get_index(key)) >= len(table):
@@ -72,7 +82,7 @@ class VectorMapping(KeyedRows):
         vector = table[row]
         if norm:
             return unit(vector)
-        vector.flags.writeable = False
+        vector.setflags(write=False)
         return vector
 
     def get_normed_vectors(self) -> np.ndarray:
@@ -127,11 +137,12 @@ class VectorMapping(KeyedRows):
                 sources[key] = position
         if not sources:
             return
-        first, positions = len(storage_of(self).table()), list(sources.values())
+        storage = storage_of(self)
+        first, positions = len(storage.table()), list(sources.values())
         added = dict(zip([key for key in sources if key not in self.key_to_index], itertools.count(first)))
         rows = [added[key] if key in added else self.key_to_index[key] for key in sources]
         aside = self._with_room(max(len(self), first + len(added)), extras)
-        values = storage_of(self).rows_that_give(list(sources), weights[positions])
+        values = storage.rows_that_give(list(sources), weights[positions])
         writes = [(storage_of(aside).writable(name), values[name]) for name in values]
         writes += [(aside.expandos[name], extras[name][positions]) for name in extras]
         # The keys grow in place, because copying them would make adding one at a time quadratic.
@@ -147,7 +158,7 @@ class VectorMapping(KeyedRows):
     def resize_vectors(self, seed: int = 0) -> None:
         """Give each key that has no row yet a small random vector."""
         with edited_aside(self) as aside:
-            aside.vectors = with_random_rows(self.vectors, len(self), self.vector_size, seed)
+            aside.vectors = self._with_random_rows(self.vectors, len(self), seed)
             aside.allocate_vecattrs()
 
     def allocate_vecattrs(
@@ -227,16 +238,15 @@ class VectorMapping(KeyedRows):
             raise InputError(f"The vector for {key!r} holds NaN or infinity. Mend it or leave it out.")
         return rows
 
-
-def with_random_rows(table: np.ndarray, count: int, size: int, seed: int) -> np.ndarray:
-    if len(table) >= count:
-        return table[:count]
-    rows = np.random.default_rng(seed).random((count, size), np.float32)
-    rows -= 0.5
-    rows *= 2 / max(size, 1)
-    rows = rows.astype(table.dtype, copy=False)
-    rows[: len(table)] = table
-    return rows
+    def _with_random_rows(self, table: np.ndarray, count: int, seed: int) -> np.ndarray:
+        if len(table) >= count:
+            return table[:count]
+        rows = np.random.default_rng(seed).random((count, self.vector_size), np.float32)
+        rows -= 0.5
+        rows *= 2 / max(self.vector_size, 1)
+        rows = rows.astype(table.dtype, copy=False)
+        rows[: len(table)] = table
+        return rows
 
 
 def _attribute_type(kind: Any) -> np.dtype:

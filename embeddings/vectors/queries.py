@@ -15,9 +15,9 @@ from embeddings._extras import require
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, StateError
 from embeddings.scoring.neighbours.cosines import best_rows, cosine, cosines
-from embeddings.scoring.neighbours.exact import Neighbours, nearest, pair_similarities, without_empty_columns
+from embeddings.scoring.neighbours.exact import Neighbours, nearest, pair_similarities
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.vectors.batch_search import ResidentVectors, as_rows, keys_among, without_self
+from embeddings.vectors.batch_search import ResidentVectors, search
 from embeddings.vectors.evaluation.analogies import multiplied_cosines
 from embeddings.vectors.key_filters import listed, row_filter
 from embeddings.vectors.mapping import VectorMapping
@@ -94,8 +94,8 @@ class VectorQueries(VectorMapping):
             if among is not None:
                 raise SettingError("An indexer cannot honour allowed or exclude. Leave out indexer.")
             return indexer.most_similar(unit(query), topn)
-        start, stop = (0, restrict_vocab) if restrict_vocab else (clip_start, clip_end)
-        start = whole_number("clip_start", start, 0) if start else 0
+        start = whole_number("clip_start", clip_start, 0) if clip_start and not restrict_vocab else 0
+        stop = restrict_vocab or (clip_end and whole_number("clip_end", clip_end, 0))
         scores = cosines(storage_of(self).first_rows(stop or None)[start:], query)
         return self._best(scores, topn, [item for item, _ in terms], among, start)
 
@@ -142,12 +142,9 @@ class VectorQueries(VectorMapping):
         in `allowed` are found. `exclude` is keys that no query may have, or a list of keys for each query.
         A query that is left with fewer rows than another ends in row -1, with -inf.
         """
-        table, keys = storage_of(self).first_rows(restrict_vocab or None), keys_among(queries)
+        table = storage_of(self).first_rows(restrict_vocab or None)
         find = functools.partial(nearest, table, device=device, among=row_filter(self, allowed, exclude))
-        if keys is None:
-            return without_empty_columns(find(as_rows(queries), topn))
-        rows = np.array([self.get_index(key, -1) for key in keys], np.int64)
-        return without_self(find, self[keys], rows, topn, len(table))
+        return search(self, len(table), find, self.__getitem__, queries, topn)
 
     def pair_similarities(
         self, left: Iterable[Key], right: Iterable[Key], device: str = "auto"
@@ -257,7 +254,8 @@ class VectorQueries(VectorMapping):
 
     def _as_vector(self, item: Any, norm: bool = False) -> np.ndarray:
         """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
-        storage_of(self).require_trained()
+        if self._untrained:
+            raise StateError(self._untrained)
         if isinstance(item, KEY_TYPES):
             vector = self.get_vector(item, norm)
             if not (math.isfinite(vector.dot(vector)) or np.isfinite(vector).all()):

@@ -20,7 +20,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embeddings._checks import whole_number
+from embeddings._migrations_vectors import upgrade_pickled_vectors
 from embeddings._types import Key
+from embeddings.corpus.arrays import with_room
 from embeddings.errors import DivergenceError, InputError, StateError, WrongTypeError
 from embeddings.io.output_guard import check_replaceable
 from embeddings.io.stored_objects import Annotated
@@ -66,7 +68,10 @@ class Storage:
         known = self.wv.key_to_index
         if key in known:
             return key
-        return next((other for other in same_spellings(key, self.wv.pipeline) if other in known), key)
+        for other in same_spellings(key, self.wv.pipeline):
+            if other in known:
+                return other
+        return key
 
     def rows_of(self, keys: Sequence[Key]) -> np.ndarray:
         """The row of each `stored_key`, or -1."""
@@ -150,7 +155,7 @@ class Storage:
             raise DivergenceError(wv._refusal)
         held, keys = wv.__dict__.get("vectors"), wv.index_to_key
         table = held if type(held) is np.ndarray else self.array("vectors", derive)
-        count = min(len(keys), wv._visible)
+        count = len(keys) if len(keys) < wv._visible else wv._visible  # every look-up would pay for min()
         if table.ndim != 2 or len(table) != count:
             if held is not wv.__dict__.get("vectors"):  # keys were appended meanwhile
                 return self.table(derive)
@@ -163,7 +168,7 @@ class Storage:
 
     def first_rows(self, count: int | None = None) -> np.ndarray:
         """Rows that point as the vectors do, which is all a cosine needs. They may be float16 or int8."""
-        stop = None if count is None else whole_number("restrict_vocab or clip_end", count, 0)
+        stop = None if count is None else whole_number("restrict_vocab", count, 0)
         self.require_trained()
         table = self.table()
         return np.asarray(table.values)[:stop] if isinstance(table, SmallTable) else table[:stop]
@@ -243,8 +248,8 @@ class Storage:
         """Tell subword vectors their model's seed, by which a file can leave out the n-grams never seen."""
 
     def arrays_to_store(self) -> dict[str, Table]:
-        """By name, what a file holds of `ARRAYS`."""
-        return {name: self.array(name) for name in self.ARRAYS}
+        """What files and pickles hold of `ARRAYS`, less those that a program has dropped."""
+        return {name: self.array(name) for name in self.ARRAYS if vars(self.wv).get(name) is not None}
 
     def take_stored(self, arrays: Mapping[str, Table]) -> None:
         """Take what `arrays_to_store` gave."""
@@ -294,12 +299,13 @@ class KeyedRows(Annotated):
 
     def __getstate__(self) -> dict[str, Any]:
         storage = storage_of(copy.copy(self))
-        state = {name: value for name, value in vars(storage.wv).items() if name != "_key_facts"}
-        return state | {name: storage.array(name) for name in state if type(state[name]) is Slot}
+        state = {name: each for name, each in vars(storage.wv).items() if name not in storage.ARRAYS}
+        return state | storage.arrays_to_store() | {"_key_facts": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _key_facts={})
-        storage_of(self).take_stored(state)
+        # A name with a dot is that of an array's part.
+        vars(self).update({name: each for name, each in state.items() if "." not in name}, _key_facts={})
+        storage_of(self).take_stored(upgrade_pickled_vectors(state))
 
     def get_index(self, key: Any, default: int | None = None) -> int:
         """A key's row. 17 finds "17", and the reverse. Only among words is an integer a row's number."""
@@ -332,8 +338,9 @@ def snapshot(wv: _Vectors) -> _Vectors:
         seen = object.__new__(type(wv))
         seen.__dict__ = state = vars(wv).copy()
         seen._visible = len(seen.index_to_key)
-        if state.get("vectors") is vars(wv).get("vectors"):  # or keys were appended before they were counted
-            Storage(seen).hold_still()
+        if (held := state.get("vectors")) is vars(wv).get("vectors"):  # or keys were appended meanwhile
+            if type(held) is Slot:
+                Storage(seen).hold_still()
             return seen
     return wv
 
@@ -364,10 +371,10 @@ def grown(array: np.ndarray, length: int, fill: int = 0, page_aligned: bool = Fa
     if length <= len(array):
         return array if length == len(array) else array[:length]
     room = cast(np.ndarray, array.base)
-    if _last_views.pop(id(room), None) is not array or len(room) < length:
-        shape = length + len(array) // 4, *array.shape[1:]
-        room = memory.zeros(*shape) if page_aligned else np.zeros(shape, array.dtype)
-        room[: len(array)] = array
+    allocate = (lambda shape, _: memory.zeros(*shape)) if page_aligned else np.zeros
+    room = with_room(
+        room if _last_views.pop(id(room), None) is array else array, len(array), length, allocate
+    )
     if fill:
         room[len(array) : length] = fill
     _last_views[id(room)] = view = room[:length]

@@ -79,15 +79,14 @@ class SubwordStorage(Storage):
         still, keys = SubwordStorage(wv := snapshot(self.wv)), list(keys)
         rows = np.array([wv.get_index(key, -1 if still.can_compose(key) else None) for key in keys], np.int64)
         table = still.table(derive=False)
-        vectors = np.zeros((len(keys), table.shape[1]), table.dtype)
-        vectors[rows >= 0] = table[rows[rows >= 0]]
-        if unseen := [key for key, row in zip(keys, rows, strict=True) if row < 0]:
-            sums = np.zeros((len(unseen), table.shape[1]), np.float32)
-            counts = still._add_ngrams(unseen, sums)
-            vectors[rows < 0] = sums / np.maximum(counts, 1)
-            if not counts.all():
-                word = unseen[int(counts.argmin())]
-                warn(f"{word!r} is too short for an n-gram of {wv.min_n} characters; its vector is zero.")
+        if not (unseen := [key for key, row in zip(keys, rows.tolist(), strict=True) if row < 0]):
+            return table[rows]
+        sums = np.zeros((len(unseen), table.shape[1]), np.float32)
+        if not (counts := still._add_ngrams(unseen, sums)).all():
+            word = unseen[int(counts.argmin())]
+            warn(f"{word!r} is too short for an n-gram of {wv.min_n} characters; its vector is zero.")
+        vectors = np.empty((len(keys), table.shape[1]), table.dtype)
+        vectors[rows >= 0], vectors[rows < 0] = table[rows[rows >= 0]], sums / np.maximum(counts, 1)
         return vectors
 
     def rows_that_give(self, keys: Sequence[Key], vectors: np.ndarray) -> dict[str, np.ndarray]:
@@ -112,23 +111,19 @@ class SubwordStorage(Storage):
                 used, places = np.unique(rows, return_inverse=True)
                 ngrams, rows = np.asarray(ngrams[used], np.float32), places.astype(np.int32)
             add_ngram_vectors(ngrams, starts, rows, sums)
-        return np.diff(starts).astype(np.float32)[:, None]
+        return (starts[1:] - starts[:-1]).astype(np.float32)[:, None]
 
     # Files and pickles leave out the n-grams that were never seen.
 
     def note_seed(self, seed: int) -> None:
         self.wv._generator = generator_of(NGRAM_TABLE.seed_at(0, seed))
 
-    def seen_parts(self, table: Table | None = None) -> dict[str, Table]:
-        """What stands for the n-grams, or for an earlier `table` of them. Nothing if they must stay whole."""
-        table = self.array("vectors_ngrams") if table is None else table
-        if isinstance(table, SeenNgrams):
-            return table.parts()
-        is_plain = isinstance(table, np.ndarray) and table.shape == (self.wv.bucket, self.wv.vector_size)
-        return seen_parts(np.asarray(table), self.wv._generator) if is_plain else {}
-
-    def pack_seen(self, table: Table | None = None) -> dict[str, Any]:
-        return {_SEEN + name: part for name, part in self.seen_parts(table).items()}
+    def pack_seen(self, table: Table) -> dict[str, Any]:
+        """The tensors that stand for a table of these n-grams. There are none if it must be stored whole."""
+        parts = table.parts() if isinstance(table, SeenNgrams) else {}
+        if isinstance(table, np.ndarray) and table.shape == (self.wv.bucket, self.wv.vector_size):
+            parts = seen_parts(table, self.wv._generator)
+        return {_SEEN + name: part for name, part in parts.items()}
 
     def unpack_seen(self, tensors: Mapping[str, Table]) -> SeenNgrams | None:
         parts = {name: tensors[_SEEN + name] for name in PARTS if _SEEN + name in tensors}
@@ -136,9 +131,10 @@ class SubwordStorage(Storage):
 
     def arrays_to_store(self) -> dict[str, Table]:
         arrays = super().arrays_to_store()
-        if seen := self.pack_seen():
+        if "vectors_ngrams" in arrays and (seen := self.pack_seen(arrays["vectors_ngrams"])):
             del arrays["vectors_ngrams"]
-        return arrays | seen
+            arrays |= seen
+        return arrays
 
     def take_stored(self, arrays: Mapping[str, Table]) -> None:
         super().take_stored(arrays)
@@ -164,18 +160,6 @@ class SubwordRows(KeyedRows):
     _encoding = "utf-8"  # fastText hashes a word's bytes, so a file in another encoding changes this
     _generator = generator_of(NGRAM_TABLE.seed_at(0, 1))  # of the n-grams' start, until a seed is noted
 
-    def __getstate__(self) -> dict[str, Any]:
-        state = super().__getstate__()
-        # Programs drop the n-grams, or set them to None, to save memory.
-        if (table := state.get("vectors_ngrams")) is not None:
-            state["vectors_ngrams"] = SubwordStorage(self).seen_parts(table) or table
-        return state
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if type(parts := state.get("vectors_ngrams")) is dict:
-            self.vectors_ngrams = SeenNgrams(parts, (self.bucket, self.vector_size))
-
 
 class _ComposedTable(LazyTable):
     """The vectors that the present words and tables give."""
@@ -189,7 +173,11 @@ class _ComposedTable(LazyTable):
 
     def __getitem__(self, rows: Rows) -> np.ndarray:
         keys = self._parts.index_to_key
-        words = keys[: len(self)][rows] if isinstance(rows, slice) else [keys[row] for row in np.ravel(rows)]
+        words = (
+            keys[: len(self)][rows]
+            if isinstance(rows, slice)
+            else [keys[row] for row in np.ravel(rows).tolist()]
+        )
         return SubwordStorage(self._parts).composed(words, self._parts.vectors_vocab[rows])
 
 

@@ -18,7 +18,7 @@ from embeddings import (
     load,
 )
 from embeddings.corpus import lexicon, scanner
-from embeddings.models.embedding import embedded_batches
+from embeddings.models.inspection import embedded_batches
 from embeddings.text import Lowercase, SplitSentences
 from embeddings.vectors import averaging
 from embeddings.vectors.storage import storage_of

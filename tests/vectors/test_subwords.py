@@ -6,7 +6,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from embeddings import load
-from embeddings.errors import EmbeddingsWarning, StateError
+from embeddings.errors import EmbeddingsWarning, FormatError, SettingError, StateError
 from embeddings.vectors.keyed import FastTextKeyedVectors
 from embeddings.vectors.storage import storage_of
 from tests.vectors.samples import subword_vectors
@@ -94,6 +94,18 @@ def test_too_few_buckets_never_reach_the_kernel():
     vectors.vectors_ngrams = vectors.vectors_ngrams[:5]
     with pytest.raises(StateError, match="vectors_ngrams"):
         vectors["nights"]
+
+
+def test_max_n_has_a_limit_however_it_is_set(tmp_path):
+    assert subword_vectors(max_n=100)["x" * 200].any()
+    with pytest.raises(SettingError, match="max_n must be a whole number from 0 to 100, not 101"):
+        subword_vectors(max_n=101)
+    (vectors := subword_vectors()).max_n = 10**9
+    with pytest.raises(SettingError, match="max_n must be"):
+        vectors["unseen"]
+    vectors.save(tmp_path / "v.emb")
+    with pytest.raises(FormatError, match="max_n must be .* to 100"):
+        load(tmp_path / "v.emb")
 
 
 def test_mapped_subwords_compose_unseen_words(tmp_path):

@@ -26,6 +26,7 @@ QUERIES = {
     "neighbours": lambda wv: wv.most_similar("one", topn=2),
     "save": lambda wv: content(repacked(*pack_vectors(wv, "wv"))),
 }
+every_step = pytest.mark.parametrize("step", [17, pytest.param(2, marks=pytest.mark.exhaustive)])
 
 
 class Mine(KeyedVectors):
@@ -74,10 +75,11 @@ def interrupt(_):
     raise KeyboardInterrupt
 
 
+@every_step
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
-def test_an_interrupted_change_happens_whole_or_not_at_all(vectors, change):
+def test_an_interrupted_change_happens_whole_or_not_at_all(vectors, change, step):
     change(changed := copy.deepcopy(vectors))
-    for moment in itertools.count(step=3):
+    for moment in itertools.count(step=step):
         _, happened = interrupted(change, wv := copy.deepcopy(vectors), moment, interrupt)
         assert content(wv) in (content(vectors), content(changed))
         if not happened:
@@ -85,12 +87,13 @@ def test_an_interrupted_change_happens_whole_or_not_at_all(vectors, change):
     assert moment > 0
 
 
+@every_step
 @pytest.mark.parametrize("change", ["append", "sort"])
 @pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
-def test_a_query_sees_the_vectors_before_or_after_a_change(vectors, query, change):
+def test_a_query_sees_the_vectors_before_or_after_a_change(vectors, query, change, step):
     CHANGES[change](changed := copy.deepcopy(vectors))
     allowed = query(vectors), query(changed)
-    for moment in itertools.count(step=3):
+    for moment in itertools.count(step=step):
         result, happened = interrupted(query, copy.deepcopy(vectors), moment, CHANGES[change])
         assert result in allowed
         if not happened:
@@ -108,6 +111,15 @@ def test_pickles_name_no_private_module_but_keep_a_users_class(vectors):
     assert b"embeddings." not in (data := pickle.dumps(vectors))
     assert type(loaded := pickle.loads(data)) is type(vectors) and content(loaded) == content(vectors)
     assert type(pickle.loads(pickle.dumps(Mine(3)))) is Mine
+
+
+def test_pickles_of_results_name_no_private_module(vectors, tmp_path):
+    (tmp_path / "pairs.txt").write_text("one two 1\none three 2\ntwo four 4\n")
+    resident = vectors.to_device("cpu")
+    assert b"embeddings." not in pickle.dumps([resident, vectors.evaluate_word_pairs(tmp_path / "pairs.txt")])
+    rows, cosines = pickle.loads(pickle.dumps(resident)).search(WORDS, 2)
+    assert np.array_equal(rows, resident.search(WORDS, 2)[0])
+    np.testing.assert_allclose(cosines, vectors.search(WORDS, 2)[1], atol=1e-6)
 
 
 @pytest.mark.parametrize("name", ["a.emb", "a.emb.gz", "a.txt", "a.bin.xz", "a.parquet"])

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings import KeyedVectors, load
+from embeddings import KeyedVectors, Phrases, load
 from embeddings.errors import (
     DivergenceError,
     FormatError,
@@ -84,6 +84,22 @@ def test_adding_one_key_at_a_time_rarely_copies_the_table():
     assert copies < 50 and vectors.vectors[:, 0].tolist() == list(range(2000))
 
 
+def test_vectors_that_share_a_table_never_grow_into_each_other():
+    first, second = vectors_of(range(100), np.zeros((100, 2))), vectors_of(range(101), np.zeros((101, 2)))
+    first.add_vector(100, [0, 0])  # which leaves spare room
+    second.vectors = first.vectors
+    first.add_vector("new", [1, 1])
+    second.add_vector("new", [2, 2])
+    assert (first["new"].tolist(), second["new"].tolist()) == ([1, 1], [2, 2])
+
+
+def test_sorting_leaves_rows_that_are_set_aside_without_a_key():
+    vectors = KeyedVectors(1, count=3)
+    vectors.add_vectors(["a", "b"], [[1], [2]], {"count": [1, 2]})
+    vectors.sort_by_descending_frequency()
+    assert vectors.key_to_index == {"b": 0, "a": 1} and vectors.add_vector("c", [3]) == 2
+
+
 def test_rows_set_aside_are_filled_first_and_never_listed(tmp_path):
     vectors = KeyedVectors(2, count=3)
     vectors.add_vector("a", [1, 0])
@@ -149,6 +165,12 @@ def test_a_copy_is_independent(tmp_path, clone):
     assert twin.most_similar("w3") == original.most_similar("w3")
     twin["w3"], twin["new"] = np.ones(20), np.ones(20)
     assert_same(original, random_vectors())
+
+
+def test_a_file_without_word_vectors_is_named(tmp_path):
+    Phrases([["a", "b"]]).save(tmp_path / "p.emb")
+    with pytest.raises(FormatError, match="p.emb holds a Phrases, which has no word vectors"):
+        KeyedVectors.load(tmp_path / "p.emb")
 
 
 def test_a_damaged_table_is_noticed(tmp_path):
