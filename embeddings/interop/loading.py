@@ -63,11 +63,6 @@ def load_for_shell(
         return _read(file, "r" if maps else None, None, codec, integer_keys)
 
 
-def can_map(path: PathLike) -> bool:  # FORWARD
-    with identified(path) as file:
-        return file.kind in ("KeyedVectors", *KINDS)
-
-
 def _read(
     file: IdentifiedFile, mmap: str | None, verify: bool | None, codec: KeyCodec, integer_keys: bool
 ) -> Any:
