@@ -1,6 +1,7 @@
 """Text in any common encoding and with any line ends, as clean UTF-8."""
 
 import codecs
+import io
 import logging
 import re
 from collections.abc import Iterable, Iterator
@@ -8,37 +9,46 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from embeddings._checks import one_of
+from embeddings._messages import setting
 from embeddings._system import format_bytes
 from embeddings.errors import InputError, SettingError
 from embeddings.io.magic_bytes import binary_kind, refuse_pointer
 from embeddings.io.streams import Source, is_span, open_bytes
 
-_logger = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 DOCUMENT_LIMIT = 256_000_000  # bytes in a cell, or in a line or file that must be held whole
-ERROR_POLICIES = ("strict", "replace", "ignore")
 _BLOCK_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 12
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # valid bytes or a byte-order mark prove these
-_UNMARKED = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
-_WESTERN = "cp1252"
-_NO_CONFIDENCE, _CLEAR_LEAD, _CLEAR_RATIO = 0.01, 0.05, 4  # of chardet's scores, from 0 to 1
-_NOT_WESTERN = re.compile(
-    rb"[\xc0-\xff][\xa1-\xff]{3}[\xc0-\xff]|[\x81\x8d\x8f\x90\x9d]"
-)  # a whole word; unused bytes
-_NOT_PLAIN = re.compile(rb"[\0\x80-\xff]")
+_LONG_ASCII = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{64})[\0-\x7f]+([\0-\x7f]{64})")
+_NO_CONFIDENCE, _CHANCE = 0.01, 0.02  # chardet's scores for noise, and for a few words in any code page
+_CLEAR_LEAD = 1.5  # the ratio of two scores
+_ENOUGH_STRAYS = 1000  # bytes that are not UTF-8, after which a code page is beyond doubt
 
 
 def read_blocks(source: Source, encoding: str | None = None, errors: str = "strict") -> Iterator[bytes]:
     """Valid UTF-8 with "\\n" line ends and no byte-order marks, in blocks of whole characters."""
     check_decoding(encoding, errors)
     with open_bytes(source) as stream:
-        decoder = _Decoder(stream.name, None if is_span(stream) else stream.peek(), encoding, errors)
-        while data := stream.read(_BLOCK_BYTES):
-            if decoder.is_undecided and not _is_plain(data):
-                data += stream.read(_SAMPLE_BYTES)
-                decoder.decide(data)
-            if block := decoder.convert(data, final=not stream.peek(1)):
+        name, head, line = stream.name, b"" if is_span(stream) else stream.peek(), 1
+        refuse_pointer(name, head)
+        if kind := binary_kind(head):
+            raise InputError(f"{name} is binary data, not text: it is {kind}.")
+        encoding = encoding and codecs.lookup(encoding).name
+        if encoding is None and (form := unicode_form(head)) != "utf-8":
+            encoding = form
+            logger.info("Reading %s as %s.", name, encoding)
+        try:
+            for block in _with_line_feeds(_as_utf8(stream, encoding, errors), is_span(stream)):
+                if b"\0" in block:
+                    if errors == "strict":
+                        raise _not_text(name, line, block, block.index(b"\0"))
+                    block = block.replace(b"\0", b" ")
+                line += count_lines(block)
                 yield block
+        except UnicodeDecodeError as error:
+            raise _not_text(name, line, error.object, error.start, encoding or error.encoding) from None
+        except UnicodeError as error:
+            raise InputError(f"Cannot decode {name}: {error}. {_encoding_advice()}") from None
 
 
 def read_lines(source: Source, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
@@ -77,16 +87,19 @@ def check_size(size: int, place: str) -> None:
 
 
 def check_decoding(encoding: str | None, errors: str) -> None:
-    one_of("errors", errors, ERROR_POLICIES)
+    one_of("errors", errors, ("strict", "replace", "ignore"))
     try:
         "a".encode("utf-8" if encoding is None else encoding)
     except (LookupError, TypeError):
-        raise SettingError(f"encoding {encoding!r} is unknown. Give one such as 'cp1252'.") from None
+        raise SettingError(f"{setting('encoding', encoding)} is unknown. Give one such as cp1252.") from None
 
 
 def unicode_form(head: bytes) -> str:
     """The encoding in which to look at a file's first bytes. Every code page counts as UTF-8."""
-    return "utf-8" if _is_plain(head) else _unicode_form(head)
+    has_zeros = head.find(b"\0") != head.rfind(b"\0")  # a single one is a stray byte
+    has_mark = head.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    found = _detect(head) if has_zeros or has_mark else "utf-8"
+    return found if found.startswith(("utf-16", "utf-32")) else "utf-8"
 
 
 def peek_text(head: bytes) -> str:
@@ -94,135 +107,85 @@ def peek_text(head: bytes) -> str:
     return head.decode(unicode_form(head), "ignore").lstrip("\ufeff")
 
 
-def _is_plain(data: bytes) -> bool:
-    return data.isascii() and b"\0" not in data
+def _detect(data: bytes) -> str:
+    """chardet's answer. Where it has none, UTF-8, in which the data then fails with its line."""
+    import chardet  # slow to import, and UTF-8 needs none of it
+
+    answers = chardet.detect_all(data[:_SAMPLE_BYTES], ignore_threshold=True, prefer_superset=True)
+    best, confidence = answers[0]["encoding"], answers[0]["confidence"]
+    if best is None or confidence < _NO_CONFIDENCE:
+        return "utf-8"
+    # A table with a few accents scores alike in many code pages, and nearly always comes from Windows.
+    western = next((each["confidence"] for each in answers if each["encoding"] == "Windows-1252"), 0)
+    return codecs.lookup(best).name if confidence > _CLEAR_LEAD * max(western, _CHANCE) else "cp1252"
 
 
-def _first_unusual(data: bytes) -> int:
-    return next(_NOT_PLAIN.finditer(data)).start()
+def _as_utf8(stream: io.BufferedReader, encoding: str | None, errors: str) -> Iterator[bytes]:
+    """Without an `encoding`, the first bytes past ASCII tell UTF-8 from a code page.
+
+    They may be one stray byte, far ahead of any other accent. So the count goes on until it leaves no doubt.
+    """
+    decoder = codecs.getincrementaldecoder(encoding or "utf-8")(errors)
+    is_in_doubt, characters, strays = encoding is None and errors == "strict", 0, 0
+    while data := stream.read(_BLOCK_BYTES):
+        held = decoder.getstate()[0]
+        if encoding in (None, "utf-8") and not held and data.isascii():
+            yield data
+            continue
+        ahead = stream.peek()
+        if is_in_doubt:
+            sample = data if encoding else data + ahead
+            more_characters, more_strays = _count_as_utf8(sample)
+            characters, strays = characters + more_characters, strays + more_strays
+            if encoding and characters >= strays:
+                raise UnicodeError(f"it opens as {encoding}, and goes on as UTF-8")
+            if not encoding and characters < strays:
+                encoding = _detect(_LONG_ASCII.sub(rb"\1\2", sample))  # ASCII is the same in every code page
+                logger.info("Reading %s as %s.", stream.name, encoding)
+                decoder = codecs.getincrementaldecoder(encoding)()
+            is_in_doubt = characters < strays < _ENOUGH_STRAYS
+        text = decoder.decode(data, final=not ahead)
+        if encoding in (None, "utf-8") and errors == "strict" and "\ufeff" not in text:
+            yield (held + data).removesuffix(decoder.getstate()[0])  # quicker than encoding it again
+        else:
+            yield text.replace("\ufeff", "").encode()
 
 
-def _sample_of(data: bytes) -> bytes:
-    """The first line that is not plain ASCII, and those after it."""
-    position = _first_unusual(data)
-    start = max(data.rfind(b"\n", 0, position) + 1, position - _SAMPLE_BYTES // 4) // 4 * 4  # whole UTF-32
-    return data[start : start + _SAMPLE_BYTES]
+def _count_as_utf8(data: bytes) -> tuple[int, int]:
+    """The well-formed characters past ASCII, and the stray bytes. A code page has few of the first."""
+    text, size = codecs.utf_8_decode(data, "ignore")  # which leaves out a character that is cut at the end
+    return len(text) - len(text.encode("ascii", "ignore")), size - len(text.encode())
 
 
-def _code_page(data: bytes) -> str | None:
-    """None for UTF-8, even with some stray bytes, and where the code page cannot be told."""
-    text = data.decode("utf-8", "replace")
-    if 2 * text.count("\ufffd") <= len(text) - len(text.encode("ascii", "ignore")):
-        return None
-    import chardet
-
-    answers = chardet.detect_all(sample := _sample_of(data), ignore_threshold=True, compat_names=False)
-    best = answers[0]["confidence"]
-    western = next((answer["confidence"] for answer in answers if answer["encoding"] == _WESTERN), 0)
-    if best > max(_NO_CONFIDENCE, min(western + _CLEAR_LEAD, western * _CLEAR_RATIO)):
-        return answers[0]["encoding"]
-    # In text with few accents many code pages score alike, and then the commonest is meant.
-    return None if _NOT_WESTERN.search(sample) else _WESTERN
-
-
-def _unicode_form(data: bytes) -> str:
-    import chardet  # slow to import, and ASCII needs none of it
-
-    sample = _sample_of(data)
-    # Offered every form, chardet takes a stray zero for UTF-16, and swaps the bytes of Hindi and Thai.
-    wide = [form for form in _UNMARKED if _has_separators(sample, form)]
-    offered = (*wide, "utf-16", "utf-32") if wide else _UNICODE
-    answer = chardet.detect(
-        sample,
-        include_encodings=offered,
-        no_match_encoding=offered[0],
-        compat_names=False,
-    )
-    # chardet has no answer for what it holds to be binary. If it is, it fails later, with its line.
-    return (answer["encoding"] or (wide[0] if wide else "utf-8")).removesuffix("-sig")
-
-
-def _has_separators(sample: bytes, form: str) -> bool:
-    """Whether a fair share of the bytes of a space, tab or line end are that character in this form."""
-    text = sample.decode(form, "ignore")
-    return sample.count(0) > 1 and any(4 * text.count(gap) > sample.count(ord(gap)) for gap in " \t\r\n")
-
-
-class _Decoder:
-    def __init__(self, name: str, head: bytes | None, encoding: str | None, errors: str) -> None:
-        """`head` is None for a part of a file that is known to be text with line feeds."""
-        self._name, self._errors = name, errors
-        refuse_pointer(name, head or b"")
-        if kind := binary_kind(head or b""):
-            raise InputError(f"{name} is binary data, not text: it is {kind}.")
-        self.is_undecided = encoding is None
-        self._use(encoding or "utf-8")
-        self._line = 1
-        self._held_return = b""
-        self._returns_end_lines = False if head is None else None
-
-    def decide(self, data: bytes) -> None:
-        encoding = _unicode_form(data)
-        if encoding == "utf-8" and self._errors == "strict":
-            encoding = _code_page(data) or encoding  # as UTF-8, what cannot be told fails with its line
-        self._use(encoding)
-        self.is_undecided = False
-        if encoding not in _UNICODE:
-            _logger.info("Reading %s as %s.", self._name, encoding)
-
-    def convert(self, data: bytes, final: bool) -> bytes:
-        block = self._unify_line_ends(self._to_utf8(data, final), final)
-        if b"\0" in block:
-            if self._errors == "strict":
-                raise self._binary(block[: block.index(b"\0")].count(b"\n"))
-            block = block.replace(b"\0", b" ")
-        self._line += count_lines(block)
-        return block
-
-    def _use(self, encoding: str) -> None:
-        self._encoding = codecs.lookup(encoding).name
-        self._codec = codecs.getincrementaldecoder(encoding)(self._errors)
-
-    def _to_utf8(self, data: bytes, final: bool) -> bytes:
-        held = self._codec.getstate()[0]
-        if self._encoding == "utf-8" and not held and data.isascii():
-            return data
-        try:
-            text = self._codec.decode(data, final)
-        except UnicodeDecodeError as error:
-            raise self._undecodable(error.object, error.start) from None
-        except UnicodeError as error:
-            raise InputError(f"{self._name} is not {self._encoding}: {error}.") from None
-        if self._encoding == "utf-8" and self._errors == "strict" and "\ufeff" not in text:
-            return (held + data)[: len(held) + len(data) - len(self._codec.getstate()[0])]
-        return text.replace("\ufeff", "").encode()
-
-    def _unify_line_ends(self, block: bytes, final: bool) -> bytes:
-        """A lone carriage return ends a line only in a file that has no other line end."""
-        block, self._held_return = self._held_return + block, b""
-        if block.endswith(b"\r") and not final:
-            block, self._held_return = block[:-1], b"\r"
-        if self._returns_end_lines is None and (b"\n" in block or b"\r" in block):
-            self._returns_end_lines = block.count(b"\r") > 2 * block.count(b"\n")
+def _with_line_feeds(blocks: Iterable[bytes], has_line_feeds: bool) -> Iterator[bytes]:
+    """A lone carriage return ends a line only in a file that has hardly any other line end."""
+    held, returns_end_lines = b"", False if has_line_feeds else None
+    for block in blocks:
+        block = held + block
+        held = block[-1:] if block.endswith((b"\r", b"\x1a")) else b""  # these depend on what follows
+        block = block.removesuffix(held)
+        if returns_end_lines is None and (b"\n" in block or b"\r" in block):
+            returns_end_lines = block.count(b"\r") > 2 * block.count(b"\n")
         if b"\r" in block:
             block = block.replace(b"\r\n", b"\n")
-        if final:
-            block = block.removesuffix(b"\x1a")  # the end-of-file mark of DOS programs
-        return block.replace(b"\r", b"\n") if self._returns_end_lines else block
+        if block:
+            yield block.replace(b"\r", b"\n") if returns_end_lines else block
+    if held == b"\r":  # the other is the end-of-file mark of DOS programs
+        yield b"\n"
 
-    def _undecodable(self, data: bytes, position: int) -> InputError:
-        if self._encoding == "utf-8" and b"\0" in data:
-            return self._binary(data.count(b"\n", 0, data.index(b"\0")))
-        line = self._line + data.count(b"\n", 0, position)
-        return InputError(
-            f"{self._name}, line {line:,}: {data[position : position + 4]!r} is not {self._encoding} text, "
-            "and the encoding cannot be told. Save the file as UTF-8, name the encoding with encoding=, "
-            "such as 'cp1251', or pass over bad bytes with errors='replace'."
-        )
 
-    def _binary(self, lines_before: int) -> InputError:
-        return InputError(
-            f"{self._name} looks like binary data, not text: line {self._line + lines_before:,} has a zero "
-            "byte. If it is text, save it as UTF-8, name its encoding with encoding=, or pass over such "
-            "bytes with errors='replace'."
-        )
+def _not_text(name: str, first_line: int, data: bytes, position: int, encoding: str = "utf-8") -> InputError:
+    if encoding == "utf-8" and b"\0" in data:
+        line = first_line + data.count(b"\n", 0, data.index(b"\0"))
+        fault = f"{name} looks like binary data, not text: line {line:,} has a zero byte"
+    else:
+        line = first_line + data.count(b"\n", 0, position)
+        fault = f"{name}, line {line:,}: {data[position : position + 4]!r} is not {encoding} text"
+    return InputError(f"{fault}. {_encoding_advice()}")
+
+
+def _encoding_advice() -> str:
+    return (
+        f"Save the file as UTF-8, name its encoding as in {setting('encoding', 'cp1251')}, "
+        f"or pass over bad bytes with {setting('errors', 'replace')}."
+    )
