@@ -33,13 +33,14 @@ def archived(data):
         (archived(ROWS.encode()), "tar archive"),
         (b"\x93NUMPY\x01\x00v\x00{'descr'", "NumPy array"),
         (b"%%MatrixMarket matrix coordinate real general\n2 2 2\n1 1 0.5\n2 2 0.5\n", "Matrix Market"),
-        (b"otter 1:0.5 7:0.25\nheron 2:1\n", "sparse"),
-        (b"2 900\notter 1:0.5 7:0.25\nheron 2:1\n", "sparse|more than"),
+        (b"otter 1:0.5 7:0.25\nheron 2:1\n", "starts with 'otter 1:0.5.*all its numbers"),
+        (b"2 9\notter 1:0.5 7:0.25\nheron 2:1 3:0.5 4:1\n", "line 2 has 2 of the 9"),
         (b"name: vectors\nlicence: free to use\nsize: 300\n", "not a model"),
         (b"3 4\n" + ROWS.encode(), "size as 4, but its rows have 3"),
-        (b"4 8 900\n" + ROWS.encode(), "size as 8, but its rows have 3"),
+        (b"4 8 900\n" + ROWS.encode(), "line 1 has 2 of the 3"),
         (b"4 3\n" + ROWS.replace("\n", " 7\n").encode(), "size as 3, but its rows have 4"),
         (b"".join(b"%d w%d 0.5 1.5\n" % (n, n) for n in range(5)), "more than one column"),
+        (b"".join(b'"%d" "w%d" 0.5 1.5\n' % (n, n) for n in range(1, 6)), "more than one column"),
         (b"ter 0.5 1.5\n" + b"a 0.5 1.5 2.5 3.5 4.5\n" * 3, "line 1 has 2 of the 5"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -55,7 +56,7 @@ def test_a_pointer_is_named_by_fasttexts_loader_too():
         load_facebook_model(io.BytesIO(POINTER))
 
 
-@pytest.mark.parametrize("header", ["4 3 900\n", "4 3 100 0.025\n", "4\n3\n", "# 4 3\n", "4,3\n", "4x3\n"])
+@pytest.mark.parametrize("header", ["4 3 900\n", "4 3 100 0.025\n", "# 4 3\n", "4,3\n", "4x3\n"])
 def test_another_programs_header_is_checked(header):
     found, said = outcome(lambda: read((header + ROWS).encode()))
     assert_same(found, read(ROWS.encode()))
@@ -66,7 +67,10 @@ def test_another_programs_header_is_checked(header):
 
 @pytest.mark.parametrize(
     "names",
-    ["word 0 1 2", "Node_ID\t1\t2\t3", "\t0\t1\t2", "0 1 2", "word x y z", "Unnamed: 0\t0\t1\t2", "2024"],
+    [
+        *("word 0 1 2", "Node_ID\t1\t2\t3", "\t0\t1\t2", "0 1 2", "word x y z", "Unnamed: 0\t0\t1\t2"),
+        *('"V1" "V2" "V3"', "2024", "4\n3"),
+    ],
 )
 def test_names_of_columns_are_skipped_with_one_warning(names):
     found, said = outcome(lambda: read(f"{names}\n{ROWS}".encode()))
@@ -77,10 +81,8 @@ def test_names_of_columns_are_skipped_with_one_warning(names):
 def test_a_row_that_merely_counts_up_is_kept():
     assert read(b"word 0 1 2\n" + ROWS.encode(), no_header=True).index_to_key[0] == "word"
     assert read(b"word 0 1 2\nother 2 1 0\n").index_to_key == ["word", "other"]
-    with pytest.warns(EmbeddingsWarning, match="If it names the columns"):
-        assert read(b"pike 0 1 2\n" + ROWS.encode()).index_to_key[0] == "pike"
-    with pytest.warns(EmbeddingsWarning, match="If it names the columns"):
-        assert len(read(b"5 3\nword 0 1 2\n" + ROWS.encode())) == 5
+    assert read(b"pike 0 1 2\n" + ROWS.encode()).index_to_key[0] == "pike"
+    assert len(read(b"5 3\nword 0 1 2\n" + ROWS.encode())) == 5
 
 
 @pytest.mark.parametrize("row", ["w{0} {0} 0.5 1.5\n", "w{0} 0.5 1.5 {0}\n", "w{0} {0}\n"])
@@ -98,6 +100,16 @@ def test_keys_in_base64_are_decoded(header):
     with pytest.warns(EmbeddingsWarning, match="Base64"):
         assert read(data.encode()).index_to_key == keys
     assert read(b"B64:b3R0ZXI= 0.5 1.5\nheron 0.5 1.5\n").index_to_key[0] == "B64:b3R0ZXI="
+
+
+@pytest.mark.parametrize("header", ["", "3 2\n"])
+@pytest.mark.parametrize("gap", [" ", "\t"])
+def test_keys_lose_rs_quotes_if_all_have_them(header, gap):
+    def keys_of(*keys):
+        return read((header + "".join(f"{key}{gap}0.5{gap}1.5\n" for key in keys)).encode()).index_to_key
+
+    assert keys_of('"otter"', '"route 66"', r'"6\""') == ["otter", "route 66", '6"']
+    assert keys_of('"otter"', "otter", '"') == ['"otter"', "otter", '"']
 
 
 @pytest.mark.filterwarnings("error")

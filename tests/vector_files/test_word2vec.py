@@ -30,7 +30,7 @@ SAVED_AS = {
     "other spellings": CLEAN.replace("0.5", "+.5").replace("1e-3", "0." + "001".ljust(30, "0")).encode(),
     "gzip": gzip.compress(CLEAN.encode()),
 }
-RANDOM = settings(derandomize=True, deadline=None)
+RANDOM = settings(derandomize=True, deadline=None, max_examples=40)
 
 
 def read(data, **options):

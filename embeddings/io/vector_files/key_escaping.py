@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
+from embeddings._messages import setting
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
 from embeddings.io.vector_files.vector_table import VectorTable
@@ -27,7 +28,7 @@ def writable_keys(
     if bad and not escape:
         raise InputError(
             f"The {format_name} format cannot hold {len(bad):,} of the keys, such as {names[bad[0]]!r:.60}. "
-            "Rename them, or have their spaces and like characters escaped with escape=True."
+            f"Rename them, or have their spaces and like characters escaped with {setting('escape', True)}."
         )
     for row in bad:
         names[row] = forbidden.sub(_percent_escaped, names[row])
@@ -42,14 +43,15 @@ def with_integer_keys(table: VectorTable, name: str) -> VectorTable:
     keys = [int(key) if isinstance(key, str) and INTEGER.fullmatch(key) else key for key in table.keys]
     if keys and all(isinstance(key, str) for key in keys):
         raise SettingError(
-            f"No key of {name} is an integer: the first is {keys[0]!r:.60}. Leave out integer_keys=True."
+            f"No key of {name} is an integer: the first is {keys[0]!r:.60}. "
+            f"Leave out {setting('integer_keys', True)}."
         )
     return table._replace(keys=keys)
 
 
 def refuse_integer_keys(name: str, integer_keys: bool) -> None:
     if integer_keys:
-        raise SettingError(f"{name} holds keys of a type that it fixes itself. Leave out integer_keys=True.")
+        raise SettingError(f"{name} fixes the type of its keys. Leave out {setting('integer_keys', True)}.")
 
 
 def _percent_escaped(match: re.Match[str]) -> str:

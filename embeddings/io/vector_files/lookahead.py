@@ -9,7 +9,7 @@ from typing import Any
 
 from embeddings.errors import FileError, FormatError
 from embeddings.io.decoding import read_blocks, unicode_form
-from embeddings.io.streams import Source, is_plain_file, open_bytes, source_name
+from embeddings.io.streams import Source, open_bytes, plain_size, source_name
 from embeddings.io.vector_files.vector_table import KeyCodec
 
 _BLOCK_BYTES = 1 << 20
@@ -88,8 +88,5 @@ def open_vectors(source: Source | VectorInput) -> Iterator[VectorInput]:
         return
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):
         raise FileError(f"Cannot read {source}: it is a folder. Name the model or vector file in it.")
-    size = (
-        os.path.getsize(source) if isinstance(source, str | os.PathLike) and is_plain_file(source) else None
-    )
     with open_bytes(source) as stream:
-        yield VectorInput(stream.read, source_name(source), size)
+        yield VectorInput(stream.read, source_name(source), plain_size(source))

@@ -9,7 +9,6 @@ from embeddings.io.vector_files.vector_table import GrowingRows, KeyCodec, cut_s
 from embeddings.io.vector_files.word2vec_layout import NUMBER, VectorFileShape
 from embeddings.kernels.text.numbers import parse_plain_rows
 
-_NEWLINE = ord("\n")
 _ENOUGH_EVIDENCE = 40  # numbers, all longer than the last one, that show it to be cut
 
 
@@ -36,14 +35,13 @@ class _TextRowReader:
     def parse(self, block: bytes, is_open_ended: bool) -> bytes:
         """Parse whole lines, and return those for which there is no room."""
         text, keys, at = np.frombuffer(block, np.uint8), np.empty(len(block), np.uint8), 0
-        may_have_odd_gaps = self._may_have_odd_gaps(block)
+        # The kernel's rounding is exact for no wider type, and it ends a key at any whitespace.
+        is_plain = self._rows.dtype == np.float32 and not self._may_have_odd_gaps(block)
         while at < len(block) and not self._rows.is_full:
             room, count = self._rows.room(), 0
-            if room.dtype == np.float32:  # the kernel's rounding is exact for no wider type
-                start, (count, key_bytes, at) = at, parse_plain_rows(text, at, room, keys)
+            if is_plain:
+                count, key_bytes, at = parse_plain_rows(text, at, room, keys)
                 self._add_keys(keys[:key_bytes].tobytes())
-                if count and may_have_odd_gaps:
-                    self._reread_odd_keys(text[start:at], keys[:key_bytes])
             if at < len(block) and count < len(room):
                 end = block.index(b"\n", at)
                 if block[at:end].strip():
@@ -65,18 +63,6 @@ class _TextRowReader:
             return (not self._rows.keys or bool(self._padded)) and b" \t" in block
         return self._gap == b" " and (b"\t" in block or (b"\r" in block and not block.endswith(b"\r\n")))
 
-    def _reread_odd_keys(self, lines: np.ndarray, keys: np.ndarray) -> None:
-        """The kernel ends a key at any whitespace. Look again where that is not the file's usual gap."""
-        ends = np.flatnonzero(lines == _NEWLINE)
-        starts = np.append(0, ends[:-1] + 1)
-        lengths = np.diff(np.flatnonzero(keys == _NEWLINE), prepend=-1) - 1
-        for place in np.flatnonzero(lines[starts + lengths] != ord(self._gap)).tolist():
-            line, back = lines[starts[place] : ends[place]].tobytes(), len(ends) - place
-            key, whole = self._spellings(line, int(lengths[place]))
-            self._set_key(
-                len(self._rows.keys) - back, key, whole, f"{self._name}, line {self._line - back:,}"
-            )
-
     def _spellings(self, line: bytes, end: int) -> tuple[bytes, bytes]:
         """The key that ends at `end`, and the same with all the whitespace but the gap before the numbers."""
         first_number = len(line) - len(line[end:].lstrip())
@@ -84,11 +70,6 @@ class _TextRowReader:
         # word2vec's own files have single spaces, so any other whitespace in them belongs to a key.
         is_exact = self._gap == b" " and line.find(b" ") == len(whole)
         return whole if is_exact or not end else whole.strip(), whole
-
-    def _set_key(self, row: int, key: bytes, whole: bytes, place: str) -> None:
-        self._rows.keys[row : row + 1] = [self._codec.decode(key, place)]
-        if whole != key:
-            self._padded[row] = self._codec.decode(whole, place)
 
     def _add_keys(self, joined: bytes) -> None:
         try:
@@ -111,11 +92,11 @@ class _TextRowReader:
             raise cut_short(self._name, f"it ends in the middle of line {self._line:,}")
         if len(numbers) < size:
             raise FormatError(
-                f"{place} has {len(numbers):,} of the {size:,} numbers that a vector needs. Mend the line."
+                f"{place} has {len(numbers):,} of the {size:,} numbers that a vector needs. Correct the line."
             )
         if odd:
             raise FormatError(
-                f"{place} should end with {size:,} numbers, and {odd!r:.40} is none. Mend the line."
+                f"{place} should end with {size:,} numbers, and {odd!r:.40} is none. Correct the line."
             )
         has_columns = b"\t" in key.strip() and (self._gap != b" " or b" " in key)
         if (has_columns or b" " in key) and _hides_a_number(line, key, numbers):
@@ -131,7 +112,9 @@ class _TextRowReader:
             raise FormatError(
                 f"{place} holds NaN, infinity or a number too large for {row.dtype}. Remove the line."
             )
-        self._set_key(len(self._rows.keys), key, whole, place)
+        if whole != key:
+            self._padded[len(self._rows.keys)] = self._codec.decode(whole, place)
+        self._rows.keys.append(self._codec.decode(key, place))
 
 
 def _hides_a_number(line: bytes, key: bytes, numbers: list[bytes]) -> bool:

@@ -1,9 +1,10 @@
 """What the readers share: collecting rows, decoding keys, and the errors for a damaged file."""
 
 import codecs
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings._messages import advice, warn
 from embeddings._system import require_memory
@@ -55,10 +56,9 @@ class KeyCodec:
 class GrowingRows:
     """A table that grows as rows really arrive, so that a lying header allocates nothing."""
 
-    def __init__(
-        self, name: str, size: int, dtype: Any, most: int | None, is_plausible: bool = False
-    ) -> None:
-        self.keys: list[Any] = []
+    def __init__(self, name: str, size: int, dtype: DTypeLike, most: int | None, is_plausible: bool) -> None:
+        self.keys: list[str] = []
+        self.dtype = np.dtype(dtype)
         self._name, self._most = name, most
         self._vectors = np.empty((0, size), dtype)
         if is_plausible and most:
@@ -81,7 +81,7 @@ class GrowingRows:
 
     def finish(self) -> VectorTable:
         self._vectors.resize((len(self.keys), self._vectors.shape[1]), refcheck=False)
-        return distinct(self._name, VectorTable(self.keys, self._vectors))
+        return distinct(self._name, VectorTable([*self.keys], self._vectors))
 
     def _check_memory(self, count: int) -> None:
         needed = count * self._vectors.shape[1] * self._vectors.itemsize

@@ -3,12 +3,13 @@
 import base64
 import re
 from collections.abc import Sequence
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings._checks import whole_number
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings.errors import FormatError, SettingError
 from embeddings.io.streams import Source
 from embeddings.io.vector_files.lookahead import VectorInput, open_vectors
@@ -26,6 +27,7 @@ _BLOCK_BYTES = 1 << 20
 _LONGEST_KEY = 1 << 16
 _NEWLINE = ord("\n")
 _BASE64 = "B64:"
+_QUOTED = re.compile('".+"')  # as R's write.table has every key, with a quote within it as \" or ""
 _COUNTED_KEY = re.compile(rb"\s*(.*\S)\s+(\d{1,18})\s*")
 
 
@@ -33,12 +35,12 @@ def read_word2vec(
     file: VectorInput,
     codec: KeyCodec,
     limit: int | None = None,
-    dtype: Any = np.float32,
+    dtype: DTypeLike = np.float32,
     no_header: bool = False,
 ) -> VectorTable:
     """Read any of the forms, whichever the file turns out to be."""
     if np.dtype(dtype).kind != "f":
-        raise SettingError(f"datatype must be a floating-point type, not {np.dtype(dtype)}.")
+        raise SettingError(f"{setting('datatype')} must be a floating-point type, not {np.dtype(dtype)}.")
     limit = whole_number("limit", limit, 0) or None if limit is not None else None
     codec = file.start_lines(codec)
     layout = find_layout(file, no_header)
@@ -69,6 +71,8 @@ def read_word2vec(
     if rows.keys and all(key.startswith(_BASE64) for key in rows.keys):
         rows.keys = [_from_base64(key, file.name, codec) for key in rows.keys]
         warn(f"Decoded the keys of {file.name}, which are in Base64, as Deeplearning4j writes them.")
+    elif not layout.is_binary and all(map(_QUOTED.fullmatch, rows.keys)):
+        rows.keys = [re.sub(r'["\\]"', '"', key[1:-1]) for key in rows.keys]
     return rows.finish()
 
 

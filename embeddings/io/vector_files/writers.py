@@ -3,6 +3,7 @@
 import numpy as np
 
 from embeddings._checks import one_of
+from embeddings._messages import setting
 from embeddings._types import PathLike
 from embeddings.errors import SettingError
 from embeddings.io.output import open_folder, open_output
@@ -32,7 +33,7 @@ def choose_format(path: PathLike, name: str | None) -> str:
     if name is None:
         raise SettingError(
             f"The name {path} does not tell the format. End it in {', '.join(_BY_SUFFIX)}, "
-            f"or give a format= such as {', '.join(FORMATS)}."
+            f"or give a {setting('format', ...)} such as {', '.join(FORMATS)}."
         )
     return str(one_of("format", name, FORMATS))
 
