@@ -16,6 +16,7 @@ from embeddings.text.steps import (
     StripAccents,
     StripPunctuation,
 )
+from embeddings.text.steps import Function as Function  # only for pickles to name
 from embeddings.text.tokenizers import Pattern, Segmenter, UnicodeWords, Whitespace
 
 __all__ = [

@@ -2,12 +2,10 @@
 
 import html
 import re
-from dataclasses import dataclass
 
 import regex
 
-from embeddings._public import public
-from embeddings.text.steps import Step
+from embeddings.text.steps import Step, built_in
 
 # No pattern can run past the next opening bracket, which keeps the time linear in the text.
 _TAG = re.compile(r"""<(?:[!?][^<>]*|/?([A-Za-z][\w:-]*+)(?:[\s/](?:"[^"<]*"|'[^'<]*'|[^<>])*+)?)>""")
@@ -25,8 +23,7 @@ _SENTENCE_END = regex.compile(
 _ABBREVIATION = regex.compile(r"(?r)\b(?:\p{Lu}|Mrs?|Ms|Dr|Prof|St|Sr|Jr|Gen|Gov|Sen|Rep|vs|e\.g|i\.e|cf)\Z")
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class StripMarkup(Step):
     """Removes HTML and XML tags, comments, scripts and styles, and the targets of Markdown and wiki links.
 
@@ -46,8 +43,7 @@ class StripMarkup(Step):
         return html.unescape(re.sub(r"&#\d{8,};?", " ", text)) if "&" in text else text
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class SplitSentences(Step):
     """Ends a sentence, and so the context window, at closing punctuation and at a blank line.
 

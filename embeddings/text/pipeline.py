@@ -10,24 +10,19 @@ from typing import Any, NamedTuple, TypeVar, cast
 import numpy as np
 
 from embeddings._checks import one_of
-from embeddings._messages import advice, warn
+from embeddings._messages import advice, setting, warn
+from embeddings._migrations_bytes import upgrade_pipeline_state, upgrade_step
 from embeddings._public import public
 from embeddings.errors import FormatError, InputError, SettingError, UnsavedFunctionWarning, WrongTypeError
 from embeddings.io.key_packing import pack_keys, unpack_keys
-from embeddings.text import documents, steps, tokenizers
+from embeddings.text.documents import StripMarkup
 from embeddings.text.joining import HoldsPhrases, PhraseTable, flat_splits, splits_from
-from embeddings.text.steps import Function, Integers, Lowercase, Normalize, Step, StopWords
+from embeddings.text.steps import BUILT_IN_STEPS, Function, Integers, Lowercase, Normalize, Step, StopWords
 from embeddings.text.tokenizers import Tokenizer, UnicodeWords, Whitespace
 
 EMPTY_POLICIES = ("drop", "raise")
 GIVEN = "input"  # in counts of empty tokens, stands for the user's own token lists
 _PHRASES_IN_HEADER = 1000
-_SAVED_STEPS = {
-    name: kind
-    for module in (documents, steps, tokenizers)
-    for name, kind in vars(module).items()
-    if isinstance(kind, type) and issubclass(kind, Step)
-}
 
 
 class Refined(NamedTuple):
@@ -190,8 +185,8 @@ class Pipeline:
         return {"_data": data} | {name: value for name, value in vars(self).items() if name not in held}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "_data" in state:  # the first release pickled its attributes as they are
-            Pipeline.__init__(self, _steps_in(state["_data"], {}))
+        state = upgrade_pipeline_state(state)
+        Pipeline.__init__(self, _steps_in(state["_data"], {}))
         vars(self).update({name: value for name, value in state.items() if name != "_data"})
 
     def __eq__(self, other: object) -> bool:
@@ -249,7 +244,7 @@ def have_same_steps(first: Pipeline, second: Pipeline) -> bool:
     Removing markup changes no word, so one of them may do so alone.
     """
     pair = settled_like(first, second), settled_like(second, first)
-    one, other = ([s._to_data() for s in each.steps if type(s) is not documents.StripMarkup] for each in pair)
+    one, other = ([s._to_data() for s in each.steps if type(s) is not StripMarkup] for each in pair)
     return one == other
 
 
@@ -306,7 +301,8 @@ def are_clean(tokens: list[Any]) -> bool:
 
 def empty_token_error(step: str, token: Any) -> InputError:
     cause = "A token is empty" if step == GIVEN else f"The step {step} emptied the token {token!r:.60}"
-    return InputError(f"{cause}, under on_empty='raise'. With on_empty='drop' it is dropped and counted.")
+    raising, dropping = setting("on_empty", "raise"), setting("on_empty", "drop")
+    return InputError(f"{cause}, under {raising}. With {dropping} it is dropped and counted.")
 
 
 def _as_step(step: Any) -> Any:
@@ -314,7 +310,7 @@ def _as_step(step: Any) -> Any:
         raise WrongTypeError(f"A step is an instance: write {step.__name__}() with its brackets.")
     if isinstance(step, HoldsPhrases):
         return step._phrase_table()
-    is_built_in = isinstance(step, PhraseTable) or type(step) in _SAVED_STEPS.values()
+    is_built_in = isinstance(step, PhraseTable) or type(step) in BUILT_IN_STEPS.values()
     return step if is_built_in else Function(step)
 
 
@@ -338,10 +334,8 @@ def _as_strings(step: Step, tokens: list[Any]) -> list[str]:
 
 
 def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, Any]) -> list[Any]:
-    made: list[Any] = [
-        _SAVED_STEPS[step["step"]]._from_data({name: step[name] for name in step if name != "step"})
-        for step in data["steps"]
-    ]
+    steps = map(upgrade_step, data["steps"])
+    made: list[Step | PhraseTable] = [BUILT_IN_STEPS[step.pop("step")]._from_data(step) for step in steps]
     for number, table in enumerate(data["phrases"]):
         scores = table["scores"] if "scores" in table else _unpack_scores(number, tensors)
         if (refused := table.get("refused", ())) is None:

@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from embeddings._public import public
+from embeddings.text.normalizing import normalized
 
 _LETTER_RUNS = re.compile(r"[^\W\d]+")
 
@@ -18,6 +19,6 @@ def simple_preprocess(
     """
     text = (doc.decode("utf-8", "ignore") if isinstance(doc, bytes) else doc).lower()
     if deacc:
-        bare = (c for c in unicodedata.normalize("NFD", text) if unicodedata.category(c) != "Mn")
-        text = unicodedata.normalize("NFC", "".join(bare))
+        bare = (c for c in normalized("NFD", text) if unicodedata.category(c) != "Mn")
+        text = normalized("NFC", "".join(bare))
     return [run for run in _LETTER_RUNS.findall(text) if min_len <= len(run) <= max_len and run[0] != "_"]

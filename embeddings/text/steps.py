@@ -4,10 +4,10 @@ import contextlib
 import dataclasses
 import functools
 import os
-import unicodedata
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar, dataclass_transform
 
 import regex
 
@@ -17,10 +17,10 @@ from embeddings._messages import advice
 from embeddings._public import public
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.io.streams import is_remote
+from embeddings.text.normalizing import normalized
 from embeddings.text.word_lists import read_words, words_in
 
-# Invisible marks that editors leave inside words, and the apostrophe that they put for the typed one.
-_TYPOGRAPHY = dict.fromkeys(map(ord, "\u00ad\u200e\u200f\u2060\ufeff")) | {ord("\u2019"): ord("'")}
+_INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufeff]")  # marks that editors leave inside words
 _ACCENTS = regex.compile(r"([\p{Latin}\p{Greek}\p{Cyrillic}])\p{Mn}+")
 _PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]+")
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
@@ -61,8 +61,18 @@ class Step:
         return cls(**fields)
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+BUILT_IN_STEPS: dict[str, type[Step]] = {}  # by the name under which each is saved
+_Step = TypeVar("_Step", bound=Step)
+
+
+@dataclass_transform(frozen_default=True)
+def built_in(kind: type[_Step]) -> type[_Step]:
+    """For a step that `embeddings.text` gives, and that is saved as data."""
+    BUILT_IN_STEPS[kind.__name__] = kind
+    return public("embeddings.text")(dataclass(frozen=True)(kind))
+
+
+@built_in
 class Normalize(Step):
     """Unicode normalisation. Also removes soft hyphens and direction marks, and straightens apostrophes."""
 
@@ -73,13 +83,10 @@ class Normalize(Step):
         one_of("form", self.form, ("NFC", "NFD", "NFKC", "NFKD"))
 
     def __call__(self, text: str) -> str:
-        if text.isascii():
-            return text
-        return unicodedata.normalize(self.form, text.translate(_TYPOGRAPHY))  # type: ignore[arg-type]
+        return text if text.isascii() else normalized(self.form, _INVISIBLE.sub("", text).replace("’", "'"))
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Lowercase(Step):
     """`turkish=True` lowers I to the dotless ı, as Turkish and Azerbaijani do."""
 
@@ -96,8 +103,7 @@ class Lowercase(Step):
         return list(map(str.lower, tokens))
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class CaseFold(Step):
     """Unicode case folding, which goes further than Lowercase: "Straße" becomes "strasse"."""
 
@@ -107,21 +113,17 @@ class CaseFold(Step):
         return text.replace("İ", "i").casefold()
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class StripAccents(Step):
     """Removes marks from Latin, Greek and Cyrillic letters. In other scripts they are vowels, and stay."""
 
     _takes_text = True
 
     def __call__(self, text: str) -> str:
-        if text.isascii():
-            return text
-        return unicodedata.normalize("NFC", _ACCENTS.sub(r"\1", unicodedata.normalize("NFD", text)))
+        return text if text.isascii() else normalized("NFC", _ACCENTS.sub(r"\1", normalized("NFD", text)))
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class StripPunctuation(Step):
     """Removes punctuation wherever it stands: "don't" becomes "dont"."""
 
@@ -131,8 +133,7 @@ class StripPunctuation(Step):
         return text if text.isalnum() else _PUNCTUATION.sub("", text)
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class FoldNumbers(Step):
     """Replaces each number, such as 1,234.5, so that all numbers share a vector."""
 
@@ -143,8 +144,7 @@ class FoldNumbers(Step):
         return text if text.isalpha() else _NUMBER.sub(lambda _: self.replacement, text)
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Length(Step):
     """Keeps the tokens of `min` to `max` characters."""
 
@@ -179,9 +179,11 @@ class PatternStep(Step):
     def _compiled(self) -> regex.Pattern[str]:
         return regex.compile(self.pattern)
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {"pattern": self.pattern}  # a compiled one would name a private module of `regex`
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+
+@built_in
 class Keep(PatternStep):
     """Keeps the tokens that a regular expression matches whole."""
 
@@ -191,8 +193,7 @@ class Keep(PatternStep):
         return text if self._compiled.fullmatch(text) else None
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Drop(PatternStep):
     """Drops the tokens that a regular expression matches whole."""
 
@@ -202,8 +203,7 @@ class Drop(PatternStep):
         return None if self._compiled.fullmatch(text) else text
 
 
-@public("embeddings.text")
-@dataclass(frozen=True, repr=False)
+@built_in
 class StopWords(Step):
     """Drops the given words, those in a file, or a short built-in list for "english".
 
@@ -252,8 +252,7 @@ class StopWords(Step):
         return word.lower() if word.isascii() else Lowercase()(Normalize()(word))
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Stem(Step):
     """Snowball stemming. It expects lower case."""
 
@@ -283,19 +282,18 @@ class Stem(Step):
             raise SettingError(f"There is no stemmer for {self.language!r}. Choose from: {known}.") from None
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Integers(Step):
     """Makes each token an integer key, for files of ids. It must be the last step."""
 
     def __call__(self, text: str) -> int:
         if not _INTEGER.fullmatch(text):
             step = advice("Integers()", "--integers")
-            raise InputError(f"The token {text[:40]!r} is not an integer. Mend it, or leave out {step}.")
+            raise InputError(f"The token {text[:40]!r} is not an integer. Correct it, or leave out {step}.")
         return int(text)
 
 
-@dataclass(frozen=True)
+@built_in
 class Function(Step):
     """The user's own callable. Only its name is saved, so a loaded one has no function."""
 

@@ -1,16 +1,15 @@
 """The steps that turn text into tokens. A pipeline has exactly one."""
 
 import functools
+import itertools
 import re
 from dataclasses import dataclass
-from typing import Any
 
 import regex
 
 from embeddings._checks import one_of
-from embeddings._public import public
 from embeddings.errors import WrongTypeError
-from embeddings.text.steps import Function, PatternStep, Step
+from embeddings.text.steps import Function, PatternStep, Step, built_in
 
 # The scripts that are written without spaces. An ideograph means something alone; a Thai letter does not.
 _IDEOGRAPHS = r"[[\p{Han}\p{Hiragana}\p{Katakana}ー]&&[\p{L}\p{N}]]"
@@ -26,6 +25,7 @@ IDEOGRAPHS_IN_A_WORD, THAI_LIKE_LETTERS_IN_A_WORD = 4, 8
 
 _WORD_BOUNDARY = r"(?wV1)\b"
 _KEPT_WHOLE = {"words": f"[{_IDEOGRAPHS}{_ALPHABETS}]", "characters": _ALPHABETS, "annex29": None}
+_FLAGS = regex.compile(r"(?:\p{RI}[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}]*+){100}(?=\p{RI})")
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Emoji_Presentation}]|\p{Extended_Pictographic}\ufe0f")
 
 
@@ -34,8 +34,7 @@ class Tokenizer(Step):
     pass
 
 
-@public("embeddings.text")
-@dataclass(frozen=True, init=False, repr=False)
+@built_in
 class UnicodeWords(Tokenizer):
     """Splits at Unicode's word boundaries, and keeps the parts that hold a letter, a digit or an emoji.
 
@@ -44,7 +43,7 @@ class UnicodeWords(Tokenizer):
     does without a dictionary. By default the corpus chooses between the first two, and its model keeps that.
     """
 
-    unspaced: str | None = "annex29"  # of a step that was saved or pickled without a rule
+    unspaced: str | None = "annex29"  # of a step that was pickled without a rule
 
     def __init__(self, unspaced: str | None = None) -> None:
         object.__setattr__(self, "unspaced", one_of("unspaced", unspaced, (None, *_KEPT_WHOLE)))
@@ -65,16 +64,8 @@ class UnicodeWords(Tokenizer):
         # Saved classifiers know their pipeline by this text.
         return "UnicodeWords()" if self.unspaced in (None, "annex29") else f"UnicodeWords({self.unspaced!r})"
 
-    def _to_data(self) -> dict[str, Any]:
-        return {"step": self._name} if self.unspaced == "annex29" else super()._to_data()
 
-    @classmethod
-    def _from_data(cls, fields: dict[str, Any]) -> Step:
-        return cls(**{"unspaced": "annex29", **fields})
-
-
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Whitespace(Tokenizer):
     """Splits at whitespace only, for text that is tokenized already."""
 
@@ -82,8 +73,7 @@ class Whitespace(Tokenizer):
         return text.split()
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Pattern(PatternStep, Tokenizer):
     """Each match of a regular expression is a token, less any whitespace at its ends."""
 
@@ -93,8 +83,7 @@ class Pattern(PatternStep, Tokenizer):
         return [match.strip() for match in self._compiled.findall(text) if match]
 
 
-@public("embeddings.text")
-@dataclass(frozen=True)
+@built_in
 class Segmenter(Function, Tokenizer):
     """Your own function from a text to its words, such as `jieba.lcut`. It is not saved with a model."""
 
@@ -107,7 +96,11 @@ class Segmenter(Function, Tokenizer):
 
 def word_segments(text: str, unspaced: str = "annex29") -> list[str]:
     """The text cut at the word boundaries of Unicode Standard Annex 29, by a rule of `UnicodeWords`."""
-    return [segment for segment in _boundary(unspaced).split(text) if segment]
+    if len(text) < 100:
+        return [segment for segment in _boundary(unspaced).split(text) if segment]
+    # At each flag `regex` counts back through all before it, so a long run is first cut between two flags.
+    cuts = itertools.pairwise([0, *(flags.end() for flags in _FLAGS.finditer(text)), len(text)])
+    return [segment for a, b in cuts for segment in _boundary(unspaced).split(text[a:b]) if segment]
 
 
 def count_ideographs(text: str) -> tuple[int, int]:

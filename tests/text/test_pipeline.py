@@ -1,3 +1,4 @@
+import io
 import json
 import pickle
 
@@ -36,6 +37,18 @@ def test_built_in_steps_are_saved_as_data():
     for copy in (reloaded(pipeline), pickle.loads(pickle.dumps(pipeline))):
         assert copy == pipeline
         assert copy.sentences("<p>A Café, x. In 1999</p>") == [["cafe"], ["ın", "N"]]
+
+
+def test_a_pickle_names_only_public_modules():
+    class Strict(pickle.Unpickler):
+        def find_class(self, module, name):
+            assert module in ("embeddings", "embeddings.text", "builtins")
+            return super().find_class(module, name)
+
+    pipeline = Pipeline([text.Pattern(r"\S+"), text.Drop("x"), text.StopWords(), ascii])
+    assert pipeline("x the café") == [r"'caf\xe9'"]
+    for held in (pipeline, pipeline.steps, Pipeline(), text.Segmenter(list)):
+        assert Strict(io.BytesIO(pickle.dumps(held))).load() == held
 
 
 def test_a_loaded_pipeline_asks_for_its_callables():

@@ -72,6 +72,7 @@ def test_a_pipeline_that_was_saved_without_a_rule_cuts_every_script():
     data = Pipeline().to_data()
     data["steps"][1] = {"step": "UnicodeWords"}
     saved = Pipeline.from_data(data)
-    assert saved == Pipeline([Normalize(), UnicodeWords("annex29"), Lowercase()]) and saved.to_data() == data
+    assert saved == Pipeline([Normalize(), UnicodeWords("annex29"), Lowercase()])
+    assert Pipeline.from_data(saved.to_data()) == saved
     assert saved("北京 มาก") == list("北京มาก")
     assert "北京" not in trained([CHINESE] * 30, pipeline=saved).wv.index_to_key

@@ -1,4 +1,5 @@
 import re
+import unicodedata
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,7 @@ from embeddings.text import (
     Keep,
     Length,
     Lowercase,
+    Normalize,
     Pattern,
     Segmenter,
     SplitSentences,
@@ -77,6 +79,25 @@ def test_sentences():
 )
 def test_repeated_openings_take_linear_time(unit):
     assert Pipeline([StripMarkup(), SplitSentences(), Whitespace()])(unit * 50_000 + " end")[-1] == "end"
+
+
+@pytest.mark.exhaustive
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("unit", ["\u0301\u0316", "\u0f73", "\u0301\uff9e", "🇫🇷"])
+def test_long_runs_of_marks_and_flags_take_linear_time(unit):
+    """These would take many minutes."""
+    text = f"x{unit * 200_000} end"
+    assert Pipeline([Normalize(), StripAccents()])(text)[-1] == simple_preprocess(text, True)[-1] == "end"
+
+
+@pytest.mark.parametrize("form", ["NFC", "NFD", "NFKC", "NFKD"])
+def test_long_runs_of_marks_are_normalised_as_short_ones_are(form):
+    text = "é" + "\u0301\u0316\u0f73\uff9e\u0344" * 60 + "\u093e\u0323\u0307" * 9 + "a"
+    assert Normalize(form)(text) == unicodedata.normalize(form, text)
+
+
+def test_long_runs_of_flags_stay_in_pairs():
+    assert Pipeline()("a" + "🇫🇷🇩🇪\ufe0f🇮🇹" * 99) == ["a", *["🇫🇷", "🇩🇪\ufe0f", "🇮🇹"] * 99]
 
 
 @pytest.mark.skipif(not WORD_BREAK_TEST.exists(), reason="needs Debian's unicode-data")
