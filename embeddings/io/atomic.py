@@ -15,7 +15,7 @@ from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, MissingFileError
 from embeddings.io.output_guard import check_replaceable, is_kept_to_its_kind, kind_of
 from embeddings.io.remote import clean_error
-from embeddings.io.streams import stamp_of
+from embeddings.io.streams import is_remote, stamp_of
 
 PARTIAL_SUFFIX = ".partial"
 _PAUSES = (0.02, 0.08, 0.4)  # seconds; virus scanners and indexers hold a file for a moment
@@ -41,7 +41,7 @@ class OpenedFile:
 def atomic_write(
     path: PathLike, *, private: bool = False, opened: OpenedFile | None = None
 ) -> Iterator[BinaryIO]:
-    """Yield a file that replaces `path` only once it is complete and on the disk, if `guard.py` allows.
+    """Yield a file that replaces `path` only once it is complete and on the disk, if the guard allows.
 
     A `private` file is its owner's alone. Where `path` is the file that was `opened`, and has been
     replaced since, it stays, and what was written is kept beside it.
@@ -175,6 +175,8 @@ def _explained(path: PathLike) -> Iterator[None]:
         raise
     except OSError as error:
         clean_error(error)
+        if is_remote(path):
+            raise FileError(f"Cannot write {path}: name a local file, and copy it there.") from error
         folder = Path(path).absolute().parent
         if not os.path.isdir(folder):
             raise MissingFileError(

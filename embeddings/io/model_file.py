@@ -1,6 +1,5 @@
 """Saving and opening every kind of object that this package stores, wherever the file lies."""
 
-import contextlib
 import os
 from collections.abc import Collection, Mapping
 from typing import Any, BinaryIO
@@ -56,10 +55,6 @@ def open_kind(
         if size is None:
             refuse_mapping(name, mmap)
         return read_tensor_file(file, size, kinds, mmap, mmap is None if verify is None else verify)
-
-
-def plain_file(source: Any, mmap: str | None = None) -> Any:  # FORWARD: open_kind takes any source
-    return contextlib.nullcontext(source)
 
 
 def refuse_mapping(name: str, mmap: str | None) -> None:

@@ -162,13 +162,6 @@ def read_tensors(path: Any) -> TensorFile:  # FORWARD: model_file.open_kind(path
         return read_tensor_file(file, plain_size(path), None, None, True)
 
 
-def read_kind(source: Any) -> str:  # FORWARD: peek_kind
-    if hasattr(source, "peek"):
-        return peek_kind(source.name, source.peek)
-    with open_file(source) as file:
-        return peek_kind(str(source), lambda count: file.seek(0) * b"" + file.read(count))
-
-
 def is_tensor_file(path: PathLike) -> bool:
     with open_file(path) as file:
         return is_own(file.read(_OPENING_BYTES))

@@ -8,6 +8,7 @@ import pytest
 
 from embeddings.errors import FileError, MissingFileError
 from embeddings.io.atomic import atomic_write, check_writable
+from embeddings.io.streams import temporary_file
 
 
 @pytest.fixture
@@ -78,3 +79,12 @@ def test_an_unwritable_place_is_reported_early(tmp_path):
         check_writable(tmp_path)
     check_writable(tmp_path / ("n" * 250))
     assert not os.listdir(tmp_path)
+
+
+def test_a_folder_is_probed_before_tempfile_may_retry_in_it(tmp_path, monkeypatch):
+    with temporary_file(tmp_path):
+        pass
+    assert not list(tmp_path.iterdir())
+    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: pytest.fail("Windows would retry for ever"))
+    with pytest.raises(OSError):
+        temporary_file(tmp_path / "absent")

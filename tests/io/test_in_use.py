@@ -1,5 +1,6 @@
 """Windows replaces no file that is open or mapped. That rule is imitated here, from Linux's /proc."""
 
+import gc
 import os
 import sys
 import time
@@ -30,6 +31,10 @@ def windows(monkeypatch):
         replace(source, target)
 
     monkeypatch.setattr(os, "replace", replace)
+    monkeypatch.setattr(time, "sleep", lambda _: None)
+    gc.freeze()  # releasing maps collects garbage, and need not go through what other tests left
+    yield
+    gc.unfreeze()
 
 
 class Mapped(SimpleNamespace):

@@ -1,11 +1,13 @@
 """Servers on loopback: some fall silent, and none may have its password or token shown."""
 
 import functools
+import gzip
 import http.server
 import logging
 import socket
 import threading
 import traceback
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -92,6 +94,22 @@ def url(tmp_path, monkeypatch):
         server.shutdown()
 
 
+@pytest.mark.parametrize("name", ["lines.txt.gz", "lines.zip"])
+def test_a_server_that_knows_no_ranges_serves_compressed_files(url, name):
+    Path("lines.txt.gz").write_bytes(gzip.compress(LINES.encode()))
+    with zipfile.ZipFile("lines.zip", "w") as archive:
+        archive.write("lines.txt")
+    assert list(Corpus(url(name))) == list(Corpus("lines.txt"))
+    with pytest.raises(FileError, match="404"):
+        list(Corpus(url("absent.txt")))
+
+
+def test_a_failed_remote_write_names_the_fix(url):
+    for save in (load("m.emb").save, load("m.emb").wv.save_word2vec_format, Corpus("lines.txt").save):
+        with pytest.raises(FileError, match="a local file, and copy it there"):
+            save(url("new"))
+
+
 @pytest.mark.parametrize(
     "call",
     [
@@ -138,6 +156,7 @@ def test_no_secret_is_raised_or_logged(url, caplog, call):
         ("fit @posts.csv --label topic --embeddings @m.emb -o new.emb --json", 0),
         ("plot @m.emb -o new.svg", 0),
         ("export m.emb @new.vec", 1),
+        ("infer m.emb lines.txt -o @new.csv", 1),
     ],
 )
 def test_no_command_shows_or_saves_a_secret(url, capsys, caplog, line, status):
