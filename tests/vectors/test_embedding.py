@@ -166,9 +166,9 @@ def test_integers_are_keys_and_never_positions():
 @pytest.mark.parametrize(
     "texts, message",
     [
-        ("w1 w2", r"write texts=\[\.\.\.\]"),
+        ("w1 w2", r"write \[text\]"),
         ({"a": "w1"}, "not a dict"),
-        (None, "and is None"),
+        (None, "not a NoneType"),
         (["w1", b"w2"], "Document 1 is bytes"),
         ([3, 4], r"write \[ids\]"),
         (["w1", ["w2"], ["w3", 1.5]], "Document 2: 1.5"),
