@@ -54,7 +54,7 @@ def dense_origin(origin: dict[str, Any]) -> dict[str, Any]:
             "pipeline": None if is_default else shown,
         },
         # Whose own pipeline counts, in place of RELEASED_PIPELINE.
-        "released_reading": "nobody" if is_default else "anybody" if shown else "model",
+        "own_pipeline_of": [] if is_default else ["model", "vectors"] if shown else ["model"],
     }
 
 
@@ -64,7 +64,7 @@ def vectorizer_state(state: dict[str, Any]) -> dict[str, Any]:
     if output := state.pop("_output", None):
         state["_sklearn_output_config"] = {"transform": output}
     if "model_" in state:
-        state.setdefault("_origin", {"released_reading": "model"})
+        state.setdefault("_origin", {"own_pipeline_of": ["model"]})
     return state
 
 

@@ -68,9 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
     reading = {"text": arguments.column, "tags": arguments.tags, "format": arguments.input_format}
     corpus = arguments.corpus and Corpus(arguments.corpus, **reading, **flags.table_settings(arguments))
     model = flags.load_vectors(arguments, for_texts=bool(in_corpus or arguments.text or arguments.supply))
-    results = (
-        search_corpus(model, question, corpus) if in_corpus else search_model(model, question, bool(corpus))
-    )
+    results = search_corpus(model, question, corpus) if in_corpus else search_model(model, question)
     if corpus and not in_corpus:
         add_texts(results, corpus)
     if arguments.json:

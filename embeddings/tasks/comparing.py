@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple, overload
 
 import numpy as np
@@ -71,9 +71,6 @@ class Comparison(Sequence[WordChange]):
         if isinstance(place, str):
             raise WrongTypeError(f"A comparison is indexed by rank. For a word, write .find({place!r}).")
         return self._words[place]
-
-    def __iter__(self) -> Iterator[WordChange]:
-        return iter(self._words)
 
     def __len__(self) -> int:
         return len(self._words)

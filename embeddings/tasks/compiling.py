@@ -66,7 +66,7 @@ def _learn(size: int) -> None:
     for kind in KINDS.values():
         for settings in kind.precompiled:
             precompile(model := kind.model_class()(documents, **tiny, **settings))
-            if kind.infers:  # one short document and many take different kernels
+            if kind.infers and kind.has_tags:  # one short document and many take different kernels
                 model.infer_vector(_TEXTS[0])
                 model.embed(_TEXTS)
             if kind.has_subwords:

@@ -11,15 +11,17 @@ import numpy as np
 
 from embeddings._messages import setting, warn
 from embeddings.errors import InputError, SettingError
+from embeddings.io.magic_bytes import is_npy
 from embeddings.io.streams import is_local_file, open_bytes
 from embeddings.io.tables.cells import is_missing_mark, label_text
 from embeddings.io.tables.matrix_reader import NumberBatch, Rows, number_rows, text_rows
-from embeddings.io.tables.open_table import ReadOptions, format_of, open_table
+from embeddings.io.tables.open_table import ReadOptions, open_table
 from embeddings.io.tables.table import loose_name
 from embeddings.io.tables.table_writer import Columns
 from embeddings.models.dense import origins
 from embeddings.models.dense.model import DenseModel
-from embeddings.scoring.dense.network import Network, Wanted, new_tally
+from embeddings.scoring.dense.metrics import metrics_of
+from embeddings.scoring.dense.network import Network, Wanted
 from embeddings.scoring.dense.targets import folded
 from embeddings.scoring.devices.choosing import check_device
 from embeddings.tasks.file_fitting import INFERRED_COLUMN
@@ -59,7 +61,7 @@ class FileScorer:
             raise SettingError(f"{setting('label')} is one column, and this model has several outputs.")
         if layer := self.layer:
             self._position = parts.position_of(int(layer) if layer.removeprefix("-").isdecimal() else layer)
-        self._tally: Any = new_tally(parts) if self.label else None
+        self._measured: list[tuple[np.ndarray, ...]] = []  # each batch's truth, outputs and weights
         self._unlabelled = self._unanswered = 0
 
     def batches(
@@ -98,7 +100,8 @@ class FileScorer:
             warn(f"The metrics leave out {self._unlabelled:,} rows without a label.")
         if self._unanswered:
             warn(f"The metrics leave out {self._unanswered:,} texts with no word that the model knows.")
-        return self._tally.result() | ({"unanswered": self._unanswered} if self._unanswered else {})
+        metrics = metrics_of(self._parts, *map(np.concatenate, zip(*self._measured, strict=True)))
+        return metrics | ({"unanswered": self._unanswered} if self._unanswered else {})
 
     def _text_vectors(self, load: Callable[[str], Any]) -> "TextVectors":
         from embeddings.models.dense.text_vectors import TextVectors
@@ -188,7 +191,7 @@ class FileScorer:
                     f"among the model's classes {reprlib.repr(list(positions))}. "
                     "Mend it, or empty it to skip the row."
                 )
-        self._tally.add(truth[counts], outputs[counts], weights[counts])
+        self._measured.append((truth[counts], outputs[counts], weights[counts]))
         self._unlabelled += int(((weights > 0) & ~has_label).sum())
         self._unanswered += int((is_wanted & blank).sum())
 
@@ -216,12 +219,11 @@ def _inferred_columns(path: str, options: ReadOptions, text_columns: Sequence[st
     if not is_local_file(path):  # a pipe can be read only once
         return None
     with open_bytes(path) as stream:
-        format = format_of(path, stream.peek(), hints=["vector_0"])
-        if format == "npy":
+        if is_npy(stream.peek()):
             return []
-        if format == "lines" or not (format == "parquet" or b"vector" in stream.peek()):
-            return None
-        with open_table(path, options, hints=["vector_0"], stream=stream) as table:
+        with open_table(
+            path, options, hints=["vector_0", *text_columns], holds="texts", stream=stream
+        ) as table:
             columns = table.columns
     # Vectors that stand beside their texts may have come from any model.
     if any(loose_name(column) in map(loose_name, text_columns) for column in columns):

@@ -84,6 +84,9 @@ class Question:
             None if path is None else KeyList.read(path) for path in (self.allowed, self.exclude)
         ]
 
+    def embedder(self, model: Model | KeyedVectors) -> TextVectors:
+        return TextVectors(model, self.weighting, AS_TOKENS if self.pretokenized else None)
+
     def queries(self, embed: TextVectors, of_word: Callable[[str], Query]) -> list[Query]:
         """Each has as many terms as the others."""
         added = [*map(of_word, self.words), *(text_query(embed, text) for text in self.text)]
@@ -95,21 +98,17 @@ class Question:
         return [Query(name, vector, [row for term in (*added, *subtracted) for row in term.own_rows])]
 
 
-def search_model(model: Model | KeyedVectors, question: Question, has_corpus: bool) -> list[dict[str, Any]]:
+def search_model(model: Model | KeyedVectors, question: Question) -> list[dict[str, Any]]:
     """For each query, the nearest of the model's words or, if asked or after inference, of its documents."""
-    is_inferred = bool(question.text) and infers(model, question.weighting)
-    vectors = chosen_vectors(model, of_documents := question.documents or is_inferred)
+    of_documents = question.documents or (bool(question.text) and infers(model, question.weighting))
+    vectors = chosen_vectors(model, of_documents)
     pipeline = None if of_documents else model.pipeline
 
     def of_word(typed: str) -> Query:
         key = find_key(vectors, typed, pipeline)
         return Query(typed, vectors.get_vector(key, norm=True), [vectors.get_index(key, -1)])
 
-    # Paragraph vectors that learned from token lists take a query as it is typed.
-    as_typed = question.pretokenized or (is_inferred and not model.pipeline and not has_corpus)
-    queries = question.queries(
-        TextVectors(model, question.weighting, AS_TOKENS if as_typed else None), of_word
-    )
+    queries = question.queries(question.embedder(model), of_word)
     table = storage_of(vectors).first_rows(question.restrict_vocab)
     own = np.array([query.own_rows for query in queries])
     own[own >= len(table)] = -1

@@ -14,7 +14,6 @@ from embeddings.corpus.new_texts import written_documents
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError
 from embeddings.models.base import Model
-from embeddings.models.dense.text_vectors import AS_TOKENS, TextVectors
 from embeddings.scoring.neighbours.exact import nearest
 from embeddings.tasks.querying import KeyList, Question, joined_tags, text_query
 from embeddings.vectors.keyed import KeyedVectors
@@ -30,7 +29,7 @@ class _Written(NamedTuple):
 
 def search_corpus(model: Model | KeyedVectors, question: Question, corpus: Any) -> list[dict[str, Any]]:
     """As `search_model`, with each document's "text". Words are texts, and listed keys are tags."""
-    embed = TextVectors(model, question.weighting, AS_TOKENS if question.pretokenized else None)
+    embed = question.embedder(model)
     queries, topn = question.queries(embed, functools.partial(text_query, embed)), question.topn
     matrix, count = np.array([query.vector for query in queries]), 0
     best: list[list[dict[str, Any]]] = [[] for _ in queries]

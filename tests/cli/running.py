@@ -2,6 +2,7 @@
 
 import io
 import shlex
+from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -15,6 +16,15 @@ TEXTS = [" ".join(_random.choice([*TOPICS[label], "the"], 12)).title() + "." for
 LINES = "".join(f"{text}\n" for text in TEXTS)
 TABLE = "topic,body\n" + "".join(f"{label},{text}\n" for label, text in zip(LABELS, TEXTS, strict=True))
 TINY = "--vector-size 8 --sample 0 --workers 1"
+_MADE = {}
+
+
+def made_once(run, line, name):
+    """Runs a command that writes the file `name`, or writes what it wrote for an earlier test."""
+    if line not in _MADE:
+        run(line)
+        _MADE[line] = Path(name).read_bytes()
+    Path(name).write_bytes(_MADE[line])
 
 
 def runner(capsys, monkeypatch, folder):

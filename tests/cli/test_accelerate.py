@@ -39,7 +39,7 @@ def python(folder, *arguments):
     [
         ("./app/__main__.py", SURROUNDINGS),
         ("app", SURROUNDINGS),
-        ("app.pyz", SURROUNDINGS),
+        pytest.param("app.pyz", SURROUNDINGS, marks=pytest.mark.exhaustive),
         ("app/__main__.py", "raise SystemExit(7)"),
         ("app/__main__.py", "def read():\n    open('no such file')\nread()"),
         ("app/__main__.py", "import sys\nsys.excepthook = lambda *error: print(error[2].tb_lineno)\n1 / 0"),

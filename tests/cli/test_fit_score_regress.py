@@ -216,7 +216,9 @@ def test_inferred_tables_are_fitted_on_and_predictions_go_to_parquet(run, posts)
         (range(60), False, False),
     ],
 )
-def test_the_two_rules_for_the_automatic_task(run, labels, python_classifies, file_classifies):
+def test_the_automatic_task_goes_by_the_values_that_a_file_spells(
+    run, labels, python_classifies, file_classifies
+):
     y = (list(labels) * 20)[:60]
     X = [[row % 3] for row in range(60)]
     write_csv("t.csv", ["x", "label"], [[*x, label] for x, label in zip(X, y, strict=True)])

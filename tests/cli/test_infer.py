@@ -12,13 +12,13 @@ import pytest
 from embeddings import Corpus, load
 from embeddings.corpus.encoder import Encoder
 from embeddings.io.tables import table_writer as predictions
-from tests.cli.running import LABELS, TEXTS, TINY, runner
+from tests.cli.running import LABELS, TEXTS, TINY, made_once, runner
 
 
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
-    run(f"train posts.csv -o m.emb {TINY} --model dbow --tags topic --epochs 20")
+    made_once(run, f"train posts.csv -o m.emb {TINY} --model dbow --tags topic --epochs 20", "m.emb")
     monkeypatch.setattr(Encoder, "batches", functools.partialmethod(Encoder.batches, words=200))
     monkeypatch.setattr(predictions, "_CELLS_AT_ONCE", 50)
     return run

@@ -8,13 +8,13 @@ import pytest
 
 from embeddings import Corpus, DenseModel, KeyedVectors, load
 from embeddings.tasks import retrieving
-from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, runner
+from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, made_once, runner
 
 
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
-    run(f"train lines.txt -o w.emb {TINY} --epochs 20")
+    made_once(run, f"train lines.txt -o w.emb {TINY} --epochs 20", "w.emb")
     monkeypatch.setattr(retrieving, "_BATCH_TEXTS", 7)
     return run
 
@@ -105,7 +105,8 @@ def test_a_line_is_one_key_whatever_it_holds(run, tmp_path):
 @pytest.mark.parametrize("flags", ["", "--weighting mean", "--pretokenized"])
 def test_a_saved_classifier_takes_texts_in_python_as_in_the_shell(run, flags):
     pytest.importorskip("sklearn")
-    run(f"train lines.txt -o w.emb {TINY} --epochs 20 {flags * ('pre' in flags)}")
+    if "pretokenized" in flags:
+        run(f"train lines.txt -o w.emb {TINY} --epochs 20 {flags}")
     run(f"fit posts.csv --label topic --embeddings w.emb -o f.emb {flags}")
     rows = map(json.loads, run("score f.emb lines.txt --probabilities --json").out.splitlines())
     chances = DenseModel.load("f.emb").predict_proba(TEXTS, embeddings=load("w.emb"))
@@ -120,7 +121,7 @@ def chances(result):
     return [json.loads(line)["probability"] for line in result.out.splitlines()]
 
 
-@pytest.mark.parametrize("name", ["x.npy", "x.csv", "x.jsonl"])
+@pytest.mark.parametrize("name", ["x.npy", "x.csv", pytest.param("x.jsonl", marks=pytest.mark.exhaustive)])
 def test_texts_and_their_inferred_vectors_score_alike_or_are_refused(run, name):
     pytest.importorskip("sklearn")
     for flag, other in [("", "--weighting mean"), ("--weighting mean", "")]:

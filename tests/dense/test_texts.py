@@ -62,8 +62,9 @@ def test_a_classifier_embeds_as_it_was_fitted(model, weighting, tmp_path):
     assert (fitted.predict(TEXTS, embeddings=load(tmp_path / "small", mmap="r")) == LABELS).all()
 
 
-def test_int8_vectors_always_pass_for_their_original(tmp_path):
-    for table in np.random.default_rng(0).normal(size=(100, 2, 20)):
+@pytest.mark.parametrize("count", [10, pytest.param(100, marks=pytest.mark.exhaustive)])
+def test_int8_vectors_always_pass_for_their_original(tmp_path, count):
+    for table in np.random.default_rng(0).normal(size=(count, 2, 20)):
         vectors = KeyedVectors(20)
         vectors.add_vectors(["a", "b"], table)
         vectors.save(tmp_path / "small", dtype="int8")
@@ -112,13 +113,23 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize("change", CHANGES)
-@pytest.mark.parametrize("kind", [Word2Vec, Doc2Vec])
+@pytest.mark.parametrize(
+    "kind, change",
+    [
+        *((Word2Vec, change) for change in CHANGES),
+        (Doc2Vec, "slight training"),
+        *(
+            pytest.param(Doc2Vec, change, marks=pytest.mark.exhaustive)
+            for change in ("last row", "last count")
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore:The corpus has none")
 def test_whatever_was_fitted_refuses_a_model_that_has_changed(kind, change):
     model = kind(corpus := Corpus.from_texts(TEXTS), **SETTINGS)
     fitted, vectorizer = DenseModel.fit(corpus, LABELS, embeddings=model), TextVectorizer(model).fit(TEXTS)
     kept = pickle.dumps(vectorizer)
-    if kind is Doc2Vec and change in ("update", "slight training"):
+    if kind is Doc2Vec and change == "slight training":
         model.train(corpus, epochs=1)
     else:
         CHANGES[change](model)

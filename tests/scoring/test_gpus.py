@@ -66,7 +66,11 @@ def test_auto_touches_only_the_callers_gpu_and_only_for_a_large_job(install, cap
         assert open_device("auto", 1).name == "cpu" and not touched
         assert nearest(np.eye(4), np.eye(4), 1)[0].ravel().tolist() == [0, 1, 2, 3]
     assert touched == {1} and caplog.messages == ["Scoring on cuda:1."]
+    assert caplog.records[0].name.startswith("embeddings.scoring.devices.")
     assert open_device("cuda").name == "cuda:1"
+    for absent in ("cuda:3", "mps"):
+        with pytest.raises(DeviceError, match="only cuda:0, cuda:1, cuda:2"):
+            open_device(absent)
 
 
 @pytest.mark.parametrize(

@@ -18,11 +18,7 @@ from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
 from embeddings.models.base import Model
 from embeddings.models.dense.origins import Origin, difference, tag_checksum
 from embeddings.models.dense.signature import pipeline_digest, signature_of
-from embeddings.models.inspection import (
-    document_vectors,
-    infers,
-    word_vectors,
-)
+from embeddings.models.inspection import document_vectors, infers, word_vectors
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.text.tokenizers import Whitespace
 from embeddings.vectors.averaging import WEIGHTINGS
@@ -50,11 +46,9 @@ class TextVectors:
         one_of("weighting", weighting, (*WEIGHTINGS, None))
         self._is_raw_corpus = False  # which has yet to be tokenized
         if isinstance(texts, Readable):
-            source, settings = (taken := input_of(texts)).source, taken.settings
-            pipeline, self._is_raw_corpus = (
-                settings.pipeline,
-                settings.is_raw and not isinstance(source, Saved),
-            )
+            taken = input_of(texts)
+            pipeline = taken.settings.pipeline
+            self._is_raw_corpus = taken.settings.is_raw and not isinstance(taken.source, Saved)
         self.model, self.pipeline, self._words = model, pipeline, words
         self.weighting = None if infers(model, weighting) else weighting or "sif"  # spelled out, to be saved
         self._embedder = model  # or a copy of its vectors, which tokenizes as a fit did
@@ -71,7 +65,7 @@ class TextVectors:
         is_trusted = self.pipeline == AS_TOKENS  # as lists of tokens are
         if origin["pretokenized"] and not self._is_raw_corpus:
             self.pipeline = AS_TOKENS
-        if "released_reading" in origin:
+        if "own_pipeline_of" in origin:
             self._read_as_released(origin)
         elif not is_trusted and not self._tokenize_as(origin["pipeline"]):
             raise InputError(
@@ -131,9 +125,9 @@ class TextVectors:
             return "another weighting" if origin["weighting"] else "no paragraph vectors"
         if "first_numbers" not in (signature := origin["signature"]):
             return difference(signature_of(self.model, self.weighting), signature)
-        owners = (self._words, None if self.weighting else document_vectors(self.model))
+        dv = None if self.weighting else document_vectors(self.model)
         tables = [
-            (len(each.key_to_index), storage_of(each).table()[:2]) for each in owners if each is not None
+            (len(x.key_to_index), storage_of(x).table()[:2]) for x in (self._words, dv) if x is not None
         ]
         counts = self._words.expandos.get("count", ())
         return first_numbers_difference(signature, tables, counts, repr(self._words.pipeline))
@@ -156,20 +150,15 @@ class TextVectors:
 
     def _read_as_released(self, origin: Origin) -> None:
         """Releases 0.1.0 and 0.2.0 gave keys no say in tokenizing, and took their order for frequency."""
-        keeps_own = origin["released_reading"] in (
-            "anybody",
-            "model" if isinstance(self.model, Model) else None,
-        )
+        keeps_own = ("model" if isinstance(self.model, Model) else "vectors") in origin["own_pipeline_of"]
         own = (self._words.pipeline if keeps_own else None) or Pipeline.from_data(RELEASED_PIPELINE)
         self._subwords = origin.get("subwords", True)
         if self.weighting is None:
             self._tokenizer = None if self._words.pipeline or self.pipeline else own
             return
         self._embedder = wv = copy.copy(self._words)
-        wv.pipeline, wv.expandos = (
-            self._pipeline_in_use(own),
-            {"count": wv.expandos.get("count", np.zeros(0))},
-        )
+        wv.pipeline = self._pipeline_in_use(own)
+        wv.expandos = {"count": wv.expandos.get("count", np.zeros(0))}
         storage_of(wv).mark_untrained(None)
         if known_counts(wv, len(wv.key_to_index)) is None:
             wv.expandos["count"] = zipf_counts(len(wv.key_to_index))

@@ -13,10 +13,10 @@ from embeddings._checks import one_of, positive_number, real_number, whole_numbe
 from embeddings._extras import require
 from embeddings._messages import setting, warn
 from embeddings._system import require_memory
-from embeddings.errors import DivergenceError, InputError, SettingError
+from embeddings.errors import DivergenceError, InputError, MissingExtraError, SettingError
 from embeddings.io.tables.matrices import finite_rows
 from embeddings.scoring.dense.importing import sklearn_parts
-from embeddings.scoring.dense.metrics import summed_log_loss
+from embeddings.scoring.dense.metrics import log_loss, rmse
 from embeddings.scoring.dense.network import Network
 from embeddings.scoring.dense.parts import Parts, normalized
 from embeddings.scoring.dense.targets import (
@@ -177,6 +177,7 @@ class _Problem:
 
     def epochs(self, training: _FitRows) -> Iterator[tuple[dict[str, Any], Any]]:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
+        from sklearn.utils.validation import has_fit_parameter
 
         settings = self.settings
         widths = [training.inputs.shape[1], *settings.hidden, len(self.classes or training.targets[0])]
@@ -191,20 +192,24 @@ class _Problem:
             batch_size=min(200, max(1, len(targets) // 10)),  # small data needs several steps an epoch
             random_state=np.random.RandomState(settings.seed),  # a plain seed would repeat one order of rows
         )
-        known = {"classes": np.arange(len(self.classes))} if self.classes else {}
+        options = {"classes": np.arange(len(self.classes))} if self.classes else {}
+        if np.ptp(training.weights):
+            if not has_fit_parameter(network, "sample_weight"):
+                raise MissingExtraError(
+                    "A network's rows can have weights from scikit-learn 1.7 on. Upgrade it."
+                )
+            options["sample_weight"] = training.weights
         for epoch in range(1, settings.epochs + 1):
-            _train_epoch(network, training.inputs, targets, sample_weight=training.weights, **known)
+            _train_epoch(network, training.inputs, targets, **options)
             yield {"epoch": epoch}, network
 
     def loss(self, estimator: Any, rows: _FitRows) -> float:
         """Log loss, or RMSE in the target's own units."""
         with np.errstate(all="ignore"):
             if self.classes:
-                total = summed_log_loss(rows.targets, estimator.predict_proba(rows.inputs), rows.weights)
-                return total / float(rows.weights.sum())
+                return log_loss(rows.targets, estimator.predict_proba(rows.inputs), rows.weights)
             predicted = estimator.predict(rows.inputs).reshape(rows.targets.shape)
-            errors = (predicted - rows.targets) * self.target_scale
-            return math.sqrt(np.average(np.square(errors).mean(axis=1), weights=rows.weights))
+            return rmse((predicted - rows.targets) * self.target_scale, rows.weights)
 
     def parts(self, estimator: Any) -> Parts:
         layers = sklearn_parts(estimator).layers

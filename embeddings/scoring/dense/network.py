@@ -1,7 +1,6 @@
 """A dense model's forward pass, in batches on a device."""
 
 import math
-from collections.abc import Callable, Iterator
 from typing import Any, Literal
 
 import numpy as np
@@ -11,7 +10,7 @@ from embeddings._system import require_memory
 from embeddings.errors import DivergenceError, InputError
 from embeddings.io.tables.matrices import finite_rows
 from embeddings.scoring.dense.layers import checked_layers, softmax, softplus
-from embeddings.scoring.dense.metrics import ClassTally, RegressionTally
+from embeddings.scoring.dense.metrics import metrics_of
 from embeddings.scoring.dense.parts import Parts, normalized
 from embeddings.scoring.dense.targets import as_labels, as_targets, class_numbers, counted_rows
 from embeddings.scoring.devices.backends import Device, DeviceArray
@@ -38,38 +37,34 @@ class Network:
         with holding(self.device, "the model's weights"):
             self._uploaded = [tuple(map(self.device.upload, (x.weights, x.bias))) for x in self._layers]
 
-    def score(self, matrix: np.ndarray, wanted: Wanted, batch_size: int | None) -> np.ndarray:
-        empty = self._forward(matrix, slice(0, 0), wanted)
-        shape = (len(matrix), *empty.shape[1:])
+    def score(
+        self, matrix: np.ndarray, wanted: Wanted, batch_size: int | None, rows: np.ndarray | None = None
+    ) -> np.ndarray:
+        """With `rows`, the others are not even read."""
+
+        def work(span: slice) -> np.ndarray:
+            return self._forward(matrix, span if rows is None else rows[span], wanted)
+
+        count, empty = len(matrix if rows is None else rows), work(slice(0, 0))
+        shape = (count, *empty.shape[1:])
         require_memory(empty.itemsize * math.prod(shape), "The result", "Score fewer rows at a time.")
         result = np.empty(shape, empty.dtype)
-        for span, outputs in self._batches(
-            len(matrix), batch_size, lambda s: self._forward(matrix, s, wanted)
-        ):
+        # An activation holds a few arrays of its layer's width at once.
+        row_bytes = 16 * (self.parts.width + max(len(layer.bias) for layer in self._layers))
+        size = batch_rows(self.device, memory_budget(self.device), row_bytes, batch_size)
+        for span, outputs in in_batches(self.device, count, size, work):
             result[span] = outputs
         return result
 
     def evaluate(
         self, matrix: np.ndarray, y: Any, weights: np.ndarray, batch_size: int | None = None
     ) -> dict[str, Any]:
-        """Rows of weight 0 are not even read."""
-        rows, tally, classes = counted_rows(weights), new_tally(self.parts), self.parts.classes
+        rows, classes = counted_rows(weights), self.parts.classes
         if classes is None:
             truth = as_targets(y, len(matrix), rows, width=len(self._layers[-1].bias))
         else:
             truth = class_numbers(as_labels(y, len(matrix), rows), classes.tolist(), rows)
-        batches = self._batches(len(rows), batch_size, lambda s: self._forward(matrix, rows[s], "outputs"))
-        for span, outputs in batches:
-            tally.add(truth[span], outputs, weights[rows[span]])
-        return tally.result()
-
-    def _batches(
-        self, count: int, asked: int | None, work: Callable[[slice], np.ndarray]
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        # An activation holds a few arrays of its layer's width at once.
-        row_bytes = 16 * (self.parts.width + max(len(layer.bias) for layer in self._layers))
-        size = batch_rows(self.device, memory_budget(self.device), row_bytes, asked)
-        return in_batches(self.device, count, size, work)
+        return metrics_of(self.parts, truth, self.score(matrix, "outputs", batch_size, rows), weights[rows])
 
     def _forward(self, matrix: np.ndarray, which: slice | np.ndarray, wanted: Wanted) -> np.ndarray:
         device, parts = self.device, self.parts
@@ -101,9 +96,3 @@ class Network:
             # Each class against the rest, scaled to sum to 1. Logarithms keep that from becoming 0 / 0.
             scores = -softplus(self.device, -scores)
         return softmax(self.device, scores) if self.parts.gives_probabilities else scores
-
-
-def new_tally(parts: Parts) -> ClassTally | RegressionTally:
-    if parts.classes is None:
-        return RegressionTally()
-    return ClassTally(parts.classes.tolist(), parts.gives_probabilities)

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 # A CPU does this many multiply-adds in a fraction of a second: less than it takes to start a GPU.
 _SMALL_JOB = 1e10
 _LEAST_FREE_BYTES = 1 << 28  # with less, a GPU's libraries have no room for their own work
-_NAME = re.compile(r"auto|cpu|torch:cpu|mps|cuda(:[0-9]{1,4})?")
+_NAME = re.compile(r"auto|cpu|torch:cpu|mps|cuda(:0|:[1-9][0-9]{0,3})?")
 
 
 class _NoTorchError(DeviceError, MissingExtraError):
@@ -55,7 +55,11 @@ def _open(name: str, work: float, float64: bool) -> Device:
         raise _NoTorchError(f"{error}. Or use {_on_cpu()}.") from error
     if name == "torch:cpu":
         return TorchDevice(torch, name)
-    gpu = _open_apple(torch) if name == "mps" else _open_cuda(torch, name)
+    gpus = _gpus(torch)
+    if not (gpu := next((each for each in gpus if name in (each.name, each.name.partition(":")[0])), None)):
+        present = ", ".join(sorted(each.name for each in gpus))
+        cause = f"there is only {present}" if gpus else _why_no_gpu(torch, name)
+        raise DeviceError(f"The device {name} is not there: {cause}. Or use {_on_cpu()}.")
     if fault := _fault_of(gpu):
         raise DeviceError(f"The device {gpu.name} cannot be used: {fault}. Use {_on_cpu()}, or another GPU.")
     return gpu
@@ -143,29 +147,12 @@ def _gpus(torch: Any) -> list[Device]:
     return [CudaDevice(torch, f"cuda:{number}") for number in sorted(numbers, key=lambda n: n != current)]
 
 
-def _open_cuda(torch: Any, name: str) -> Device:
-    if not torch.cuda.is_available():
-        mend = (
-            "PyTorch finds no CUDA GPU. Check the driver (nvidia-smi) and CUDA_VISIBLE_DEVICES"
-            if torch.backends.cuda.is_built()
-            else f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build of PyTorch"
-        )
-        raise DeviceError(f"The device {name} is not there: {mend}, or use {_on_cpu()}.")
-    gpus = _gpus(torch)
-    for gpu in gpus:
-        if name == "cuda" or gpu.name == f"cuda:{int(name.removeprefix('cuda:'))}":
-            return gpu
-    present = ", ".join(sorted(gpu.name for gpu in gpus))
-    raise DeviceError(f"The device {name} is not there. Use one of {present}, cpu.")
-
-
-def _open_apple(torch: Any) -> Device:
-    if not torch.backends.mps.is_available():
-        raise DeviceError(
-            f"The device mps is not there: it needs a Mac with an Apple GPU. Use {_on_cpu()}, "
-            "or one that `embeddings info` lists."
-        )
-    return AppleDevice(torch, "mps")
+def _why_no_gpu(torch: Any, name: str) -> str:
+    if name == "mps":
+        return "it needs a Mac with an Apple GPU"
+    if torch.backends.cuda.is_built():
+        return "PyTorch finds no CUDA GPU. Check the driver (nvidia-smi) and CUDA_VISIBLE_DEVICES"
+    return f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build of PyTorch"
 
 
 def _on_cpu() -> str:

@@ -65,8 +65,7 @@ def nearest(
             return _Block(chosen.upload(rows), chosen.upload(scales))
         return _Block(chosen.upload(rows * scales[:, None]), None)
 
-    with holding(chosen, "the search"):
-        return _Search(chosen, len(table), queries, topn, exclude, among, batch_size).run(upload)
+    return _Search(chosen, len(table), queries, topn, exclude, among, batch_size).run(upload)
 
 
 def largest_products(
@@ -74,9 +73,8 @@ def largest_products(
 ) -> Neighbours:
     """As `nearest`, by the inner products of finite float32 rows."""
     chosen = open_device(device, _work(table, queries, among))
-    with holding(chosen, "the search"):
-        search = _Search(chosen, len(table), queries, topn, None, among, None, by_cosine=False)
-        return search.run(lambda part: _Block(chosen.upload(table[part]), None))
+    search = _Search(chosen, len(table), queries, topn, None, among, None, by_cosine=False)
+    return search.run(lambda part: _Block(chosen.upload(table[part]), None))
 
 
 def without_empty_columns(found: Neighbours) -> Neighbours:
@@ -179,13 +177,12 @@ class _Search:
         def best_in(span: slice) -> Neighbours:
             return self._best_in(fetch(span if self.allowed is None else self.allowed[span]), span)
 
-        for _, (new_rows, new_scores) in in_batches(
-            self.device, self.table_rows, self._block_rows(), best_in
-        ):
-            step = max(1, (1 << 20) // self.topn)  # keeps the merge's own arrays small
-            for part in (slice(start, start + step) for start in range(0, len(rows), step)):
-                both = np.hstack([rows[part], new_rows[part]]), np.hstack([scores[part], new_scores[part]])
-                rows[part], scores[part] = _best_first(*both, self.topn)
+        step = max(1, (1 << 20) // self.topn)  # keeps the merge's own arrays small
+        with holding(self.device, "the search"):
+            for _, new in in_batches(self.device, self.table_rows, self._block_rows(), best_in):
+                for part in (slice(start, start + step) for start in range(0, len(rows), step)):
+                    both = np.hstack([rows[part], new[0][part]]), np.hstack([scores[part], new[1][part]])
+                    rows[part], scores[part] = _best_first(*both, self.topn)
         return rows if self.allowed is None else np.append(self.allowed, -1)[rows], scores
 
     def _block_rows(self) -> int:
