@@ -17,7 +17,7 @@ def worker_killed(subject, random, folder, is_total=False):
     """The run finishes by itself, with each document trained on once."""
     subject.options |= {"reproducible": random.random() < 0.5, "replicas": 2}
     with connect("local:2") as client:
-        address, job, expected = _rehearse(subject, random, client)
+        address, job, expected = _trial_run(subject, random, client)
         processes = client.run(os.getpid)
         killer = processes.pop(address)
         victims = [*processes.values(), killer] if is_total else [killer]
@@ -42,7 +42,7 @@ def client_killed(subject, random, folder):
     # This process has Dask's threads by now, so it must not fork.
     spawning = multiprocessing.get_context("spawn")
     with connect("local:2") as client:
-        address, job, expected = _rehearse(subject, random, client)
+        address, job, expected = _trial_run(subject, random, client)
         is_armed = spawning.Event()
         victim = spawning.Process(target=_train, args=(subject, client.scheduler.address, folder, is_armed))
         victim.start()
@@ -63,7 +63,7 @@ CLUSTER_CASES = {
 }
 
 
-def _rehearse(subject, random, client):
+def _trial_run(subject, random, client):
     """Run undisturbed. Returns a worker's address, one of the jobs that it will do, and the model."""
     subject.texts = witnessed_text(random, 300)  # a tiny bin would be one job, with no thread to hook
     address = random.choice(sorted(client.nthreads()))

@@ -10,7 +10,7 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.cases import count_jobs
 from benchmarks.hangs.subjects import bits, witnessed_text
 from benchmarks.hangs.supervisor import FINISHED, Result, WrongCount
-from embeddings.io.tensorfile import read_tensors
+from embeddings.io.model_file import open_kind
 
 _FORKING = multiprocessing.get_context("fork")
 _RECORDED = ("event", "epoch", "words", "documents", "rate", "loss")
@@ -89,7 +89,7 @@ def where_it_stands(folder):
         return "in the middle of a write"
     if not (folder / "checkpoint.emb").exists():
         return "before the first checkpoint"
-    state = read_tensors(folder / "checkpoint.emb").metadata["run"]["state"]
+    state = open_kind(folder / "checkpoint.emb", None).metadata["run"]["state"]
     if state["finished"]:
         return "after the last checkpoint"
     return f"after a checkpoint {'within an epoch' if state['step'] else 'between epochs'}"

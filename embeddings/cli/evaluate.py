@@ -77,7 +77,6 @@ def _names(add: Callable[[argparse.ArgumentParser], None]) -> list[str]:
 
 def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
     from embeddings.io.streams import source_name
-    from embeddings.models.base import Model
 
     corpus = corpus_from_arguments(arguments.last_items, arguments)
     if not isinstance(model := flags.load_tokenizing_model(arguments), Model):

@@ -5,18 +5,19 @@ import contextlib
 import logging
 import os
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import embeddings
-from embeddings.cli.continuing import Untyped, add_continue_arguments, continued_model, held_keywords
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.printing import add_json_argument, check_output, print_json
-from embeddings.cli.train_options import DOCUMENT_MODELS, WORD_MODELS, add_keyword_arguments, model_keywords
+from embeddings.cli.train_options import add_model_arguments, chosen_kind, continued_model, model_keywords
 from embeddings.errors import InputError, NothingLearnedWarning, SettingError
 from embeddings.io.output_guard import MODEL, check_replaceable
 from embeddings.io.streams import plain_suffix
+
+if TYPE_CHECKING:
+    from embeddings.models.base import Model
 
 logger = logging.getLogger(__name__)
 
@@ -28,47 +29,40 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("corpus", nargs="*", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
     add("-o", "--output", metavar="MODEL", required=True, help="where to save the model")
-    add(
-        "--model",
-        choices=(*WORD_MODELS, *DOCUMENT_MODELS),
-        default=Untyped("skipgram"),
-        help="positional gives the best word vectors, and the last two paragraph vectors (skipgram)",
-    )
-    add("--subwords", action="store_true", help="add character n-grams, as fastText does")
     add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; local:N starts N processes here")
-    add_continue_arguments(parser)
     add_json_argument(parser)
-    add_keyword_arguments(parser)
+    add_model_arguments(parser)
     add_corpus_arguments(parser)
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from embeddings.models.inspection import document_vectors
+
     model = continued_model(arguments)
-    keywords = model_keywords(arguments, {} if model is None else held_keywords(model))
-    comment = keywords.pop("comment", None)  # FastText's constructor has none, as in gensim
-    word_model = "FastText" if arguments.subwords else "Word2Vec"
-    word_model = "PositionalCBOW" if arguments.model == "positional" else word_model
-    name = "Doc2Vec" if arguments.model in DOCUMENT_MODELS else word_model
+    kind = chosen_kind(arguments)
+    keywords = model_keywords(arguments, kind, model)
     source = _open_source(arguments, keywords)
     _check_output(arguments, keywords, source)
-    kind = getattr(embeddings, name)
+    make = kind.model_class()
     with contextlib.ExitStack() as stack:
         if arguments.scheduler is not None:
             from embeddings.training.cluster.connection import connect
 
             if model is None:  # a bad setting should not have to wait for a cluster to start
-                kind(**{key: value for key, value in keywords.items() if key not in ("replicas", "rounds")})
+                make(**{key: value for key, value in keywords.items() if key not in ("replicas", "rounds")})
             keywords["client"] = stack.enter_context(connect(arguments.scheduler))
         with _saying_how_to_resume(keywords):
-            model = _train(kind, source, keywords) if model is None else _update(model, source, keywords)
-        if comment is not None:
-            model.comment = comment
+            if model is None:
+                model = _train(make, source, keywords)
+            else:  # a quiet night teaches nothing, and its counts are still worth saving
+                model.update(source, **keywords)
         model.save(arguments.output)  # before a cluster is closed, which can fail
-    sizes = {"words": len(model.wv), **({"tags": len(model.dv)} if hasattr(model, "dv") else {})}
+    tags = document_vectors(model)
+    sizes = {"words": len(model.wv)} | ({} if tags is None else {"tags": len(tags)})
     counted = " and ".join(f"{count:,} {what}" for what, count in sizes.items())
     logger.info("Saved %s by %d dimensions to %s.", counted, model.vector_size, arguments.output)
     if arguments.json:
-        print_json({"kind": name, "vector_size": model.vector_size, **sizes, "history": model.history})
+        print_json({"kind": kind.name, "vector_size": model.vector_size, **sizes, "history": model.history})
 
 
 @contextlib.contextmanager
@@ -81,10 +75,10 @@ def _saying_how_to_resume(keywords: dict[str, Any]) -> Iterator[None]:
         raise
 
 
-def _train(kind: Any, source: Any, keywords: dict[str, Any]) -> Any:
+def _train(make: Callable[..., "Model"], source: Any, keywords: dict[str, Any]) -> "Model":
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NothingLearnedWarning)  # here that is the error below
-        model = kind(source, **keywords)
+        model = make(source, **keywords)
     if all(entry["loss"] is None for entry in model.history):
         raise InputError(
             f"Nothing was learned: of the corpus's {model.corpus_total_words:,} words, too few were kept to "
@@ -93,19 +87,9 @@ def _train(kind: Any, source: Any, keywords: dict[str, Any]) -> Any:
     return model
 
 
-def _update(model: Any, source: Any, keywords: dict[str, Any]) -> Any:
-    model.update(source, **keywords)  # a quiet night teaches nothing, and its counts are still worth saving
-    return model
-
-
 def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any:
-    from embeddings.corpus.encoder import is_one_shot
-
     if arguments.corpus:
-        corpus = corpus_from_arguments(arguments.corpus, arguments)
-        if keywords.get("reread") and is_one_shot(corpus):
-            raise SettingError("--reread needs files. A pipe can be read only once.")
-        return corpus
+        return corpus_from_arguments(arguments.corpus, arguments)
     if not (keywords.get("resume") and "checkpoint" in keywords):
         raise SettingError("Name the CORPUS to train on: files, folders, or - for standard input.")
     if not _checkpoint_files(keywords)[1].exists():
@@ -120,7 +104,7 @@ def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any
 
 
 def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], source: Any) -> None:
-    from embeddings.corpus.encoder import files_of
+    from embeddings.corpus.inputs import files_of
 
     output, checkpoint = Path(os.path.realpath(arguments.output)), keywords.get("checkpoint")
     folder = None if checkpoint is None else Path(os.path.realpath(checkpoint))

@@ -1,29 +1,21 @@
-"""The flags of `embeddings train` that become a model's keywords, and which model takes which."""
+"""The flags of `embeddings train` that choose a kind of model and become its keywords."""
 
 import argparse
 import contextlib
 import re
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
 
+from embeddings.cli import flags
 from embeddings.cli.corpus_options import read_word_list
 from embeddings.errors import InputError, SettingError
+from embeddings.models.kinds import KINDS, Kind
+from embeddings.models.settings import FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS, START, TRAINS_WORDS, Need
 
-WORD_MODELS, DOCUMENT_MODELS = ("skipgram", "cbow", "positional"), ("dbow", "dm")
-_SWITCH: dict[str, Any] = {"action": argparse.BooleanOptionalAction}
-_FLAG: dict[str, Any] = {"action": "store_true"}
-_COUNT: dict[str, Any] = {"type": int, "metavar": "N"}
+if TYPE_CHECKING:
+    from embeddings.models.base import Model
 
-
-def _number(metavar: str) -> dict[str, Any]:
-    return {"type": float, "metavar": metavar}
-
-
-def _or_none(convert: Callable[[str], Any], *spellings: str) -> Callable[[str], Any]:
-    def number(text: str) -> Any:  # argparse shows this name for a value that it cannot convert
-        return None if text.lower() in spellings else convert(text)
-
-    return number
+_USUAL_MODEL = "skipgram"
 
 
 def _label_and_chance(text: str) -> tuple[str, float]:
@@ -34,166 +26,146 @@ def _label_and_chance(text: str) -> tuple[str, float]:
     raise argparse.ArgumentTypeError(f"write a label and a probability, as in spam=0.1, not {text!r}")
 
 
-# By group, each keyword's help and the way to parse it. Defaults are left to the models.
-_KEYWORDS: dict[str, dict[str, tuple[str, dict[str, Any]]]] = {
-    "the model": {
-        "effort": (
-            "positional: chooses the epochs, negatives, rate, sample and start for the corpus (full)",
-            {"choices": ("quick", "full")},
-        ),
-        "vector_size": ("dimensions (100)", _COUNT),
-        "window": (
-            "words on each side (5; positional 8); 'none' for the sentence; dbow needs --dbow-words",
-            {"type": _or_none(int, "none", "all"), "metavar": "N"},
-        ),
-        "shrink_windows": ("draw each window's width at random (on)", _SWITCH),
-        "negative": ("noise words for each example (5); 0 for --hs alone", _COUNT),
-        "ns_exponent": ("of the noise distribution (0.75; positional 0.6; for a log 0)", _number("POWER")),
-        "hs": ("hierarchical softmax (off)", _SWITCH),
-        "cbow_mean": ("cbow: average the context, rather than sum it (on)", _SWITCH),
-        "dm_mean": ("dm: average the context, rather than sum it (on)", _SWITCH),
-        "dm_concat": ("dm: concatenate the context (off)", _SWITCH),
-        "dm_tag_count": ("tags on each document, with --dm-concat (1)", _COUNT),
-        "dbow_words": ("dbow: train word vectors too (off)", _SWITCH),
-        "min_n": ("the shortest n-gram of --subwords (3)", _COUNT),
-        "max_n": ("the longest (6)", _COUNT),
-        "bucket": ("rows that the n-grams are hashed into (2000000)", _COUNT),
-        "start": ("positional: input rows begin within this of zero", _number("RANGE")),
-        "row_rates": ("give each word a rate that falls with its count", _FLAG),
-        "comment": ("a note to store with the model", {"metavar": "TEXT"}),
-    },
-    "the vocabulary": {
-        "min_count": ("cut rarer words (5)", _COUNT),
-        "max_final_vocab": ("raise the minimum count until N words are left", _COUNT),
-        "max_vocab_size": ("count in bounded memory, keeping N words", _COUNT),
-        "max_waiting_words": ("keep the counts of N rarer words, for --continue", _COUNT),
-        "keep_words": ("never cut these: a word a line, as the pipeline spells it", {"metavar": "FILE"}),
-        "sorted_vocab": ("order the words by frequency (on)", _SWITCH),
-    },
-    "the run": {
-        "epochs": ("passes over the corpus (5; 10 for dbow and dm; for a log 20)", _COUNT),
-        "alpha": (
-            "the first learning rate (0.025); --continue lowers it for well-known words, unless it is given",
-            _number("RATE"),
-        ),
-        "min_alpha": ("the last (0.0001)", _number("RATE")),
-        "schedule": ("from one to the other (linear)", {"choices": ("linear", "cosine", "constant")}),
-        "warmup": ("of the run, over which the rate rises from zero (0)", _number("SHARE")),
-        "sample": (
-            "thin out words more frequent than this (0.001; for a log 0, which keeps all)",
-            _number("SHARE"),
-        ),
-        "label_sample": (
-            "train on this tag's documents with this probability; may be repeated",
-            {"type": _label_and_chance, "action": "append", "metavar": "LABEL=CHANCE"},
-        ),
-        "seed": ("of all random choices (1)", _COUNT),
-        "workers": ("threads (every core)", _COUNT),
-        "reread": ("read the corpus anew for each epoch", _FLAG),
-        "progress": ("a bar on a terminal, and log lines elsewhere (on)", _SWITCH),
-        "stall_timeout": (
-            "fail when a worker makes no progress for so long (120); 'none' never fails",
-            {"type": _or_none(float, "none"), "metavar": "SECONDS"},
-        ),
-    },
-    "the starting point": {
-        "pretrained": ("start the words from this model or vector file", {"metavar": "FILE"}),
-        "freeze": (
-            "leave this table, or the pretrained words, as they start; may be repeated",
-            {"choices": ("words", "outputs", "documents", "ngrams", "pretrained"), "action": "append"},
-        ),
-        "freeze_words": ("leave these words as they start, a word a line", {"metavar": "FILE"}),
-    },
-    "scoring while training": {
-        "validation": (
-            "analogies, word pairs or held-out text; or last-items[@N][+repeats], held out for a hit rate",
-            {"metavar": "FILE"},
-        ),
-        "validate_every": ("between scores (1); may be a fraction", _number("EPOCHS")),
-        "validation_duty": ("the most of the time that scoring may take (0.1)", _number("SHARE")),
-        "patience": ("stop after N scores without gain, and keep the best model", _COUNT),
-        "tolerance": ("the least gain that counts (0)", _number("GAIN")),
-        "device": ("where to score: auto (the default), cpu, cuda[:N], mps or torch:cpu", {}),
-    },
-    "surviving a kill": {
-        "checkpoint": ("keep the run's state here, also on Ctrl-C and SIGTERM", {"metavar": "DIR"}),
-        "checkpoint_every": ("between checkpoints (600)", _number("SECONDS")),
-        "resume": ("go on from the checkpoint, if there is one; another corpus or setting is refused", _FLAG),
-    },
-    "replicas": {
-        "reproducible": ("the same seed and replicas give the same bits", _FLAG),
-        "replicas": ("copies that train apart, with --reproducible or --scheduler (one a worker)", _COUNT),
-        "rounds": ("merges of the replicas in each epoch (chosen for you)", _COUNT),
-    },
-}
+# Flags that gather a keyword's value from several uses.
+_REPEATED: dict[str, dict[str, Any]] = {"label_sample": {"type": _label_and_chance}, "freeze": {}}
 
 
-def add_keyword_arguments(parser: argparse.ArgumentParser) -> None:
-    for title, keywords in _KEYWORDS.items():
-        group = parser.add_argument_group(title)
-        for name, (described, how) in keywords.items():
-            group.add_argument(_flag(name), help=described, default=argparse.SUPPRESS, **how)
+def add_model_arguments(parser: argparse.ArgumentParser) -> None:
+    plain = [kind for kind in KINDS.values() if not kind.has_subwords]
+    described = "; ".join(f"{' or '.join(kind.variants)} for {kind.summary}" for kind in plain)
+    parser.add_argument("--model", choices=_variants(KINDS.values()), help=f"{described} ({_USUAL_MODEL})")
+    parser.add_argument("--subwords", action="store_true", help="add character n-grams, as fastText does")
+    _add_continue_arguments(parser)
+    groups = {title: parser.add_argument_group(title) for title in GROUPS}
+    for name, row in SETTINGS.items():
+        if row.group is not None:
+            how: dict[str, Any] = {
+                "type": row.type.parse,
+                "metavar": row.type.metavar,
+                "choices": row.type.choices,
+            }
+            if row.type.parse is bool:
+                how = {"action": argparse.BooleanOptionalAction}
+            elif name in _REPEATED:
+                how |= {"action": "append", **_REPEATED[name]}
+            groups[row.group].add_argument(_flag(name), help=_help(name), default=argparse.SUPPRESS, **how)
+    groups[START].add_argument(
+        "--freeze-words", metavar="FILE", help="leave these words as they start, a word a line"
+    )
 
 
-def model_keywords(arguments: argparse.Namespace, held: dict[str, Any]) -> dict[str, Any]:
-    """What the flags give the model, beside what it has `held`. A flag that it would not use is refused."""
-    keywords = {name for group in _KEYWORDS.values() for name in group}
-    given = {name: value for name, value in vars(arguments).items() if name in keywords}
-    _refuse_unused(arguments, given, held | given)
+def continued_model(arguments: argparse.Namespace) -> "Model | None":
+    """None without --continue. --model and --subwords become what holds, whether or not they were typed."""
+    from embeddings.models.inspection import kind_of, variant_of
+
+    if (path := arguments.continued) is None:
+        _add_continue_arguments(own := argparse.ArgumentParser())
+        for name, default in vars(own.parse_args([])).items():
+            if getattr(arguments, name) != default:
+                raise SettingError(f"{_flag(name)} applies only with --continue. Leave it out.")
+        arguments.model = arguments.model or _USUAL_MODEL
+        return None
+    model = flags.load_tokenizing_model(argparse.Namespace(**vars(arguments) | {"model": path}))
+    if (kind := kind_of(model)) is None:
+        raise InputError(
+            f"{path} holds a {type(model).__name__}, and --continue needs a whole model. "
+            "To start a new model from vectors, give --pretrained."
+        )
+    variant = variant_of(model)
+    if arguments.model not in (None, variant) or arguments.subwords > kind.has_subwords:
+        raise SettingError(
+            f"{path} was trained with --model {variant}{' --subwords' * kind.has_subwords}, which cannot "
+            "change. Leave out --model and --subwords, or train a new model."
+        )
+    arguments.model, arguments.subwords = variant, kind.has_subwords
+    return model
+
+
+def chosen_kind(arguments: argparse.Namespace) -> Kind:
+    fitting = [kind for kind in KINDS.values() if kind.has_subwords == arguments.subwords]
+    for kind in fitting:
+        if arguments.model in kind.variants:
+            return kind
+    raise _useless("--subwords", _any_model(fitting))
+
+
+def model_keywords(arguments: argparse.Namespace, kind: Kind, continued: "Model | None") -> dict[str, Any]:
+    """What the flags give the model. It checks the values; here a flag that it would not use is refused."""
+    given = {name: value for name, value in vars(arguments).items() if name in SETTINGS}
+    held = {} if continued is None else _held_by(continued)
+    _refuse_useless(arguments, kind, given, held | given | {"model": arguments.model})
     integers = arguments.integers or held.get("integers", False)
-    if arguments.model in DOCUMENT_MODELS:
-        given["dm"] = int(arguments.model == "dm")
-    elif arguments.model != "positional":
-        given["sg"] = int(arguments.model == "skipgram")
     if "keep_words" in given:
         given["keep_words"] = _listed_words(given["keep_words"], integers)
     if "label_sample" in given:
         given["label_sample"] = dict(given["label_sample"])
-    if given.keys() & {"freeze", "freeze_words"}:
-        given["freeze"] = _frozen(given.get("freeze", []), given.pop("freeze_words", None), integers)
-    return given
+    if "freeze" in given or arguments.freeze_words is not None:
+        given["freeze"] = _frozen(given.get("freeze", []), arguments.freeze_words, integers)
+    return given | dict(kind.variants[arguments.model])
 
 
-def _refuse_unused(arguments: argparse.Namespace, given: dict[str, Any], has: dict[str, Any]) -> None:
-    model, concatenates = arguments.model, has.get("dm_concat")
-    trains_words = model != "dbow" or has.get("dbow_words")
-    words = "word vectors, which --model dbow trains only with --dbow-words"
-    needs = [
-        ("subwords", model in ("skipgram", "cbow"), "--model skipgram or cbow"),
-        ("effort start", model == "positional", "--model positional"),
-        ("hs shrink_windows", model != "positional", "another --model than positional"),
-        ("min_n max_n bucket freeze_ngrams", arguments.subwords, "--subwords"),
-        ("cbow_mean", model == "cbow", "--model cbow"),
-        ("dm_mean dm_concat dm_tag_count", model == "dm", "--model dm"),
-        ("dbow_words", model == "dbow", "--model dbow"),
-        ("freeze_documents", model in DOCUMENT_MODELS, "--model dbow or dm"),
-        ("dm_tag_count", concatenates, "--dm-concat"),
-        ("dm_mean shrink_windows", not concatenates, "a model without --dm-concat"),
-        ("window shrink_windows pretrained freeze_words", trains_words, words),
-        ("shrink_windows", has.get("window", 1) is not None, "a --window that is a number"),
-        ("ns_exponent", has.get("negative") != 0, "--negative above 0"),
-        ("min_alpha", has.get("schedule") != "constant", "a --schedule that is not constant"),
-        (
-            "tags",
-            model in DOCUMENT_MODELS or "label_sample" in has,
-            "--model dbow or dm, or --label-sample",
-        ),
-        ("freeze_pretrained", "pretrained" in has, "--pretrained"),
-        (
-            "device",
-            "validation" in given or given.get("device") in ("auto", "cpu"),
-            "--validation: training itself runs on the CPU",
-        ),
+def _add_continue_arguments(parser: argparse.ArgumentParser) -> None:
+    described = "add the corpus's words to this model, and train on; its settings are the defaults"
+    flags.add_model_argument(parser, "--continue", dest="continued", help=described)
+    flags.add_supply_argument(parser)
+
+
+def _help(name: str) -> str:
+    row, takers = SETTINGS[name], _variants(kind for kind in KINDS.values() if kind.takes(name))
+    defaults = [] if row.default in (None, (), {}) else [str(row.default).removesuffix(".0")]
+    if row.type.parse is bool and defaults:
+        defaults = ["on" if row.default else "off"]
+    defaults += [
+        f"{' and '.join(k.variants)} {k.defaults[name]}" for k in KINDS.values() if name in k.defaults
     ]
-    typed = {name: _flag(name if value is not False else f"no_{name}") for name, value in given.items()}
-    typed |= {name: _flag(name) for name in ("subwords", "tags") if getattr(arguments, name)}
-    typed |= {f"freeze_{table}": f"--freeze {table}" for table in given.get("freeze", ())}
-    for names, is_met, needed in needs:
-        for name in names.split():
-            if name in typed and not is_met:
-                raise SettingError(
-                    f"{typed[name]} does not apply here, since it needs {needed}. Leave it out."
-                )
+    if name in FOR_RECOMMENDING:
+        defaults.append(f"for a log {FOR_RECOMMENDING[name]:g}")
+    text = f"{takers[0]}: {row.help}" if len(takers) == 1 else row.help
+    text += "; may be repeated" if name in _REPEATED else ""
+    return f"{text} ({'; '.join(defaults)})" if defaults else text
+
+
+def _held_by(model: "Model") -> dict[str, Any]:
+    """What a model has already, of all that decides whether a flag applies."""
+    from embeddings.models.inspection import settings_as_data
+
+    return settings_as_data(model) | {"integers": all(isinstance(key, int) for key in model.wv.index_to_key)}
+
+
+def _refuse_useless(
+    arguments: argparse.Namespace, kind: Kind, given: Mapping[str, Any], has: Mapping[str, Any]
+) -> None:
+    needs = []
+    for name, value in given.items():
+        needs += [(_flag(f"no_{name}" if value is False else name), need) for need in _needs(name, kind)]
+    if arguments.freeze_words is not None or "words" in given.get("freeze", ()):
+        needs.append(("--freeze-words" if arguments.freeze_words else "--freeze words", TRAINS_WORDS))
+    if arguments.tags and not kind.has_tags:
+        tagged = _any_model(each for each in KINDS.values() if each.has_tags)
+        needs.append(("--tags", Need(lambda has: has.get("label_sample"), f"{tagged}, or --label-sample")))
+    for flag, need in needs:
+        if not need.is_met(has):
+            raise _useless(flag, need.flags)
+
+
+def _needs(name: str, kind: Kind) -> tuple[Need, ...]:
+    if name in OPTIONS or kind.takes(name):
+        return SETTINGS[name].needs
+    takers = [each for each in KINDS.values() if each.takes(name)]
+    wanted = "--subwords" if all(each.has_subwords for each in takers) else _any_model(takers)
+    return (*SETTINGS[name].needs, Need(lambda _: False, wanted))
+
+
+def _useless(flag: str, wanted: str) -> SettingError:
+    return SettingError(f"{flag} does not apply here, since it needs {wanted}. Leave it out.")
+
+
+def _variants(kinds: Iterable[Kind]) -> list[str]:
+    return list(dict.fromkeys(name for kind in kinds for name in kind.variants))
+
+
+def _any_model(kinds: Iterable[Kind]) -> str:
+    return "--model " + " or ".join(_variants(kinds))
 
 
 def _frozen(tables: list[str], word_file: str | None, integers: bool) -> dict[str, Any]:

@@ -17,14 +17,15 @@ from embeddings.io.vector_files.lookahead import open_vectors
 from embeddings.io.vector_files.vector_table import KeyCodec, cut_short
 from embeddings.models.fasttext import FastText
 from embeddings.models.settings import Settings
-from embeddings.models.state import ModelState, state_of
-from embeddings.training.recipe import LONGEST_BASKET
+from embeddings.models.window_state import WindowState, window_state_of
 from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, Tables, check_tables
-from embeddings.training.tree import build_tree
-from embeddings.vectors.access import subword_settings, verify
+from embeddings.training.windows.recipe import LONGEST_BASKET
+from embeddings.training.windows.tree import build_tree
 from embeddings.vectors.exporting import write_pipeline_beside
-from embeddings.vectors.open_vectors import as_vectors
-from embeddings.vectors.subwords import FastTextKeyedVectors
+from embeddings.vectors.keyed import FastTextKeyedVectors
+from embeddings.vectors.opening import as_vectors
+from embeddings.vectors.storage import storage_of
+from embeddings.vectors.subword_storage import SubwordStorage
 
 _LARGEST_SETTING = 2**31 - 1
 
@@ -63,9 +64,9 @@ def save_facebook_model(
             f"fastText's format holds a FastText model, not a {type(model).__name__}. "
             "For other vectors, use wv.save_word2vec_format()."
         )
-    state, own = state_of(model).followed(), Settings.of(model)
+    state, own = window_state_of(model).followed(), Settings.of(model)
     state.require_usable()
-    verify(model.wv)
+    storage_of(model.wv).verify()
     vectors, counts = model.wv, state.counts()
     tables = state.tables(state.recipe(own).architecture)
     check_tables(tables)
@@ -97,7 +98,7 @@ def save_facebook_model(
 
 def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) -> None:
     """Another program finds a word's n-grams by hashing its bytes, which must be those that were trained."""
-    trained = (subword_settings(vectors) or {})["encoding"]
+    trained = SubwordStorage(vectors).subword_settings()["encoding"]
     is_recoded = vectors.bucket and encoding != trained
     for word in vectors.key_to_index:
         if not isinstance(word, str) or "\0" in word:
@@ -135,7 +136,7 @@ def as_model(stored: FastTextFile, encoding: str, name: str) -> FastText:
         raise cut_short(name, f"its settings make no sense ({error})") from None
     model.wv = as_vectors(stored, encoding, name)
     if has_tree:
-        model.syn1, state_of(model).tree = _mirrored(outputs), build_tree(stored.counts)
+        model.syn1, window_state_of(model).tree = _mirrored(outputs), build_tree(stored.counts)
     if model.negative:
         model.syn1neg = np.zeros_like(outputs) if has_tree else outputs
     model.corpus_total_words, model.effective_min_count = stored.token_count, model.min_count
@@ -148,7 +149,7 @@ def _mirrored(nodes: np.ndarray) -> np.ndarray:
     return np.concatenate([-nodes[:-1][::-1], nodes[-1:]])  # a tree has one node fewer than it has words
 
 
-def _stored_nodes(state: ModelState, tables: Tables) -> np.ndarray:
+def _stored_nodes(state: WindowState, tables: Tables) -> np.ndarray:
     """The file holds one output table and no tree: a reader builds that from the counts."""
     nodes, fits = tables[NODES], all(map(np.array_equal, state.tree or (), build_tree(state.counts())))
     lost = ["syn1neg"] * bool(np.any(tables.get(OUTPUTS, 0))) + ["syn1"] * (not fits)

@@ -6,24 +6,23 @@ from typing import Any
 import numpy as np
 
 from embeddings._extras import require
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
 from embeddings._public import public
-from embeddings.corpus.phrases.counts import counts_to_dict
 from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
 from embeddings.corpus.phrases.scores import BUILT_IN
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.interop.facebook import check_spellings
-from embeddings.interop.gensim_names import CARRIED, KINDS, NULL_WORD, SCORERS, model_settings
+from embeddings.interop.gensim_names import CARRIED, GENSIM_CLASSES, NULL_WORD, SCORERS, model_settings
 from embeddings.io.stored_objects import events_as_data
 from embeddings.models.base import Model
-from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.settings import Settings
-from embeddings.models.state import COUNTERS, state_of
+from embeddings.models.state import COUNTERS
+from embeddings.models.window_state import window_state_of
 from embeddings.training.tables import PADDING
-from embeddings.training.tree import Tree
-from embeddings.vectors.access import readable, readable_table, stored_arrays, untrained, verify
-from embeddings.vectors.keyed import KeyedVectors
-from embeddings.vectors.subwords import END_OF_SENTENCE, FastTextKeyedVectors
+from embeddings.training.windows.tree import Tree
+from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors
+from embeddings.vectors.storage import storage_of
+from embeddings.vectors.subword_storage import END_OF_SENTENCE
 
 logger = logging.getLogger(__name__)
 
@@ -45,24 +44,22 @@ def to_gensim(source: Any) -> Any:
     if isinstance(source, KeyedVectors):
         return _fill(models.KeyedVectors(source.vector_size), source)
     raise WrongTypeError(
-        f"to_gensim takes this package's {', '.join(KINDS)}, "
+        f"to_gensim takes this package's {', '.join(GENSIM_CLASSES)}, "
         f"not {type(source).__module__}.{type(source).__name__}."
     )
 
 
 def _fill(theirs: Any, ours: KeyedVectors) -> Any:
     """Integer keys go into key_to_index too. gensim looks there first, so gaps among tags need no rows."""
-    verify(ours)
-    table = readable_table(ours)
+    storage = storage_of(ours)
+    storage.verify()
+    table = storage.table()
     theirs.index_to_key, theirs.key_to_index = ours.index_to_key[: len(table)], dict(ours.key_to_index)
     theirs.next_index = len(table)
     theirs.expandos = {name: np.array(values[: len(table)]) for name, values in ours.expandos.items()}
-    for name in stored_arrays(ours):
-        setattr(
-            theirs,
-            name,
-            np.array(table if name == "vectors" else readable(ours, name), np.float32, order="C"),
-        )
+    for name in storage.ARRAYS:
+        array = table if name == "vectors" else storage.array(name)
+        setattr(theirs, name, np.array(array, np.float32, order="C"))
     if isinstance(ours, FastTextKeyedVectors):
         check_spellings(ours, "utf-8", "gensim")
         theirs.recalc_char_ngram_buckets()
@@ -71,21 +68,24 @@ def _fill(theirs: Any, ours: KeyedVectors) -> Any:
             theirs.vectors_vocab[row] = table[row] * (len(ngrams) + 1) - ngrams.sum(axis=0)
     theirs.lifecycle_events = events_as_data(ours)
     setattr(
-        theirs, CARRIED, {"pipeline": ours.pipeline and ours.pipeline.to_data(), "untrained": untrained(ours)}
+        theirs,
+        CARRIED,
+        {"pipeline": ours.pipeline and ours.pipeline.to_data(), "untrained": storage.untrained},
     )
     return theirs
 
 
 def _model(models: Any, ours: Model) -> Any:
-    state, settings = state_of(ours).followed(), Settings.of(ours)
-    if state.kind.name not in KINDS:
+    state, settings = window_state_of(ours).followed(), Settings.of(ours)
+    if state.kind.name not in GENSIM_CLASSES:
         raise WrongTypeError(
             f"gensim has no {state.kind.name}, but it can hold the vectors: "
             + advice("use to_gensim(model.wv).", "export them with --format word2vec.")
         )
     if ours.window is None:
         raise SettingError(
-            "gensim has no window=None. Set model.window to the longest sentence's length first."
+            f"gensim has no {setting('window', None)}. Set model.window to the longest sentence's length "
+            "first."
         )
     theirs = getattr(models, state.kind.name)(**model_settings(state.kind.name, ours))
     vars(theirs).update({name: getattr(ours, name) for name in COUNTERS})
@@ -96,9 +96,8 @@ def _model(models: Any, ours: Model) -> Any:
         return theirs
     recipe = state.recipe(settings)
     tables, frozen = state.tables(recipe.architecture), state.frozen_rows(recipe.architecture)
-    _fill(theirs.wv, ours.wv)
-    if isinstance(ours, Doc2Vec):
-        _fill(theirs.dv, ours.dv)
+    for name, vectors in state.vectors().items():
+        _fill(getattr(theirs, name), vectors)
     theirs.wv.expandos["sample_int"] = recipe.keep_chances.astype(np.uint32)
     if recipe.tree is not None:
         theirs.wv.expandos |= _paths(recipe.tree)
@@ -157,7 +156,7 @@ def _phrases(models: Any, ours: Phrases | FrozenPhrases) -> Any:
         frozen = theirs.freeze()
         frozen.phrasegrams = dict(ours.phrasegrams)
         return frozen
-    theirs.vocab = counts_to_dict(ours.vocab)
+    theirs.vocab = ours.vocab.to_dict()
     for name in ("max_vocab_size", "min_reduce", "corpus_word_count"):
         setattr(theirs, name, getattr(ours, name))
     return theirs

@@ -8,29 +8,29 @@ import numpy as np
 
 from embeddings._extras import require
 from embeddings._public import public
-from embeddings.corpus.phrases.counts import counts_from_dict
+from embeddings.corpus.phrases.counts import PhraseCounts
 from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
 from embeddings.errors import FormatError, InputError, MissingFileError, WrongTypeError, without_secrets
-from embeddings.interop.gensim_names import CARRIED, KINDS, NULL_WORD, SCORERS, model_settings
+from embeddings.interop.gensim_names import CARRIED, GENSIM_CLASSES, NULL_WORD, SCORERS, model_settings
 from embeddings.io.remote import clean_error, clean_logs
 from embeddings.io.streams import is_local_file, source_name
 from embeddings.io.vector_files.detection import detect_format
 from embeddings.io.vector_files.lookahead import open_vectors
 from embeddings.io.vector_files.vector_table import VectorTable, distinct
-from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
-from embeddings.models.fasttext import FastText
-from embeddings.models.state import COUNTERS, state_of
-from embeddings.models.word2vec import Word2Vec
+from embeddings.models.kinds import KINDS
+from embeddings.models.state import COUNTERS
+from embeddings.models.window_model import WindowModel
+from embeddings.models.window_state import window_state_of
 from embeddings.text import Pipeline
-from embeddings.training.tree import Tree
-from embeddings.vectors.access import RANDOM_WORDS, arrays_by_key, mark_untrained, set_keys
-from embeddings.vectors.keyed import KeyedVectors
-from embeddings.vectors.store import plain_key
-from embeddings.vectors.subwords import FastTextKeyedVectors, absorb_end_of_sentence_ngrams
+from embeddings.training.tables import PADDING_TABLE
+from embeddings.training.windows.tree import Tree
+from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors
+from embeddings.vectors.spelling import plain_key
+from embeddings.vectors.storage import RANDOM_WORDS, storage_of
+from embeddings.vectors.subword_storage import SubwordStorage
 
 _Take = Callable[..., np.ndarray]  # copies an array, unless nobody else has it
-_MODELS: dict[str, Any] = {"Word2Vec": Word2Vec, "Doc2Vec": Doc2Vec, "FastText": FastText}
 _TRAINING_ATTRIBUTES = ("sample_int", "code", "point")
 
 
@@ -46,10 +46,10 @@ def from_gensim(source: Any) -> Any:
         source, take = _unpickled(gensim, os.fspath(source)), np.asarray
     if isinstance(source, gensim.models.Phrases | gensim.models.phrases.FrozenPhrases):
         return _phrases(gensim, source)
-    kind = next((kind for kind in KINDS if isinstance(source, getattr(gensim.models, kind))), None)
+    kind = next((kind for kind in GENSIM_CLASSES if isinstance(source, getattr(gensim.models, kind))), None)
     if kind is None:
         raise WrongTypeError(
-            f"from_gensim takes gensim's {', '.join(KINDS)} or the path of one, "
+            f"from_gensim takes gensim's {', '.join(GENSIM_CLASSES)} or the path of one, "
             f"not {type(source).__module__}.{type(source).__name__}."
         )
     return _vectors(source, take) if kind == "KeyedVectors" else _model(kind, source, take)
@@ -95,26 +95,26 @@ def _vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedVecto
         return take(array) if is_whole else array[found]
 
     ours: KeyedVectors
-    if hasattr(theirs, "vectors_ngrams"):
+    if isinstance(theirs, require("gensim.models.fasttext", "gensim", "from_gensim").FastTextKeyedVectors):
         ours = FastTextKeyedVectors(theirs.vector_size, theirs.min_n, theirs.max_n, theirs.bucket)
         for name in ("vectors_ngrams", "vectors_ngrams_lockf"):
             if getattr(theirs, name, None) is not None:
                 setattr(ours, name, take(getattr(theirs, name), np.float32))
     else:
         ours = KeyedVectors(theirs.vector_size)
-    set_keys(ours, plain)
-    for name in arrays_by_key(ours):
+    storage_of(ours).set_keys(plain)
+    for name in storage_of(ours).ARRAYS_BY_KEY:
         if getattr(theirs, name, None) is not None:
             setattr(ours, name, by_key(getattr(theirs, name)))
     for name, values in theirs.expandos.items():
         if name not in _TRAINING_ATTRIBUTES and len(values) == len(keys):
             ours.expandos[name] = by_key(values)
     if isinstance(ours, FastTextKeyedVectors):
-        absorb_end_of_sentence_ngrams(ours)
+        SubwordStorage(ours).absorb_end_of_sentence_ngrams()
     ours.lifecycle_events = _events(theirs)
     if notes := getattr(theirs, CARRIED, None):
         ours.pipeline = notes["pipeline"] and Pipeline.from_data(notes["pipeline"])
-        mark_untrained(ours, notes["untrained"])
+        storage_of(ours).mark_untrained(notes["untrained"])
     return ours
 
 
@@ -126,12 +126,12 @@ def _events(theirs: Any) -> list[dict[str, Any]]:
     ]
 
 
-def blank_model(kind: str, theirs: Any) -> Model:
+def blank_model(kind: str, theirs: Any) -> WindowModel:
     """Our model with the settings of gensim's, and no words."""
-    return _MODELS[kind](**model_settings(kind, theirs))
+    return KINDS[kind].model_class()(**model_settings(kind, theirs))
 
 
-def _model(kind: str, theirs: Any, take: _Take) -> Model:
+def _model(kind: str, theirs: Any, take: _Take) -> WindowModel:
     model = blank_model(kind, theirs)
     null = theirs.wv.key_to_index.get(NULL_WORD) if getattr(theirs, "null_word", 0) else None
     model.wv = words = _vectors(theirs.wv, take, None if null is None else NULL_WORD)
@@ -140,15 +140,15 @@ def _model(kind: str, theirs: Any, take: _Take) -> Model:
         # gensim's intersect_word2vec_format needs a lock for each word, which shows that some were loaded.
         is_filled = hasattr(theirs.wv, CARRIED) or len(words.vectors_lockf) > 1
         if model.dbow and not (model.dbow_words or is_filled):
-            mark_untrained(words, RANDOM_WORDS)
-    state = state_of(model)
+            storage_of(words).mark_untrained(RANDOM_WORDS)
+    state = window_state_of(model)
     vars(state).update({name: getattr(theirs, name, None) or getattr(model, name) for name in COUNTERS})
     model.lifecycle_events = _events(theirs)
     if not len(model.wv):
         return model
     rows = [theirs.wv.key_to_index[key] for key in model.wv.index_to_key]
     if null is not None:
-        state.padding = np.array(theirs.wv.vectors[null : null + 1])
+        state.hold(PADDING_TABLE, np.array(theirs.wv.vectors[null : null + 1]))
     if model.negative and getattr(theirs, "syn1neg", None) is not None:
         model.syn1neg = take(theirs.syn1neg) if len(rows) == len(theirs.syn1neg) else theirs.syn1neg[rows]
     if model.hs and getattr(theirs, "syn1", None) is not None:
@@ -187,7 +187,7 @@ def _phrases(gensim: Any, theirs: Any) -> Phrases | FrozenPhrases:
         frozen = FrozenPhrases(ours)
         frozen.phrasegrams = {phrase: float(score) for phrase, score in theirs.phrasegrams.items()}
         return frozen
-    ours.vocab = counts_from_dict(theirs.vocab)
+    ours.vocab = PhraseCounts.from_dict(theirs.vocab)
     ours.min_reduce = theirs.min_reduce
     ours.corpus_word_count = theirs.corpus_word_count
     return ours

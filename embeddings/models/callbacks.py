@@ -1,8 +1,13 @@
-"""The base class of callbacks."""
+"""The base class of callbacks, and binding them to a model."""
 
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from embeddings._public import public
+from embeddings.errors import WrongTypeError
+
+_EVENTS = ("on_train_begin", "on_epoch_begin", "on_epoch_end", "on_train_end")
 
 
 @public()
@@ -23,3 +28,14 @@ class CallbackAny2Vec:
 
     def on_train_end(self, model: Any) -> None:
         """After the last epoch, and after early stopping has restored the best model."""
+
+
+def bound_callbacks(callbacks: Sequence[object], model: object) -> dict[str, list[Callable[[], object]]]:
+    """By event. A callback may be of any class, such as gensim's, and have only some of the methods."""
+    for callback in callbacks:
+        if isinstance(callback, type) or not any(hasattr(callback, event) for event in _EVENTS):
+            raise WrongTypeError(f"A callback is an instance of CallbackAny2Vec, and {callback!r} is not.")
+    return {
+        event: [partial(getattr(each, event), model) for each in callbacks if hasattr(each, event)]
+        for event in _EVENTS
+    }

@@ -1,57 +1,63 @@
 """Paragraph vectors: DBOW and DM (Le and Mikolov, 2014)."""
 
-import inspect
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from embeddings._gensim_names import top_level_names
+from embeddings._messages import setting
 from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.io.output import open_output
-from embeddings.models.base import Model, StateAttribute
-from embeddings.models.inference import infer_batches, infer_one, nearest_tags
-from embeddings.models.settings import DefaultInt, Settings, switch
-from embeddings.models.state import Kind
-from embeddings.models.word2vec import Word2Vec, word_architecture
+from embeddings.models.base import StateAttribute
+from embeddings.models.inference import infer_batches, infer_one, infer_texts, nearest_tags
+from embeddings.models.kinds import KINDS
+from embeddings.models.setting_types import SWITCH
+from embeddings.models.settings import DefaultInt, Settings, check_setting
+from embeddings.models.window_model import WindowModel
+from embeddings.models.window_state import WindowState, window_architecture
 from embeddings.scoring.neighbours.cosines import cosine
-from embeddings.training.recipe import CONCATENATION, Architecture
 from embeddings.training.tables import DOCUMENT_TABLE, PADDING_TABLE, WORD_TABLE
+from embeddings.training.windows.recipe import CONCATENATION, WindowArchitecture
+from embeddings.vectors.averaging import Embedded
 from embeddings.vectors.keyed import KeyedVectors
 
 __getattr__ = top_level_names(__name__)
 
-_EPOCHS = DefaultInt(10)
-_WORD_DEFAULTS = {
-    name: parameter.default
-    for name, parameter in inspect.signature(Word2Vec).parameters.items()
-    if name not in ("sentences", "sg", "options")
-}
+
+class Doc2VecState(WindowState):
+    kind = KINDS["Doc2Vec"]
+    TABLES = (*WindowState.TABLES, PADDING_TABLE)
+
+    def architecture(self, settings: Settings) -> WindowArchitecture:
+        inputs = WORD_TABLE, DOCUMENT_TABLE
+        if settings.sg or not settings.dm_concat:
+            return window_architecture(settings, inputs, bool(settings.dbow_words or not settings.sg))
+        if settings.window is None:
+            raise SettingError(
+                f"{setting('dm_concat', 1)} lays the window's words side by side, so "
+                f"{setting('window', ...)} must be a number."
+            )
+        output_size = (settings.dm_tag_count + 2 * settings.window) * settings.vector_size
+        plain = window_architecture(settings, (*inputs, PADDING_TABLE), output_size=output_size)
+        return replace(plain, combination=CONCATENATION, concatenated_tags=settings.dm_tag_count)
 
 
-def _architecture(settings: Settings, _: KeyedVectors) -> Architecture:
-    if settings.dm_concat and not settings.sg:
-        plain = word_architecture(settings, (WORD_TABLE, DOCUMENT_TABLE, PADDING_TABLE))
-        return replace(plain, combination=CONCATENATION, concatenated_tags=settings.dm_tag_count or 1)
-    plain = word_architecture(settings, (WORD_TABLE, DOCUMENT_TABLE))
-    return replace(plain, window=0) if settings.sg and not settings.dbow_words else plain
+_EPOCHS = DefaultInt(Doc2VecState.kind.defaults["epochs"])
 
 
 @public()
-class Doc2Vec(Model):
+class Doc2Vec(WindowModel):
     """Document vectors, in `dv`, and word vectors, in `wv`. `kwargs` are Word2Vec's other arguments."""
 
-    _KIND = Kind("Doc2Vec", _architecture, has_tags=True)
+    _STATE = Doc2VecState
 
     dv = StateAttribute[KeyedVectors]()
-    dbow_words: int
-    dm_concat: int
-    dm_tag_count: int
 
     def __init__(
         self,
@@ -73,19 +79,19 @@ class Doc2Vec(Model):
         shrink_windows: bool = True,
         **kwargs: Any,
     ) -> None:
-        given = {name: kwargs.pop(name) for name in list(kwargs) if name in _WORD_DEFAULTS}
-        settings = _WORD_DEFAULTS | locals() | given | {"sg": 1 - switch("dm", dm)}
+        arguments = locals() | {"sg": 1 - SWITCH.check("dm", dm), "null_word": kwargs.pop("null_word", 0)}
+        kwargs.pop("hashfxn", None)
         if dm_mean is not None:
-            settings["cbow_mean"] = switch("dm_mean", dm_mean)
-        super().__init__(settings, kwargs)
+            kwargs["cbow_mean"] = check_setting("dm_mean", dm_mean)
+        super().__init__(arguments, kwargs)
         if dv_mapfile is not None:
             raise SettingError('dv_mapfile is not supported. Save the model, and load it with mmap="r".')
         if dv is not None and (
             not isinstance(dv, KeyedVectors) or len(dv) or dv.vector_size != self.vector_size
         ):
             raise SettingError(f"dv must be empty KeyedVectors of size {self.vector_size}, or be left out.")
-        self.wv = KeyedVectors(self.vector_size)
-        self.dv = KeyedVectors(self.vector_size) if dv is None else dv
+        if dv is not None:
+            self.dv = dv
         self._start(documents, corpus_file, trim_rule, callbacks)
 
     @property
@@ -117,11 +123,9 @@ class Doc2Vec(Model):
                 "doc_words is a list of tokens, not a string: give model.pipeline(text) or text.split()."
             )
         vector = infer_one(self, doc_words, alpha, min_alpha, epochs, seed)
-        return (
-            self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
-            if vector is None
-            else vector
-        )
+        if vector is None:
+            return self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
+        return vector
 
     def infer_vectors(
         self,
@@ -187,3 +191,14 @@ class Doc2Vec(Model):
         shown = ("vector_size", "window", "negative", "hs", "min_count", "sample", "alpha", "comment")
         settings = (f"{name}={value!r}" for name in shown if (value := getattr(self, name)))
         return f"Doc2Vec<{mode}, {', '.join(settings)}>"
+
+    def _embedded_batches(
+        self, texts: Any, weighting: str | None, subwords: bool, **settings: Any
+    ) -> Iterator[Embedded]:
+        if weighting is None:
+            return infer_texts(self, texts, **settings)
+        return super()._embedded_batches(texts, weighting, subwords)
+
+    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        fixed = super()._fixed_settings(given) | {"dm": int(self.dm), "dm_mean": self.cbow_mean}
+        return fixed | ({"window": self.window} if self.dm_concat else {})

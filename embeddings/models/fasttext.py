@@ -1,43 +1,74 @@
 """Skip-gram and CBOW over character n-grams (Bojanowski et al., 2017)."""
 
-import contextlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any
+
+import numpy as np
 
 from embeddings._gensim_names import top_level_names
 from embeddings._public import public
 from embeddings.corpus.truncation import TrimRule
-from embeddings.errors import EmbeddingsError, SettingError
-from embeddings.models.base import Model, StateAttribute
-from embeddings.models.settings import (
-    EPOCHS,
-    NS_EXPONENT,
-    SAMPLE,
-    SG,
-    OptionKeywords,
-    Settings,
-    check_setting,
-)
-from embeddings.models.state import Kind
-from embeddings.models.word2vec import word_architecture
-from embeddings.training.recipe import Architecture
-from embeddings.training.tables import NGRAM_TABLE, OWN_ROW_TABLE
-from embeddings.vectors.subwords import FastTextKeyedVectors, has_ngrams, note_seed
+from embeddings.errors import SettingError
+from embeddings.models.base import StateAttribute
+from embeddings.models.kinds import KINDS
+from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings
+from embeddings.models.window_model import WindowModel
+from embeddings.models.window_state import WindowState, window_architecture
+from embeddings.training.tables import NGRAM_TABLE, NGRAMS, OWN_ROW_TABLE, Tables
+from embeddings.training.windows.recipe import WindowArchitecture
+from embeddings.vectors.keyed import FastTextKeyedVectors
+from embeddings.vectors.subword_storage import SubwordStorage
 
 __getattr__ = top_level_names(__name__)
 
+_WHOLE_WORD_TABLE = replace(OWN_ROW_TABLE, has_hot_rows=True)
 
-def _architecture(settings: Settings, vectors: FastTextKeyedVectors) -> Architecture:
-    inputs = (OWN_ROW_TABLE, NGRAM_TABLE) if vectors.bucket else (replace(OWN_ROW_TABLE, has_hot_rows=True),)
-    return replace(word_architecture(settings, inputs), buckets=vectors.bucket)
+
+class FastTextState(WindowState):
+    kind = KINDS["FastText"]
+    wv: FastTextKeyedVectors
+
+    def architecture(self, settings: Settings) -> WindowArchitecture:
+        if not self.wv.bucket:
+            return window_architecture(settings, (_WHOLE_WORD_TABLE,))
+        return window_architecture(settings, (OWN_ROW_TABLE, replace(NGRAM_TABLE, rows=int(self.wv.bucket))))
+
+    def compose(self, moving: bool = False) -> None:
+        SubwordStorage(self.wv).compose_when_read(moving)
+
+    def ngram_index(self) -> tuple[np.ndarray, np.ndarray] | None:
+        """The last one serves while it is right, and where words were only added, only they are hashed."""
+        if not self.wv.bucket:
+            return None
+        storage, keys = SubwordStorage(self.wv), self.wv.index_to_key
+        made_for, known, index = self._kept.get("ngrams", (None, [], None))
+        if made_for == storage.subword_settings() and known == keys:
+            return index
+        if made_for == storage.subword_settings() and known == keys[: len(known)]:
+            starts, rows = storage.ngram_rows(keys[len(known) :])
+            index = np.concatenate([index[0], starts[1:] + index[0][-1]]), np.concatenate([index[1], rows])
+        else:
+            index = storage.ngram_rows()
+        self._kept["ngrams"] = storage.subword_settings(), list(keys), index
+        return index
+
+    def pack_tables(self, tables: Tables) -> Tables:
+        """Without the n-grams never seen."""
+        seen = SubwordStorage(self.wv).pack_seen(tables[NGRAMS]) if NGRAMS in tables else {}
+        return {name: table for name, table in tables.items() if not (seen and name == NGRAMS)} | seen
+
+    def unpack_tables(self, tensors: Tables) -> Tables:
+        seen = SubwordStorage(self.wv).unpack_seen(tensors)
+        tables = {name: table for name, table in tensors.items() if "." not in name}
+        return tables if seen is None else tables | {NGRAMS: seen.whole()}
 
 
 @public()
-class FastText(Model):
+class FastText(WindowModel):
     """As Word2Vec, with n-grams of `min_n` to `max_n` characters hashed into `bucket` rows."""
 
-    _KIND = Kind("FastText", _architecture)
+    _STATE = FastTextState
 
     wv = StateAttribute[FastTextKeyedVectors]()
     word_ngrams = 1
@@ -76,17 +107,25 @@ class FastText(Model):
         *,
         row_rates: bool = False,
         max_waiting_words: int | None = None,
-        **options: Unpack[OptionKeywords],
+        **options: Any,
     ) -> None:
         super().__init__(locals(), options)
         if word_ngrams != 1:
             raise SettingError("word_ngrams must be 1. To join words, use Phrases; for no subwords, max_n=0.")
         self.wv = FastTextKeyedVectors(self.vector_size, min_n, max_n, bucket)
-        if not has_ngrams(self.wv):
+        if not SubwordStorage(self.wv).has_ngrams:
             self.wv.bucket = 0
         self._start(sentences, corpus_file, trim_rule, callbacks)
 
-    def __setstate__(self, pickled: dict[str, Any]) -> None:
-        super().__setstate__(pickled)
-        with contextlib.suppress(EmbeddingsError):  # a seed that was set wrongly is for train() to refuse
-            note_seed(self.wv, check_setting("seed", self.seed), is_guess=True)
+    def estimate_memory(
+        self, vocab_size: int | None = None, report: dict[str, int] | None = None
+    ) -> dict[str, int]:
+        report = {} if report is None else report
+        if self.wv.bucket:
+            report["buckets_word"] = sum(array.nbytes for array in SubwordStorage(self.wv).ngram_rows())
+        return super().estimate_memory(vocab_size, report)
+
+    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        return super()._fixed_settings(given) | {
+            name: getattr(self.wv, name) for name in self._STATE.kind.arguments
+        }

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import one_of, whole_number
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.last_item_holdout import document_blocks
@@ -19,13 +19,13 @@ from embeddings.models.training_input import rows_of
 from embeddings.scoring.devices.choosing import check_device
 from embeddings.scoring.neighbours.exact import largest_products
 from embeddings.scoring.neighbours.row_filters import RowFilter
-from embeddings.vectors.access import require_trained
 from embeddings.vectors.evaluation.last_items import Cases, LastItems
+from embeddings.vectors.storage import storage_of
 
 logger = logging.getLogger(__name__)
 
 
-def score_last_items(model: Any, documents: Any, topn: int, repeats: bool, device: str) -> dict[str, Any]:
+def score_last_items(model: object, documents: Any, topn: int, repeats: bool, device: str) -> dict[str, Any]:
     rule = LastItems(whole_number("topn", topn, 1), bool(one_of("repeats", repeats, (False, True))))
     check_device(device)
     layer = recommending_layer(state_of(model), Settings.of(model))
@@ -42,8 +42,8 @@ def score_last_items(model: Any, documents: Any, topn: int, repeats: bool, devic
 
 def recommending_layer(state: ModelState, settings: Settings) -> OutputLayer:
     layer = OutputLayer(state, settings, "The hit rate")
-    if layer.architecture.window == 0:
-        require_trained(layer.state.wv)
+    if not layer.architecture.trains_words:
+        storage_of(layer.state.wv).require_trained()
     return layer
 
 
@@ -51,8 +51,9 @@ def advise_on_settings(settings: Settings) -> None:
     """Noise that follows the counts, and thinning, both keep an item's frequency out of its score."""
     if settings.ns_exponent > 0 or settings.sample > 0:
         logger.info(
-            "This model plays down frequent items, which costs hits. Try training with %s.",
-            advice("ns_exponent=0 and sample=0", "--ns-exponent 0 --sample 0"),
+            "This model plays down frequent items, which costs hits. Try training with %s and %s.",
+            setting("ns_exponent", 0),
+            setting("sample", 0),
         )
 
 
@@ -63,10 +64,11 @@ def refuse_if_trained_on(state: ModelState, corpus: EncodedCorpus) -> None:
         return
     rows = rows_of(state.wv, corpus.keys)
     if (state.counts()[rows] >= corpus.counts)[rows >= 0].all():
-        setting = advice("a new model with validation='last-items'", "with --validation last-items")
+        holding_out = setting("validation", "last-items")
         raise InputError(
             "The model was trained on these very documents, with their last items, so the hit rate would be "
-            f"too high. Score other documents, or train {setting}, which holds those items out."
+            f"too high. Score other documents, or train a new model with {holding_out}, which holds those "
+            "items out."
         )
 
 
@@ -80,7 +82,8 @@ class HitRate:
         if not self.total:
             raise InputError(
                 f"None of the {corpus.document_count:,} documents has two items, so there is no last item to "
-                "predict. For a log with an item a row, give group_by= and order_by=."
+                f"predict. For a log with an item a row, give {setting('group_by', ...)} and "
+                f"{setting('order_by', ...)}."
             )
         popular_hits, hits, self.known = rule.popular_hits(state.counts()), 0, 0
         for cases in self._cases():

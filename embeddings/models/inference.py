@@ -18,10 +18,11 @@ from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.models.settings import Settings, check_setting
 from embeddings.models.state import ModelState, state_of
 from embeddings.models.training_input import as_stored
+from embeddings.models.window_state import WindowState, window_state_of
 from embeddings.text.pipeline import are_clean
-from embeddings.training.frozen_tables import FrozenModel
-from embeddings.training.jobs import Schedule
+from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables, for_kernels, is_zero
+from embeddings.training.windows.frozen_tables import FrozenModel
 from embeddings.training.workers import watched
 from embeddings.vectors.averaging import Embedded
 from embeddings.vectors.matching import pipeline_for
@@ -36,14 +37,12 @@ _chosen = operator.attrgetter(*_CHOSEN)
 class _Inference:
     """What takes time in proportion to the vocabulary, made once so that a short document stays cheap."""
 
-    def __init__(self, state: ModelState, settings: Settings, made_for: list[Any]) -> None:
+    def __init__(self, state: WindowState, settings: Settings, made_for: list[Any]) -> None:
         recipe = state.recipe(settings)
-        if settings.sg:  # new text teaches the word vectors nothing, so DBOW has no use for them here
-            recipe = replace(recipe, architecture=replace(recipe.architecture, window=0))
         self._specs = [
             (spec, recipe.shapes[spec.name]) for spec in recipe.architecture.tables if spec.name != DOCUMENTS
         ]
-        self.frozen, self.unsampled = FrozenModel(recipe), FrozenModel(replace(recipe, sample=0))
+        self.frozen, self.unsampled = map(FrozenModel.for_inference, (recipe, replace(recipe, sample=0)))
         self._wv, self.made_for = state.wv, made_for
         self.encoder = Encoder(state.wv.index_to_key, respell=partial(as_stored, state.wv))
         self._given: tuple[tuple[Any, ...], tuple[Any, ...]] = (object(),), ()
@@ -75,7 +74,7 @@ class _Inference:
 
 def _inference_of(model: Any) -> tuple[_Inference, Tables]:
     """Both are of one moment, though another thread may be adding words."""
-    state = state_of(model).followed()
+    state = window_state_of(model).followed()
     wv, inference = state.wv, state.inference
     # set_vecattr and add_vectors replace `expandos`.
     made_for = [wv.index_to_key, wv.expandos, wv.expandos.get("count"), state.pipeline, *_shaping(model)]

@@ -1,23 +1,23 @@
-"""What the rest of the package asks of a model, whatever its kind. A `thing` is anything that `load` gives."""
+"""What other packages ask of a model, whatever its kind. A `thing` is anything that `load` gives."""
 
+import importlib
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
-from embeddings.models import base, embedding
 from embeddings.models.base import Model
-from embeddings.models.kinds import KINDS, Kind
-from embeddings.models.settings import Settings, checked_settings
+from embeddings.models.kinds import Kind
+from embeddings.models.settings import Settings
 from embeddings.models.state import state_of
-from embeddings.training.precompile import rehearse
+from embeddings.models.window_state import WindowState
 from embeddings.training.tables import is_zero
-from embeddings.vectors.averaging import Embedded
+from embeddings.vectors.averaging import Averager, Embedded
 from embeddings.vectors.keyed import KeyedVectors
 
 
 def kind_of(thing: object) -> Kind | None:
-    return KINDS[state_of(thing).kind.name] if isinstance(thing, Model) else None
+    return state_of(thing).kind if isinstance(thing, Model) else None
 
 
 def word_vectors(thing: object) -> KeyedVectors | None:
@@ -41,18 +41,22 @@ def embedded_batches(
     thing: Model | KeyedVectors, texts: Any, weighting: str | None, subwords: bool = True, **settings: Any
 ) -> Iterator[Embedded]:
     """What `embed` stacks. `settings` are those of inference."""
-    return embedding.embedded_batches(thing, texts, weighting, subwords, **settings)
+    if isinstance(thing, KeyedVectors):
+        return Averager(thing, weighting, subwords).batches(texts)
+    return thing._embedded_batches(texts, weighting, subwords, **settings)  # noqa: SLF001
 
 
 def output_tables(model: Model) -> list[np.ndarray]:
     """Those that it has, always in one order."""
-    found = (getattr(state_of(model), name, None) for name in ("syn1neg", "syn1"))
+    state = state_of(model)
+    found = (state.held(spec) for spec in state.TABLES if spec.is_output)
     return [table for table in found if table is not None]
 
 
 def position_weights(thing: object) -> np.ndarray | None:
     """A row for each place in the window, if the thing is a model that learns such."""
-    return getattr(thing, "position_weights", None)
+    state = state_of(thing) if isinstance(thing, Model) else None
+    return state.position_weights() if isinstance(state, WindowState) else None
 
 
 def is_untrained(thing: object) -> bool:
@@ -64,7 +68,7 @@ def is_untrained(thing: object) -> bool:
 
 def variant_of(model: Model) -> str:
     """Its name as the shell's --model."""
-    variants = KINDS[state_of(model).kind.name].variants
+    variants = state_of(model).kind.variants
     return next(
         name
         for name, keywords in variants.items()
@@ -74,15 +78,18 @@ def variant_of(model: Model) -> str:
 
 def stored_settings(model: Model) -> dict[str, Any]:
     """Those of its attributes that are settings, checked, as a file holds them."""
-    return checked_settings(vars(model))
+    return vars(Settings.of(model))
 
 
 def settings_as_data(model: Model) -> dict[str, Any]:
     """All that says how the model learns: its settings, those of its n-grams, and its stored options."""
-    return base.settings_as_data(model)
+    state = state_of(model)
+    return stored_settings(model) | state.subword_settings() | state.options.to_data()
 
 
 def precompile(model: Model) -> None:
     """Compile the kernels that several workers and an update would need too."""
-    for is_update in (False, True):
-        rehearse(state_of(model).architecture(Settings.of(model)), is_update=is_update)
+    architecture = state_of(model).architecture(Settings.of(model))
+    if architecture.precompiler is not None:
+        for is_update in (False, True):
+            importlib.import_module(architecture.precompiler).precompile(architecture, is_update=is_update)

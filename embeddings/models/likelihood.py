@@ -5,13 +5,13 @@ from collections.abc import Iterator
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.training.recipe import EACH, MEAN, Recipe
+from embeddings.training.windows.recipe import EACH, MEAN, WindowRecipe
 
 _BLOCK_NUMBERS = 1 << 20
 
 
 def log_likelihoods(
-    recipe: Recipe, words: np.ndarray, nodes: np.ndarray, corpus: EncodedCorpus
+    recipe: WindowRecipe, words: np.ndarray, nodes: np.ndarray, corpus: EncodedCorpus
 ) -> np.ndarray:
     """A sum for each document. Unknown words are left out, and no window is shrunk and no word dropped."""
     known = np.flatnonzero(corpus.ids >= 0)
@@ -23,7 +23,7 @@ def log_likelihoods(
 
 
 def _score_words(
-    recipe: Recipe, words: np.ndarray, nodes: np.ndarray, ids: np.ndarray, sentences: np.ndarray
+    recipe: WindowRecipe, words: np.ndarray, nodes: np.ndarray, ids: np.ndarray, sentences: np.ndarray
 ) -> Iterator[np.ndarray]:
     tree, combination = recipe.tree, recipe.architecture.combination
     assert tree is not None

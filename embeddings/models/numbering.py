@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError
 from embeddings.models.settings import Options, Settings
@@ -25,7 +25,7 @@ def record_of(corpus: AnyCorpus, first: int, settings: Settings, options: Option
 
 
 def numbered_so_far(state: ModelState) -> list[NumberedCorpus]:
-    """Models from gensim, and files before version 3, have no record but their tags."""
+    """A model that was made elsewhere, as by gensim, has no record but its tags."""
     if state.numbered is not None:
         return state.numbered
     return (
@@ -67,7 +67,9 @@ def numbered_from(first: int, corpus: AnyCorpus) -> AnyCorpus:
     if not first:
         return corpus
     if not isinstance(corpus, EncodedCorpus):
-        raise SettingError("New documents need tags= of their own when a cluster reads them.")
+        raise SettingError(
+            f"New documents need {setting('tags', ...)} of their own when a cluster reads them."
+        )
     return replace(corpus, tag_keys=range(first, first + corpus.document_count))
 
 

@@ -6,72 +6,49 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings._messages import advice, warn
+from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.reading import Readable
+from embeddings.corpus.inputs import Readable
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.io.tables.matrices import as_matrix, finite_rows
 from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState, state_of
+from embeddings.models.window_state import WindowState
 from embeddings.scoring.devices.choosing import check_device, open_device
 from embeddings.scoring.neighbours.exact import Neighbours, largest_products, without_empty_columns
 from embeddings.scoring.neighbours.softmax import as_probabilities
-from embeddings.training.recipe import CONCATENATION, WEIGHTED
 from embeddings.training.tables import OUTPUT_TABLE
-from embeddings.vectors.access import readable_table, require_trained
+from embeddings.training.windows.recipe import CONCATENATION
 from embeddings.vectors.key_filters import key_rows, listed, row_filter, row_lists
-
-_BLOCK_NUMBERS = 1 << 18  # of the input rows that are gathered at a time
+from embeddings.vectors.storage import storage_of
 
 
 class OutputLayer:
     """A model as of one moment, as it predicts. `purpose` names the caller in errors."""
 
     def __init__(self, state: ModelState, settings: Settings, purpose: str) -> None:
+        unable = f"{purpose} needs a whole model, with negative sampling and without {setting('dm_concat')}."
+        if not isinstance(state, WindowState) or not settings.negative or state.held(OUTPUT_TABLE) is None:
+            raise StateError(unable)
         self.state = state = state.followed()
-        self.architecture, self._averages = state.architecture(settings), settings.cbow_mean
-        if not (settings.negative and hasattr(state, "syn1neg")) or (
-            self.architecture.combination == CONCATENATION
-        ):
-            unwanted = advice("dm_concat", "--dm-concat")
-            raise StateError(f"{purpose} needs a whole model, with negative sampling and without {unwanted}.")
+        self.architecture, self._settings = state.architecture(settings), settings
+        if self.architecture.combination == CONCATENATION:
+            raise StateError(unable)
         state.require_usable()
         self.table = state.table(OUTPUT_TABLE, (len(state.wv), self.architecture.size))
 
     def hidden_rows(self, rows: np.ndarray, lengths: np.ndarray, all_before: bool = False) -> np.ndarray:
-        """What each context predicts by, given their rows end to end. An unknown word's row is -1.
-
-        Where places matter, the first half of a context stands before the centre, unless it is `all_before`.
-        """
-        owners, is_used = np.repeat(np.arange(len(lengths)), lengths), rows >= 0
-        inputs: Any
-        if has_places := self.architecture.combination == WEIGHTED:
-            inputs, weights = self.state.input_rows, self.state.position_weights
-            centres = offsets_of(lengths)[:-1] + (lengths if all_before else (lengths + 1) // 2)
-            places = np.arange(len(rows)) - centres[owners] + len(weights) // 2
-            is_used &= (places >= 0) & (places < len(weights))
-        else:
-            inputs = readable_table(self.state.wv)
-        used, hidden = np.flatnonzero(is_used), np.zeros((len(lengths), inputs.shape[1]), np.float32)
-        step = max(1, _BLOCK_NUMBERS // inputs.shape[1])
-        for block in (used[start : start + step] for start in range(0, len(used), step)):
-            terms = inputs[rows[block]] * weights[places[block]] if has_places else inputs[rows[block]]
-            present, firsts = np.unique(owners[block], return_index=True)
-            hidden[present] += np.add.reduceat(terms, firsts, dtype=np.float32)
-        counts = np.maximum(np.bincount(owners[used], minlength=len(lengths)), 1).astype(np.float32)[:, None]
-        if has_places or self._averages:
-            hidden /= np.sqrt(len(weights) * counts) if has_places else counts
-        return hidden
+        return self.state.hidden_rows(self._settings, rows, lengths, all_before)
 
     def checked_table(self) -> np.ndarray:
         return finite_rows(self.table, slice(None), "syn1neg").astype(np.float32, copy=False)
 
 
-def likeliest_words(model: Any, context: Iterable[Key], topn: int) -> Any:
+def likeliest_words(model: object, context: Iterable[Key], topn: int) -> Any:
     layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_word")
-    require_trained(words := layer.state.wv)
+    storage_of(words := layer.state.wv).require_trained()
     rows = np.array([words.get_index(word, -1) for word in listed(context, "context_words_list")], np.int64)
     if rows.max(initial=-1) < 0:
         return warn("None of the context's words is in the vocabulary.")
@@ -83,7 +60,7 @@ def likeliest_words(model: Any, context: Iterable[Key], topn: int) -> Any:
 
 
 def likeliest_rows(
-    model: Any, contexts: Any, topn: int, allowed: Any, exclude: Any, device: str
+    model: object, contexts: Any, topn: int, allowed: Any, exclude: Any, device: str
 ) -> Neighbours:
     layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_words")
     whole_number("topn", topn, 0)
@@ -109,7 +86,7 @@ def _hidden_rows_of(layer: OutputLayer, contexts: Any) -> tuple[np.ndarray, np.n
     if isinstance(contexts, np.ndarray) and contexts.dtype.kind == "f":
         given = finite_rows(as_matrix(contexts, "contexts", layer.table.shape[1]), slice(None), "contexts")
         return given.astype(np.float32, copy=False), np.zeros(len(given), bool)
-    require_trained(words := layer.state.wv)
+    storage_of(words := layer.state.wv).require_trained()
     if isinstance(contexts, Readable):
         corpus = encode(contexts, pipeline=layer.state.pipeline)
         rows = np.append(key_rows(words, list(corpus.keys), "contexts"), -1)[corpus.ids]  # -1 stays -1

@@ -10,8 +10,9 @@ import numpy as np
 
 from embeddings.io.key_packing import pack_keys
 from embeddings.io.model_file import open_kind, save_kind
-from embeddings.models.settings import Options
-from embeddings.models.state import Metadata, ModelState
+from embeddings.models.settings import Options, Settings
+from embeddings.models.state import ModelState
+from embeddings.models.storing import Metadata, pack_state, take_learning
 from embeddings.models.training_input import AnyCorpus
 from embeddings.training.checkpoints import START, CheckpointFolder, differing
 from embeddings.training.recipe import Recipe
@@ -59,8 +60,7 @@ class Checkpoints:
         _, metadata, tensors = open_kind(folder.model_path, None)
         run = folder.run_of(metadata)
         draft = self._state.snapshot()
-        draft.take_learning(metadata, tensors)
-        draft.take_vectors(metadata, tensors, self._state.pipeline)
+        take_learning(draft, metadata, tensors)
         stored = self._binding(run, draft.wv)
         # One folder serves a model's every update, whatever became of the model since the last one ended.
         is_later_run = stored[_CALLS] or self._identity[_CALLS]
@@ -78,10 +78,10 @@ class Checkpoints:
         self._state.origin = self._identity[START] = self._now
 
     def write(
-        self, settings: Mapping[str, Any], run: RunState, best: Tables, finish: Metadata, is_steady: bool
+        self, settings: Settings, run: RunState, best: Tables, finish: Metadata, is_steady: bool
     ) -> None:
         """`finish` is what the counters become. `is_steady` says that each of several readings was alike."""
-        metadata, tensors = self._state.to_tensors(settings)
+        metadata, tensors = pack_state(self._state, settings)
         identity = dict(self._identity)
         if self._rereads and not (run.finished and is_steady):  # fresh walks differ by design
             del identity["corpus"]

@@ -1,99 +1,63 @@
 """One call of train(): ties a model's state, its corpus and its options to a run."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-from embeddings._messages import advice, warn
+from embeddings._messages import advice, setting, warn
 from embeddings._system import require_memory
-from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import files_of, is_one_shot
-from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError, StateError
+from embeddings.corpus.inputs import files_of, is_one_shot
+from embeddings.errors import DivergenceError, NothingLearnedWarning, SettingError, StateError
 from embeddings.models import numbering
+from embeddings.models.call import Call
+from embeddings.models.engine_choice import open_engine
 from embeddings.models.resuming import Checkpoints
-from embeddings.models.settings import PRETRAINED, UNSAVED_SCHEDULE, Options, Settings
+from embeddings.models.setting_types import PRETRAINED
+from embeddings.models.settings import UNSAVED_SCHEDULE
 from embeddings.models.state import EARLIER, ModelState
-from embeddings.models.training_input import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
+from embeddings.models.training_input import AnyCorpus, no_pipeline, would_assume_pipeline
 from embeddings.training import tables as memory
-from embeddings.training.balance import restore_balance
 from embeddings.training.checkpoints import CheckpointFolder
-from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings
-from embeddings.training.cpu.replicas import Replicas
-from embeddings.training.cpu.shared import SharedTables
 from embeddings.training.early_stopping import Validation
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts, tidy_after
-from embeddings.training.jobs import Counters, Schedule, derive_seed
-from embeddings.training.recipe import Recipe, Workload
+from embeddings.training.jobs import Counters, derive_seed
+from embeddings.training.recipe import Recipe
 from embeddings.training.run import Run, RunSettings, RunState
 from embeddings.training.tables import DOCUMENT_TABLE, DOCUMENTS, WORDS, Tables
-from embeddings.vectors.access import mark_untrained, was_sorted
-from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.storage import storage_of
 
-_ROWS_FOR_A_WORD = 10  # in a table with more for each word trained, it pays to note the rows that are used
 _WORDS_FOR_A_ROW = 100  # trained, in several times the time that deriving one word's vector takes
 _CHECKPOINT_SECONDS = 600.0
-
-
-class Call(NamedTuple):
-    """What the user asked of one call. Their functions are bound to the model, and take no argument."""
-
-    settings: Settings
-    options: Options
-    schedule: Schedule
-    callbacks: Mapping[str, Sequence[Callable[[], Any]]]  # by event
-    log_every: float
-    stored_settings: Mapping[str, Any]  # as a file holds them
-    is_rate_given: bool  # for this very call; an update then keeps to it in every row
-
-    def described(self, state: ModelState) -> dict[str, Any]:
-        """All that shapes the result, by the names that checkpoints store."""
-        options = self.options
-        return {**self.stored_settings, **state.subword_settings(), **options.to_data()} | {
-            "alpha": self.schedule.alpha,
-            "min_alpha": self.schedule.min_alpha,
-            "replicas": options.replicas if options.client else self.local_replicas,
-            "rounds": options.rounds,
-            "training on a cluster": options.client is not None,
-            "validation": options.validation is not None,
-            "validate_every": options.validate_every,
-            "patience": options.patience,
-            "tolerance": options.tolerance,
-            "giving the rate": self.is_rate_given and state.train_count > 0,
-            "freeze": {
-                name: rows if isinstance(rows, bool | str) else len(rows)
-                for name, rows in state.freeze.items()
-            },
-        }
-
-    @property
-    def local_replicas(self) -> int | None:
-        options = self.options
-        return (
-            (options.replicas or self.settings.workers)
-            if options.reproducible and not options.client
-            else None
-        )
 
 
 class Session:
     """Making one checks all that can be checked before any input is read."""
 
-    def __init__(self, state: ModelState, call: Call) -> None:
+    def __init__(self, state: ModelState, call: Call, freeze: dict[str, Any]) -> None:
         self._began, options = time.monotonic(), call.options
         if options.schedule == UNSAVED_SCHEDULE:
             raise SettingError(
-                "This model's schedule was a callable, which is not saved. Give schedule= again."
+                f"This model's schedule was a callable, which is not saved. Give {setting('schedule', ...)} "
+                "again."
+            )
+        for name in freeze.keys() - {spec.frozen_as for spec in state.architecture(call.settings).tables}:
+            raise SettingError(
+                f"{setting('freeze', name)} names a table that this model does not have. Leave it out."
+            )
+        if freeze.get(WORDS) == PRETRAINED and options.pretrained is None and not len(state.pretrained_rows):
+            raise SettingError(
+                f"{setting('freeze', PRETRAINED)} has no use without {setting('pretrained', ...)}. Give it, "
+                "or name words."
             )
         if options.validation is not None:
             from embeddings.models.validation import open_validation
 
-            options = replace(options, validation=open_validation(options.validation))
+            options = options.replaced(validation=open_validation(options.validation))
         self._state, self._call, self._settings, self._options = state, call, call.settings, options
+        self._freeze = freeze
         self._folder = None if options.checkpoint is None else CheckpointFolder(options.checkpoint)
         self._interrupts = Interrupts(on_terminate=self._folder is not None)
         self._run = RunState()
@@ -112,20 +76,15 @@ class Session:
 
         `on_begin` is called just before the tables start to change.
         """
-        state, options = self._state, self._options
-        if options.reread and is_one_shot(source):
+        if self._options.reread and is_one_shot(source):
             raise SettingError(
-                "reread=True needs a corpus that can be read again, not an iterator or a pipe."
+                f"{setting('reread', True)} needs a corpus that can be read again. "
+                "An iterator or a pipe can be read only once."
             )
-        if (
-            state.freeze.get(WORDS) == PRETRAINED
-            and options.pretrained is None
-            and not len(state.pretrained_rows)
-        ):
-            raise SettingError('freeze="pretrained" has no use without pretrained=. Give it, or name words.')
+        self._state.freeze = self._freeze
         self._source, self._on_begin = source, on_begin
         tidy_after(lambda: self._train(read), self._close)
-        return self._run.tally
+        return self._run.counters
 
     def take_settings(self, call: Call) -> None:
         """Those that were chosen only once the vocabulary was known."""
@@ -162,10 +121,10 @@ class Session:
         if self._options.reread and self._corpus_epoch != state.epoch and state.epoch < self._settings.epochs:
             self._read_anew()
         if self._engine is None:
-            self._open_engine()
+            parts = self._state, self._call, self._recipe, self.tables, self._corpus, state
+            self._engine, self.touched = open_engine(*parts)
             if self._on_begin:
                 self._on_begin()
-        assert self._engine is not None
         return self._engine
 
     def notify(self, event: str) -> None:
@@ -175,37 +134,35 @@ class Session:
     def after_last_merge(self) -> None:
         """It moves every row, so vectors that the model had before this run are left as they are."""
         if not self._state.train_count and self._options.pretrained is None:
-            tally = self._run.tally
-            restore_balance(self._recipe, self.tables, tally.examples / max(1, tally.trained_words))
+            self._recipe.after_last_merge(self.tables, self._run.counters)
 
     def after_last_epoch(self) -> None:
         state, is_first = self._state, not self._state.train_count
         for vectors in state.vectors().values():
             vectors.expandos = {name: values for name, values in vectors.expandos.items() if name != EARLIER}
-        if is_first and DOCUMENTS in self.tables:
+        if is_first and DOCUMENT_TABLE in self._recipe.architecture.tables:
             frozen = self._recipe.frozen.get(DOCUMENTS, False)
             DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self._settings.seed, frozen)
-        if self._recipe.architecture.window != 0:
-            if self._run.tally.examples:
-                mark_untrained(state.wv, None)
+        if self._recipe.architecture.trains_words:
+            if self._run.counters.examples:
+                storage_of(state.wv).mark_untrained(None)
             elif is_first and not len(state.pretrained_rows):
-                mark_untrained(
-                    state.wv, "These word vectors are random: training found no example to learn from."
+                storage_of(state.wv).mark_untrained(
+                    "These word vectors are random: training found no example to learn from."
                 )
 
     def record(self, entry: dict[str, Any]) -> None:
         state = self._state
         state.history.append({"run": state.train_count + 1, **entry})
-        state.running_training_loss, state.min_alpha_yet_reached = self._run.tally.loss, entry["rate"]
+        state.running_training_loss, state.min_alpha_yet_reached = self._run.counters.loss, entry["rate"]
 
     def write_checkpoint(self, state: RunState, best: Tables) -> None:
         is_steady = len(self._readings) > 1 and len(set(self._readings)) == 1
-        self._checkpoints.write(self._call.stored_settings, state, best, self._finished_counters(), is_steady)
+        self._checkpoints.write(self._settings, state, best, self._finished_counters(), is_steady)
 
     def _train(self, read: Callable[[], AnyCorpus]) -> None:
         if self._folder is not None:
-            inputs = files_of(self._source) if isinstance(self._source, Corpus) else []
-            self._folder.open(self._options.resume, [self._options.pretrained, *inputs])
+            self._folder.open(self._options.resume, [self._options.pretrained, *files_of(self._source)])
         self._corpus = read()
         state, settings, options = self._state, self._settings, self._options
         self._recipe = self._frozen_recipe()
@@ -225,17 +182,17 @@ class Session:
         self._take_tables()
         with self._interrupts:
             self._run.setup_seconds += time.monotonic() - self._began
-            state.running_training_loss = self._run.tally.loss
+            state.running_training_loss = self._run.counters.loss
             try:
                 Run(self, run_settings, self._run, best, self._interrupts).execute()
             except DivergenceError as error:
                 state.refuse(f"This model cannot be used. {error}")
                 raise
             vars(state).update(self._finished_counters(), origin=None)
-        if not self._run.tally.examples:
+        if not self._run.counters.examples:
             warn(
-                f"Nothing was learned: of {self._run.tally.words:,} words read, too few were known and "
-                "kept to make an example. On a tiny corpus set sample=0"
+                f"Nothing was learned: of {self._run.counters.words:,} words read, too few were known and "
+                f"kept to make an example. On a tiny corpus set {setting('sample', 0)}"
                 + advice("; for new words call build_vocab(update=True).", "."),
                 NothingLearnedWarning,
             )
@@ -245,7 +202,7 @@ class Session:
         self._close_engine()
         if self.tables:
             self._state.compose()
-            if self._run.finished and self._run.tally.words >= _WORDS_FOR_A_ROW * len(self._state.wv):
+            if self._run.finished and self._run.counters.words >= _WORDS_FOR_A_ROW * len(self._state.wv):
                 _ = self._state.wv.vectors  # the run dwarfs this, and a word is then looked up faster
             self.tables = {}
         self._state.corpora.forget_cluster()
@@ -256,18 +213,19 @@ class Session:
         recipe = self._state.recipe(self._settings)
         architecture = recipe.architecture
         tables, frozen = self._state.tables(architecture), self._state.frozen_rows(architecture)
-        if architecture.window == 0:
+        if not architecture.trains_words:
             frozen[WORDS] = True  # they take no part, so they need no replicas
         if all(frozen.get(name) is True for name in tables):
             raise SettingError("Every table is frozen, so nothing would be learned. Freeze less.")
         outputs = [spec.name for spec in architecture.tables if spec.is_output]
-        if all(frozen.get(name) is True and memory.is_zero(tables[name]) for name in outputs):
+        if outputs and all(frozen.get(name) is True and memory.is_zero(tables[name]) for name in outputs):
             raise SettingError(
                 "The outputs are frozen at zero, so nothing would be learned. "
                 + advice("Train them first, or give", "Give")
-                + " pretrained= a whole model with negative sampling, whose output rows are then taken."
+                + f" {setting('pretrained', ...)} a whole model with negative sampling, whose output rows "
+                "are then taken."
             )
-        return recipe.with_frozen(frozen)
+        return recipe.sharing(frozen=frozen) if frozen else recipe
 
     def _start_or_resume(self, folder: CheckpointFolder) -> Tables:
         """Returns the best tables so far."""
@@ -283,7 +241,7 @@ class Session:
 
             folder.keep_corpus(whole_of(self._corpus))
         else:
-            folder.drop_corpus(files_of(self._source) if isinstance(self._source, Corpus) else ())
+            folder.drop_corpus(files_of(self._source))
         return {}
 
     def _validation(self) -> Validation:
@@ -303,11 +261,14 @@ class Session:
             size = sum(
                 4 * table.size for name, table in tables.items() if recipe.frozen.get(name) is not True
             )
-            mend = "Lower replicas= or vector_size, or do without reproducible= or patience=."
+            mend = (
+                f"Lower {setting('replicas', ...)} or {setting('vector_size')}, "
+                f"or do without {setting('reproducible', ...)} or {setting('patience', ...)}."
+            )
             require_memory(copies * size, f"{copies} more copies of the tables", mend)
         for spec in recipe.architecture.tables:
             self.tables[spec.name] = memory.for_kernels(tables[spec.name], writing=True)
-            setattr(state.owner(spec), spec.attribute, self.tables[spec.name])
+            state.hold(spec, self.tables[spec.name])
         state.compose(moving=True)
 
     def _call_users(self, function: Callable[[], Any]) -> Any:
@@ -315,64 +276,15 @@ class Session:
         state = self._state
         state.compose()
         result = function()
-        if was_sorted(state.wv):
+        if storage_of(state.wv).was_sorted:
             raise StateError("The words cannot be sorted while they are trained. Sort them afterwards.")
         state.follow_vectors()
         for spec in self._recipe.architecture.tables:
-            if getattr(state.owner(spec), spec.attribute, None) is not (table := self.tables[spec.name]):
+            if state.held(spec) is not (table := self.tables[spec.name]):
                 table[:] = state.table(spec, table.shape)
-                setattr(state.owner(spec), spec.attribute, table)
+                state.hold(spec, table)
         state.compose(moving=True)
         return result
-
-    def _open_engine(self) -> None:
-        state, settings, options, recipe, corpus = (
-            self._state,
-            self._settings,
-            self._options,
-            self._recipe,
-            self._corpus,
-        )
-        rows = rows_of(state.wv, corpus.keys)
-        _check_words(state, corpus, rows)
-        tags, patience = (_tag_rows(state, corpus), _tag_chances(corpus, options)), options.stall_timeout
-        if EARLIER in state.wv.expandos:
-            recipe = self._for_update(rows, tags[0])
-        if options.client is not None:
-            bins = options.replicas or self._run.bins
-            cluster = ClusterSettings(
-                options.client, bins, options.rounds, settings.epochs, options.reproducible, patience
-            )
-            self._engine = engine = ClusterEngine(cluster, recipe, self.tables, corpus, rows, *tags)
-            self._run.bins = engine.bins
-            return _check_context(state, engine.longest_sentence)
-        assert isinstance(corpus, EncodedCorpus)
-        workload = Workload(recipe, corpus, recipe.word_entries(rows), *tags)
-        _check_context(state, workload.longest_sentence)
-        if (replicas := self._call.local_replicas or 1) > 1:
-            self._engine = Replicas(
-                workload, self.tables, settings.workers, patience, replicas, options.rounds, settings.epochs
-            )
-        else:
-            workers = 1 if options.reproducible else settings.workers
-            if not (self.has_callbacks or options.reread):
-                self.touched = {
-                    name: np.zeros(len(table), np.uint8)
-                    for name, table in self.tables.items()
-                    if len(table) > _ROWS_FOR_A_WORD * corpus.word_count * settings.epochs
-                }
-            self._engine = SharedTables(workload, self.tables, workers, patience, self.touched)
-
-    def _for_update(self, word_rows: np.ndarray, tag_rows: np.ndarray) -> Recipe:
-        from embeddings.training.update_rates import Uses, for_update
-
-        def uses(vectors: KeyedVectors, rows: np.ndarray, counts: np.ndarray) -> Uses:
-            return Uses(vectors.expandos[EARLIER], np.bincount(rows + 1, counts, len(vectors) + 1)[1:])
-
-        state, corpus = self._state, self._corpus
-        words = uses(state.wv, word_rows, corpus.counts)
-        tags = uses(state.dv, tag_rows, corpus.tag_counts) if state.kind.has_tags else None
-        return for_update(self._recipe, words, tags, state.pretrained_rows, self._call.is_rate_given)
 
     def _read_anew(self) -> None:
         run = self._run
@@ -395,59 +307,5 @@ class Session:
         return {
             "train_count": self._state.train_count + 1,
             "total_train_time": self._state.total_train_time + self._run.training_seconds,
-            "running_training_loss": self._run.tally.loss,
+            "running_training_loss": self._run.counters.loss,
         }
-
-
-def _check_words(state: ModelState, corpus: AnyCorpus, rows: np.ndarray) -> None:
-    if not corpus.word_count:
-        raise InputError(
-            f"The corpus has no words ({corpus.document_count:,} documents). "
-            + advice(
-                "If it is an iterator, it may have been used up: give a fresh one.",
-                "Check the input, and the flags that drop tokens.",
-            )
-        )
-    if not corpus.counts[rows >= 0].any() and not state.train_count:
-        raise InputError(
-            f"None of the corpus's {corpus.word_count:,} words is in the vocabulary, so nothing would be "
-            "learned. Build the vocabulary from this corpus."
-        )
-
-
-def _check_context(state: ModelState, longest_sentence: int) -> None:
-    if longest_sentence == 1 and not state.kind.has_tags and not state.train_count:
-        raise InputError(
-            "Every sentence of the corpus is a single token, so no word has a context to learn from. "
-            + advice(
-                "Give each sentence as a list of its tokens, or as a line with spaces between them.",
-                "Give each sentence a line, with spaces between its tokens.",
-            )
-        )
-
-
-def _tag_chances(corpus: AnyCorpus, options: Options) -> np.ndarray | None:
-    """A label also names the tag that is spelled like it: numbers are strings in CSV, and not in JSON."""
-    if not options.label_sample:
-        return None
-    exact = options.label_sample
-    spelled = {str(label): chance for label, chance in exact.items()}
-    for label in sorted(spelled.keys() - set(map(str, corpus.tag_keys))):
-        raise SettingError(
-            f"label_sample names {label!r}, which no document has as a tag. "
-            f"The tags begin {list(corpus.tag_keys[:5])}."
-        )
-    return np.array([exact.get(tag, spelled.get(str(tag), 1)) for tag in corpus.tag_keys], np.float32)
-
-
-def _tag_rows(state: ModelState, corpus: AnyCorpus) -> np.ndarray:
-    if not state.kind.has_tags:
-        return np.zeros(0, np.int32)
-    rows = rows_of(state.dv, corpus.tag_keys)
-    if unknown := [corpus.tag_keys[place] for place in np.flatnonzero(rows < 0).tolist()]:
-        raise InputError(
-            f"{len(unknown):,} of the corpus's tags, such as {unknown[0]!r}, are new to the model. "
-            "Add them first with build_vocab(documents, update=True)."
-        )
-    numbering.refuse_namesakes(state.dv, corpus, rows)
-    return rows.astype(np.int32)

@@ -1,27 +1,348 @@
-"""What a user may set: gensim's settings, and the options beyond them that docs/training.md describes."""
+"""The one table of what a user may set. The checks, the stored form and the flags of `train` come from it.
+
+`Settings` stay attributes of a model, and `Options` are those of docs/training.md, which may also be given
+for one call. `kinds.py` says which kinds take which settings. `--help` reads this, so it imports no NumPy.
+"""
 
 import difflib
-import math
-import numbers
-import os
-from collections.abc import Callable, Collection, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import partial
-from typing import Any, Self, TypedDict
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, NamedTuple, Self
 
-from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings._gensim_names import refuse_gensim_3
-from embeddings._system import usable_cores
+from embeddings._messages import setting
 from embeddings._types import Key, PathLike
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.training.jobs import SHAPES
-from embeddings.training.tables import DOCUMENTS, NGRAMS, OUTPUTS, WORDS
+from embeddings.models import setting_types as types
+from embeddings.models.setting_types import BOOLEAN, SWITCH, Type, choice, optional, positive, real, whole
 
-PRETRAINED = "pretrained"
-MOST_WORKERS = 4096
 UNSAVED_SCHEDULE = "a callable"
-_SAVED = ("schedule", "warmup", "reproducible", "replicas", "rounds", "reread", "stall_timeout")
-_Check = Callable[[str, Any], Any]
+MODEL, VOCABULARY, RUN, START, SCORING, CHECKPOINTS, REPLICAS = GROUPS = (
+    "the model",
+    "the vocabulary",
+    "the run",
+    "the starting point",
+    "scoring while training",
+    "surviving a kill",
+    "replicas",
+)
+
+
+class Need(NamedTuple):
+    """What a setting has no effect without. The shell refuses it then; Python takes it, as gensim does."""
+
+    is_met: Callable[[Mapping[str, Any]], object]  # by the other settings, and "model" for --model
+    flags: str
+
+
+class Setting(NamedTuple):
+    default: Any
+    type: Type
+    group: str | None = None  # of flags; None where the shell has no flag for it
+    help: str = ""
+    fixed: bool = False  # in an update: it shapes the tables, or has done its work with the first vocabulary
+    stored: bool = False  # of an option, whether it says how the model learns. Settings are always stored
+    requires: tuple[str, ...] = ()  # other options, without any of which it is refused
+    needs: tuple[Need, ...] = ()
+
+
+SETTINGS: dict[str, Setting] = {}
+
+
+class Declared:
+    """Each `row` of a subclass joins SETTINGS, and leaves its default. Instances are never changed."""
+
+    def __init_subclass__(cls) -> None:
+        for name, each in list(vars(cls).items()):
+            if isinstance(each, Setting):
+                SETTINGS[name] = each
+                setattr(cls, name, each.default)
+
+    def __init__(self, **values: Any) -> None:
+        vars(self).update(values)
+
+    def replaced(self, **values: Any) -> Self:
+        return type(self)(**vars(self) | values)
+
+
+row: Callable[..., Any] = Setting  # so that a row can be annotated with the type of its values
+
+
+def _model(name: str) -> Need:
+    return Need(lambda has: has["model"] == name, f"--model {name}")
+
+
+TRAINS_WORDS = Need(
+    lambda has: has["model"] != "dbow" or has.get("dbow_words"),
+    "word vectors, which --model dbow trains only with --dbow-words",
+)
+_CONCATENATES = Need(lambda has: has.get("dm_concat"), "--dm-concat")
+_ADDS_INPUTS = Need(lambda has: not has.get("dm_concat"), "a model without --dm-concat")
+_HAS_WIDTH = Need(lambda has: has.get("window", 1) is not None, "a --window that is a number")
+_HAS_NOISE = Need(lambda has: has.get("negative") != 0, "--negative above 0")
+_RATE_FALLS = Need(lambda has: has.get("schedule") != "constant", "a --schedule that is not constant")
+_SCORES = Need(
+    lambda has: "validation" in has or has["device"] in ("auto", "cpu"),
+    "--validation: training itself runs on the CPU",
+)
+
+
+class Settings(Declared):
+    """They are plain attributes that programs edit, so each call takes them anew, checked."""
+
+    # Of every kind.
+    vector_size: int = row(100, whole(1, 100_000), MODEL, "dimensions", fixed=True)
+    comment: str | None = row(None, types.TEXT, MODEL, "a note to store with the model")
+    min_count: int = row(5, types.ROUNDED_UP, VOCABULARY, "cut rarer words")
+    max_final_vocab: int | None = row(
+        None, optional(whole(1)), VOCABULARY, "raise the minimum count until N words are left"
+    )
+    max_vocab_size: int | None = row(
+        None, optional(whole(1)), VOCABULARY, "count in bounded memory, keeping N words"
+    )
+    max_waiting_words: int | None = row(
+        None, optional(whole(1)), VOCABULARY, "keep the counts of N rarer words, for --continue"
+    )
+    sorted_vocab: int = row(1, SWITCH, VOCABULARY, "order the words by frequency", fixed=True)
+    epochs: int = row(5, whole(1), RUN, "passes over the corpus")
+    alpha: float = row(
+        0.025,
+        positive("RATE"),
+        RUN,
+        "the first learning rate; unless given, lower for the known words of --continue",
+    )
+    min_alpha: float = row(0.0001, real("RATE", 0), RUN, "the last", needs=(_RATE_FALLS,))
+    seed: int = row(1, types.SEED, RUN, "of all random choices")
+    workers: int = row(None, types.WORKERS, RUN, "threads (every core)")
+    automatic: list[str] = row((), types.NAMES, fixed=True)  # settings not given, which a corpus may choose
+
+    # Of those that learn from windows.
+    sg: int = row(0, SWITCH, fixed=True)
+    window: int | None = row(
+        5,
+        optional(whole(0, 2**31 - 1)),
+        MODEL,
+        "words on each side; 'none' for the sentence",
+        needs=(TRAINS_WORDS,),
+    )
+    shrink_windows: bool = row(
+        True,
+        BOOLEAN,
+        MODEL,
+        "draw each window's width at random",
+        needs=(_ADDS_INPUTS, TRAINS_WORDS, _HAS_WIDTH),
+    )
+    negative: int = row(5, whole(0, 10_000), MODEL, "noise words for each example; 0 for --hs alone")
+    ns_exponent: float = row(
+        0.75, real("POWER", -100, 100), MODEL, "of the noise distribution", needs=(_HAS_NOISE,)
+    )
+    hs: int = row(0, SWITCH, MODEL, "hierarchical softmax", fixed=True)
+    cbow_mean: int = row(
+        1, SWITCH, MODEL, "cbow: average the context, rather than sum it", fixed=True, needs=(_model("cbow"),)
+    )
+    row_rates: bool = row(False, BOOLEAN, MODEL, "give each word a rate that falls with its count")
+    sample: float = row(
+        0.001, types.SHARE_OR_COUNT, RUN, "thin out words more frequent than this; 0 keeps all"
+    )
+    batch_words: int = row(10_000, whole(1))  # these two are gensim's, and have no effect
+    compute_loss: bool = row(False, BOOLEAN)
+
+    # Of one kind.
+    dbow_words: int = row(0, SWITCH, MODEL, "dbow: train word vectors too", needs=(_model("dbow"),))
+    dm_concat: int = row(0, SWITCH, MODEL, "dm: concatenate the context", fixed=True, needs=(_model("dm"),))
+    dm_tag_count: int = row(
+        1,
+        whole(1, 1000),
+        MODEL,
+        "tags on each document, with --dm-concat",
+        fixed=True,
+        needs=(_model("dm"), _CONCATENATES),
+    )
+    effort: str = row(
+        "full",
+        choice("quick", "full"),
+        MODEL,
+        "chooses the epochs, negatives, rate, sample and start for the corpus",
+        fixed=True,
+    )
+    start: float = row(None, positive("RANGE"), MODEL, "input rows begin within this of zero", fixed=True)
+
+    @classmethod
+    def of(cls, model: object, **instead: Any) -> Self:
+        values = vars(model) | instead
+        names = values["_state"].kind.attributes
+        return cls(**{name: check_setting(name, values[name]) for name in names if name in values})
+
+
+class Arguments(Declared):
+    """A constructor's, which the model keeps under another name or on its vectors. Those check them."""
+
+    dm_mean: int = row(
+        1, SWITCH, MODEL, "dm: average the context, rather than sum it", needs=(_model("dm"), _ADDS_INPUTS)
+    )
+    min_n: int = row(3, types.ANY_INTEGER, MODEL, "the shortest n-gram of --subwords")
+    max_n: int = row(6, types.ANY_INTEGER, MODEL, "the longest")
+    bucket: int = row(2_000_000, types.ANY_INTEGER, MODEL, "rows that the n-grams are hashed into")
+
+
+class Options(Declared):
+    keep_words: Collection[Key] = row(
+        (), types.WORDS, VOCABULARY, "never cut these: a word a line, as the pipeline spells it"
+    )
+
+    schedule: str | Callable[[float], float] = row(
+        "linear", types.SCHEDULE, RUN, "from the first rate to the last", stored=True
+    )
+    warmup: float = row(
+        0.0, real("SHARE", 0, 0.99), RUN, "of the run, over which the rate rises from zero", stored=True
+    )
+    label_sample: Mapping[Key, float] | None = row(
+        None, types.CHANCES, RUN, "train on this tag's documents with this probability", stored=True
+    )
+    reread: bool = row(False, BOOLEAN, RUN, "read the corpus anew for each epoch", stored=True)
+    progress: bool | None = row(None, BOOLEAN, RUN, "a bar on a terminal, and log lines elsewhere (on)")
+    stall_timeout: float | None = row(
+        120.0,
+        optional(positive("SECONDS")),
+        RUN,
+        "fail when a worker makes no progress for so long; 'none' never fails",
+        stored=True,
+    )
+
+    pretrained: Any = row(
+        None, types.ANY_SOURCE, START, "start the words from this model or vector file", needs=(TRAINS_WORDS,)
+    )
+    freeze: dict[str, Any] = row(
+        {}, types.FREEZE, START, "leave this table, or the pretrained words, as they start"
+    )
+
+    validation: Any = row(
+        None,
+        types.VALIDATION,
+        SCORING,
+        "analogies, word pairs or held-out text; or last-items[@N][+repeats], held out for a hit rate",
+    )
+    validate_every: float | None = row(
+        None,
+        real("EPOCHS", 0.0001, 1_000_000),
+        SCORING,
+        "between scores (1); may be a fraction",
+        requires=("validation",),
+    )
+    validation_duty: float | None = row(
+        None,
+        real("SHARE", 0, 1),
+        SCORING,
+        "the most of the time that scoring may take (0.1)",
+        requires=("validation",),
+    )
+    patience: int | None = row(
+        None,
+        whole(1),
+        SCORING,
+        "stop after N scores without gain, and keep the best model",
+        requires=("validation",),
+    )
+    tolerance: float | None = row(
+        None, real("GAIN", 0), SCORING, "the least gain that counts (0)", requires=("patience",)
+    )
+    device: str = row(
+        "auto",
+        types.DEVICE,
+        SCORING,
+        "where to score: auto, cpu, cuda[:N], mps or torch:cpu",
+        needs=(_SCORES,),
+    )
+
+    checkpoint: PathLike | None = row(
+        None, types.FOLDER, CHECKPOINTS, "keep the run's state here, also on Ctrl-C and SIGTERM"
+    )
+    checkpoint_every: float | None = row(
+        None, positive("SECONDS"), CHECKPOINTS, "between checkpoints (600)", requires=("checkpoint",)
+    )
+    resume: bool = row(
+        False,
+        BOOLEAN,
+        CHECKPOINTS,
+        "go on from the checkpoint, if there is one; another corpus or setting is refused",
+        requires=("checkpoint",),
+    )
+
+    reproducible: bool = row(
+        False, BOOLEAN, REPLICAS, "the same seed and replicas give the same bits", stored=True
+    )
+    replicas: int | None = row(
+        None,
+        whole(1, types.MOST_WORKERS),
+        REPLICAS,
+        "copies that train apart, with --reproducible or --scheduler (one a worker)",
+        stored=True,
+        requires=("reproducible", "client"),
+    )
+    rounds: int | None = row(
+        None,
+        whole(1),
+        REPLICAS,
+        "merges of the replicas in each epoch (chosen for you)",
+        stored=True,
+        requires=("reproducible", "client"),
+    )
+    client: Any = row(None, types.CLIENT)
+
+    def updated(self, given: Mapping[str, Any]) -> Self:
+        """None asks for the default, except that it turns the watchdog off."""
+        values = {}
+        for name, value in given.items():
+            if name not in OPTIONS:
+                raise _unknown(name)
+            is_default = value is None and name != "stall_timeout"
+            values[name] = SETTINGS[name].default if is_default else check_setting(name, value)
+        if given.get("client", ...) is None and not self.reproducible:  # these go with it
+            values = {"replicas": None, "rounds": None} | values
+        options = self.replaced(**values)
+        options.refuse_useless()
+        return options
+
+    def to_data(self) -> dict[str, Any]:
+        """The stored ones. The rest belong to one process or one run."""
+        data = {name: getattr(self, name) for name in OPTIONS if SETTINGS[name].stored}
+        if not self.reproducible:  # they were a cluster's
+            data |= {"replicas": None, "rounds": None}
+        data["schedule"] = UNSAVED_SCHEDULE if callable(self.schedule) else self.schedule
+        data["label_sample"] = self.label_sample and [list(pair) for pair in self.label_sample.items()]
+        return data
+
+    @classmethod
+    def from_data(cls, data: dict[str, Any]) -> Self:
+        return cls(**data).replaced(label_sample=data["label_sample"] and dict(data["label_sample"]))
+
+    def refuse_useless(self) -> None:
+        in_use = [name for name, value in vars(self).items() if value is not None and value is not False]
+        for name in in_use:
+            if (required := SETTINGS[name].requires) and not any(each in in_use for each in required):
+                useless, wanted = setting(name, ...), setting(required[0], ...)
+                raise SettingError(
+                    f"{useless} has no use without {wanted}. Give {wanted}, or leave {useless} out."
+                )
+        if self.reproducible and self.validation_duty is not None:
+            raise SettingError(
+                f"{setting('validation_duty')} goes by the clock, and with {setting('reproducible', True)} "
+                f"nothing may. Space the scores with {setting('validate_every')} instead."
+            )
+
+
+OPTIONS = [name for name in vars(Options) if name in SETTINGS]
+
+
+def check_setting(name: str, value: Any) -> Any:
+    """The value as plain data, unless it cannot be used."""
+    return SETTINGS[name].type.check(name, value)
+
+
+def _unknown(name: str) -> WrongTypeError:
+    refuse_gensim_3("keyword", name)
+    near = difflib.get_close_matches(name, OPTIONS, 1)
+    hint = f"Did you mean {near[0]}?" if near else "Check its spelling, or leave it out."
+    return WrongTypeError(f"There is no argument {name!r}. {hint}")
 
 
 class Default:
@@ -36,314 +357,7 @@ class DefaultFloat(Default, float):
     pass
 
 
-SG, EPOCHS, SAMPLE, NS_EXPONENT = DefaultInt(0), DefaultInt(5), DefaultFloat(1e-3), DefaultFloat(0.75)
+SG, EPOCHS = DefaultInt(Settings.sg), DefaultInt(Settings.epochs)
+SAMPLE, NS_EXPONENT = DefaultFloat(Settings.sample), DefaultFloat(Settings.ns_exponent)
 # With uniform noise and no thinning, an output's score is a log probability, and so holds popularity.
 FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0.0, "sample": 0.0, "epochs": 20}
-
-
-def switch(name: str, value: Any) -> int:
-    return int(one_of(name, value, (0, 1)))
-
-
-def _optional(check: _Check) -> _Check:
-    return lambda name, value: None if value is None else check(name, value)
-
-
-def _workers(name: str, value: Any) -> int:
-    return usable_cores() if value in (None, -1) else whole_number(name, value, 1, MOST_WORKERS)
-
-
-def _seed(name: str, value: Any) -> int:
-    return 1 if value is None else whole_number(name, value, 0)
-
-
-SETTINGS: dict[str, _Check] = {
-    "vector_size": partial(whole_number, least=1, most=100_000),
-    "window": _optional(partial(whole_number, least=0, most=2**31 - 1)),
-    "negative": partial(whole_number, least=0, most=10_000),
-    "epochs": partial(whole_number, least=1),
-    "alpha": positive_number,
-    "min_alpha": partial(real_number, least=0),
-    "sample": lambda name, value: real_number(name, value or 0, 0),
-    "ns_exponent": partial(real_number, least=-100, most=100),
-    "min_count": lambda name, value: math.ceil(real_number(name, value, 0)),
-    "max_vocab_size": _optional(partial(whole_number, least=1)),
-    "max_final_vocab": _optional(partial(whole_number, least=1)),
-    "max_waiting_words": _optional(partial(whole_number, least=1)),
-    "seed": _seed,
-    "workers": _workers,
-    "batch_words": partial(whole_number, least=1),
-    "dm_tag_count": partial(whole_number, least=1, most=1000),
-    "shrink_windows": lambda name, value: bool(switch(name, value)),
-    "compute_loss": lambda name, value: bool(switch(name, value)),
-    "row_rates": lambda name, value: bool(switch(name, value)),
-    "effort": partial(one_of, choices=("quick", "full")),
-    "start": positive_number,
-    "automatic": lambda _, names: list(names),
-    "comment": _optional(lambda _, value: str(value)),
-    **dict.fromkeys(("sg", "hs", "cbow_mean", "sorted_vocab", "dbow_words", "dm_concat"), switch),
-}
-
-
-def check_setting(name: str, value: Any) -> Any:
-    return SETTINGS[name](name, value)
-
-
-@dataclass(frozen=True)
-class Settings:
-    """A model's settings are plain attributes that programs edit, so each call takes them anew, checked."""
-
-    vector_size: int
-    window: int | None
-    shrink_windows: bool
-    sg: int
-    cbow_mean: int
-    hs: int
-    negative: int
-    ns_exponent: float
-    sample: float
-    epochs: int
-    alpha: float
-    min_alpha: float
-    min_count: int
-    max_vocab_size: int | None
-    max_final_vocab: int | None
-    sorted_vocab: int
-    seed: int
-    workers: int
-    batch_words: int
-    compute_loss: bool | None = None  # None from here on where the model has no such setting
-    comment: str | None = None
-    dbow_words: int | None = None
-    dm_concat: int | None = None
-    dm_tag_count: int | None = None
-    row_rates: bool | None = None
-    max_waiting_words: int | None = None
-    effort: str | None = None
-    start: float | None = None
-    automatic: list[str] | None = None
-
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        return cls(**checked_settings(vars(model)))
-
-    def __post_init__(self) -> None:
-        if not (self.hs or self.negative):
-            raise SettingError("With hs=0 and negative=0 nothing would be learned. Set hs=1, or negative=5.")
-        if self.window == 0 and not (self.sg and self.dbow_words == 0):
-            raise SettingError(
-                "With window=0 no word has a context, so give a window= of 1 or more. Only DBOW needs "
-                "none, unless it trains words too."
-            )
-        if self.dm_concat and not self.sg and self.window is None:
-            raise SettingError(
-                "dm_concat=1 lays the window's words side by side, so window= must be a number."
-            )
-
-
-def checked_settings(values: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of `values` that are settings, as plain values that JSON can hold."""
-    return {name: check_setting(name, value) for name, value in dict(values).items() if name in SETTINGS}
-
-
-class OptionKeywords(TypedDict, total=False):
-    """The fields of `Options`, for editors."""
-
-    progress: bool | None
-    stall_timeout: float | None
-    reread: bool | None
-    device: str | None
-    schedule: str | Callable[[float], float] | None
-    warmup: float | None
-    validation: Any
-    validate_every: float | None
-    validation_duty: float | None
-    patience: int | None
-    tolerance: float | None
-    checkpoint: PathLike | None
-    checkpoint_every: float | None
-    resume: bool | None
-    reproducible: bool | None
-    replicas: int | None
-    rounds: int | None
-    client: Any
-    pretrained: Any
-    freeze: Any
-    label_sample: Mapping[Any, float] | None
-    keep_words: Iterable[Key] | None
-
-
-@dataclass(frozen=True)
-class Options:
-    progress: bool | None = None
-    stall_timeout: float | None = 120.0
-    reread: bool = False
-    device: str = "auto"
-
-    schedule: str | Callable[[float], float] = "linear"
-    warmup: float = 0.0
-
-    validation: Any = None
-    validate_every: float | None = None
-    validation_duty: float | None = None
-    patience: int | None = None
-    tolerance: float | None = None
-
-    checkpoint: PathLike | None = None
-    checkpoint_every: float | None = None
-    resume: bool = False
-
-    reproducible: bool = False
-    replicas: int | None = None
-    rounds: int | None = None
-    client: Any = None
-
-    pretrained: Any = None
-    freeze: Any = None
-
-    label_sample: Mapping[Key, float] | None = None
-    keep_words: Collection[Key] = ()
-
-    def updated(self, given: Mapping[str, Any]) -> Self:
-        names = [field.name for field in fields(self)]
-        for name in given:
-            refuse_gensim_3("keyword", name)
-            if name not in names:
-                near = difflib.get_close_matches(name, names, 1)
-                hint = f"Did you mean {near[0]}?" if near else "Check its spelling, or leave it out."
-                raise WrongTypeError(f"There is no argument {name!r}. {hint}")
-        # None asks for the default, except that it turns the watchdog off.
-        defaults = {name: getattr(Options, name) for name in given if given[name] is None}
-        defaults.pop("stall_timeout", None)
-        if "client" in defaults and not self.reproducible:  # these go with it
-            given = {"replicas": None, "rounds": None, **given}
-        options = replace(self, **{**given, **defaults})
-        return replace(options, **options.checked())
-
-    def to_data(self) -> dict[str, Any]:
-        """Those that describe how the model learns. The rest belong to one process or one run."""
-        data = {name: getattr(self, name) for name in _SAVED}
-        if not self.reproducible:  # they were a cluster's
-            data |= {"replicas": None, "rounds": None}
-        data["schedule"] = UNSAVED_SCHEDULE if callable(self.schedule) else self.schedule
-        data["label_sample"] = self.label_sample and [list(pair) for pair in self.label_sample.items()]
-        return data
-
-    @classmethod
-    def from_data(cls, data: dict[str, Any]) -> Self:
-        chances: dict[str, Any] = {"label_sample": data["label_sample"] and dict(data["label_sample"])}
-        return cls(**data | chances)
-
-    def checked(self) -> dict[str, Any]:
-        """Refuse what cannot be used, and return the values as plain Python types."""
-        checks: dict[str, Callable[[str, Any], Any]] = {
-            "progress": _flag,
-            "reread": _flag,
-            "resume": _flag,
-            "reproducible": _flag,
-            "stall_timeout": positive_number,
-            "warmup": lambda name, value: real_number(name, value, 0, 0.99),
-            "validate_every": positive_number,
-            "validation_duty": lambda name, value: real_number(name, value, 0, 1),
-            "patience": lambda name, value: whole_number(name, value, 1),
-            "tolerance": lambda name, value: real_number(name, value, 0),
-            "validation": _validation,
-            "checkpoint": _folder,
-            "client": _client,
-            "checkpoint_every": positive_number,
-            "replicas": lambda name, value: whole_number(name, value, 1, MOST_WORKERS),
-            "rounds": lambda name, value: whole_number(name, value, 1),
-            "label_sample": _chances,
-            "keep_words": _words,
-        }
-        if not callable(self.schedule) and self.schedule != UNSAVED_SCHEDULE:
-            one_of("schedule", self.schedule, SHAPES)
-        if self.device != "auto":
-            from embeddings.scoring.devices.choosing import check_device
-
-            check_device(self.device)
-        self._needs("validation", "validate_every", "validation_duty", "patience")
-        self._needs("patience", "tolerance")
-        self._needs("checkpoint", "checkpoint_every", "resume")
-        if self.client is None:
-            self._needs("reproducible", "replicas", "rounds")
-        if self.reproducible and self.validation_duty is not None:
-            raise SettingError(
-                "validation_duty goes by the clock, and with reproducible=True nothing may. "
-                "Space the scores with validate_every instead."
-            )
-        values = vars(self)
-        return {name: check(name, values[name]) for name, check in checks.items() if values[name] is not None}
-
-    def _needs(self, required: str, *names: str) -> None:
-        def is_set(name: str) -> bool:
-            return getattr(self, name) is not None and getattr(self, name) is not False
-
-        for name in names:
-            if is_set(name) and not is_set(required):
-                raise SettingError(
-                    f"{name}= has no use without {required}=. Give {required}=, or leave {name}= out."
-                )
-
-
-def _flag(name: str, value: Any) -> bool:
-    return bool(one_of(name, value, (False, True)))
-
-
-def _client(name: str, value: Any) -> Any:
-    if not (hasattr(value, "submit") and hasattr(value, "nthreads")) or value.asynchronous:
-        raise WrongTypeError(
-            f'{name} is a dask.distributed.Client that is not asynchronous, as in Client("tcp://host:8786"), '
-            f"not {value!r:.60}."
-        )
-    return value
-
-
-def _folder(name: str, value: Any) -> PathLike:
-    if not isinstance(value, str | os.PathLike) or value == "":
-        raise WrongTypeError(f'{name} is the path of a folder, as in {name}="run", not {value!r}.')
-    return value
-
-
-def _validation(name: str, value: Any) -> Any:
-    if not (callable(value) or isinstance(value, os.PathLike | Iterable)):
-        raise WrongTypeError(
-            f"{name} is the path of an analogy or word-pair file, held-out text, 'last-items', "
-            f"or a function of the model, not {value!r:.60}."
-        )
-    return value
-
-
-def _chances(name: str, value: Any) -> dict[Key, float]:
-    if not isinstance(value, Mapping) or not all(isinstance(key, str | numbers.Integral) for key in value):
-        raise WrongTypeError(f'{name} maps tags to probabilities, as in {{"spam": 0.1}}, not {value!r:.60}.')
-    return {
-        label if isinstance(label, str) else int(label): real_number(f"{name}[{label!r}]", chance, 0, 1)
-        for label, chance in value.items()
-    }
-
-
-def _words(name: str, value: Any) -> tuple[Key, ...]:
-    if isinstance(value, str) or not isinstance(value, Iterable):
-        raise WrongTypeError(f"{name} takes a list of words: write {name}=[{value!r}].")
-    return tuple(value)
-
-
-def parse_freeze(freeze: Any) -> dict[str, Any]:
-    """`freeze` as a mapping from a table's name to True, PRETRAINED or a list of keys."""
-    if freeze is None or isinstance(freeze, bool):
-        return {WORDS: True} if freeze else {}
-    tables = (WORDS, OUTPUTS, DOCUMENTS, NGRAMS)
-    if isinstance(freeze, str):
-        one_of("freeze, unless it is a list of words,", freeze, (*tables, PRETRAINED))
-        return {WORDS: PRETRAINED} if freeze == PRETRAINED else {freeze: True}
-    parsed: dict[str, Any] = {}
-    for name, rows in (freeze if isinstance(freeze, Mapping) else {WORDS: freeze}).items():
-        one_of("A table in freeze", name, tables)
-        if isinstance(rows, bool) or (name == WORDS and isinstance(rows, str) and rows == PRETRAINED):
-            parsed[name] = rows
-        elif name in (WORDS, DOCUMENTS) and not isinstance(rows, str) and hasattr(rows, "__iter__"):
-            parsed[name] = list(rows)
-        else:
-            raise SettingError(f"freeze[{name!r}] must be True or, for words and documents, a list of keys.")
-    return {name: rows for name, rows in parsed.items() if rows is not False}

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
 from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import encode, input_of, is_log, is_one_shot, source_stamp
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.inputs import TaggedDocument, input_of, is_log, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
-from embeddings.corpus.reading import TaggedDocument
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.kernels.ahead import UPCOMING
@@ -25,7 +25,7 @@ from embeddings.training.cluster.counting import ClusterCorpus, read_on_cluster
 from embeddings.training.cluster.worker_sources import is_read_by_workers
 from embeddings.training.recipe import Architecture
 from embeddings.training.workers import warn_if_blocked
-from embeddings.vectors.access import KeyedRows, fact_of_keys, stored_key, types_of
+from embeddings.vectors.storage import KeyedRows, storage_of, types_of
 
 logger = logging.getLogger(__name__)
 
@@ -57,9 +57,10 @@ def cannot_block(source: Any) -> bool:
 
 def as_stored(vectors: KeyedRows, keys: Sequence[Key]) -> Sequence[Key]:
     """A corpus's keys as the model spells them: ids are strings in CSV, and integers in Parquet or JSON."""
-    if len(fact_of_keys(vectors, types_of) | types_of(keys)) < 2:  # as in any text
+    storage = storage_of(vectors)
+    if len(storage.fact_of_keys(types_of) | types_of(keys)) < 2:  # as in any text
         return keys
-    return [stored_key(vectors, key) for key in keys]
+    return list(map(storage.stored_key, keys))
 
 
 def rows_of(vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:
@@ -80,8 +81,8 @@ def would_assume_pipeline(vectors: KeyedRows, source: Any, corpus: AnyCorpus) ->
 def no_pipeline() -> InputError:
     return InputError(
         "The model was trained on tokens as they were given, and has no pipeline for raw text. Say how "
-        "to read it: with pretokenized=True, with group_by= if it is a log, or with "
-        + advice("a pipeline.", "a pipeline step such as --case lower.")
+        f"to read it: with {setting('pretokenized', True)}, with {setting('group_by', ...)} if it is a log, "
+        "or with " + advice("a pipeline.", "a pipeline step such as --case lower.")
     )
 
 
@@ -119,7 +120,7 @@ class CorpusCache:
             corpus = read_on_cluster(options.client, source, options.stall_timeout, tagged=tagged, **how)
         else:
             patience = None if cannot_block(source) else options.stall_timeout
-            before = UPCOMING.set(("embeddings.training.precompile", learner))
+            before = UPCOMING.set((learner.precompiler, learner) if learner.precompiler else None)
             try:
                 corpus = warn_if_blocked(
                     "Reading the corpus", patience, lambda: encode(source, tagged=tagged, **how)
@@ -152,7 +153,7 @@ def _for_training(corpus: AnyCorpus, source: Any, options: Options) -> AnyCorpus
     """What validation holds out is neither counted nor trained on."""
     if not _holds_out(options):
         return corpus
-    from embeddings.corpus.last_item_holdout import ShortenedCorpus
+    from embeddings.corpus.last_item_holdout import HoldoutCorpus
 
     assert isinstance(corpus, EncodedCorpus)
-    return ShortenedCorpus.of(corpus, input_of(source).settings.temp_dir)
+    return HoldoutCorpus.of(corpus, input_of(source).settings.temp_dir)

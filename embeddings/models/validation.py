@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.last_item_holdout import ShortenedCorpus
-from embeddings.corpus.sources.files import is_read_once
+from embeddings.corpus.last_item_holdout import HoldoutCorpus
+from embeddings.corpus.sources.finding import is_read_once
 from embeddings.errors import InputError, SettingError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
@@ -22,8 +22,6 @@ from embeddings.models.settings import Options, Settings
 from embeddings.models.state import ModelState
 from embeddings.models.training_input import AnyCorpus, token_lines
 from embeddings.training.early_stopping import Validation
-from embeddings.training.frozen_tables import FrozenModel
-from embeddings.training.jobs import Schedule
 from embeddings.vectors.evaluation.analogies import Analogies
 from embeddings.vectors.evaluation.benchmark_files import read_benchmark
 from embeddings.vectors.evaluation.last_items import LastItems
@@ -38,7 +36,9 @@ def open_validation(source: Any) -> Any:
     if not isinstance(source, str | os.PathLike) or LastItems.asked_by(source):
         return source
     if is_read_once(os.fspath(source)) and not os.path.isdir(source):
-        raise SettingError(f"validation cannot read the pipe {source}. Save its content to a file first.")
+        raise SettingError(
+            f"{setting('validation')} cannot read the pipe {source}. Save its content to a file first."
+        )
     if _is_running_text(source):
         logger.info(
             "%s holds neither analogies nor word pairs, so it is scored as held-out text.",
@@ -56,7 +56,7 @@ def make_validation(
     rule, baseline = LastItems.asked_by(source), None
     is_loss = not (rule or callable(source) or isinstance(source, Analogies | WordPairs))
     if rule:
-        assert isinstance(corpus, ShortenedCorpus), "the last items were not held out"
+        assert isinstance(corpus, HoldoutCorpus), "the last items were not held out"
         measure, baseline = _hit_rate(state, settings, corpus, rule, options.device)
     elif is_loss:
         measure = _held_out_loss(state, settings, source, options.stall_timeout)
@@ -71,8 +71,10 @@ def make_validation(
 
     if clock_free and options.validation_duty is not None:
         warn(
-            "validation_duty has no effect with patience and one worker: such a run is reproducible, so no "
-            "score is skipped by the clock. Space the scores with validate_every instead."
+            f"{setting('validation_duty')} has no effect with {setting('patience')} and one worker: such a "
+            "run is "
+            "reproducible, so no score is skipped by the clock. "
+            f"Space the scores with {setting('validate_every')} instead."
         )
     duty = None if clock_free else 0.1 if options.validation_duty is None else options.validation_duty
     return Validation(
@@ -101,7 +103,7 @@ def _benchmark_score(vectors: KeyedVectors, benchmark: Any, device: str) -> Call
 
 
 def _hit_rate(
-    state: ModelState, settings: Settings, corpus: ShortenedCorpus, rule: LastItems, device: str
+    state: ModelState, settings: Settings, corpus: HoldoutCorpus, rule: LastItems, device: str
 ) -> tuple[Callable[[], float], float]:
     """The measure, and its baseline."""
     trial = HitRate(recommending_layer(state, settings).state, corpus.whole, rule)
@@ -123,18 +125,7 @@ def _held_out_loss(
     corpus = encode(source, pipeline=state.pipeline, known=state.wv.index_to_key)
     if not corpus.word_count or corpus.ids.max() < 0:
         raise InputError("The held-out text has no word of the vocabulary. Tokenize it as the corpus was.")
-    recipe = state.recipe(settings)
-    frozen = FrozenModel(recipe)
-    # Document vectors have to be inferred first; word models are only measured.
-    schedule, epochs = Schedule(0, 0), 1
-    if state.kind.has_tags:
-        schedule, epochs = Schedule(settings.alpha, settings.min_alpha), settings.epochs
-
-    def loss() -> float | None:
-        arguments = schedule, epochs, settings.seed, settings.workers, stall_timeout
-        return frozen.run(state.tables(recipe.architecture), corpus, *arguments)[1].mean_loss
-
-    return loss
+    return state.held_out_loss(settings, corpus, stall_timeout)
 
 
 def _is_running_text(path: Any) -> bool:

@@ -2,15 +2,15 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from embeddings._messages import setting
 from embeddings._system import format_bytes, require_memory
 from embeddings._types import Key
-from embeddings.corpus.encoder import input_of
-from embeddings.corpus.pending_counts import WaitingWords
+from embeddings.corpus.inputs import input_of
+from embeddings.corpus.pending_counts import PendingCounts
 from embeddings.corpus.truncation import TrimRule, Vocabulary, select_vocabulary
 from embeddings.errors import StateError
 from embeddings.models import numbering
@@ -18,13 +18,10 @@ from embeddings.models.settings import Options, Settings
 from embeddings.models.state import EARLIER, ModelState, NumberedCorpus
 from embeddings.models.training_input import AnyCorpus, as_stored, no_pipeline, rows_of, would_assume_pipeline
 from embeddings.text.pipeline import Pipeline, settled_like
-from embeddings.training import tables as memory
-from embeddings.training.recipe import Architecture, subsampling
-from embeddings.training.tables import NGRAM_TABLE, NODE_TABLE, TableSpec
-from embeddings.training.tree import Tree, build_tree, graft
-from embeddings.vectors import access
+from embeddings.training.recipe import Architecture
+from embeddings.training.tables import DOCUMENT_TABLE, NGRAMS, TableSpec
 from embeddings.vectors.keyed import KeyedVectors
-from embeddings.vectors.subwords import FastTextKeyedVectors, ngram_rows, note_seed
+from embeddings.vectors.storage import grown, storage_of
 
 if TYPE_CHECKING:
     from embeddings.models.pretrained import Pretrained
@@ -56,11 +53,11 @@ def count(
     )
 
 
-def report_cut(
+def kept_counts(
     state: ModelState, settings: Settings, counted: Counted, update: bool, trim_rule: TrimRule | None
-) -> dict[str, int]:
-    """What a vocabulary would keep of these counts, in gensim's terms."""
-    kept = select_vocabulary(
+) -> np.ndarray:
+    """What a vocabulary would keep of these counts."""
+    return select_vocabulary(
         *counted,
         min_count=settings.min_count,
         max_final_vocab=settings.max_final_vocab,
@@ -68,21 +65,15 @@ def report_cut(
         keep=state.options.keep_words,
         sort=False,
         allow_empty=True,
-        earlier=_waited(state, settings, counted, update),
+        earlier=_pending_counts(state, settings, counted, update),
     ).counts
-    chances = subsampling(kept, settings.sample)
-    return {
-        "drop_unique": len(counted.keys) - len(kept),
-        "retain_total": int(kept.sum()),
-        "downsample_unique": int((chances < 1).sum()),
-        "downsample_total": int(chances @ kept),
-        "num_retained_words": len(kept),
-    }
 
 
-def _waited(state: ModelState, settings: Settings, counted: Counted, update: bool) -> np.ndarray | int:
+def _pending_counts(
+    state: ModelState, settings: Settings, counted: Counted, update: bool
+) -> np.ndarray | int:
     """How often each of these words came in earlier corpora without entering."""
-    return state.waiting.counts_of(counted.keys) if update and settings.max_waiting_words else 0
+    return state.pending.counts_of(counted.keys) if update and settings.max_waiting_words else 0
 
 
 class Growth:
@@ -126,7 +117,7 @@ class Growth:
         """`corpus` gives the tags. The state takes `attributes` along with its new words."""
         state, settings, (keys, counts) = self._state, self._settings, counted
         keys = as_stored(state.wv, keys) if self._update else keys
-        earlier = _waited(state, settings, counted, self._update)
+        earlier = _pending_counts(state, settings, counted, self._update)
         counted = Counted(keys, counts + earlier)
         chosen = select_vocabulary(
             keys,
@@ -147,16 +138,16 @@ class Growth:
             tags, attributes["numbered"] = self._tags_after(corpus)
         projected = self._require_room(words, tags)
         report = (corpus.report if corpus else {}) | chosen.report | {"projected_bytes": projected}
-        waiting = WaitingWords()
+        pending = PendingCounts()
         if settings.max_waiting_words:
-            waiting = self._waiting_after(counted, chosen, settings.max_waiting_words)
-            report["waiting_words"] = waiting.size
+            pending = self._pending_after(counted, chosen, settings.max_waiting_words)
+            report["waiting_words"] = pending.size
         self._commit(
             words,
             tags,
             corpus,
-            afresh=not (self._update or (state.train_count and not access.refusal(state.wv))),
-            waiting=waiting,
+            afresh=not (self._update or (state.train_count and not storage_of(state.wv).refusal)),
+            pending=pending,
             effective_min_count=chosen.effective_min_count,
             vocabulary_report=report,
             **attributes,
@@ -169,17 +160,17 @@ class Growth:
         taken = ("pipeline", "corpus_count", "corpus_total_words", "effective_min_count")
         attributes = {name: getattr(other, name) for name in taken}
         most = self._settings.max_waiting_words
-        attributes["waiting"] = (
-            other.waiting.after([], np.zeros(0, np.int64), most) if most else WaitingWords()
+        attributes["pending"] = (
+            other.pending.after([], np.zeros(0, np.int64), most) if most else PendingCounts()
         )
         attributes["numbered"] = other.numbered
         self._commit(
             words, tags, None, afresh=True, vocabulary_report=dict(other.vocabulary_report), **attributes
         )
 
-    def _waiting_after(self, counted: Counted, chosen: Vocabulary, most: int) -> WaitingWords:
+    def _pending_after(self, counted: Counted, chosen: Vocabulary, most: int) -> PendingCounts:
         """A word that is frequent enough, and that `trim_rule` discards, has nothing to wait for."""
-        before = self._state.waiting if self._update else WaitingWords()
+        before = self._state.pending if self._update else PendingCounts()
         known, admitted = self._state.wv.key_to_index if self._update else {}, set(chosen.keys)
         waits = np.array([key not in known and key not in admitted for key in counted.keys], bool)
         waits &= counted.counts < chosen.effective_min_count
@@ -221,7 +212,10 @@ class Growth:
         shapes = architecture.shapes(count, len(tags.keys) if tags else 0)
         projected = count * _BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
         logger.info("The model will take %s of memory.", format_bytes(projected))
-        mend = "Lower vector_size, or keep fewer words with min_count or max_final_vocab."
+        mend = (
+            f"Lower {setting('vector_size')}, or keep fewer words with {setting('min_count')} or "
+            f"{setting('max_final_vocab')}."
+        )
         require_memory(projected, f"A model of {count:,} words by {architecture.size:,} dimensions", mend)
         return projected
 
@@ -229,8 +223,8 @@ class Growth:
         self, words: Counted, tags: Counted | None, corpus: AnyCorpus | None, afresh: bool, **attributes: Any
     ) -> None:
         state, update = self._state, self._update
-        self.chosen = {} if update else state.kind.choose(self._settings, words.counts)
-        draft, settings = state.snapshot(), replace(self._settings, **self.chosen)
+        self.chosen = {} if update else state.chosen_settings(self._settings, words.counts)
+        draft, settings = state.snapshot(), self._settings.replaced(**self.chosen)
         if afresh:
             draft.forget_learning()
         for name, value in (attributes | {"origin": None}).items():
@@ -238,21 +232,19 @@ class Growth:
         architecture = draft.architecture(settings)
         shapes = architecture.shapes(len(words.keys), len(tags.keys) if tags else 0)
         for spec in architecture.tables:
-            _grow_table(draft, spec, shapes[spec.name], settings.seed, architecture.spread, keep=update)
+            _grow_table(draft, spec, shapes[spec.name], settings.seed, keep=update)
         for vectors, counted in zip(draft.vectors().values(), (words, tags), strict=False):
             assert counted is not None
             if update and draft.train_count:
                 vectors.expandos = {EARLIER: np.maximum(_counts_of(vectors), 1)} | vectors.expandos
             elif not update:
                 vectors.expandos = {name: each for name, each in vectors.expandos.items() if name != EARLIER}
-            (access.extend_keys if update else access.set_keys)(vectors, *counted)
+            storage = storage_of(vectors)
+            (storage.extend_keys if update else storage.set_keys)(*counted)
         if tags and corpus:
             numbering.note_folder(draft.dv, corpus, len(state.dv) if update else 0)
         draft.wv.vector_size = settings.vector_size
-        if settings.hs:
-            draft.tree = (
-                graft(draft.tree, words.counts) if update and draft.tree else build_tree(words.counts)
-            )
+        draft.after_growth(settings, update)
         draft.compose()
         if self._pretrained:
             self._pretrained.start(draft, len(state.wv) if update else 0)
@@ -264,40 +256,32 @@ class Growth:
 
 
 def _keep_what_survives(old: ModelState, draft: ModelState, architecture: Architecture) -> None:
-    """In a new vocabulary, whatever the old one had too keeps its rows. The nodes of another tree cannot."""
+    """In a new vocabulary, whatever the old one had too keeps its rows."""
     for spec in architecture.tables:
-        former, table = (
-            getattr(old.owner(spec), spec.attribute, None),
-            getattr(draft.owner(spec), spec.attribute),
-        )
+        former, table = old.held(spec), draft.held(spec)
+        assert table is not None
         if former is None or former.shape[1:] != table.shape[1:]:
             continue
         if spec.rows == "tags" and draft.numbered and draft.numbered != old.numbered:
             continue  # other documents under the same numbers
-        if spec.rows in ("words", "tags") and spec is not NODE_TABLE:
+        if spec.rows in ("words", "tags"):
             owner = "wv" if spec.rows == "words" else "dv"
             rows = rows_of(getattr(old, owner), getattr(draft, owner).index_to_key)
             is_kept = (rows >= 0) & (rows < len(former))
             table[is_kept] = former[rows[is_kept]]
-        elif former.shape == table.shape and (spec is not NODE_TABLE or _is_same_tree(old.tree, draft.tree)):
+        elif former.shape == table.shape and draft.means_the_same(spec, old):
             table[:] = former
     was_pretrained = np.isin(rows_of(old.wv, draft.wv.index_to_key), old.pretrained_rows)
     draft.pretrained_rows = np.flatnonzero(was_pretrained)
     draft.compose()
 
 
-def _is_same_tree(first: Tree | None, second: Tree | None) -> bool:
-    return first is not None and second is not None and all(map(np.array_equal, first, second))
-
-
 def estimate_memory(state: ModelState, settings: Settings, words: int) -> dict[str, int]:
     architecture, report = state.architecture(settings), {"vocab": words * _BYTES_PER_KEY}
-    shapes = architecture.shapes(words, state.tag_count)
+    shapes = architecture.shapes(words, state.tag_count or 0)
     report |= {spec.report: 4 * shapes[spec.name][0] * shapes[spec.name][1] for spec in architecture.tables}
     if state.kind.has_tags:
-        report["doctag_lookup"] = state.tag_count * _BYTES_PER_KEY
-    if isinstance(state.wv, FastTextKeyedVectors) and architecture.buckets:
-        report["buckets_word"] = sum(array.nbytes for array in ngram_rows(state.wv))
+        report["doctag_lookup"] = len(state.dv) * _BYTES_PER_KEY
     return report
 
 
@@ -323,37 +307,19 @@ def _counts_of(vectors: KeyedVectors) -> np.ndarray:
     return np.zeros(len(vectors), np.int64) + vectors.expandos.get("count", 0)
 
 
-def _with_room(draft: ModelState, name: str, old: np.ndarray, rows: int) -> np.ndarray:
-    """`old` and then zeros. A table that grows gets room for more, which takes no memory until it is used."""
-    handed_out, room = draft.reserves.get(name, (None, old))
-    if handed_out is old and len(room) >= rows:
-        room[len(old) : rows] = 0  # a change that failed may have written here
-    else:
-        room = memory.zeros(rows + len(old) // 4, old.shape[1])
-        room[: len(old)] = old
-    draft.reserves = {other: pair for other, pair in draft.reserves.items() if other != name}
-    if len(room) == rows:
-        return room
-    draft.reserves[name] = (table := room[:rows]), room
-    return table
-
-
-def _grow_table(
-    draft: ModelState, spec: TableSpec, shape: tuple[int, int], seed: int, spread: float | None, keep: bool
-) -> None:
-    owner, (rows, size) = draft.owner(spec), shape
+def _grow_table(draft: ModelState, spec: TableSpec, shape: tuple[int, int], seed: int, keep: bool) -> None:
+    (rows, size), held = shape, draft.held(spec) if keep else None
     old = np.zeros((0, size), np.float32)
-    if keep and hasattr(owner, spec.attribute):
-        old = draft.table(
-            spec, (rows if spec.rows == "places" else min(rows, len(getattr(owner, spec.attribute))), size)
-        )
+    if held is not None and len(held):
+        old = draft.table(spec, (rows if isinstance(spec.rows, int) else min(rows, len(held)), size))
         if len(old) == rows:
             return
-    table = _with_room(draft, spec.name, old, rows)
-    if not (spec.rows == "tags" and len(old)):  # later documents start as inferred ones do, at zero
-        spec.start(table[len(old) :], len(old), seed, spread)
-    setattr(owner, spec.attribute, table)
-    if spec is NGRAM_TABLE and not len(old):
-        note_seed(owner, seed)
-    if len(locks := getattr(owner, f"{spec.attribute}_lockf", ())) == len(old) > 1:  # new rows may learn
-        setattr(owner, f"{spec.attribute}_lockf", np.pad(locks, (0, rows - len(old)), constant_values=1))
+    draft.hold(spec, table := grown(old, rows, page_aligned=True))
+    if not (spec is DOCUMENT_TABLE and len(old)):  # later documents start as inferred ones do, at zero
+        spec.start(table[len(old) :], len(old), seed)
+    if spec.name == NGRAMS:
+        storage_of(draft.wv).note_seed(seed)
+    if spec.owner is not None:
+        owner, name = getattr(draft, spec.owner), f"{spec.attribute}_lockf"
+        if len(locks := getattr(owner, name, ())) == len(old) > 1:  # new rows may learn
+            setattr(owner, name, grown(np.asarray(locks), rows, fill=1))

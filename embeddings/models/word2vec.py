@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any, Unpack
+from typing import Any
 
 import numpy as np
 
@@ -11,39 +11,30 @@ from embeddings._public import public
 from embeddings.corpus.encoder import Encoder
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import StateError
-from embeddings.models.base import Model
+from embeddings.models.kinds import KINDS
 from embeddings.models.likelihood import log_likelihoods
-from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, OptionKeywords, Settings
-from embeddings.models.state import Kind
+from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings
 from embeddings.models.training_input import as_stored
-from embeddings.training.recipe import EACH, MEAN, SUM, Architecture
-from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, WORDS, TableSpec
-from embeddings.vectors.keyed import KeyedVectors
+from embeddings.models.window_model import WindowModel
+from embeddings.models.window_state import WindowState
+from embeddings.training.tables import NODES, WORDS
 
 __getattr__ = top_level_names(__name__)
 
 
-def word_architecture(settings: Settings, inputs: tuple[TableSpec, ...]) -> Architecture:
-    outputs = (OUTPUT_TABLE,) * bool(settings.negative) + (NODE_TABLE,) * settings.hs
-    combination = EACH if settings.sg else MEAN if settings.cbow_mean else SUM
-    return Architecture(
-        (inputs[0], *outputs, *inputs[1:]),
-        settings.vector_size,
-        combination,
-        settings.window,
-        row_rates=bool(settings.row_rates),
-    )
+class Word2VecState(WindowState):
+    kind = KINDS["Word2Vec"]
 
 
 @public()
-class Word2Vec(Model):
+class Word2Vec(WindowModel):
     """Word vectors, in `wv`. Given a corpus, the constructor builds the vocabulary and trains.
 
     The arguments are gensim's, and `options` are described in docs/training.md. `hashfxn`, `batch_words`
     and `compute_loss` have no effect.
     """
 
-    _KIND = Kind("Word2Vec", lambda settings, _: word_architecture(settings, (WORD_TABLE,)))
+    _STATE = Word2VecState
 
     def __init__(
         self,
@@ -77,10 +68,9 @@ class Word2Vec(Model):
         *,
         row_rates: bool = False,
         max_waiting_words: int | None = None,
-        **options: Unpack[OptionKeywords],
+        **options: Any,
     ) -> None:
         super().__init__(locals(), options)
-        self.wv = KeyedVectors(self.vector_size)
         self._start(sentences, corpus_file, trim_rule, callbacks)
 
     def score(

@@ -1,1 +1,1 @@
-"""Jobs, the schedule, workers, the watchdog, rounds, history and checkpoints."""
+"""Jobs, the schedule, the run and its engines. Only `windows/` knows how any model learns."""

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
 from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import FileError, SettingError, StateError
@@ -59,7 +59,7 @@ class CheckpointFolder:
             if not run["state"]["finished"]:
                 raise StateError(
                     f"{self.folder} holds the checkpoint of an unfinished run. Go on with it with "
-                    "resume=True, or name another folder, or delete this one."
+                    f"{setting('resume', True)}, or name another folder, or delete this one."
                 )
 
     def close(self) -> None:
@@ -105,7 +105,7 @@ class CheckpointFolder:
         differences = [
             f"the {name} differs"
             if name in _DIGESTS
-            else f"{name} is {given[name]!r}, but was {stored[name]!r}"
+            else f"{setting(name)} is {given[name]!r}, but was {stored[name]!r}"
             for name in names
             if name != START
         ]

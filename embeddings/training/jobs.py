@@ -8,8 +8,6 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from embeddings._checks import real_number
-
 PIECE_WORDS = 128  # shuffling at about the size of a paragraph gives better vectors than long runs do
 _ONE_JOB_WORDS = 1024  # so few are learned in less time than it takes to share them out
 _MOST_PIECES = 1 << 20
@@ -28,7 +26,7 @@ class Job(NamedTuple):
 
 @dataclass(frozen=True)
 class Counters:
-    """What the kernels counted as they went."""
+    """What learners counted as they went."""
 
     words: int = 0
     trained_words: int = 0  # those in the vocabulary that subsampling kept
@@ -50,16 +48,25 @@ class Counters:
 
 
 class JobList:
-    """A corpus cut into pieces, which each epoch shuffles and deals into jobs of about `job_words`."""
+    """A corpus cut into pieces, which each epoch shuffles and deals into jobs of about `job_words`.
+
+    `pieces` has each one's first token, sentence and document, and a last row for the end.
+    """
 
     def __init__(
-        self, sentence_starts: np.ndarray, document_starts: np.ndarray, job_words: int, shuffled: bool = True
+        self,
+        sentence_starts: np.ndarray,
+        document_starts: np.ndarray,
+        job_words: int,
+        shuffled: bool = True,
+        whole_documents: bool = False,
     ) -> None:
         self.words, self.documents = int(sentence_starts[-1]), len(document_starts) - 1
         piece_words = max(min(PIECE_WORDS, self.words // 1024), 8, self.words // _MOST_PIECES)
         piece_words = min(piece_words, job_words) if shuffled else _UNSHUFFLED_WORDS
-        self.longest_piece = min(2 * piece_words, self.words)
-        self.pieces = _cut(sentence_starts, document_starts, piece_words)
+        self.longest_piece = min(2 * piece_words, self.words)  # unless documents are kept whole
+        cut = _cut_between_documents if whole_documents else _cut_anywhere
+        self.pieces = cut(sentence_starts, document_starts, piece_words)
         count = len(self.pieces) - 1
         self.pieces_per_job = max(1, min(count // _LEAST_JOBS, job_words * count // max(1, self.words)))
         if shuffled and self.words <= min(_ONE_JOB_WORDS, job_words):
@@ -88,11 +95,17 @@ def derive_seed(*parts: int) -> int:
     return int(np.random.SeedSequence(parts).generate_state(1, np.uint64)[0])
 
 
-def _cut(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int) -> np.ndarray:
-    """Each piece's first token, sentence and document, with a last row for the end.
+def _cut_between_documents(
+    sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int
+) -> np.ndarray:
+    openings = sentence_starts[document_starts]
+    firsts = np.searchsorted(openings, np.arange(0, openings[-1], piece_words))
+    documents = np.unique([0, *firsts, len(openings) - 1])
+    return np.stack([openings[documents], document_starts[documents], documents], axis=1)
 
-    A piece begins with a sentence, or a multiple of `piece_words` into one.
-    """
+
+def _cut_anywhere(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int) -> np.ndarray:
+    """A piece begins with a sentence, or a multiple of `piece_words` into one."""
     words = int(sentence_starts[-1])
     marks = np.arange(0, words, piece_words)
     following = np.searchsorted(sentence_starts, marks, "right")
@@ -108,31 +121,3 @@ def _first_at_or_around(starts: np.ndarray, positions: np.ndarray) -> np.ndarray
     """The first item that starts at each position, empty ones included, or else the one that holds it."""
     found = np.searchsorted(starts, positions)
     return found - (starts[found] > positions)
-
-
-# The share of the way from min_alpha up to alpha.
-SHAPES: dict[str, Callable[[float], float]] = {
-    "linear": lambda progress: 1 - progress,
-    "cosine": lambda progress: (1 + math.cos(math.pi * progress)) / 2,
-    "constant": lambda progress: 1.0,
-}
-
-
-@dataclass(frozen=True)
-class Schedule:
-    """The learning rate as a function of the share of the run that has passed."""
-
-    alpha: float
-    min_alpha: float
-    shape: str | Callable[[float], float] = "linear"  # a callable gives the rate itself
-    warmup: float = 0.0  # the share of the run over which the rate rises from zero
-
-    def __call__(self, progress: float) -> float:
-        if progress < self.warmup:
-            return self._after_warmup(0.0) * progress / self.warmup
-        return self._after_warmup((progress - self.warmup) / (1 - self.warmup))
-
-    def _after_warmup(self, progress: float) -> float:
-        if isinstance(self.shape, str):
-            return self.min_alpha + (self.alpha - self.min_alpha) * SHAPES[self.shape](progress)
-        return real_number(f"The rate from schedule({progress:.4g})", self.shape(progress), 0)

@@ -1,27 +1,24 @@
 """The loop of a run, on the caller's thread: epochs, accounting, history, validation and checkpoints."""
 
 import contextlib
-import logging
 import math
-import sys
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol, Self
 
-from tqdm import tqdm
-
 from embeddings._messages import warn
+from embeddings._migrations_models import upgrade_run_state
 from embeddings.errors import FileError, TrainingError
 from embeddings.io.atomic import FileInUseError
 from embeddings.training.early_stopping import EarlyStopping, Validation
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Counters, Schedule, derive_seed
+from embeddings.training.jobs import Counters, derive_seed
+from embeddings.training.progress import Progress
+from embeddings.training.schedule import Schedule
 from embeddings.training.tables import Tables, check_tables
 from embeddings.training.workers import warn_if_blocked
-
-logger = logging.getLogger(__name__)
 
 
 @dataclass
@@ -34,8 +31,8 @@ class RunState:
     layout: str = ""  # of those steps; another release or another cluster may divide an epoch otherwise
     bins: int | None = None  # on a cluster; a resumed run keeps them, however many workers it has
     owed_events: list[str] = field(default_factory=lambda: ["on_epoch_begin"])  # for the callbacks
-    epoch_tally: Counters = field(default_factory=Counters)
-    earlier_tally: Counters = field(default_factory=Counters)  # of the epochs before
+    epoch_counters: Counters = field(default_factory=Counters)
+    earlier_counters: Counters = field(default_factory=Counters)  # of the epochs before
     epoch_corpus: str | None = None  # the fingerprint of what this epoch read, where each reads anew
     validations_passed: int = 0  # scored or skipped
     scores: list[float] = field(default_factory=list)
@@ -49,19 +46,21 @@ class RunState:
     last_scoring_seconds: float = 0.0
 
     @property
-    def tally(self) -> Counters:
-        return self.earlier_tally + self.epoch_tally
+    def counters(self) -> Counters:
+        return self.earlier_counters + self.epoch_counters
 
     def restart_epoch(self) -> None:
-        self.step, self.epoch_seconds, self.epoch_tally, self.epoch_score = 0, 0.0, Counters(), None
+        self.step, self.epoch_seconds, self.epoch_counters, self.epoch_score = 0, 0.0, Counters(), None
 
     def to_data(self) -> dict[str, Any]:
         return asdict(self)
 
     @classmethod
     def from_data(cls, data: dict[str, Any]) -> Self:
-        tallies: dict[str, Any] = {name: Counters(**data[name]) for name in ("epoch_tally", "earlier_tally")}
-        return cls(**data | tallies)
+        data = upgrade_run_state(data)
+        for name in ("epoch_counters", "earlier_counters"):
+            data[name] = Counters(**data[name])
+        return cls(**data)
 
 
 class Trainee(Protocol):
@@ -103,7 +102,7 @@ class Run:
     ) -> None:
         self._trainee, self._settings, self._state, self._best = trainee, settings, state, best
         self._interrupts = interrupts
-        self._standing = EarlyStopping(settings.validation, state.scores) if settings.validation else None
+        self._stopping = EarlyStopping(settings.validation, state.scores) if settings.validation else None
         self._engine: Engine
         self._progress: Progress
         self._saved_at = self._advance_began = time.monotonic()
@@ -178,25 +177,25 @@ class Run:
     def _advance(self, stop: int) -> None:
         state = self._state
         self._advance_began = time.monotonic()
-        state.step, tally = self._engine.advance(state.step, stop, self)
+        state.step, counters = self._engine.advance(state.step, stop, self)
         seconds = time.monotonic() - self._advance_began
-        state.epoch_tally += tally
+        state.epoch_counters += counters
         state.training_seconds += seconds
         state.epoch_seconds += seconds
         if self._engine.copies > 1 and (state.epoch + 1, state.step) == (self._settings.epochs, state.steps):
             self._trainee.after_last_merge()
 
     def _close_epoch(self) -> None:
-        state, engine, tally = self._state, self._engine, self._state.epoch_tally
-        if (tally.documents, tally.words) != (engine.documents, engine.words):
+        state, engine, counters = self._state, self._engine, self._state.epoch_counters
+        if (counters.documents, counters.words) != (engine.documents, engine.words):
             raise TrainingError(
-                f"Epoch {state.epoch + 1} went through {tally.documents:,} documents and {tally.words:,} "
-                f"words, but the corpus has {engine.documents:,} and {engine.words:,}. The model is not to "
-                "be trusted; please report this."
+                f"Epoch {state.epoch + 1} went through {counters.documents:,} documents and "
+                f"{counters.words:,} words, but the corpus has {engine.documents:,} and {engine.words:,}. "
+                "The model is not to be trusted; please report this."
             )
         self._record("epoch", state.epoch_score)
         self._show(Counters(), 0.0, at_epoch_end=True)
-        state.epoch, state.earlier_tally, state.epoch_corpus = state.epoch + 1, state.tally, None
+        state.epoch, state.earlier_counters, state.epoch_corpus = state.epoch + 1, state.counters, None
         state.restart_epoch()
         goes_on = state.epoch < self._settings.epochs and not state.stopped_early
         state.owed_events = ["on_epoch_end", "on_epoch_begin"] if goes_on else ["on_epoch_end"]
@@ -211,7 +210,7 @@ class Run:
 
     def _validate(self) -> None:
         state, validation = self._state, self._settings.validation
-        assert validation is not None and self._standing is not None
+        assert validation is not None and self._stopping is not None
         elapsed = state.setup_seconds + state.training_seconds + state.scoring_seconds
         # The first score tells what one costs, and the last is what the user gets.
         needed = not state.scores or self._epochs_done() == self._settings.epochs
@@ -220,12 +219,12 @@ class Run:
             check_tables(self._trainee.tables)
             score = self._users_code("Validation", validation.score)
             state.scores.append(score)
-            if self._standing.add(score) and validation.patience is not None:
+            if self._stopping.add(score) and validation.patience is not None:
                 self._best.clear()
                 self._best.update({name: table.copy() for name, table in self._trainee.tables.items()})
             state.last_scoring_seconds = time.monotonic() - began
             state.scoring_seconds += state.last_scoring_seconds
-            state.stopped_early = self._standing.has_run_out
+            state.stopped_early = self._stopping.has_run_out
             beside = "" if validation.baseline is None else f" (popularity {validation.baseline:.4f})"
             self._progress.say(f"epoch {self._epochs_done():.2f}: validation score {score:.4f}{beside}")
             if state.step == self._engine.steps:
@@ -290,26 +289,26 @@ class Run:
 
     def _show(self, unreported: Counters, seconds: float, at_epoch_end: bool = False) -> None:
         state = self._state
-        tally = state.epoch_tally + unreported
-        share, speed = (
-            tally.words / self._engine.words,
-            tally.words / max(state.epoch_seconds + seconds, 1e-9),
+        counters = state.epoch_counters + unreported
+        share = counters.words / self._engine.words
+        speed = counters.words / max(state.epoch_seconds + seconds, 1e-9)
+        self._progress.show(
+            state.epoch + share, speed, self._rate_at(share), counters.mean_loss, at_epoch_end
         )
-        self._progress.show(state.epoch + share, speed, self._rate_at(share), tally.mean_loss, at_epoch_end)
 
     def _record(self, event: str, score: float | None) -> None:
-        state, tally, validation = self._state, self._state.epoch_tally, self._settings.validation
+        state, counters, validation = self._state, self._state.epoch_counters, self._settings.validation
         baseline = None if validation is None else validation.baseline
         self._trainee.record(
             {
                 "event": event,
                 "epoch": self._epochs_done(),
-                "words": tally.words,
-                "documents": tally.documents,
-                "documents_left_out": tally.left_out,
+                "words": counters.words,
+                "documents": counters.documents,
+                "documents_left_out": counters.left_out,
                 "rate": self._rate_at(state.step / self._engine.steps),
-                "loss": tally.mean_loss,
-                "words_per_second": tally.words / max(state.epoch_seconds, 1e-9),
+                "loss": counters.mean_loss,
+                "words_per_second": counters.words / max(state.epoch_seconds, 1e-9),
                 "score": score,
                 **({} if baseline is None else {"baseline": baseline}),
                 "setup_seconds": state.setup_seconds,
@@ -317,50 +316,3 @@ class Run:
                 "scoring_seconds": state.scoring_seconds,
             }
         )
-
-
-class Progress:
-    """A bar on a terminal, and plain log lines elsewhere.
-
-    `wanted` is None to suit the stream, True to print even where logging is off, or False for silence.
-    """
-
-    def __init__(self, wanted: bool | None, epochs: int, done: float, log_every: float) -> None:
-        self._wanted, self._epochs, self._log_every = wanted, epochs, log_every
-        self._began = self._logged = time.monotonic()
-        self._done_before = done
-        self._bar = None
-        if wanted is not False and sys.stderr is not None and sys.stderr.isatty():
-            layout = "{percentage:3.0f}%|{bar}| {desc}"
-            self._bar = tqdm(total=epochs, initial=done, bar_format=layout, dynamic_ncols=True, miniters=0)
-
-    def show(self, done: float, speed: float, rate: float, loss: float | None, at_epoch_end: bool) -> None:
-        """`done` is in epochs."""
-        now = time.monotonic()
-        due = at_epoch_end or now - self._logged >= self._log_every
-        is_heard = self._wanted or logger.isEnabledFor(logging.INFO)
-        if self._wanted is False or not ((due and is_heard) or self._bar is not None):
-            return
-        left = (now - self._began) * (self._epochs - done) / max(done - self._done_before, 1e-9)
-        text = (
-            f"epoch {done:.2f}/{self._epochs}, {tqdm.format_sizeof(speed)} words/s, rate {rate:.5f}, "
-            f"loss {'-' if loss is None else format(loss, '.4f')}, {tqdm.format_interval(left)} left"
-        )
-        if self._bar is not None:
-            self._bar.set_description_str(text, refresh=False)
-            self._bar.update(min(done, self._epochs) - self._bar.n)
-        else:
-            self._logged = now
-            self.say(text)
-
-    def say(self, text: str) -> None:
-        if self._bar is not None:
-            self._bar.write(text, sys.stderr)
-        elif self._wanted and not logger.isEnabledFor(logging.INFO):
-            print(text, file=sys.stderr)
-        elif self._wanted is not False:
-            logger.info("%s", text)
-
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()

@@ -3,12 +3,12 @@
 import contextlib
 import math
 import mmap
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from embeddings._messages import advice
+from embeddings._messages import advice, setting
 from embeddings.errors import DivergenceError
 from embeddings.training.jobs import derive_seed
 
@@ -19,7 +19,6 @@ _BLOCK_BYTES = 1 << 23
 Tables = dict[str, np.ndarray]  # by name, each (rows, size) float32
 # These names, and the streams below, are part of the file format.
 WORDS, NGRAMS, DOCUMENTS, PADDING = "words", "ngrams", "documents", "padding"  # inputs
-POSITIONS = "positions"
 OUTPUTS, NODES = "outputs", "nodes"  # negative sampling's targets, and hierarchical softmax's
 
 
@@ -28,34 +27,37 @@ class TableSpec:
     """All that differs between one table and another."""
 
     name: str
-    rows: str  # a row for each of the "words", "buckets", "tags" or "places" in a window, or just "one"
+    rows: str | int  # how many: a number, or as many as there are "words", "tags" or a tree's "nodes"
     owner: str | None  # the model's vectors that hold it, "wv" or "dv"; None for the model itself
     attribute: str  # its name there, and in a file
-    report: str  # gensim's name for it in estimate_memory
-    stream: int | None = None  # of random numbers to start from; None for an output, which starts at zero
+    report: str  # its name in estimate_memory, which is gensim's where gensim has it
+    stream: int | None = None  # of the random numbers that it starts from; None to start from zeros
     frozen_as: str | None = None  # the name by which freeze= takes it
+    is_output: bool = False  # whether its rows are what examples predict
     has_hot_rows: bool = False  # whether its first rows are much the busiest
+    width: int | None = None  # None for vector_size
+    spread: float | None = None  # random rows begin within this of zero; None for word2vec's 1 / width
+    fill: Callable[[np.ndarray], None] | None = None  # sets new rows that begin neither random nor at zero
 
-    @property
-    def is_output(self) -> bool:
-        return self.stream is None
+    def shape(self, words: int, tags: int, size: int) -> tuple[int, int]:
+        rows = self.rows if isinstance(self.rows, int) else tags if self.rows == "tags" else words
+        return rows, self.width or size
 
     def seed_at(self, first: int, seed: int) -> int:
         """Of the rows that are added from `first` on, in a model with this `seed`."""
         return derive_seed(seed, self.stream or 0, first)
 
-    def start(self, rows: np.ndarray, first: int, seed: int, spread: float | None) -> None:
-        """Fill new rows, the table's from `first` on. Inputs are uniform within `spread`, or 1 / size.
+    def start(self, rows: np.ndarray, first: int, seed: int) -> None:
+        """Fill new rows of zeros, the table's from `first` on.
 
         Files are small only while `kernels/start/uniform.py` gives the same numbers.
         """
-        if self.rows == "places":  # nearer words count for more
-            weights = np.abs(np.r_[-len(rows) // 2 : 0, 1 : len(rows) // 2 + 1]) ** -0.5
-            rows[:] = (weights / weights.mean())[:, None]
+        if self.fill is not None:
+            self.fill(rows)
         elif self.stream is not None:
             random = np.random.Generator(np.random.PCG64(self.seed_at(first, seed)))
             for block in blocks(rows):
-                _fill(rows[block], random, spread)
+                self._draw(rows[block], random)
 
     def clear_unmoved(self, table: np.ndarray, seed: int, frozen: bool | np.ndarray) -> None:
         """Rows that are still as they started mean nothing, which zeros say and random numbers do not."""
@@ -63,28 +65,26 @@ class TableSpec:
         is_free = ~np.broadcast_to(np.asarray(frozen, bool), len(table))
         for block in blocks(table):
             rows = table[block]
-            _fill(started := np.empty_like(rows), random, None)
+            self._draw(started := np.empty_like(rows), random)
             rows[(rows == started).all(axis=1) & is_free[block]] = 0
 
+    def _draw(self, rows: np.ndarray, random: np.random.Generator) -> None:
+        random.random(dtype=np.float32, out=rows)
+        rows -= 0.5
+        rows *= 2 / rows.shape[1] if self.spread is None else 2 * self.spread
 
-def _fill(rows: np.ndarray, random: np.random.Generator, spread: float | None) -> None:
-    random.random(dtype=np.float32, out=rows)
-    rows -= 0.5
-    rows *= 2 / rows.shape[1] if spread is None else 2 * spread
 
-
+# Those that several kinds have, or that vectors hold. A kind's own are in its module.
 WORD_TABLE = TableSpec(WORDS, "words", "wv", "vectors", "vectors", 1, WORDS, has_hot_rows=True)
 # Beside n-grams, a word's own row is only a part of its vector, and frequent words are held whole instead.
 OWN_ROW_TABLE = TableSpec(WORDS, "words", "wv", "vectors_vocab", "syn0_vocab", 1, WORDS)
-OUTPUT_TABLE = TableSpec(OUTPUTS, "words", None, "syn1neg", "syn1neg", None, OUTPUTS, has_hot_rows=True)
-NODE_TABLE = TableSpec(NODES, "words", None, "syn1", "syn1", None, OUTPUTS, has_hot_rows=True)
-NGRAM_TABLE = TableSpec(NGRAMS, "buckets", "wv", "vectors_ngrams", "syn0_ngrams", 2, NGRAMS)
+NGRAM_TABLE = TableSpec(NGRAMS, 0, "wv", "vectors_ngrams", "syn0_ngrams", 2, NGRAMS)  # a row for each bucket
 DOCUMENT_TABLE = TableSpec(DOCUMENTS, "tags", "dv", "vectors", "doctag_syn0", 3, DOCUMENTS)
-PADDING_TABLE = TableSpec(PADDING, "one", None, "padding", "padding", 4)
-# Where the vectors are made from both tables, the input rows are the model's own.
-CONTEXT_TABLE = TableSpec(WORDS, "words", None, "input_rows", "input_rows", 1, WORDS, has_hot_rows=True)
-POSITION_TABLE = TableSpec(POSITIONS, "places", None, "position_weights", "position_weights", 5)
-MODELS_OWN = (OUTPUT_TABLE, NODE_TABLE, PADDING_TABLE, CONTEXT_TABLE, POSITION_TABLE)
+OUTPUT_TABLE = TableSpec(
+    OUTPUTS, "words", None, "syn1neg", "syn1neg", None, OUTPUTS, is_output=True, has_hot_rows=True
+)
+NODE_TABLE = TableSpec(NODES, "nodes", None, "syn1", "syn1", None, OUTPUTS, is_output=True, has_hot_rows=True)
+PADDING_TABLE = TableSpec(PADDING, 1, None, "padding", "padding", 4)
 
 
 def zeros(*shape: int) -> np.ndarray:
@@ -136,6 +136,6 @@ def check_tables(tables: Tables, touched: Tables | None = None) -> None:
                 row = block.start + np.argmin((np.abs(table[block]) < _WEIGHT_LIMIT).all(axis=1))
                 raise DivergenceError(
                     f"Row {row} of the table of {name} is not finite, or beyond {_WEIGHT_LIMIT:g}. If "
-                    "training did this, train a new model with a lower alpha="
+                    f"training did this, train a new model with a lower {setting('alpha', ...)}"
                     + advice("; otherwise mend the row.", ".")
                 )

@@ -14,6 +14,7 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
+from embeddings._messages import setting
 from embeddings.errors import EmbeddingsWarning, StallError, TrainingError
 from embeddings.training.interrupts import tidy_after
 
@@ -95,7 +96,8 @@ class _Threads:
             try:
                 thread.start()
             except RuntimeError as error:
-                raise TrainingError(f"Cannot start worker {worker + 1} ({error}). Lower workers=.") from error
+                mend = f"Lower {setting('workers', ...)}."
+                raise TrainingError(f"Cannot start worker {worker + 1} ({error}). {mend}") from error
             self._threads.append(thread)
 
     def _work(self, worker: int) -> None:
@@ -135,7 +137,7 @@ class _Threads:
         stacks = "\n".join(_stack_of(thread) for thread in self._threads if thread.is_alive())
         return StallError(
             f"Worker {worker} has made no progress on {job} for {stall_timeout:g} s. If the machine is "
-            f"merely overloaded, raise stall_timeout. The workers' stacks:\n{stacks}"
+            f"merely overloaded, raise {setting('stall_timeout')}. The workers' stacks:\n{stacks}"
         )
 
 

@@ -1,17 +1,15 @@
 import argparse
-import dataclasses
 import inspect
 import json
 import os
 
 import numpy as np
 import pytest
-from embeddings.models.options import Options
 
 from embeddings import Corpus, Doc2Vec, FastText, Pipeline, Word2Vec, load
 from embeddings.cli import train
 from embeddings.models.session import Session
-from embeddings.training.jobs import SHAPES
+from embeddings.models.settings import OPTIONS
 from tests.cli.running import LINES, TINY, TOPICS, runner
 
 
@@ -57,12 +55,11 @@ def test_every_keyword_that_has_an_effect_has_a_flag():
     train.add_arguments(parser)
     actions = {action.dest: action for action in parser._actions}
     keywords = {name for kind in (Word2Vec, Doc2Vec, FastText) for name in inspect.signature(kind).parameters}
-    keywords |= {field.name for field in dataclasses.fields(Options)}
+    keywords |= set(OPTIONS)
     under_other_names = {"sentences", "documents", "corpus_file", "sg", "dm", "client", "options", "kwargs"}
     objects = {"callbacks", "trim_rule", "dv"}
     without_effect = {"hashfxn", "batch_words", "compute_loss", "null_word", "word_ngrams", "dv_mapfile"}
     assert keywords - actions.keys() == under_other_names | objects | without_effect
-    assert set(actions["schedule"].choices) == set(SHAPES)
 
 
 def test_tags_label_sampling_and_json(run):
@@ -140,8 +137,11 @@ def test_an_interrupted_run_resumes_to_the_same_bits(run, monkeypatch, corpus):
         ("--model dm --dbow-words", "needs --model dbow"),
         ("--model dm --dm-tag-count 2", "needs --dm-concat"),
         ("--model dbow --window 3", "--dbow-words"),
+        ("--effort quick", "needs --model positional"),
+        ("--model positional --row-rates", "needs --model skipgram or cbow or dbow or dm"),
+        ("--freeze pretrained", "without --pretrained"),
         ("--tags topic", "--label-sample"),
-        ("--freeze documents", "--freeze documents does not apply"),
+        ("--freeze documents", "--freeze documents names a table"),
         ("--freeze words --freeze-words lines.txt", "only one of"),
         ("--device torch:cpu", "runs on the CPU"),
         ("--vector-size 0", "--vector-size must be"),

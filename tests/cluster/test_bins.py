@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import TaggedDocument
-from embeddings.corpus.encoder import encode, input_of
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.inputs import input_of
 from embeddings.kernels.learn.merge import HARMLESS_MOVE, SCATTER, merge_replicas, take_changes
 from embeddings.training.cluster.bins import Binning
 from embeddings.training.cluster.counting import ClusterCorpus, _read_part

@@ -15,9 +15,9 @@ import pytest
 from embeddings import Corpus, Doc2Vec, EmbeddingsError, Word2Vec, load
 from embeddings.errors import StallError
 from embeddings.training.cluster.connection import Cluster
-from embeddings.training.cluster.coordinator import Crew
+from embeddings.training.cluster.coordinator import Coordinator
 from embeddings.training.cluster.counting import read_on_cluster
-from embeddings.training.cluster.worker import Host
+from embeddings.training.cluster.worker import Worker
 from tests.topics import topic_documents
 
 FIXED = {"reproducible": True, "replicas": 3, "rounds": 3, "epochs": 2, "vector_size": 16, "sample": 0}
@@ -25,15 +25,15 @@ FIXED = {"reproducible": True, "replicas": 3, "rounds": 3, "epochs": 2, "vector_
 
 def before_round(monkeypatch, number, action):
     """Returns the list of the steps at which rounds were begun."""
-    run_round, begun = Crew.run_round, []
+    run_round, begun = Coordinator.run_round, []
 
-    def counted(crew, round, tick):
+    def counted(coordinator, round, tick):
         begun.append(round.start.step)
         if len(begun) == number:
-            action(crew)
-        return run_round(crew, round, tick)
+            action(coordinator)
+        return run_round(coordinator, round, tick)
 
-    monkeypatch.setattr(Crew, "run_round", counted)
+    monkeypatch.setattr(Coordinator, "run_round", counted)
     return begun
 
 
@@ -50,8 +50,8 @@ def test_killed_and_frozen_processes(dask, start_cluster, text_file, monkeypatch
     with start_cluster(2, processes=True) as cluster, dask.Client(cluster, set_as_default=False) as client:
 
         def signal_a_worker(number):
-            def send(crew):
-                victims.append(client.run(os.getpid)[list(crew.hosts)[-1]])
+            def send(coordinator):
+                victims.append(client.run(os.getpid)[list(coordinator.workers)[-1]])
                 os.kill(victims[-1], number)
 
             return send
@@ -66,9 +66,9 @@ def test_killed_and_frozen_processes(dask, start_cluster, text_file, monkeypatch
                 assert_same(kind(corpus_file=text_file, client=client, **FIXED), expected)
             assert begun == steps
 
-        def freeze(crew):
-            crew._cluster.stall_timeout = 1
-            signal_a_worker(signal.SIGSTOP)(crew)
+        def freeze(coordinator):
+            coordinator._cluster.stall_timeout = 1
+            signal_a_worker(signal.SIGSTOP)(coordinator)
 
         before_round(monkeypatch, 2, freeze)
         try:
@@ -162,13 +162,13 @@ def test_a_scheduler_that_goes_away_fails_the_run(dask, start_cluster, text_file
         start_cluster(1) as cluster,
         dask.Client(cluster.scheduler_address, set_as_default=False, timeout=2) as client,
     ):
-        train = Host.train
+        train = Worker.train
 
-        def close_and_train(host, round):
+        def close_and_train(worker, round):
             threading.Thread(target=cluster.sync, args=[cluster.scheduler.close], daemon=True).start()
-            return train(host, round)
+            return train(worker, round)
 
-        monkeypatch.setattr(Host, "train", close_and_train)
+        monkeypatch.setattr(Worker, "train", close_and_train)
         with pytest.raises(EmbeddingsError):
             Word2Vec(corpus_file=text_file, client=client, stall_timeout=10, epochs=100)
 

@@ -20,6 +20,8 @@ from embeddings import (
     Word2Vec,
     load,
 )
+from tests.contract import test_new_kind
+from tests.contract.toy import Toy, registered  # noqa: F401
 from tests.topics import TOPICS, share_of_neighbours_in_topic, tagged, topic_documents, word_score
 from tests.training.test_reproducible import REPEATS, share_of_neighbours_in_group
 
@@ -61,6 +63,12 @@ def test_own_and_shared_document_vectors_both_learn(client):
     assert share_of_neighbours_in_topic(model.dv[list(range(600))]) > 0.9
     for topic in range(TOPICS):
         assert all(tag % TOPICS == topic for tag, _ in model.dv.most_similar(f"topic {topic}", topn=5))
+
+
+@pytest.mark.usefixtures("registered")
+def test_a_new_kind_learns_with_all_of_its_tables(client):
+    model = Toy(test_new_kind.LABELLED, client=client, rounds=2, **test_new_kind.SMALL)
+    assert test_new_kind.accuracy(model) > 0.95 and model.label_squares.min() > 1
 
 
 def sources(folder):

@@ -9,7 +9,8 @@ import pytest
 
 import embeddings
 from embeddings.errors import FileError, FormatError, InputError, MissingFileError
-from embeddings.vectors.access import small_tables
+from embeddings.vectors.lazy_tables import SmallTable
+from embeddings.vectors.storage import storage_of
 from tests.contract.kinds import STORED
 from tests.released import samples
 from tests.released.samples import TABLES, stated_version
@@ -21,6 +22,12 @@ every_kind = pytest.mark.parametrize("kind", STORED.values(), ids=STORED)
 # A Corpus holds no data: it says where text lies and how to read it.
 HOLDERS = {name: kind for name, kind in STORED.items() if kind.load is not embeddings.Corpus}
 MAPPED = {name: kind for name, kind in STORED.items() if kind.has_tables}
+
+
+def small_tables(wv):
+    return {
+        name: each for name, each in storage_of(wv).arrays_to_store().items() if isinstance(each, SmallTable)
+    }
 
 
 def answers(value):

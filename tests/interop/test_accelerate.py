@@ -215,11 +215,11 @@ def test_an_error_in_the_corpus_is_raised(accelerated):
 
 def test_the_watchdog_ends_a_stall(accelerated, monkeypatch):
     from embeddings.interop.accelerate.view import GensimView
-    from embeddings.training.cpu.learner import Learner
+    from embeddings.training.windows.learners import WindowLearner
 
     release = threading.Event()
     monkeypatch.setattr(GensimView, "stall_timeout", 0.2)
-    monkeypatch.setattr(Learner, "__call__", lambda _, job: len(job.pieces) and release.wait(10))
+    monkeypatch.setattr(WindowLearner, "__call__", lambda _, job: len(job.pieces) and release.wait(10))
     with pytest.raises(StallError):
         untrained().train(TEXT, **EVERY)
     release.set()

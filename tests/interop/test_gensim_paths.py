@@ -3,7 +3,7 @@ import pickle
 import pytest
 
 import embeddings
-from embeddings.vectors.subwords import FastTextKeyedVectors
+from embeddings.vectors.keyed import FastTextKeyedVectors
 
 
 def imported(module, name):

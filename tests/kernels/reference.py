@@ -5,8 +5,8 @@ import numpy as np
 from embeddings.kernels.learn.architectures import LEAST_OVERLAP, MOST_PILED_RATE, NEIGHBOURS
 from embeddings.kernels.learn.mixing import GROUP
 from embeddings.kernels.learn.tile import MOST_INPUTS, TARGETS
-from embeddings.training.recipe import CONCATENATION, EACH, SUM
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
+from embeddings.training.windows.recipe import CONCATENATION, EACH, SUM
 
 
 class Reference:

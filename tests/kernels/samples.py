@@ -1,13 +1,17 @@
 """Small workloads for the kernels, made without a model."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.kernels.learn.rows import PLACE
 from embeddings.training import tables
 from embeddings.training.jobs import Job
-from embeddings.training.recipe import CONCATENATION, EACH, WEIGHTED, Architecture, Recipe, Workload
-from embeddings.training.tree import build_tree
+from embeddings.training.windows.learners import plain_learner
+from embeddings.training.windows.positional import POSITION_TABLE, WEIGHTED, PositionalLearner
+from embeddings.training.windows.recipe import CONCATENATION, EACH, WindowArchitecture, WindowRecipe
+from embeddings.training.windows.tree import build_tree
 
 WORD_COUNT = 150
 
@@ -37,21 +41,31 @@ def make_workload(corpus, tagged=False, subwords=False, is_update=False, **setti
     if settings.pop("hs", False):
         settings["tree"] = build_tree(counts)
         specs.append(tables.NODE_TABLE)
-    specs += [tables.POSITION_TABLE] * (settings["combination"] == WEIGHTED)
+    specs += [replace(POSITION_TABLE, rows=2 * (settings["window"] or 0))] * (
+        settings["combination"] == WEIGHTED
+    )
+    settings["learner"] = PositionalLearner if settings["combination"] == WEIGHTED else plain_learner
     if subwords:
         starts = np.cumsum([0, *random.integers(0, 9, words)])
-        settings |= {"ngrams": (starts, random.integers(0, 200, starts[-1], np.int32)), "buckets": 200}
-        specs.append(tables.NGRAM_TABLE)
-    shape = {name: settings.pop(name) for name in list(settings) if name in Architecture.__annotations__}
+        settings |= {"ngrams": (starts, random.integers(0, 200, starts[-1], np.int32))}
+        specs.append(replace(tables.NGRAM_TABLE, rows=200))
+    if settings["combination"] == CONCATENATION:
+        width = (settings["concatenated_tags"] + 2 * settings["window"]) * settings["size"]
+        specs = [replace(spec, width=width) if spec.is_output else spec for spec in specs]
+    shape = {
+        name: settings.pop(name) for name in list(settings) if name in WindowArchitecture.__dataclass_fields__
+    }
     tags = len(corpus.tag_keys) if tagged else None
-    recipe = Recipe(Architecture(tuple(specs), **shape), counts=counts, tags=tags, **settings)
+    recipe = WindowRecipe(
+        architecture=WindowArchitecture(tuple(specs), **shape), counts=counts, tags=tags, **settings
+    )
     if is_update:
         rates = {
             name: random.choice([0, 0.125, 0.5, 1, 2], rows) for name, (rows, _) in recipe.shapes.items()
         }
         recipe = recipe.sharing(update_rates=rates)
     tag_rows = np.arange(len(corpus.tag_keys), dtype=np.int32)[::-1].copy()
-    return Workload(recipe, corpus, recipe.word_entries(np.arange(words)), tag_rows)
+    return recipe.workload(corpus, None, tag_rows)
 
 
 def make_tables(recipe):

@@ -9,9 +9,8 @@ from embeddings.kernels.learn.mixing import GROUP
 from embeddings.kernels.learn.positional import BUNDLE, POSITION_RATE, STRETCH, WEIGHING_EVERY
 from embeddings.kernels.learn.rows import HIGHEST_RATE
 from embeddings.kernels.learn.sampling import sample_batch
-from embeddings.training.cpu.learner import Learner
-from embeddings.training.recipe import WEIGHTED
-from embeddings.training.tables import OUTPUTS, POSITIONS, WORDS
+from embeddings.training.tables import OUTPUTS, WORDS
+from embeddings.training.windows.positional import POSITIONS, WEIGHTED
 from tests.kernels.samples import (
     WORD_COUNT,
     choices_made,
@@ -99,10 +98,10 @@ def check(lengths=(9, 0, 1, 150, 2, 14), **settings):
     before, expected = (
         {name: np.array(table, np.float64) for name, table in tables.items()} for _ in range(2)
     )
-    tally, sampled = Learner(workload, tables)(job), Learner(workload, tables)
+    counters, sampled = workload.learner(tables)(job), workload.learner(tables)
     sample_batch(sampled._text, sampled._sampler, job.pieces, np.uint64(job.seed), sampled._batch)
     loss, examples = reference(workload.recipe, expected, job.rate, sampled)
-    assert tally.examples == examples > 50 and tally.loss == pytest.approx(loss, rel=2e-4)
+    assert counters.examples == examples > 50 and counters.loss == pytest.approx(loss, rel=2e-4)
     for name, table in tables.items():
         change = expected[name] - before[name]
         assert change.any() != (workload.recipe.frozen.get(name) is True)

@@ -6,14 +6,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from embeddings.kernels.learn.sampling import AHEAD, END, Batch, sample_batch
-from embeddings.training.cpu.learner import Learner
 from embeddings.training.jobs import JobList
 from tests.kernels.samples import choices_made, make_corpus, make_tables, make_workload, whole_corpus_job
 
 
 def sample(workload, seed=7):
     job = whole_corpus_job(workload, seed=seed)
-    learner = Learner(workload, make_tables(workload.recipe))
+    learner = workload.learner(make_tables(workload.recipe))
     learner(job)
     return choices_made(learner)
 
@@ -57,9 +56,8 @@ def test_noise_follows_the_exponent(exponent):
 
 @pytest.mark.parametrize("negative", [2, 5, 15])
 def test_neighbours_share_no_noise(negative):
-    objective = Learner(
-        w := make_workload(make_corpus([9]), negative=negative), make_tables(w.recipe)
-    )._objective
+    workload = make_workload(make_corpus([9]), negative=negative)
+    objective = workload.learner(make_tables(workload.recipe))._objective
     places = np.arange(11)[:, None] * objective.draws + objective.noise_offsets[1 : 1 + negative]
     assert len(np.unique(places)) == places.size
 
@@ -69,7 +67,7 @@ def test_neighbours_share_no_noise(negative):
 @example([100, 100], None)
 def test_no_job_overruns_its_batch(lengths, window):
     workload = make_workload(make_corpus(lengths), window=window, sample=0, size=1)
-    learner, job = Learner(workload, make_tables(workload.recipe)), workload.plan.epoch(0, lambda _: 0.0)
+    learner, job = workload.learner(make_tables(workload.recipe)), workload.plan.epoch(0, lambda _: 0.0)
     room = len(learner._batch.words)
     roomy = Batch(*(np.zeros((2000 + len(part), *part.shape[1:]), part.dtype) for part in learner._batch))
     for number in range(workload.plan.jobs):

@@ -7,9 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from embeddings.training.cpu.learner import Learner
-from embeddings.training.recipe import CONCATENATION, EACH, MEAN, SUM
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
+from embeddings.training.windows.recipe import CONCATENATION, EACH, MEAN, SUM
 from tests.kernels.reference import Reference
 from tests.kernels.samples import (
     WORD_COUNT,
@@ -40,13 +39,13 @@ def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), rate=0.03
     workload = make_workload(make_corpus(lengths, tags_each), **settings)
     tables, job = make_tables(workload.recipe), whole_corpus_job(workload, rate=rate)
     before = {name: table.copy() for name, table in tables.items()}
-    reference, learner = Reference(workload, tables, job.rate), Learner(workload, tables)
-    tally = learner(job)
+    reference, learner = Reference(workload, tables, job.rate), workload.learner(tables)
+    counters = learner(job)
     reference.run(*choices_made(learner))
 
-    assert (tally.words, tally.documents) == (sum(lengths), len(lengths))
-    assert tally.examples == reference.examples > 20
-    assert tally.loss == pytest.approx(reference.loss, rel=2e-4)
+    assert (counters.words, counters.documents) == (sum(lengths), len(lengths))
+    assert counters.examples == reference.examples > 20
+    assert counters.loss == pytest.approx(reference.loss, rel=2e-4)
     assert max(np.abs(tables[name] - before[name]).max() for name in tables) > 5e-3
     for name, table in tables.items():
         np.testing.assert_allclose(table, reference.tables[name], atol=5e-5, err_msg=name)
@@ -119,9 +118,9 @@ def test_holding_frequent_rows_apart_changes_little(model, monkeypatch):
     workload = make_workload(make_corpus([50] * 200), **MODELS[model])
     workload.plan.jobs, job, changes = 1, whole_corpus_job(workload, rate=1e-4), []
     for least_uses in (np.inf, 1):
-        monkeypatch.setattr("embeddings.training.cpu.learner._LEAST_HOT_USES", least_uses)
+        monkeypatch.setattr("embeddings.training.windows.row_map._LEAST_HOT_USES", least_uses)
         tables = make_tables(workload.recipe)
-        learner = Learner(workload, tables, sharers=2)
+        learner = workload.learner(tables, sharers=2)
         assert learner._rows.hot_rows == (WORD_COUNT if least_uses == 1 else 0)
         learner(job)
         before = make_tables(workload.recipe)

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.parity_tasks import communities, planted
+from benchmarks.parity.tasks import communities, planted
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import SettingError
 from embeddings.training.jobs import JobList

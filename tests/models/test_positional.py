@@ -5,7 +5,7 @@ import logging
 import numpy as np
 import pytest
 
-from benchmarks.parity_tasks import planted
+from benchmarks.parity.tasks import planted
 from embeddings import KeyedVectors, PositionalCBOW, load, save_facebook_model, to_gensim
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.models.positional import settings_for

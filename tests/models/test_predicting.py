@@ -7,7 +7,7 @@ import pytest
 
 from embeddings import Corpus
 from embeddings.errors import EmbeddingsWarning, InputError, StateError, WrongTypeError
-from embeddings.models import predicting
+from embeddings.models import window_state
 from tests.contract.kinds import MODELS, TEXTS, TOKENS, raw_corpus
 from tests.on_devices import device, torch  # noqa: F401
 
@@ -26,7 +26,7 @@ def test_many_contexts_agree_with_one(name, device, monkeypatch):  # noqa: F811
     for is_cramped in (False, True):
         if is_cramped:
             monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "1kB")
-            monkeypatch.setattr(predicting, "_BLOCK_NUMBERS", 40)
+            monkeypatch.setattr(window_state, "_BLOCK_NUMBERS", 40)
         found = model.predict_output_words(CONTEXTS, 5, device=device)
         for rows, chances, single in zip(*found, expected, strict=True):
             np.testing.assert_allclose(chances, list(single.values())[:5], rtol=1e-4)

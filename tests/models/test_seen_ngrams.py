@@ -15,8 +15,8 @@ from embeddings.errors import FormatError, NotEnoughMemoryError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.training import tables
+from embeddings.vectors.keyed import FastTextKeyedVectors
 from embeddings.vectors.seen_ngrams import generator_of
-from embeddings.vectors.subwords import FastTextKeyedVectors
 from tests.interop.samples import SETTINGS, sentences
 
 BUCKET = 40_000
@@ -48,7 +48,7 @@ def without_whole_tables(monkeypatch):
 
 @pytest.mark.parametrize("size", [1, 2, 7, 100])
 def test_the_kernel_gives_any_rows_of_the_start(size):
-    tables.NGRAM_TABLE.start(table := np.empty((999, size), np.float32), 0, 5, None)
+    tables.NGRAM_TABLE.start(table := np.empty((999, size), np.float32), 0, 5)
     generator = np.array(generator_of(tables.NGRAM_TABLE.seed_at(0, 5)), np.uint64)
     for rows in (np.arange(999), np.array([3, 0, 0, 998, 500, 501, 502, 1])):
         fill_starting_rows(generator, rows, made := np.empty((len(rows), size), np.float32))
@@ -121,9 +121,11 @@ def test_a_model_from_gensim_loses_nothing():
 def test_a_model_that_was_stored_whole_shrinks_when_it_is_saved_again(monkeypatch):
     model = trained()
     with monkeypatch.context() as patch:  # as the first release stored it
-        patch.setattr("embeddings.vectors.subwords.seen_parts", lambda *_: None)
+        patch.setattr("embeddings.vectors.subword_storage.seen_parts", lambda *_: {})
         del vars(model.wv)["_generator"]
-        stored, pickled = saved(model), pickle.dumps(model)
+        stored = saved(model)
+        vars(model)["pipeline"] = None  # which the model then held itself
+        pickled = pickle.dumps(model)
     assert min(len(stored), len(pickled)) > WHOLE_BYTES
     for old in (load(io.BytesIO(stored)), pickle.loads(pickled)):
         assert len(saved(old.wv)) < SMALL_BYTES

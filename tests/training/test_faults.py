@@ -16,7 +16,7 @@ from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Plante
 from benchmarks.hangs.subjects import Training, bits
 from embeddings import Doc2Vec, FastText, Word2Vec, load
 from embeddings.errors import DivergenceError, EmbeddingsWarning, InputError, StallError, StateError
-from embeddings.training.cpu.learner import Learner
+from embeddings.training.windows.learners import WindowLearner
 from tests.training.samples import (
     DOCUMENTS,
     TEXTS,
@@ -102,7 +102,7 @@ def test_blocked_user_code_gets_a_warning_and_ctrl_c_ends_it(activity, call):
 
 @MODES
 def test_a_long_compilation_is_no_stall(monkeypatch, reproducible, recwarn):
-    call, compiled = Learner.__call__, threading.Event()
+    call, compiled = WindowLearner.__call__, threading.Event()
 
     def slow_at_first(*arguments):
         if not compiled.is_set():
@@ -110,7 +110,7 @@ def test_a_long_compilation_is_no_stall(monkeypatch, reproducible, recwarn):
             compiled.set()
         return call(*arguments)
 
-    monkeypatch.setattr(Learner, "__call__", slow_at_first)
+    monkeypatch.setattr(WindowLearner, "__call__", slow_at_first)
     assert len(train(Word2Vec, workers=2, reproducible=reproducible, stall_timeout=0.5).history) == 3
     assert compiled.is_set() and not recwarn
 

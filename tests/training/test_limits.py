@@ -15,9 +15,7 @@ from embeddings.corpus.encoded import CorpusExtent, EncodedCorpus
 from embeddings.models.settings import Settings
 from embeddings.models.state import state_of
 from embeddings.models.training_input import rows_of
-from embeddings.training.cpu.learner import Learner
 from embeddings.training.jobs import Job, JobList
-from embeddings.training.recipe import Workload
 from embeddings.training.tables import zeros
 from tests.training.samples import TEXTS, column, train, with_vocabulary
 
@@ -84,6 +82,6 @@ def test_kernels_reach_tokens_past_2_to_the_31(monkeypatch, tmp_path):
     recipe = state_of(model).recipe(Settings.of(model))
     tables = {name: zeros(*shape) for name, shape in recipe.shapes.items()}
     monkeypatch.setattr(EncodedCorpus, "check", lambda *arguments: CorpusExtent(2**31, 0, 2, -1))
-    workload = Workload(recipe, corpus, recipe.word_entries(rows_of(model.wv, corpus.keys)))
-    tally = Learner(workload, tables)(Job(np.array([len(workload.plan.pieces) - 2]), 0.025, 0))
-    assert (tally.documents, tally.trained_words, tally.examples) == (1, 10, 10)
+    workload = recipe.workload(corpus, rows_of(model.wv, corpus.keys))
+    counters = workload.learner(tables)(Job(np.array([len(workload.plan.pieces) - 2]), 0.025, 0))
+    assert (counters.documents, counters.trained_words, counters.examples) == (1, 10, 10)

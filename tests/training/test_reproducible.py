@@ -164,7 +164,7 @@ def test_merged_skip_gram_ends_with_its_bias_in_the_outputs_and_the_same_scores(
         )
 
     model = trained()
-    monkeypatch.setattr("embeddings.models.session.restore_balance", lambda *_: None)
+    monkeypatch.setattr("embeddings.training.windows.recipe.restore_balance", lambda *_: None)
     merged = trained()
     scores = [each.wv.vectors @ each.syn1neg.T for each in (model, merged)]
     np.testing.assert_allclose(*scores, atol=1e-4)

@@ -11,8 +11,9 @@ from embeddings.io.atomic import FileInUseError
 from embeddings.training import interrupts
 from embeddings.training.early_stopping import Validation
 from embeddings.training.interrupts import Interrupts
-from embeddings.training.jobs import Counters, Schedule
+from embeddings.training.jobs import Counters
 from embeddings.training.run import Run, RunSettings, RunState
+from embeddings.training.schedule import Schedule
 
 SETTINGS = RunSettings(
     epochs=2,

@@ -4,7 +4,7 @@ import pytest
 
 from embeddings import Word2Vec
 from embeddings.errors import SettingError
-from embeddings.training.jobs import Schedule
+from embeddings.training.schedule import Schedule
 from tests.training.samples import DOCUMENTS, column, train, with_vocabulary, word_rows
 
 

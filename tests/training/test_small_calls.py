@@ -12,8 +12,8 @@ from benchmarks.hangs.faults import JobHook, in_workers
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import DivergenceError, EmbeddingsError
-from embeddings.training import recipe
-from embeddings.vectors import subwords
+from embeddings.training.windows import recipe
+from embeddings.vectors import subword_storage
 from tests.training.samples import DOCUMENTS, TEXTS, tagged, train
 
 FEW = DOCUMENTS[:10]
@@ -98,7 +98,7 @@ def test_a_small_run_checks_the_rows_that_it_used_and_saving_checks_all(tmp_path
 
 def test_subword_vectors_are_composed_only_as_far_as_they_are_read(monkeypatch):
     model, word = train(FastText), TEXTS[0][0]
-    before, sums = model.wv[word], counting(monkeypatch, subwords, "add_ngram_vectors")
+    before, sums = model.wv[word], counting(monkeypatch, subword_storage, "add_ngram_vectors")
     model.train(FEW)
     one, some = model.wv[word], model.wv[[word, "unseen"]]
     assert [len(call[-1]) for call in sums] == [1, 1, 1] and not one.flags.writeable

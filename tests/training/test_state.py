@@ -7,8 +7,7 @@ import pytest
 
 from embeddings import Corpus, EmbeddingsWarning, Phrases, Word2Vec, load
 from embeddings.errors import FormatError, SettingError
-from embeddings.models import state
-from embeddings.models.settings import OptionKeywords, Options
+from embeddings.models import storing
 from embeddings.training.early_stopping import EarlyStopping, Validation
 from tests.training.samples import DOCUMENTS, TEXTS, main_vectors, train, with_vocabulary, word_rows
 
@@ -120,7 +119,7 @@ def test_outputs_frozen_at_zero_are_refused():
 
 
 def test_a_history_too_long_for_the_header_is_saved(monkeypatch, tmp_path):
-    monkeypatch.setattr(state, "_LONGEST_HISTORY_IN_HEADER", 100)
+    monkeypatch.setattr(storing, "_LONGEST_HISTORY_IN_HEADER", 100)
     monkeypatch.setattr("embeddings.io.tensorfile._HEADER_LIMIT", 100_000)
     model = train(Word2Vec)
     model.history *= 1000
@@ -130,17 +129,13 @@ def test_a_history_too_long_for_the_header_is_saved(monkeypatch, tmp_path):
 
 def test_patience_keeps_up_with_very_many_scores():
     """Going through all earlier scores for each new one would take hours."""
-    standing = EarlyStopping(Validation(float, True, 1, None, 2, 0), range(200_000))
-    assert [(standing.add(score), standing.has_run_out) for score in (1e6, 0, 0, 0)] == [
+    stopping = EarlyStopping(Validation(float, True, 1, None, 2, 0), range(200_000))
+    assert [(stopping.add(score), stopping.has_run_out) for score in (1e6, 0, 0, 0)] == [
         (True, False),
         (False, False),
         (False, True),
         (False, True),
     ]
-
-
-def test_editors_are_told_of_every_option():
-    assert list(OptionKeywords.__annotations__) == list(Options.__annotations__)
 
 
 def test_an_update_says_that_its_new_phrases_are_not_learned():

@@ -16,7 +16,11 @@ from embeddings.training.workers import AwakeClock, run_tasks, warn_if_blocked, 
 
 
 def our_threads():
-    return [thread for thread in threading.enumerate() if thread.name.startswith("embeddings-")]
+    return [
+        thread
+        for thread in threading.enumerate()
+        if thread.name.startswith(("embeddings-worker", "embeddings-watchdog"))
+    ]
 
 
 def recording(done, seconds=0.0):

@@ -15,7 +15,6 @@ from embeddings.interop.accelerate.view import memo_of, overridden
 from embeddings.models.settings import check_setting
 from embeddings.training.cpu.shared import SharedTables
 from embeddings.training.jobs import Counters
-from embeddings.training.recipe import Workload
 from embeddings.training.workers import warn_if_blocked
 
 # gensim calls these during an epoch, and we do not.
@@ -112,7 +111,7 @@ class _Training:
             "Reading the corpus", view.stall_timeout, lambda: read_pass(model, documents, recipe)
         )
         if corpus.word_count:
-            workload = Workload(recipe, corpus, view.word_entries, np.array(corpus.tag_keys, np.int32))
+            workload = recipe.workload(corpus, None, np.array(corpus.tag_keys, np.int32))
             self.engine = SharedTables(workload, self.tables, view.settings.workers, view.stall_timeout)
         return corpus.document_count
 
@@ -133,15 +132,21 @@ class _EpochLog:
     def is_interrupted(self) -> bool:
         return False
 
-    def close(self, tally: Counters) -> float:
+    def close(self, counters: Counters) -> float:
         """Returns the epoch's seconds."""
-        figures = self._figures(tally)
+        figures = self._figures(counters)
         self._model._log_epoch_end(*figures, self._call.is_file)  # noqa: SLF001
         return figures[-1]
 
-    def _figures(self, tally: Counters) -> tuple[Any, ...]:
+    def _figures(self, counters: Counters) -> tuple[Any, ...]:
         call, seconds = self._call, time.perf_counter() - self._began
-        counts = (tally.documents, call.total_examples, tally.words, call.total_words, tally.trained_words)
+        counts = (
+            counters.documents,
+            call.total_examples,
+            counters.words,
+            call.total_words,
+            counters.trained_words,
+        )
         return call.number, *counts, seconds
 
 
@@ -155,21 +160,21 @@ def _train(model: Any, documents: Any, call: _EpochCall) -> _Counts | None:
         except EmbeddingsError as reason:
             memo.leave_to_gensim("training", reason)
             return None
-    tally, jobs = Counters(), 0
+    counters, jobs = Counters(), 0
     if training.engine is None:
-        tally = Counters(documents=training.read(model, documents))
+        counters = Counters(documents=training.read(model, documents))
     if engine := training.engine:
         engine.begin_epoch(int(model.random.randint(2**31)), _schedule(model, call, engine))
-        jobs, tally = engine.advance(0, engine.steps, log)
-    model.total_train_time += log.close(tally)
+        jobs, counters = engine.advance(0, engine.steps, log)
+    model.total_train_time += log.close(counters)
     if training.view.kind == "Word2Vec" and model.compute_loss:  # gensim's other models report none
-        model.running_training_loss += tally.loss
+        model.running_training_loss += counters.loss
     training.next_epoch = call.number + 1
     if training.next_epoch < model.epochs and not call.has_callbacks and not overridden(model, _AROUND):
         if not is_steady(documents, training.recipe.tags is not None):
             training.engine = None
         memo.training = training
-    return tally.trained_words, tally.words, jobs
+    return counters.trained_words, counters.words, jobs
 
 
 def _schedule(model: _GensimModel, call: _EpochCall, engine: SharedTables) -> Callable[[float], float]:

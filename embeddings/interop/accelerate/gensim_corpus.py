@@ -10,7 +10,7 @@ from gensim.models import doc2vec, word2vec
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Collector
 from embeddings.corpus.lexicon import IdBlock
-from embeddings.training.recipe import Recipe
+from embeddings.training.windows.recipe import WindowRecipe
 
 _BLOCK_SIZE = 1 << 16  # words and documents
 _STORED = {list, tuple, np.ndarray, str, range}
@@ -22,7 +22,7 @@ _FILE_READERS = (
 )
 
 
-def read_pass(model: Any, documents: Iterable[Any], recipe: Recipe) -> EncodedCorpus:
+def read_pass(model: Any, documents: Iterable[Any], recipe: WindowRecipe) -> EncodedCorpus:
     """Ids are the model's rows of words, and the keys of tags are its rows of documents."""
     collector, rows = Collector(None, None), model.wv.key_to_index
     is_tagged, wanted = recipe.tags is not None, recipe.architecture.concatenated_tags

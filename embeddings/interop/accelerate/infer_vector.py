@@ -8,7 +8,7 @@ import numpy as np
 from embeddings.errors import EmbeddingsError, StateError
 from embeddings.interop.accelerate.view import memo_of
 from embeddings.models.settings import check_setting
-from embeddings.training.jobs import Schedule
+from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS
 
 

@@ -16,12 +16,12 @@ from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoder import Encoder
 from embeddings.errors import SettingError, StateError
 from embeddings.interop.gensim_import import blank_model, gensims_tree
-from embeddings.interop.gensim_names import KINDS, NULL_WORD
+from embeddings.interop.gensim_names import GENSIM_CLASSES, NULL_WORD
 from embeddings.models.settings import Options, Settings
-from embeddings.models.state import state_of
-from embeddings.training.frozen_tables import FrozenModel
-from embeddings.training.recipe import CONCATENATION, Recipe
+from embeddings.models.window_state import window_state_of
 from embeddings.training.tables import NODES, PADDING, WORDS, Tables, for_kernels
+from embeddings.training.windows.frozen_tables import FrozenModel
+from embeddings.training.windows.recipe import CONCATENATION, WindowRecipe
 
 # gensim's compiled routines, which some programs replace with their own.
 _ROUTINES = {
@@ -38,7 +38,7 @@ _COMPILED = ("cython_function_or_method", "builtin_function_or_method")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class _GensimRecipe(Recipe):
+class _GensimRecipe(WindowRecipe):
     """Samples from gensim's own tables. After an update or an edit they do not follow from the counts."""
 
     sample_ints: np.ndarray
@@ -61,9 +61,9 @@ class GensimView:
     stall_timeout = Options.stall_timeout
 
     def __init__(self, model: Any) -> None:
-        self.kind = next(kind for kind in KINDS if isinstance(model, getattr(gensim.models, kind)))
+        self.kind = next(kind for kind in GENSIM_CLASSES if isinstance(model, getattr(gensim.models, kind)))
         ours = blank_model(self.kind, model)
-        self.settings, self._state = Settings.of(ours), state_of(ours)
+        self.settings, self._state = Settings.of(ours), window_state_of(ours)
         # The state only reads the arrays of its vectors, which gensim's have under the same names.
         self._state.wv = model.wv
         if self._state.kind.has_tags:
@@ -82,15 +82,8 @@ class GensimView:
         )
 
     @cached_property
-    def word_entries(self) -> np.ndarray:
-        return self.recipe.word_entries(np.arange(len(self.recipe.counts)))
-
-    @cached_property
     def frozen_model(self) -> FrozenModel:
-        recipe = self.recipe
-        if self.settings.sg:  # DBOW infers without the word vectors
-            recipe = replace(recipe, architecture=replace(recipe.architecture, window=0))
-        return FrozenModel(recipe)
+        return FrozenModel.for_inference(self.recipe)
 
     @cached_property
     def row_encoder(self) -> Encoder:
@@ -117,15 +110,15 @@ class GensimView:
             tables[PADDING] = padding
         return tables
 
-    def locked_recipe(self) -> Recipe:
+    def locked_recipe(self) -> WindowRecipe:
         """With the rows frozen that gensim's lock arrays name."""
         frozen = self._state.frozen_rows(self.recipe.architecture)
         words = frozen.get(WORDS, False)
         if PADDING in self._shapes and (words if isinstance(words, bool) else words[self._null]):
             frozen[PADDING] = True
-        return self.recipe.with_frozen(frozen)
+        return self.recipe.sharing(frozen=frozen) if frozen else self.recipe
 
-    def _recipe(self, model: Any) -> Recipe:
+    def _recipe(self, model: Any) -> WindowRecipe:
         settings, state, words = self.settings, self._state, len(model.wv)
         counts, architecture = state.counts().copy(), state.architecture(settings)
         # In gensim's tree the busiest nodes come last.
@@ -163,7 +156,7 @@ class GensimView:
             counts=counts,
             tree=tree,
             ngrams=ngrams,
-            tags=state.tag_count if state.kind.has_tags else None,
+            tags=state.tag_count,
             sample_ints=np.array(of_words("sample_int", settings.sample)),
             noise_weights=noise_weights,
         )

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from embeddings._extras import require
+from embeddings._messages import setting
 from embeddings._system import format_bytes, usable_cores
 from embeddings.errors import EmbeddingsError, SettingError, StallError, TrainingError
 from embeddings.training.workers import TICK, AwakeClock
@@ -171,7 +172,7 @@ class Cluster:
                 signs, since = latest, now
             elif self.stall_timeout is not None and now - since > self.stall_timeout:
                 who = f"Its workers are {', '.join(self._threads)}" if self._threads else "It has no workers"
-                mend = "Start workers or restart any that hang; if they are slow, raise stall_timeout."
+                mend = f"Restart any that hang, or start more; if slow, raise {setting('stall_timeout')}."
                 raise StallError(
                     f"The cluster has made no progress for {self.stall_timeout:g} s while {activity}. "
                     + (self._memory_shortage() or f"{who}. {mend}")
@@ -183,7 +184,7 @@ class Cluster:
             return (
                 f"Dask has paused the worker at {address}, which is near its memory limit of "
                 f"{format_bytes(limit)}. Each worker needs memory for about three copies of the model: start "
-                "them with more (`dask worker --memory-limit`), or lower vector_size."
+                f"them with more (`dask worker --memory-limit`), or lower {setting('vector_size')}."
             )
         return None
 
@@ -240,7 +241,7 @@ def report_from_worker(worker: Any, report: tuple[Any, ...]) -> None:
 def _source_digest() -> str:
     """Installs from git share a version number, so the code itself is compared."""
     digest = hashlib.sha256()
-    for source in sorted(Path(__file__).parents[1].rglob("*.py"), key=Path.as_posix):
+    for source in sorted(Path(__file__).parents[2].rglob("*.py"), key=Path.as_posix):
         digest.update(source.read_text("utf-8").encode())
     return digest.hexdigest()[:12]
 

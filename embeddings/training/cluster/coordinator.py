@@ -1,4 +1,4 @@
-"""The client's side of the rounds: the hosts on the workers, for as long as all of them live."""
+"""The client's side of the rounds: it directs a set of workers for as long as all of them live."""
 
 import operator
 import threading
@@ -9,13 +9,22 @@ import numpy as np
 
 from embeddings.training.cluster.bins import Outline
 from embeddings.training.cluster.connection import Cluster, Task, Tick
-from embeddings.training.cluster.worker import Host, Position, Round, Share, Start, halt, merge_range, on_host
+from embeddings.training.cluster.worker import (
+    Position,
+    Round,
+    Share,
+    Start,
+    Worker,
+    halt,
+    merge_range,
+    on_worker,
+)
 from embeddings.training.recipe import Recipe
-from embeddings.training.tables import DOCUMENTS, Tables
+from embeddings.training.tables import Tables
 
 
-class Documents:
-    """Which document vectors several bins share, and so merge, and which stay with one bin."""
+class TagRows:
+    """Which tags' rows several bins share, and so merge, and which stay with one bin."""
 
     def __init__(self, outlines: dict[int, Outline], tag_rows: np.ndarray, tag_chances: np.ndarray | None):
         self._tags, self._chances = {number: each.tags for number, each in outlines.items()}, tag_chances
@@ -27,25 +36,32 @@ class Documents:
         self.shared = np.flatnonzero(users > 1)
         self.own = {number: rows[users[rows] == 1] for number, rows in self._rows.items()}
 
-    def share(self, number: int, table: np.ndarray, recipe: Recipe) -> Share:
-        frozen, rates = recipe.frozen.get(DOCUMENTS, False), recipe.update_rates.get(DOCUMENTS)
+    def share(self, number: int, by_tag: Tables, recipe: Recipe) -> Share:
         layout = np.concatenate([self.shared, self.own[number]])
         order = np.argsort(layout)
         return Share(
             number=number,
-            own_rows=table[self.own[number]],
+            tags=len(layout),
+            own_rows={name: table[self.own[number]] for name, table in by_tag.items()},
             tag_rows=order[np.searchsorted(layout[order], self._rows[number])].astype(np.int32),
             tag_chances=None if self._chances is None else self._chances[self._tags[number]],
-            frozen_documents=frozen if isinstance(frozen, bool) else frozen[layout],
-            document_rates=None if rates is None else rates[layout],
+            frozen={
+                name: flags[layout]
+                for name, flags in recipe.frozen.items()
+                if name in by_tag and isinstance(flags, np.ndarray)
+            },
+            update_rates={
+                name: rates[layout] for name, rates in recipe.update_rates.items() if name in by_tag
+            },
         )
 
 
-class Crew:
-    def __init__(self, cluster: Cluster, recipe: Recipe, tables: Tables, documents: Documents) -> None:
+class Coordinator:
+    def __init__(self, cluster: Cluster, recipe: Recipe, tables: Tables, tags: TagRows) -> None:
         self._cluster, self._client = cluster, cluster.client
-        self._recipe, self._tables, self._documents = recipe, tables, documents
-        self.hosts: dict[str, Any] = {}  # by address
+        self._recipe, self._tables, self._tags = recipe, tables, tags
+        self._by_tag = {name: tables[name] for name in recipe.architecture.tables_by_tag}
+        self.workers: dict[str, Any] = {}  # the futures of `Worker`s, by address
         self._pending: list[Any] = []
 
     def start(
@@ -53,90 +69,98 @@ class Crew:
     ) -> None:
         """Send the model to the worker of each bin, whose future `bin_at` gives."""
         recipe, tables, client = self._recipe, self._tables, self._client
-        table = tables.get(DOCUMENTS, np.zeros((0, 1), np.float32))
-        shared = {DOCUMENTS: table[self._documents.shared]} if DOCUMENTS in tables else {}
+        shared = {name: table[self._tags.shared] for name, table in self._by_tag.items()}
         addresses = list(dict.fromkeys(homes.values()))
 
         def send() -> dict[str, Any]:
             # Once only: the workers fetch it from each other.
             (model,) = client.scatter([Start(recipe, tables | shared)], workers=addresses[:1], hash=False)
-            hosts = {}
+            workers = {}
             for address in addresses:
                 pairs = []
                 for number in (number for number, home in homes.items() if home == address):
-                    share = self._documents.share(number, table, recipe)
+                    share = self._tags.share(number, self._by_tag, recipe)
                     (sent,) = client.scatter([share], workers=[address], hash=False)
                     pairs += [sent, bin_at(number, address)]
                 arguments = threads[address], self._cluster.stall_timeout, model, *pairs
-                hosts[address] = client.submit(Host, *arguments, workers=[address], actor=True)
-            return hosts
+                workers[address] = client.submit(Worker, *arguments, workers=[address], actor=True)
+            return workers
 
-        self.hosts = self._cluster.call("sending the model", send, addresses, tick)
-        self._gather("sending the model", list(self.hosts.values()), tick)
+        self.workers = self._cluster.call("sending the model", send, addresses, tick)
+        self._gather("sending the model", list(self.workers.values()), tick)
 
     def run_round(self, round: Round, tick: Tick) -> tuple[Position, float]:
-        """Returns the mark reached, and the seconds that the slowest worker spent learning."""
-        round = round._replace(ranges=len(self.hosts))
+        """Returns the position reached, and the seconds that the slowest worker spent learning."""
+        round = round._replace(ranges=len(self.workers))
         trained = {
-            at: self._submit(at, Task(on_host, "train", round), host) for at, host in self.hosts.items()
+            at: self._submit(at, Task(on_worker, "train", round), worker)
+            for at, worker in self.workers.items()
         }
         merged = []
-        for number, owner in enumerate(self.hosts):
+        for number, owner in enumerate(self.workers):
             ranges = [self._submit(at, operator.getitem, future, number) for at, future in trained.items()]
             merged.append(self._submit(owner, Task(merge_range), *ranges))
-        apply = Task(on_host, "apply", round)
-        applied = [self._submit(at, apply, host, *merged) for at, host in self.hosts.items()]
+        apply = Task(on_worker, "apply", round)
+        applied = [self._submit(at, apply, worker, *merged) for at, worker in self.workers.items()]
         # No task of the next round depends on these, so Dask forgets the whole round once it is over.
         del trained, merged, ranges
         return self._gather("training a round", applied, tick)[0]
 
     def fetch(self) -> None:
-        self._fetch_from(list(self.hosts))
+        self._fetch_from(list(self.workers))
 
     def salvage(self, stretch: str) -> Position | None:
         """Stop, and fetch this stretch's last merged round if the workers that are left hold all of it."""
         self._release(self._pending)
-        alive = [address for address in self.hosts if address in self._cluster.members]
-        marks = self._cluster.call("stopping the round", lambda: self._halt(alive), alive) if alive else {}
-        steps = {address: mark.step for address, mark in marks.items() if mark and mark.stretch == stretch}
+        alive = [address for address in self.workers if address in self._cluster.members]
+        positions = (
+            self._cluster.call("stopping the round", lambda: self._halt(alive), alive) if alive else {}
+        )
+        steps = {
+            address: position.step
+            for address, position in positions.items()
+            if position and position.stretch == stretch
+        }
         latest = max(steps.values(), default=None)
         holders = [address for address, step in steps.items() if step == latest]
-        if not holders or (self._has_own_rows() and len(holders) < len(self.hosts)):
+        if not holders or (self._has_own_rows() and len(holders) < len(self.workers)):
             return None
         return self._fetch_from(holders)
 
     def close(self) -> None:
         if self._pending:  # a round may be under way, and would hold its worker's cores to the end
-            threading.Thread(target=self._halt, args=(list(self.hosts),), daemon=True).start()
+            threading.Thread(target=self._halt, args=(list(self.workers),), daemon=True).start()
         self._release(self._pending)
-        self._release(list(self.hosts.values()))
+        self._release(list(self.workers.values()))
 
     def _halt(self, addresses: list[str]) -> dict[str, Position | None]:
-        keys = [host.key for host in self.hosts.values()]
+        keys = [worker.key for worker in self.workers.values()]
         try:
             return dict(self._client.run(halt, keys, workers=addresses, on_error="ignore"))
         except Exception:  # the scheduler is gone, and the tasks with it
             return {}
 
     def _has_own_rows(self) -> bool:
-        is_trained = self._recipe.frozen.get(DOCUMENTS) is not True
-        return is_trained and any(len(rows) for rows in self._documents.own.values())
+        is_trained = any(self._recipe.frozen.get(name) is not True for name in self._by_tag)
+        return is_trained and any(len(rows) for rows in self._tags.own.values())
 
     def _fetch_from(self, addresses: list[str]) -> Position | None:
         addresses = addresses if self._has_own_rows() else addresses[:1]
         futures = [
-            self._submit(at, Task(on_host, "read", at == addresses[0]), self.hosts[at]) for at in addresses
+            self._submit(at, Task(on_worker, "read", at == addresses[0]), self.workers[at])
+            for at in addresses
         ]
         replies = self._gather("fetching the model", futures, lambda: None, addresses)
-        mark, tables, _ = replies[0]
-        if any(other != mark for other, _, _ in replies):
+        position, tables, _ = replies[0]
+        if any(other != position for other, _, _ in replies):
             return None
         for name, table in tables.items():
-            self._tables[name][self._documents.shared if name == DOCUMENTS else slice(None)] = table
+            self._tables[name][self._tags.shared if name in self._by_tag else slice(None)] = table
         for _, _, own_rows in replies if self._has_own_rows() else ():
-            for number, rows in own_rows.items():
-                self._tables[DOCUMENTS][self._documents.own[number]] = rows
-        return mark
+            for number, by_tag in own_rows.items():
+                for name, rows in by_tag.items():
+                    self._tables[name][self._tags.own[number]] = rows
+        return position
 
     def _submit(self, address: str, function: Any, *arguments: Any) -> Any:
         return self._client.submit(function, *arguments, workers=[address], pure=False)
@@ -145,7 +169,7 @@ class Crew:
         self, activity: str, futures: list[Any], tick: Tick, needs: list[str] | None = None
     ) -> list[Any]:
         self._pending = list(futures)
-        results = self._cluster.gather(activity, futures, needs or list(self.hosts), tick)
+        results = self._cluster.gather(activity, futures, needs or list(self.workers), tick)
         self._pending = []
         return results
 

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._messages import advice, warn
+from embeddings._messages import advice, setting, warn
 from embeddings._types import Key
 from embeddings.corpus.arrays import BLOCK
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import encode, input_of
+from embeddings.corpus.encoder import encode
+from embeddings.corpus.inputs import input_of
 from embeddings.corpus.lexicon import Lexicon
 from embeddings.errors import InputError, MissingFileError, SettingError
 from embeddings.text.pipeline import Pipeline, settled_like
@@ -95,7 +96,10 @@ def read_on_cluster(client: Any, source: Any, stall_timeout: float | None, **how
             # Pruning by parts would make counts inexact, so one worker then reads it all.
             inputs = file_parts(source, 1 if how.get("max_vocab_size") else workers)
         elif how.get("max_vocab_size"):
-            raise SettingError("max_vocab_size cannot count a Dask collection exactly. Use max_final_vocab.")
+            raise SettingError(
+                f"{setting('max_vocab_size')} cannot count a Dask collection exactly. "
+                f"Use {setting('max_final_vocab')}."
+            )
         else:
             inputs = cluster.call("reading the corpus", lambda: client.compute(collection[0]))
         task = Task(_read_part, collection[1] if collection else input_of, how)

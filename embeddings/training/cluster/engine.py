@@ -14,7 +14,7 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import StallError, TrainingError
 from embeddings.training.cluster.bins import Bin, Binning, Outline, outline
 from embeddings.training.cluster.connection import Cluster, Tick, WorkerLost, deal, versions
-from embeddings.training.cluster.coordinator import Crew, Documents
+from embeddings.training.cluster.coordinator import Coordinator, TagRows
 from embeddings.training.cluster.counting import ClusterCorpus
 from embeddings.training.cluster.worker import Position, Round
 from embeddings.training.cpu.replicas import is_repetitive, repeated_share, rounds_in_run
@@ -60,28 +60,31 @@ class ClusterEngine:
         rows: np.ndarray,
         tag_rows: np.ndarray,
         tag_chances: np.ndarray | None,
+        check_sentences: Callable[[int], None],
     ) -> None:
+        """`check_sentences` is given the longest one's length, which only the workers can tell."""
         self._settings, self._recipe, self._tables = settings, recipe, tables
         self.words, self.documents = corpus.word_count, corpus.document_count
         self._cluster = Cluster(settings.client, settings.stall_timeout)
-        self._crew: Crew | None = None
+        self._coordinator: Coordinator | None = None
         self._bins: dict[int, Any] = {}  # futures, where the corpus lies on the workers
+        whole_documents = recipe.needs_whole_documents or tag_chances is not None
         try:
             addresses = list(self._cluster.workers())
             self.bins = settings.bins or len(addresses)
-            outlines, repeated = self._make_bins(corpus, rows, tag_chances is not None)
+            outlines, repeated = self._make_bins(corpus, rows, whole_documents)
             # No number of rounds helps such a corpus, so it is divided only as far as its size demands.
             fewest = math.ceil(self.words / _ROUND_WORDS)
             if is_repetitive(repeated, recipe.kept_shares) and self.bins > fewest:
                 logger.info("Most tokens repeat one just before them, so fewer bins train.")
                 self.bins = fewest
-                outlines, _ = self._make_bins(corpus, rows, tag_chances is not None)
+                outlines, _ = self._make_bins(corpus, rows, whole_documents)
+            check_sentences(max(each.longest_sentence for each in outlines.values()))
         except BaseException:
             self._cluster.close()
             raise
-        self._documents = Documents(outlines, tag_rows, tag_chances)
+        self._tags = TagRows(outlines, tag_rows, tag_chances)
         self._numbers, self.copies = list(outlines), len(outlines)
-        self.longest_sentence = max(each.longest_sentence for each in outlines.values())
 
         is_fixed = settings.rounds is not None or settings.reproducible
         self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
@@ -102,7 +105,7 @@ class ClusterEngine:
 
         def tick() -> None:
             under_way = [Counters(*counts) for at, *counts in self._cluster.reports if at == self._there.name]
-            monitor.should_rest(sum(under_way, self._there.tally))
+            monitor.should_rest(sum(under_way, self._there.counters))
             if monitor.is_interrupted():
                 raise _Interrupted
 
@@ -118,12 +121,12 @@ class ClusterEngine:
                 with contextlib.suppress(StallError):
                     self._salvage()
                 break
-        return self._here.step, self._here.tally
+        return self._here.step, self._here.counters
 
     def reload(self) -> None:
-        if self._crew is not None:
-            self._crew.close()
-            self._crew = None
+        if self._coordinator is not None:
+            self._coordinator.close()
+            self._coordinator = None
 
     def close(self) -> None:
         self.reload()
@@ -152,23 +155,25 @@ class ClusterEngine:
         return self._cluster.client.scatter([bin], workers=[address], hash=False)[0]
 
     def _work(self, stop: int, monitor: Monitor, tick: Tick) -> None:
-        if self._crew and len(self._crew.hosts) < min(len(self._numbers), len(self._cluster.members)):
+        if self._coordinator and len(self._coordinator.workers) < min(
+            len(self._numbers), len(self._cluster.members)
+        ):
             self.reload()  # workers have joined, and there are bins to spare
-        if self._crew is None:
+        if self._coordinator is None:
             workers = self._cluster.workers(tick)
-            self._crew = Crew(self._cluster, self._recipe, self._tables, self._documents)
+            self._coordinator = Coordinator(self._cluster, self._recipe, self._tables, self._tags)
             threads = dict.fromkeys(workers, 1) if self._settings.reproducible else workers
-            self._crew.start(deal(self._numbers, list(workers)), self._bin_at, threads, tick)
+            self._coordinator.start(deal(self._numbers, list(workers)), self._bin_at, threads, tick)
         while True:
             left = stop - self._there.step
             length = math.ceil(left / math.ceil(left / round(self._length)))  # no short round at the end
             began = time.monotonic()
             plan = Round(self._seed, self._rates, self._there, self._there.step + length, self.steps)
-            self._there, learning = self._crew.run_round(plan, tick)
+            self._there, learning = self._coordinator.run_round(plan, tick)
             self._tune(length, learning, time.monotonic() - began - learning)
-            if self._there.step == stop or monitor.should_rest(self._there.tally):
+            if self._there.step == stop or monitor.should_rest(self._there.counters):
                 break
-        self._crew.fetch()
+        self._coordinator.fetch()
         self._here, self._losses = self._there, 0
 
     def _tune(self, length: int, learning: float, communicating: float) -> None:
@@ -179,18 +184,18 @@ class ClusterEngine:
 
     def _salvage(self) -> None:
         """Whatever was not merged is dropped whole, and so is done exactly once when it is done again."""
-        crew, self._crew = self._crew, None
+        coordinator, self._coordinator = self._coordinator, None
         try:
-            while crew is not None:
+            while coordinator is not None:
                 with contextlib.suppress(WorkerLost):
-                    mark = crew.salvage(self._here.stretch)
-                    if mark is not None and mark.step > self._here.step:
-                        self._here, self._losses = mark, 0
+                    position = coordinator.salvage(self._here.stretch)
+                    if position is not None and position.step > self._here.step:
+                        self._here, self._losses = position, 0
                     break
         finally:
             self._there = self._here
-            if crew is not None:
-                crew.close()
+            if coordinator is not None:
+                coordinator.close()
 
     def _note_loss(self, lost: WorkerLost) -> None:
         self._losses += 1

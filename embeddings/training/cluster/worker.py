@@ -1,5 +1,6 @@
 """A worker's side of the rounds: its copy of the model, its bins, and the tasks that run on them."""
 
+import copy
 import functools
 import threading
 import time
@@ -15,8 +16,8 @@ from embeddings.training.cluster.bins import Bin
 from embeddings.training.cluster.connection import report_from_worker
 from embeddings.training.cpu.shared import SharedTables
 from embeddings.training.jobs import Counters, derive_seed
-from embeddings.training.recipe import Recipe, Workload
-from embeddings.training.tables import DOCUMENTS, Tables
+from embeddings.training.recipe import Frozen, Recipe
+from embeddings.training.tables import Tables
 
 _STRIPE = 256  # rows; ranges are dealt to the workers in turn, since the first rows are the busiest
 
@@ -27,9 +28,9 @@ Changes = dict[str, tuple[np.ndarray, np.ndarray]]
 class Position(NamedTuple):
     """How far the tables have come."""
 
-    stretch: str  # names one call of the engine's `advance`, from whose start the tally counts
+    stretch: str  # names one call of the engine's `advance`, from whose start the counters count
     step: int
-    tally: Counters
+    counters: Counters
 
     @property
     def name(self) -> str:
@@ -38,7 +39,7 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Start:
-    """What every worker starts from. Of the documents, it has only those whose tag is in several bins."""
+    """What every worker starts from. Of the tags' rows, it has only those of tags in several bins."""
 
     recipe: Recipe
     tables: Tables
@@ -46,14 +47,15 @@ class Start:
 
 @dataclass(frozen=True, eq=False)
 class Share:
-    """What belongs to one bin. Its table of documents has the model's shared rows, and then `own_rows`."""
+    """What belongs to one bin. Each of its tables by tag has the shared rows, and then `own_rows`."""
 
     number: int
-    own_rows: np.ndarray
+    tags: int
+    own_rows: Tables
     tag_rows: np.ndarray
     tag_chances: np.ndarray | None
-    frozen_documents: bool | np.ndarray
-    document_rates: np.ndarray | None  # in an update
+    frozen: Frozen  # as the recipe's, for the rows of those tables
+    update_rates: dict[str, np.ndarray]
 
 
 class Round(NamedTuple):
@@ -69,10 +71,10 @@ class _Replica(NamedTuple):
     share: Share
     continued: int
     engine: SharedTables
-    documents: np.ndarray
+    by_tag: Tables
 
 
-class Host:
+class Worker:
     """A Dask actor, so that it is neither moved nor spilled, and is freed even if the client is killed.
 
     `_merged` always holds a whole merged round, so any worker that survives can stand in for the others.
@@ -88,66 +90,68 @@ class Host:
             name: memory.copy_of(table) if name in trained else memory.for_kernels(table, writing=False)
             for name, table in model.tables.items()
         }
-        self._entries = recipe.word_entries(np.arange(len(recipe.counts)))
         shares_and_bins = zip(pairs[::2], pairs[1::2], strict=True)
         self._replicas = [self._replica(recipe, *pair, threads, stall_timeout) for pair in shares_and_bins]
-        self._own_rows = {
-            replica.share.number: np.array(replica.share.own_rows) for replica in self._replicas
+        self._own_rows = {  # as of the last merged round
+            share.number: {name: np.array(rows) for name, rows in share.own_rows.items() if name in trained}
+            for share in pairs[::2]
         }
         self._lock, self._is_stopped = threading.Lock(), False
-        self._worker, self._start, self._done = _this_worker(), "", Counters()
-        self.mark: Position | None = None
+        self._dask, self._start, self._done = _dask_worker(), "", Counters()
+        self.position: Position | None = None
 
     def train(self, round: Round) -> list[Any]:
-        """For each range of rows: each bin's number, tally and changes, and the seconds spent learning."""
+        """For each range of rows: each bin's number, counters and changes, and the seconds spent learning."""
         self._start, self._done, seconds = round.start.name, Counters(), 0.0
         by_range: list[list[Any]] = [[] for _ in range(round.ranges)]
         rate_at = functools.partial(np.interp, xp=np.linspace(0, 1, len(round.rates)), fp=round.rates)
-        for share, continued, engine, documents in self._replicas:
-            shared, tables = len(documents) - len(share.own_rows), dict(self._working)
-            if DOCUMENTS in self._merged:
-                documents[:shared], tables[DOCUMENTS] = self._merged[DOCUMENTS], documents[:shared]
-                self._touched[DOCUMENTS][:] = 0
-                self._touched[DOCUMENTS][share.tag_rows[share.tag_rows < shared]] = 1
+        for share, continued, engine, by_tag in self._replicas:
+            tables = dict(self._working)
+            for name in self._own_rows[share.number]:
+                shared = len(self._merged[name])
+                by_tag[name][:shared], tables[name] = self._merged[name], by_tag[name][:shared]
+                self._touched[name][:] = 0
+                self._touched[name][share.tag_rows[share.tag_rows < shared]] = 1
             began = time.monotonic()
             engine.begin_epoch(derive_seed(round.seed, share.number), lambda at: float(rate_at(at)))
             first, end = (engine.steps * step // round.steps for step in (round.start.step, round.stop))
-            _, tally = engine.advance(first, end, self)
+            _, counters = engine.advance(first, end, self)
             if self._is_stopped:
                 raise TrainingError("The round was called off.")
             seconds += time.monotonic() - began
-            self._done += tally
+            self._done += counters
             if round.stop == round.steps:
-                tally = replace(tally, documents=tally.documents - continued)
+                counters = replace(counters, documents=counters.documents - continued)
             for items, changes in zip(by_range, self._take_changes(tables, round.ranges), strict=True):
-                items.append((share.number, tally, changes))
+                items.append((share.number, counters, changes))
         return [(items, seconds) for items in by_range]
 
     def apply(self, round: Round, *merged: tuple[Changes, Counters, float]) -> tuple[Position, float]:
-        _, tally, seconds = merged[0]
+        _, counters, seconds = merged[0]
         with self._lock:
             for changes, _, _ in merged:
                 for name, (rows, values) in changes.items():
                     tables = self._merged[name], self._working[name]
                     merge.apply_changes(*tables, *_plain(rows, values))
-            for share, _, _, documents in self._replicas:
-                self._own_rows[share.number][:] = documents[len(documents) - len(share.own_rows) :]
-            self.mark = Position(round.start.stretch, round.stop, round.start.tally + tally)
-        return self.mark, seconds
+            for share, _, _, by_tag in self._replicas:
+                for name, rows in self._own_rows[share.number].items():
+                    rows[:] = by_tag[name][len(self._merged[name]) :]
+            self.position = Position(round.start.stretch, round.stop, round.start.counters + counters)
+        return self.position, seconds
 
     def halt(self) -> Position | None:
         """End the round under way, if any, and say where the merged tables stand."""
         self._is_stopped = True
         with self._lock:
-            return self.mark
+            return self.position
 
-    def read(self, with_tables: bool) -> tuple[Position | None, Tables, dict[int, np.ndarray]]:
+    def read(self, with_tables: bool) -> tuple[Position | None, Tables, dict[int, Tables]]:
         with self._lock:
             tables = {name: table.copy() for name, table in self._merged.items() if with_tables}
-            return self.mark, tables, {number: rows.copy() for number, rows in self._own_rows.items()}
+            return self.position, tables, copy.deepcopy(self._own_rows)
 
     def should_rest(self, unreported: Counters) -> bool:
-        report_from_worker(self._worker, (self._start, *astuple(self._done + unreported)))
+        report_from_worker(self._dask, (self._start, *astuple(self._done + unreported)))
         return self._is_stopped
 
     def is_interrupted(self) -> bool:
@@ -156,19 +160,17 @@ class Host:
     def _replica(
         self, recipe: Recipe, share: Share, bin: Bin, threads: int, stall_timeout: float | None
     ) -> _Replica:
-        tables, documents = dict(self._working), share.own_rows
-        if recipe.tags is not None:
-            documents = tables[DOCUMENTS] = memory.copy_of(np.concatenate([tables[DOCUMENTS], documents]))
-            frozen = {name: rows for name, rows in recipe.frozen.items() if name != DOCUMENTS}
-            frozen |= {} if share.frozen_documents is False else {DOCUMENTS: share.frozen_documents}
-            rates = {} if share.document_rates is None else {DOCUMENTS: share.document_rates}
-            recipe = recipe.sharing(
-                tags=len(documents), frozen=frozen, update_rates=recipe.update_rates | rates
-            )
-        workload = Workload(recipe, bin.corpus, self._entries, share.tag_rows, share.tag_chances)
-        touched = {name: flags for name, flags in self._touched.items() if name != DOCUMENTS}
-        engine = SharedTables(workload, tables, threads, stall_timeout, touched)
-        return _Replica(share, bin.continued, engine, documents)
+        by_tag = {
+            name: memory.copy_of(np.concatenate([self._working[name], rows]))
+            for name, rows in share.own_rows.items()
+        }
+        if by_tag:
+            frozen, rates = recipe.frozen | share.frozen, {**recipe.update_rates, **share.update_rates}
+            recipe = recipe.sharing(tags=share.tags, frozen=frozen, update_rates=rates)
+        workload = recipe.workload(bin.corpus, None, share.tag_rows, share.tag_chances)
+        touched = {name: flags for name, flags in self._touched.items() if name not in by_tag}
+        engine = SharedTables(workload, self._working | by_tag, threads, stall_timeout, touched)
+        return _Replica(share, bin.continued, engine, by_tag)
 
     def _take_changes(self, tables: Tables, ranges: int) -> list[Changes]:
         by_range: list[Changes] = [{} for _ in range(ranges)]
@@ -183,19 +185,19 @@ class Host:
         return by_range
 
 
-def on_host(method: str, argument: Any, actor: Any, *results: Any) -> Any:
-    """Call a host's method in a task on its worker, so that Dask brings other tasks' results to it."""
-    return getattr(_this_worker().state.actors[actor.key], method)(argument, *results)
+def on_worker(method: str, argument: Any, actor: Any, *results: Any) -> Any:
+    """Call a `Worker`'s method in a task beside it, so that Dask brings other tasks' results to it."""
+    return getattr(_dask_worker().state.actors[actor.key], method)(argument, *results)
 
 
 def halt(keys: list[str], dask_worker: Any) -> Position | None:
-    hosts = [dask_worker.state.actors.get(key) for key in keys]
-    return next((host.halt() for host in hosts if host is not None), None)
+    workers = [dask_worker.state.actors.get(key) for key in keys]
+    return next((worker.halt() for worker in workers if worker is not None), None)
 
 
-def merge_range(*from_hosts: tuple[list[Any], float]) -> tuple[Changes, Counters, float]:
+def merge_range(*from_workers: tuple[list[Any], float]) -> tuple[Changes, Counters, float]:
     """Always in the order of the bins, so that the bits do not depend on which worker holds which."""
-    items = sorted((item for own, _ in from_hosts for item in own), key=lambda item: item[0])
+    items = sorted((item for own, _ in from_workers for item in own), key=lambda item: item[0])
     merged: Changes = {}
     for name, (_, some_values) in items[0][2].items():
         parts = [_plain(*changes[name]) for _, _, changes in items]
@@ -211,12 +213,12 @@ def merge_range(*from_hosts: tuple[list[Any], float]) -> tuple[Changes, Counters
         merged[name] = used, sums
     return (
         merged,
-        sum((tally for _, tally, _ in items), Counters()),
-        max(seconds for _, seconds in from_hosts),
+        sum((counters for _, counters, _ in items), Counters()),
+        max(seconds for _, seconds in from_workers),
     )
 
 
-def _this_worker() -> Any:
+def _dask_worker() -> Any:
     from dask.distributed import get_worker
 
     return get_worker()

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-from embeddings.corpus.encoder import input_of
-from embeddings.corpus.reading import Input, Source, TextSettings
+from embeddings.corpus.inputs import Input, TextSettings, input_of
 from embeddings.corpus.sources.memory import Texts, TokenLists
+from embeddings.corpus.sources.source import Source
 from embeddings.corpus.sources.table_rows import DaskFrame, Frame, columns_for_parts
 
 

@@ -1,1 +1,1 @@
-"""Training on this process's cores: all that knows of addresses and cache lines."""
+"""The engines that train on this process's cores."""

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from embeddings.kernels.learn.merge import count_users, merge_replicas
-from embeddings.training.cpu.learner import Learner
 from embeddings.training.cpu.shared import LocalEngine
 from embeddings.training.engines import Monitor
 from embeddings.training.jobs import Counters
@@ -93,7 +92,7 @@ class Replicas(LocalEngine):
         for replica in range(count):
             own = {name: rows[replica] for name, rows in self._copies.items()}
             touched = {name: flags[replica] for name, flags in self._touched.items()}
-            self._learners.append(Learner(workload, tables | own, touched))
+            self._learners.append(workload.learner(tables | own, touched))
         self._learners[0].compile()
         for name in self._tables:
             self._merge_rows(name, 0, 0, ends_step=False)  # compiles
@@ -117,12 +116,12 @@ class Replicas(LocalEngine):
             first, end = (self._rounds * each // self.steps for each in (step, step + 1))
             in_step = Counters()
             for number in range(first, end):
-                tally = self._train_round(number, total + in_step, monitor)
-                if tally is None:
+                in_round = self._train_round(number, total + in_step, monitor)
+                if in_round is None:
                     self._stale = True
                     return step, total
                 self._merge(ends_step=number == end - 1)
-                in_step += tally
+                in_step += in_round
             total += in_step
             if monitor.should_rest(total):
                 return step + 1, total
@@ -130,20 +129,20 @@ class Replicas(LocalEngine):
 
     def _train_round(self, round: int, so_far: Counters, monitor: Monitor) -> Counters | None:
         first, end = (self.copies * (self._turns * each // self._rounds) for each in (round, round + 1))
-        tallies = [Counters()] * self.copies
+        counters = [Counters()] * self.copies
 
         def train(_: int, replica: int) -> Iterator[str]:
             for number in range(first + replica, min(end, self._workload.plan.jobs), self.copies):
-                yield from self._learn(replica, number, tallies)
+                yield from self._learn(replica, number, counters)
 
         def should_abandon() -> bool:
-            monitor.should_rest(sum(tallies, so_far))  # for the progress bar; the step has to end first
+            monitor.should_rest(sum(counters, so_far))  # for the progress bar; the step has to end first
             return monitor.is_interrupted()
 
         if monitor.is_interrupted():  # a short round is over before the watchdog first looks
             return None
         done = run_tasks(self.copies, train, self._workers, self._stall_timeout, should_abandon, abandon=True)
-        return sum(tallies, Counters()) if done == self.copies else None
+        return sum(counters, Counters()) if done == self.copies else None
 
     def _merge(self, ends_step: bool) -> None:
         parts = [

@@ -2,10 +2,9 @@
 
 from collections.abc import Callable, Iterator
 
-from embeddings.training.cpu.learner import Learner
 from embeddings.training.engines import Monitor
 from embeddings.training.jobs import Counters, Job
-from embeddings.training.recipe import Workload
+from embeddings.training.recipe import Learner, Workload
 from embeddings.training.tables import Tables
 from embeddings.training.workers import run_tasks
 
@@ -29,9 +28,9 @@ class LocalEngine:
     def close(self) -> None:
         self._learners = []
 
-    def _learn(self, learner: int, number: int, tallies: list[Counters]) -> Iterator[str]:
+    def _learn(self, learner: int, number: int, counters: list[Counters]) -> Iterator[str]:
         yield f"job {number + 1} of {self._workload.plan.jobs}"
-        tallies[learner] += self._learners[learner](self._job(number))
+        counters[learner] += self._learners[learner](self._job(number))
 
 
 class SharedTables(LocalEngine):
@@ -52,18 +51,18 @@ class SharedTables(LocalEngine):
     ) -> None:
         super().__init__(workload, min(workers, workload.plan.jobs), stall_timeout)
         self.steps = workload.plan.jobs
-        self._learners = [Learner(workload, tables, touched, self._workers) for _ in range(self._workers)]
+        self._learners = [workload.learner(tables, touched, self._workers) for _ in range(self._workers)]
         self._learners[0].compile()
 
     def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Counters]:
         if self.steps == 1 and start < stop:  # a job is short and waits for nothing, so it needs no watching
             return stop, self._learners[0](self._job(0))
-        tallies = [Counters()] * self._workers
+        counters = [Counters()] * self._workers
         done = run_tasks(
             stop - start,
-            lambda worker, number: self._learn(worker, start + number, tallies),
+            lambda worker, number: self._learn(worker, start + number, counters),
             self._workers,
             self._stall_timeout,
-            lambda: monitor.should_rest(sum(tallies, Counters())),
+            lambda: monitor.should_rest(sum(counters, Counters())),
         )
-        return start + done, sum(tallies, Counters())
+        return start + done, sum(counters, Counters())

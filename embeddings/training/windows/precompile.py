@@ -3,31 +3,37 @@
 import gc
 import pickle
 from dataclasses import replace
+from typing import cast
 
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.training.cpu.learner import Learner
 from embeddings.training.jobs import Job
-from embeddings.training.recipe import Architecture, Recipe, Workload
-from embeddings.training.tables import DOCUMENTS, zeros
+from embeddings.training.tables import NGRAMS, zeros
+from embeddings.training.windows.learners import WindowLearner
+from embeddings.training.windows.recipe import WindowArchitecture, WindowRecipe
 
 _SENTENCES, _LENGTH = 1 << 16, 8  # enough for workers to keep private rows, which have kernels of their own
 
 
 def main(pickled: str) -> None:
     """The work of the process that `kernels/ahead.py` starts."""
-    rehearse(pickle.loads(bytes.fromhex(pickled)), sharers=1)
+    precompile(pickle.loads(bytes.fromhex(pickled)), sharers=1)
     gc.freeze()  # or exiting takes the core for another half second
 
 
-def rehearse(architecture: Architecture, sharers: int = 2, is_update: bool = False) -> None:
+def precompile(architecture: WindowArchitecture, sharers: int = 2, is_update: bool = False) -> None:
     """An empty job, on a vocabulary of one word. Several `sharers` need the kernels of private rows too."""
-    architecture = replace(architecture, buckets=min(1, architecture.buckets))
-    has_tags = any(spec.name == DOCUMENTS for spec in architecture.tables)
-    ngrams = (np.arange(2), np.zeros(1, np.int32)) if architecture.buckets else None
-    recipe = Recipe(
-        architecture, True, 1, 1, 0, np.ones(1, np.int64), ngrams=ngrams, tags=1 if has_tags else None
+    specs = tuple(replace(spec, rows=1) if spec.name == NGRAMS else spec for spec in architecture.tables)
+    recipe = WindowRecipe(
+        architecture=replace(architecture, tables=specs),
+        counts=np.ones(1, np.int64),
+        tags=1 if architecture.tables_by_tag else None,
+        shrink_windows=True,
+        negative=1,
+        ns_exponent=1,
+        sample=0,
+        ngrams=(np.arange(2), np.zeros(1, np.int32)) if architecture.buckets else None,
     )
     if is_update:
         recipe = recipe.sharing(
@@ -44,6 +50,6 @@ def rehearse(architecture: Architecture, sharers: int = 2, is_update: bool = Fal
         tag_starts=np.array([0, slots]),
         pipeline=None,
     )
-    workload = Workload(recipe, corpus, recipe.word_entries(np.arange(1)), np.zeros(1, np.int32))
     tables = {name: zeros(*shape) for name, shape in recipe.shapes.items()}
-    Learner(workload, tables, sharers=sharers).learn(Job(np.zeros(0, np.int64), 0.0, 0), 0, 0, 0, 0, 0)
+    learner = recipe.workload(corpus, None, np.zeros(1, np.int32)).learner(tables, sharers=sharers)
+    cast(WindowLearner, learner).learn(Job(np.zeros(0, np.int64), 0.0, 0), 0, 0, 0, 0, 0)

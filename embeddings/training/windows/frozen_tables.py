@@ -10,10 +10,12 @@ import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.kernels.learn.sampling import PIECE_TOKEN, hash_documents
-from embeddings.training.cpu.learner import Learner
-from embeddings.training.jobs import Counters, Schedule, derive_seed
-from embeddings.training.recipe import Recipe, Workload
+from embeddings.training.jobs import Counters, derive_seed
+from embeddings.training.recipe import Learner
+from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS, Tables, zeros
+from embeddings.training.windows.learners import TogetherLearner
+from embeddings.training.windows.recipe import EACH, WindowRecipe, WindowWorkload
 from embeddings.training.workers import run_tasks
 
 _GROUP_WORDS = 16_384
@@ -25,11 +27,18 @@ _FIRST_PIECE = np.zeros(1, np.int64)
 class FrozenModel:
     """Takes corpora whose ids are the model's rows. It writes to none of the model's tables."""
 
-    def __init__(self, recipe: Recipe) -> None:
+    def __init__(self, recipe: WindowRecipe) -> None:
         self._recipe = replace(recipe, frozen={name: True for name in recipe.shapes if name != DOCUMENTS})
-        self._entries = self._recipe.word_entries(np.arange(len(recipe.counts)))
+        _ = self._recipe.own_entries  # made once, for the recipes of all groups
         self._compiled = False
         self._idle: list[_ShortDocument] = []  # a caller takes one out while it uses it
+
+    @classmethod
+    def for_inference(cls, recipe: WindowRecipe) -> "FrozenModel":
+        """New text teaches the word vectors nothing, so DBOW has no use for them here."""
+        if recipe.architecture.combination == EACH:
+            recipe = replace(recipe, architecture=replace(recipe.architecture, window=0))
+        return cls(recipe)
 
     def vectors(
         self,
@@ -63,7 +72,7 @@ class FrozenModel:
         except IndexError:
             document = None
         if document is None or any(map(operator.is_not, tables.values(), document.tables.values())):
-            document = _ShortDocument(self._workload(_blank_document(), slice(0, 1)), tables)
+            document = _ShortDocument(self._workload(_blank_document(), np.zeros(1, np.uint64)), tables)
         vector = document.infer(ids, *_passes(schedule, epochs, seed))
         self._idle.append(document)
         return vector
@@ -78,7 +87,7 @@ class FrozenModel:
         workers: int,
         stall_timeout: float | None,
     ) -> tuple[np.ndarray, Counters]:
-        """Each document's vector, if the model has such, and the tally of the last epoch.
+        """Each document's vector, if the model has such, and the counters of the last epoch.
 
         A document's vector starts at zero, and one worker trains it with a seed made from its tokens,
         so it depends neither on the other documents nor on the number of workers.
@@ -92,45 +101,40 @@ class FrozenModel:
         vectors = np.zeros(
             (0 if self._recipe.tags is None else len(seeds), self._recipe.architecture.size), np.float32
         )
-        tallies = [Counters()] * (len(cuts) - 1)
+        counters = [Counters()] * (len(cuts) - 1)
 
-        def prepare(group: slice) -> tuple[Workload, np.ndarray, Learner]:
-            workload = self._workload(corpus, group)
+        def prepare(group: slice) -> tuple[WindowWorkload, np.ndarray, Learner]:
+            workload = self._workload(corpus.select(group), seeds[group])
             learned = zeros(workload.recipe.tags or 0, self._recipe.architecture.size)
-            return (
-                workload,
-                learned,
-                Learner(workload, tables | {DOCUMENTS: learned}, document_seeds=seeds[group]),
-            )
+            return workload, learned, workload.learner(tables | {DOCUMENTS: learned})
 
         def infer(_: int, number: int) -> Iterator[str]:
             group = slice(cuts[number], cuts[number + 1])
             workload, learned, learner = prepare(group)
             for rate, epoch_seed in passes:
-                tallies[number] = Counters()
+                counters[number] = Counters()
                 for job in workload.plan.in_order(rate, epoch_seed):
                     yield f"documents {group.start} to {group.stop - 1}"
-                    tallies[number] += learner(job)
+                    counters[number] += learner(job)
             vectors[group] = learned
 
-        if len(tallies) == 1:  # a thread would cost more than a short document does
+        if len(counters) == 1:  # a thread would cost more than a short document does
             for _ in infer(0, 0):
                 pass
-        elif tallies:
+        elif counters:
             if not self._compiled:
                 prepare(slice(0, 1))[2].compile()
                 self._compiled = True
-            run_tasks(len(tallies), infer, workers, stall_timeout)
-        return vectors, sum(tallies, Counters())
+            run_tasks(len(counters), infer, workers, stall_timeout)
+        return vectors, sum(counters, Counters())
 
     def _is_short(self, words: int, epochs: int) -> bool:
         is_little = words <= _SHORT_WORDS and (words + 1) * epochs <= _WORDS_IN_A_CALL
         return is_little and self._recipe.architecture.window is not None
 
-    def _workload(self, corpus: EncodedCorpus, group: slice) -> Workload:
-        """The group as a corpus of its own, in which each document is its own tag."""
-        part, slots = corpus.select(group), max(1, self._recipe.architecture.concatenated_tags)
-        count = part.document_count
+    def _workload(self, part: EncodedCorpus, seeds: np.ndarray) -> WindowWorkload:
+        """Each document is its own tag."""
+        count, slots = part.document_count, max(1, self._recipe.architecture.concatenated_tags)
         part = replace(
             part,
             tag_ids=np.repeat(np.arange(count, dtype=np.int32), slots),
@@ -138,16 +142,18 @@ class FrozenModel:
             tag_keys=range(count),
         )
         recipe = self._recipe if self._recipe.tags is None else self._recipe.sharing(tags=count)
-        return Workload(recipe, part, self._entries, np.arange(count, dtype=np.int32), shuffled=False)
+        return WindowWorkload(
+            recipe, part, None, np.arange(count, dtype=np.int32), None, document_seeds=seeds
+        )
 
 
 class _ShortDocument:
     """A learner over a corpus of one long sentence, whose arrays are rewritten to hold a shorter one."""
 
-    def __init__(self, workload: Workload, tables: Tables) -> None:
+    def __init__(self, workload: WindowWorkload, tables: Tables) -> None:
         self.tables, self._corpus, self._pieces = tables, workload.corpus, workload.plan.pieces
-        self._seed, self._vector = np.zeros(1, np.uint64), zeros(1, workload.recipe.architecture.size)
-        self._learner = Learner(workload, tables | {DOCUMENTS: self._vector}, document_seeds=self._seed)
+        self._seed, self._vector = workload.document_seeds, zeros(1, workload.recipe.architecture.size)
+        self._learner = TogetherLearner(workload, tables | {DOCUMENTS: self._vector}, {}, 1)
 
     def infer(self, ids: np.ndarray, rates: np.ndarray, seeds: np.ndarray) -> np.ndarray:
         corpus = self._corpus

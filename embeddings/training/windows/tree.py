@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from embeddings._messages import setting
 from embeddings.corpus.arrays import gather_lists
 from embeddings.errors import InputError
 
@@ -28,7 +29,7 @@ def build_tree(counts: np.ndarray) -> Tree:
         depths += climbing
         places = parents[places]
     if depths.max(initial=0) > LONGEST_PATH:
-        raise InputError("The word counts are too uneven for hs=1. Use negative sampling instead.")
+        raise _too_uneven()
     starts = np.concatenate([[0], np.cumsum(depths)])
     tree = Tree(starts, np.zeros(starts[-1], np.int32), np.zeros(words, np.int64))
     places = np.arange(words)
@@ -52,7 +53,7 @@ def graft(tree: Tree, counts: np.ndarray) -> Tree:
     branch, depths = build_tree(counts[old:]), np.diff(tree.starts)
     has_room = depths + 1 + np.diff(branch.starts).max() <= LONGEST_PATH
     if not has_room.any():
-        raise InputError("The word counts are too uneven for hs=1. Use negative sampling instead.")
+        raise _too_uneven()
     leaf = np.where(has_room, counts[:old] + depths * counts[old:].sum(), np.inf).argmin()
     depth, end, fork = depths[leaf], tree.starts[leaf + 1], old - 1
     trunk = np.append(tree.nodes[end - depth : end], fork)
@@ -71,6 +72,12 @@ def reordered(tree: Tree, former_rows: np.ndarray) -> Tree:
     """For the same words in another order."""
     nodes, starts = gather_lists(tree.nodes, tree.starts, former_rows)
     return Tree(starts, nodes, tree.labels[former_rows])
+
+
+def _too_uneven() -> InputError:
+    return InputError(
+        f"The word counts are too uneven for {setting('hs', 1)}. Use negative sampling instead."
+    )
 
 
 def _join_lightest(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,16 +8,13 @@ part to about the root of n times the inputs'. Merging averages that noise away 
 
 import math
 
-from embeddings.training.recipe import EACH, Recipe
 from embeddings.training.tables import OUTPUTS, WORDS, Tables
 
 _BLOCK_ROWS = 4096
 
 
-def restore_balance(recipe: Recipe, tables: Tables, inputs_at_once: float) -> None:
+def restore_balance(tables: Tables, inputs_at_once: float) -> None:
     """Shorten the inputs along their common direction and lengthen the outputs, which changes no score."""
-    if recipe.architecture.combination != EACH or recipe.frozen or tables.keys() != {WORDS, OUTPUTS}:
-        return
     common, opposed = (tables[name].mean(axis=0, dtype=float) for name in (WORDS, OUTPUTS))
     square, bias = (common * common).sum(), -(common * opposed).sum()
     # Where the outputs' part is much the smaller, the common direction is no bias, and is left alone.

@@ -1,0 +1,217 @@
+"""WindowModel: the rest of gensim's face, for the kinds that learn from windows of words.
+
+Each question loads its own module, so that training loads none of them.
+"""
+
+import logging
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from embeddings._checks import whole_number
+from embeddings._messages import setting
+from embeddings._types import Key
+from embeddings.corpus.truncation import TrimRule
+from embeddings.errors import InputError, RenamedError, SettingError, StateError, WrongTypeError
+from embeddings.models import vocabulary
+from embeddings.models.base import Model, OwnTable
+from embeddings.models.settings import FOR_RECOMMENDING, Default, Options, Settings, check_setting
+from embeddings.models.training_input import is_for_recommending
+from embeddings.models.vocabulary import Counted
+from embeddings.models.window_state import WindowState
+from embeddings.text.pipeline import settled_like
+from embeddings.training.windows.recipe import subsampling
+
+logger = logging.getLogger(__name__)
+
+_GENSIM_INTERNALS = (
+    "add_null_word",
+    "create_binary_tree",
+    "init_weights",
+    "make_cum_table",
+    "update_weights",
+)
+_SAMPLER_RANGE = 2**31 - 1
+
+
+class WindowModel(Model):
+    _state: WindowState
+
+    syn1neg = OwnTable()
+    syn1 = OwnTable()
+    null_word = 0
+
+    def __init__(self, arguments: Mapping[str, Any], keywords: Mapping[str, Any]) -> None:
+        if arguments.get("null_word"):
+            raise SettingError("null_word is not needed: dm_concat=1 keeps its own padding. Leave it out.")
+        given = {**keywords, **arguments}
+        left = [name for name in FOR_RECOMMENDING if name not in given or isinstance(given[name], Default)]
+        automatic = [*arguments.get("automatic", ()), *filter(self._STATE.kind.takes, left)]
+        super().__init__({**arguments, "automatic": automatic}, keywords)
+
+    def build_vocab_from_freq(
+        self,
+        word_freq: Mapping[Key, int],
+        keep_raw_vocab: bool = False,
+        corpus_count: int | None = None,
+        trim_rule: TrimRule | None = None,
+        update: bool = False,
+    ) -> None:
+        """As build_vocab, from each word's count."""
+        for word in word_freq:
+            if not isinstance(word, str | int | np.integer):
+                raise WrongTypeError(f"word_freq has the key {word!r}. A word is a string or an integer.")
+            if isinstance(word, str) and not word.strip():
+                raise InputError(f"word_freq has the empty word {word!r}. Remove it.")
+        keys = [word if isinstance(word, str) else int(word) for word in word_freq]
+        counted = Counted(keys, _checked_counts(word_freq))
+        taken = {
+            "corpus_count": corpus_count or 0,
+            "corpus_total_words": int(counted.counts.sum()),
+            "raw_vocab": dict(word_freq) if keep_raw_vocab else {},
+        }
+        self._grow(lambda growth: growth.from_counts(counted, None, **taken), update, trim_rule)
+
+    def scan_vocab(
+        self,
+        corpus_iterable: Any = None,
+        corpus_file: Any = None,
+        progress_per: int = 10000,
+        *,
+        workers: int | None = None,
+        trim_rule: TrimRule | None = None,
+    ) -> tuple[int, int]:
+        """Count a corpus into `raw_vocab`, and return its numbers of words and documents.
+
+        `progress_per` and `workers` have no effect.
+        """
+        state, source = self._state, self._source(corpus_iterable, corpus_file)
+        corpus = state.exclusively(
+            lambda: vocabulary.count(state, Settings.of(self), source, state.pipeline, trim_rule)
+        )
+        vars(state).update(
+            scanned=corpus, raw_vocab=dict(zip(corpus.keys, corpus.counts.tolist(), strict=True))
+        )
+        return corpus.word_count, corpus.document_count
+
+    def prepare_vocab(
+        self,
+        update: bool = False,
+        keep_raw_vocab: bool = False,
+        trim_rule: TrimRule | None = None,
+        min_count: int | None = None,
+        sample: float | None = None,
+        dry_run: bool = False,
+    ) -> dict[str, Any]:
+        """Cut `raw_vocab` and make the tables, and report the cut. With `dry_run`, only report it."""
+        if not self.raw_vocab:
+            raise StateError("There are no counts to cut. Call scan_vocab() first, or use build_vocab().")
+        least = check_setting("min_count", self.min_count if min_count is None else min_count)
+        sample = check_setting("sample", self.sample if sample is None else sample)
+        counted, corpus = Counted(list(self.raw_vocab), _checked_counts(self.raw_vocab)), self._state.scanned
+        settings = Settings.of(self, min_count=least, sample=sample)
+        report = _report_cut(
+            counted, vocabulary.kept_counts(self._state, settings, counted, update, trim_rule), sample
+        )
+        taken: dict[str, Any] = {} if keep_raw_vocab else {"raw_vocab": {}, "scanned": None}
+        if corpus is not None:
+            taken["pipeline"] = settled_like(self.pipeline, corpus.pipeline)
+            taken |= {"corpus_count": corpus.document_count, "corpus_total_words": corpus.word_count}
+        if not dry_run:
+            self._grow(
+                lambda growth: growth.from_counts(counted, corpus, **taken),
+                update,
+                trim_rule,
+                min_count=least,
+                sample=sample,
+            )
+        return report
+
+    def prepare_weights(self, update: bool = False) -> None:
+        """Has no effect: prepare_vocab has made the tables."""
+        self._state.counts()
+
+    def predict_output_word(self, context_words_list: Iterable[Key], topn: int = 10) -> Any:
+        """The likeliest centre words for a context, with probabilities; None if no word of it is known."""
+        from embeddings.models.predicting import likeliest_words
+
+        return likeliest_words(self, context_words_list, topn)
+
+    def predict_output_words(
+        self, contexts: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None, device: str = "auto"
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The likeliest rows of `wv` and their probabilities, as two arrays with a row for each context.
+
+        `contexts` is lists of words, a Corpus, or a matrix of vectors such as `model.dv[tags]`. `allowed` and
+        `exclude` are as in `wv.search`, and change no probability. A place that is left unfilled has row -1
+        and probability 0, as all have where no word of the context is known.
+        """
+        from embeddings.models.predicting import likeliest_rows
+
+        return likeliest_rows(self, contexts, topn, allowed, exclude, device)
+
+    def evaluate_last_items(
+        self, documents: Any, topn: int = 10, *, repeats: bool = False, device: str = "auto"
+    ) -> dict[str, Any]:
+        """The hit rate "score" and popularity's "baseline", over documents of two items or more.
+
+        The `window` items before a document's last are the context, and a hit has the last among the `topn`
+        likeliest. Items that the document held before are not recommended, unless `repeats`. "coverage" is
+        the share of last items that could be hit at all; the rest are misses.
+
+        The model must not have been trained on these last items. Give it other documents, or train it with
+        validation="last-items", which leaves them out.
+        """
+        from embeddings.models.hit_rate import score_last_items
+
+        return score_last_items(self, documents, topn, repeats, device)
+
+    @property
+    def layer1_size(self) -> int:
+        """The width of the output tables."""
+        return self._state.architecture(Settings.of(self)).output_size
+
+    @property
+    def cum_table(self) -> np.ndarray:
+        """The cumulative distribution of negative samples, out of 2^31 - 1. Editing it has no effect."""
+        logs = self.ns_exponent * np.log(np.maximum(self._state.counts(), 1))
+        totals = np.cumsum(np.exp(logs - logs.max()))
+        return np.round(totals / totals[-1] * _SAMPLER_RANGE).astype(np.uint32)
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> Any:
+            if name in _GENSIM_INTERNALS:
+                raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
+            return super().__getattr__(name)
+
+    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The number of noise words may change, but not whether there is a table of them."""
+        is_kept = bool(check_setting("negative", given.get("negative", self.negative))) == bool(self.negative)
+        return super()._fixed_settings(given) | ({} if is_kept else {"negative": self.negative})
+
+    def _suit(self, source: Any, options: Options) -> None:
+        """gensim's defaults suit text, and on a log they recommend worse than popularity does."""
+        chosen = {name: value for name, value in FOR_RECOMMENDING.items() if name in self.automatic}
+        if chosen and not self.train_count and is_for_recommending(source, options):
+            listed = ", ".join(setting(name, value) for name, value in chosen.items())
+            logger.info("Chose settings that suit recommending: %s.", listed)
+            for name, value in chosen.items():
+                setattr(self, name, value)
+
+
+def _checked_counts(counts: Mapping[Key, int]) -> np.ndarray:
+    return np.array([whole_number(f"The count of {word!r}", n, 0) for word, n in counts.items()], np.int64)
+
+
+def _report_cut(counted: Counted, kept: np.ndarray, sample: float) -> dict[str, int]:
+    """In gensim's terms."""
+    chances = subsampling(kept, sample)
+    return {
+        "drop_unique": len(counted.keys) - len(kept),
+        "retain_total": int(kept.sum()),
+        "downsample_unique": int((chances < 1).sum()),
+        "downsample_total": int(chances @ kept),
+        "num_retained_words": len(kept),
+    }
