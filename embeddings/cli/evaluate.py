@@ -77,9 +77,10 @@ def _names(add: Callable[[argparse.ArgumentParser], None]) -> list[str]:
 
 def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
     from embeddings.io.streams import source_name
+    from embeddings.models.window_model import WindowModel
 
     corpus = corpus_from_arguments(arguments.last_items, arguments)
-    if not isinstance(model := flags.load_tokenizing_model(arguments), Model):
+    if not isinstance(model := flags.load_tokenizing_model(arguments), WindowModel):
         raise InputError(
             f"{arguments.model} has no output layer. --last-items needs a model that train saved."
         )
