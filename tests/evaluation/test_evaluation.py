@@ -122,7 +122,7 @@ def test_a_faulty_first_pair_is_not_taken_for_the_header(saved):
         read_word_pairs(saved("A\tB\tScore\nking\tqueen\tn/a\nman\tpear\t1\n"))
 
 
-@pytest.mark.parametrize("text", ["Score,Word 2,Word 1\n" + "8.5,king,queen\n" * 3, "king,queen,8,5\n"])
+@pytest.mark.parametrize("text", ["Word 1,Word 2,Score\n" + "king,queen,8,5\n" * 3, "king,queen,8,5\n"])
 def test_columns_that_cannot_be_told_are_refused(saved, text):
     with pytest.raises(InputError, match="two words and a score"):
         read_word_pairs(saved(text))

@@ -1,7 +1,7 @@
 """Evaluation sets in the layouts that they are published in. The words and scores are made up."""
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings.errors import EmbeddingsWarning, InputError
@@ -20,6 +20,10 @@ PAIR_LAYOUTS = {
     "pandas with tabs": ("\tw1\tw2\tsim\n", "{0}\t{1}\t{2}\t{3}"),
     "R": ('"word1" "word2" "score"\n', '"{0}" "{1}" "{2}" {3}'),
     "score first": ("My pairs\n,similarity,word1,word2,relation\n", "{0},{3},{1},{2},none"),
+    "reversed": ("score,word2,word1\n", "{3},{2},{1}"),
+    "a title among spaces": ("My 4 word pairs\nword1 word2 score\n", "{1}  {2}  {3}"),
+    "spaces after commas": ("My word pairs\n", "{1}, {2}, {3}"),
+    "aligned by tabs": ("", "{1}\t\t{2}\t{3}"),
     "each judge": ("Word 1,Word 2,Human (mean),1,2\n", "{1},{2},{3},4,5"),
     "Rare Words": ("", "{1}\t{2}\t{3}\t4\t5"),
     "spread first": ("Word 1;Word 2;SD;Mean\n", "{1};{2};0.{0};{3}"),
@@ -34,6 +38,7 @@ GUESSED_LAYOUTS = {
 QUESTION_LAYOUTS = {
     "plain": (": all\n", "{1} {2} {3} {4}"),
     "names": ("word1,word2,word3,word4\n", "{1},{2},{3},{4}"),
+    "reversed": ("word4,word3,word2,word1\n", "{4},{3},{2},{1}"),
     "pandas": (",type,word1,word2,word3,target\n", "{0},all,{1},{2},{3},{4}"),
     "numbered": ("", "{0}\t{1}\t{2}\t{3}\t{4}"),
     "a category among the words": ("", "{1} {2} {3} NN_NNS {4}"),
@@ -111,7 +116,7 @@ def test_a_set_that_matches_nothing_shows_a_sample(saved):
         random_vectors().evaluate_word_analogies(saved(laid_out(QUESTION_LAYOUTS["plain"], QUESTIONS)))
 
 
-@SEEDED
+@settings(SEEDED, max_examples=75)
 @given(st.data(), st.sampled_from(list((PAIR_LAYOUTS | GUESSED_LAYOUTS).values())))
 def test_damaged_pairs_are_right_or_announced(saved, data, layout):
     broken = data.draw(damaged(laid_out(layout, PAIRS * 2), LINES))
@@ -121,7 +126,7 @@ def test_damaged_pairs_are_right_or_announced(saved, data, layout):
         assert set(whole) <= set(PAIRS) and len(found.pairs) >= broken.count(b"\n") - 3
 
 
-@SEEDED
+@settings(SEEDED, max_examples=75)
 @given(st.data(), st.sampled_from(list(QUESTION_LAYOUTS.values())))
 def test_damaged_analogies_are_right_or_announced(saved, data, layout):
     broken = data.draw(damaged(laid_out(layout, QUESTIONS * 2), LINES))

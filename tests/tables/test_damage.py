@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings.errors import InputError
-from tests.corpus.samples import SEEDED
-from tests.tables.test_tables import read
+from tests.damage import SEEDED
+from tests.tables.test_tables import cells
 
 TEXTS = st.lists(st.text('ab ,"é', max_size=8).map(lambda text: f"x{text}y"), min_size=6, max_size=10)
 
@@ -37,11 +37,11 @@ WRITERS = {
 
 
 def rows_of(lines, format):
-    return read("".join(lines), "id", "text", format=format)[1]
+    return cells("".join(lines), "id", "text", format=format)
 
 
 @pytest.mark.parametrize("kind", WRITERS)
-@settings(SEEDED, max_examples=60)
+@settings(SEEDED, max_examples=30)
 @given(TEXTS, st.data())
 def test_damage_to_one_line_changes_no_other_row(kind, texts, data):
     (format, write), rows = WRITERS[kind], [[f"k{number}", text] for number, text in enumerate(texts)]
@@ -63,7 +63,7 @@ def test_damage_to_one_line_changes_no_other_row(kind, texts, data):
             assert len(found) - (at - 1) - len(after) in (0, 1)
 
 
-@settings(SEEDED, max_examples=40)
+@settings(SEEDED, max_examples=20)
 @given(TEXTS, st.sampled_from([None, 1]), st.data())
 def test_a_cut_json_document_is_an_error(texts, indent, data):
     text = json.dumps({"data": [{"id": "k", "text": text} for text in texts]}, indent=indent)

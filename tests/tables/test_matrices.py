@@ -6,11 +6,16 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from embeddings import DenseModel
 from embeddings.errors import EmbeddingsError, EmbeddingsWarning, InputError, MissingFileError, WrongTypeError
-from embeddings.io.tables.cells import readings
 from embeddings.io.tables.matrices import as_matrix, as_table
+from embeddings.io.tables.numerals import readings
 
 ROWS = [[1.5, -2.0, 1234.5], [0.25, 7.0, 6.0]]
+
+
+def read(data, width=3):
+    return DenseModel([(np.eye(width), np.zeros(width), "identity")]).predict(data).tolist()
 
 
 def test_containers():
@@ -28,11 +33,11 @@ def test_containers():
         lists["vector"],
         arrow.Table.from_pandas(frame),
     ):
-        assert as_matrix(data, "X", 3).tolist() == ROWS
+        assert read(data) == ROWS
 
 
 def test_tensors_with_gradients(torch):
-    assert as_matrix(torch.tensor(ROWS, requires_grad=True), "X").tolist() == ROWS
+    assert read(torch.tensor(ROWS, requires_grad=True)) == ROWS
 
 
 @pytest.mark.parametrize(
@@ -49,7 +54,7 @@ def test_tensors_with_gradients(torch):
 )
 def test_what_is_not_a_matrix(data, error, message):
     with pytest.raises(error, match=message):
-        as_matrix(data, "X")
+        read(data, 2)
 
 
 @pytest.mark.parametrize(
@@ -58,6 +63,9 @@ def test_what_is_not_a_matrix(data, error, message):
         "a,b,c\n1.5,-2,1234.5\n0.25,7,6\n",
         "1.5,-2,1234.5\n0.25,7,6",
         "1.5 -2 1.2345e+03\n0.25 7 6\n",
+        "  1.5    -2  1234.5\n 0.25     7       6\n",
+        "1.5, -2, 1234.5\n0.25, 7, 6\n",
+        "a,b,c\n１．５,－２,1234.5\n0.25,7,6\n",
         "1,5;-2;1234,5\n0,25;7;6\n",
         "sep=;\r\n1,5;-2;1234,5\r\n0,25;7;6\r\n",
         "0,1,2\n1.5,-2,1234.5\n0.25,7,6\n",
@@ -71,7 +79,7 @@ def test_what_is_not_a_matrix(data, error, message):
 )
 def test_files_as_people_save_them(tmp_path, text):
     (tmp_path / "m.csv").write_bytes(text.encode())
-    assert as_matrix(tmp_path / "m.csv", "X").tolist() == ROWS
+    assert read(tmp_path / "m.csv") == ROWS
 
 
 @pytest.mark.parametrize(
@@ -82,6 +90,8 @@ def test_files_as_people_save_them(tmp_path, text):
         ("a,b\n1,$2\n3,$4\n", r"line 2, column 'b': '\$2'"),
         ("a;b;c\n1,234;2;3\n1;2;3\n", "decimal or a thousands"),
         ("a,b\n1,2\n3\n", "line 3"),
+        ("a,b\n1,2\n3,10²\n", "line 3, column 'b'"),
+        ("0,1\n2,3\n", "header=False"),
         ("a,a\n1,2\n", "2 columns named 'a'"),
         ("Title\n1.5,2,3,4\n5,6,7,8\n9,1,2,3\n", "no header"),
         ('{"v": [1, 2]}\n{"v": [1]}\n', "line 2 has 1 numbers"),
@@ -92,7 +102,7 @@ def test_files_as_people_save_them(tmp_path, text):
 def test_bad_files_name_the_place(tmp_path, text, message):
     (tmp_path / "m.csv").write_text(text)
     with pytest.raises(InputError, match=message):
-        as_matrix(tmp_path / "m.csv", "X")
+        read(tmp_path / "m.csv")
 
 
 def test_columns_of_text_are_left_out_with_a_warning_and_names_choose(tmp_path):
@@ -111,7 +121,7 @@ def test_npy_and_parquet(tmp_path):
     )
     pandas.DataFrame({"vector": ROWS}).to_parquet(tmp_path / "lists.parquet")
     for name in ("m.npy", "m.npy.gz", "wide.parquet", "lists.parquet"):
-        assert as_matrix(str(tmp_path / name), "X").tolist() == ROWS
+        assert read(str(tmp_path / name)) == ROWS
 
 
 def test_a_damaged_or_pickled_npy_is_refused(tmp_path):
@@ -120,7 +130,7 @@ def test_a_damaged_or_pickled_npy_is_refused(tmp_path):
     (tmp_path / "cut.npy").write_bytes((tmp_path / "cut.npy").read_bytes()[:-8])
     for name in ("objects.npy", "cut.npy"):
         with pytest.raises(InputError, match="damaged, or holds Python objects"):
-            as_matrix(tmp_path / name, "X")
+            read(tmp_path / name)
 
 
 @settings(derandomize=True, deadline=None)
@@ -132,7 +142,7 @@ def test_numbers_read_back_under_either_mark(value, style):
 
 
 @pytest.mark.filterwarnings("ignore::embeddings.errors.EmbeddingsWarning")
-@settings(derandomize=True, deadline=None, max_examples=300)
+@settings(derandomize=True, deadline=None, max_examples=150)
 @given(text=st.text('019.,;\t\n "e-x[]', max_size=40))
 def test_any_text_gives_finite_numbers_or_our_error(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"

@@ -1,9 +1,8 @@
 import pytest
 
-from embeddings import Corpus
+from embeddings import Corpus, load
 from embeddings.errors import InputError
 from embeddings.io.tables.matrix_reader import read_matrix
-from embeddings.io.tables.parquet_table import open_dataset
 
 arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 
@@ -30,11 +29,23 @@ def test_a_folder_has_its_partition_columns_and_no_markers(folder):
     assert read_matrix(folder, ["year"])[0].tolist() == [[2021], [2020]]
 
 
-def test_a_dataset_is_a_folder_or_an_open_file(folder):
-    with open_dataset(folder, "it") as dataset:
-        assert dataset.count_rows() == 2
-    with open(next(folder.rglob("*.parquet")), "rb") as file, open_dataset(file, "it") as dataset:
-        assert dataset.to_table(columns=["x"]).to_pylist() == [{"x": 0.5}]
+@pytest.mark.parametrize(
+    ("values", "keys"),
+    [(["00123", "123"], ["00123", "123"]), (["-5", "123"], [-5, 123]), (["%2B1", "1"], ["+1", "1"])],
+)
+def test_partition_values_stay_text_unless_they_round_trip(tmp_path, values, keys):
+    for value in values:
+        (part := tmp_path / f"key={value}").mkdir()
+        parquet.write_table(arrow.table({"text": ["a"], "vector": [[1.0, 2.0]]}), part / "0.parquet")
+    assert [document.tags[0] for document in Corpus(tmp_path, tags="key")] == keys
+    assert load(tmp_path).index_to_key == keys
+
+
+def test_a_delta_table_is_refused(folder):
+    (folder / "_delta_log").mkdir()
+    for read, path in [(Corpus, folder), (Corpus, folder / "lang=en"), (load, folder), (read_matrix, folder)]:
+        with pytest.raises(InputError, match="Delta table"):
+            read(path)
 
 
 def test_only_the_columns_in_use_are_converted(tmp_path):

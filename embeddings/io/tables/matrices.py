@@ -1,4 +1,4 @@
-"""The door: whatever users hold becomes a 2-D array of finite numbers, or an error with the row."""
+"""Whatever users hold becomes a 2-D array of finite numbers, or an error with the row."""
 
 import os
 import reprlib
@@ -100,7 +100,7 @@ def _as_cell(cell: Any, name: str, row: int) -> np.ndarray:
     except (TypeError, ValueError):
         raise InputError(
             f"Row {row} of {name} (counted from 0) holds {reprlib.repr(cell)}, which is not a number. "
-            "Mend that row, or leave out the column."
+            "Fix that row, or leave out the column."
         ) from None
 
 
@@ -129,5 +129,5 @@ def not_finite(name: str, row: int, values: np.ndarray, dtype: Any = np.float32)
     value = "NaN" if np.isnan(values[column]) else values[column]
     return InputError(
         f"Row {row} of {name} holds {value} in column {column} (both counted from 0), "
-        f"and only finite numbers (within {np.finfo(dtype).max:.0e}) can be scored. Mend or drop that row."
+        f"and only finite numbers (within {np.finfo(dtype).max:.0e}) can be scored. Fix or drop that row."
     )

@@ -1,6 +1,7 @@
 """A table's rows as a matrix, a batch at a time: its numbers, or a vector for each of its texts."""
 
 import contextlib
+import functools
 import itertools
 import logging
 import math
@@ -14,24 +15,18 @@ import numpy as np
 from embeddings._messages import warn
 from embeddings._types import PathLike
 from embeddings.errors import InputError
-from embeddings.io.tables.cells import (
-    BadCellError,
-    cell_text,
-    decimal_marks,
-    label_text,
-    looks_numeric,
-    readings,
-)
+from embeddings.io.tables.cells import BadCellError, cell_text, label_text
+from embeddings.io.tables.frames_and_arrays import ArrayTable
+from embeddings.io.tables.numerals import decimal_marks, looks_numeric, readings
 from embeddings.io.tables.open_table import DETECTED, ReadOptions, open_table
-from embeddings.io.tables.records import ArrayTable
 from embeddings.io.tables.table import TEXT_NAMES, Row, Table, choose_text_column, loose_name, word_count
+from embeddings.io.tables.totals import CLOSING_ROWS, RunningTotals
 
 logger = logging.getLogger(__name__)
 
 Embed = Callable[[Sequence[Any]], np.ndarray]  # from texts or token lists to a row for each
 _BATCH_CELLS = 1 << 18
 _BATCH_TEXTS, _BATCH_CHARACTERS = 8192, 8_000_000
-_ROWS_TO_SUM, _COLUMNS_TO_SUM = 6, 8  # with fewer rows, a sum may be chance
 _ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # what pandas and R write unasked
 _ROW_NAMES = ("id", "row", "tag")  # in a sorted table they would tell the label
 
@@ -59,10 +54,8 @@ class Rows:
         self.sources: list[str] = []
         self.left_out_words: dict[str, float] = {}  # the mean in a cell, for each column without numbers
         self.beside = list(dict.fromkeys(map(table.find, beside)))
+        self._totals = RunningTotals(0)
         self.has_names = not all(column.isdigit() or not column for column in table.columns)
-        shown = {column: decimal_marks(self._sample(column)) for column in table.columns}
-        anywhere = set().union(*shown.values())
-        self._marks = {column: marks or anywhere for column, marks in shown.items()}
 
     def select(self, names: Sequence[str] | None) -> None:
         """Take the columns that a model was fitted on, or all numeric ones if either side has no names."""
@@ -81,17 +74,25 @@ class Rows:
         return names
 
     def batches(self) -> Iterator[NumberBatch]:
-        yield from self._text_batches(self._embed) if self._embed else self._number_batches()
-        self.table.warn_of_skipped()
+        lines: list[int] = []
+        for batch in self._batches():
+            yield batch
+            lines = [*lines, *batch.lines]
+            del lines[1:-CLOSING_ROWS]
+        if (row := self._totals.row()) is not None:
+            raise self.table.totals_error(lines[row])
 
     def whole(self) -> NumberBatch:
-        batches = list(self.batches())
+        """Unlike a stream of batches, this can leave out a first or last row of totals."""
+        batches = list(self._batches())
         if not batches:
             raise InputError(f"{self.table.name} has no rows.")
         cells = {name: [cell for batch in batches for cell in batch.cells[name]] for name in self.beside}
         lines = [line for batch in batches for line in batch.lines]
         matrix = np.vstack([batch.matrix for batch in batches])
-        if not self._embed and (row := _row_of_sums(matrix)) is not None:
+        if (row := self._totals.row()) is not None:
+            if row < -1:
+                raise self.table.totals_error(lines[row])
             warn(f"Skipped {self.table.place(lines[row])}, a row of totals: it is the sum of the others.")
             matrix = np.delete(matrix, row, axis=0)
             for values in (lines, *cells.values()):
@@ -120,6 +121,21 @@ class Rows:
             raise InputError(f"{self.table.place(batch.lines[least])}: a weight cannot be negative.")
         return weights
 
+    def _batches(self) -> Iterator[NumberBatch]:
+        width = 0 if self._embed else len(self.names())
+        self._totals = RunningTotals(width)
+        for batch in self._text_batches(self._embed) if self._embed else self._number_batches(width):
+            self._totals.add(batch.matrix[:, :width])
+            yield batch
+        self.table.warn_of_skipped()
+
+    @functools.cached_property
+    def _marks(self) -> dict[str, set[str]]:
+        """The decimal marks that each column's sample shows, or else those that any does."""
+        shown = {column: decimal_marks(self._sample(column)) for column in self.table.columns}
+        anywhere = set().union(*shown.values())
+        return {column: marks or anywhere for column, marks in shown.items()}
+
     def _numeric_columns(self) -> list[str]:
         """Every column that holds numbers, but for those read beside and those that name the rows."""
         candidates = [c for c in self.table.columns if c not in self.beside and not _ROW_INDEX.fullmatch(c)]
@@ -131,14 +147,12 @@ class Rows:
             raise NoNumbersError(
                 f"{self.table.name} has no columns of numbers to use. {self.table.describe_columns()}"
             )
-        if len(set(numeric)) < len(numeric):
-            self.table.find(max(numeric, key=numeric.count))  # raises, naming the repeated column
         if left_out := sorted(set(candidates) - set(numeric)):
             warn(f"{self.table.name}: left out the columns of text or ids, {reprlib.repr(left_out)}.")
         self.left_out_words = {
             c: sum(map(word_count, self._sample(c))) / len(self.table.sample) for c in left_out
         }
-        return numeric
+        return list(map(self.table.find, numeric))  # which refuses a repeated name
 
     def _text_batches(self, embed: Embed) -> Iterator[NumberBatch]:
         taken, texts, size = [], [], 0
@@ -156,8 +170,7 @@ class Rows:
         if taken:
             yield self._batch(embed(texts), taken)
 
-    def _number_batches(self) -> Iterator[NumberBatch]:
-        width = len(self.names())
+    def _number_batches(self, width: int) -> Iterator[NumberBatch]:
         size = max(1, _BATCH_CELLS // max(1, width))
         if isinstance(self.table, ArrayTable) and self.table.array.dtype.kind != "U":
             yield from self._array_batches(self.table.array, size)
@@ -173,7 +186,7 @@ class Rows:
         return NumberBatch(matrix, [line for line, _ in rows], others)
 
     def _number(self, cell: Any, column: str, line: int) -> float:
-        problem = "is not a finite number. Mend the cell, or leave out its row or column"
+        problem = "is not a finite number. Fix the cell, or leave out its row or column"
         if isinstance(cell, str):
             values, marks = readings(cell), self._marks.get(column, set())
             # With nothing to go by, 1.234 is what programs write. 1,234 could be either.
@@ -215,7 +228,7 @@ class Rows:
         return matrix
 
     def _array_batches(self, array: np.ndarray, size: int) -> Iterator[NumberBatch]:
-        positions = [int(column) - 1 for column in self.sources]
+        positions = self.table.positions(self.sources)
         for start in range(0, len(array), size):
             block = array[start : start + size]
             matrix = block.take(positions, axis=1)  # indexing would give Fortran order
@@ -266,23 +279,6 @@ def read_matrix(source: PathLike, names: Sequence[str] | None = None) -> tuple[n
         found = rows.names()
         matrix = np.vstack([np.empty((0, len(found))), *(batch.matrix for batch in rows.batches())])
         return matrix, found if rows.has_names else None
-
-
-def _row_of_sums(matrix: np.ndarray) -> int | None:
-    """The first or last row, if it is the sum of the others, as totals are whatever their label."""
-    if len(matrix) < _ROWS_TO_SUM:
-        return None
-    probe = matrix[:, :_COLUMNS_TO_SUM].astype(np.float64)
-    with np.errstate(all="ignore"):
-        halves = probe.sum(axis=0) / 2
-        telling = np.count_nonzero(probe, axis=0) >= _ROWS_TO_SUM
-        # Small whole numbers of both signs often add up by chance.
-        telling &= (probe >= 0).all(axis=0) | (probe != probe.round()).any(axis=0)
-        for row in (-1, 0):
-            agree = np.isclose(probe[row], halves, rtol=1e-4, atol=0) & (halves != 0)
-            if 2 * agree[telling].sum() > telling.sum():
-                return row
-    return None
 
 
 def source_columns(names: Sequence[str], present: Sequence[str]) -> list[str]:

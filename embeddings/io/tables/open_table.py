@@ -7,18 +7,26 @@ import json
 import os
 import re
 import shutil
-import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import IO, Literal
 
 from embeddings._checks import one_of
+from embeddings._messages import setting
 from embeddings._types import PathLike
-from embeddings.errors import InputError, SettingError
+from embeddings.errors import SettingError
 from embeddings.io.decoding import check_decoding, peek_text, read_lines
 from embeddings.io.magic_bytes import is_npy, is_parquet
-from embeddings.io.streams import Source, is_plain_file, is_span, open_bytes, open_file, plain_suffix
-from embeddings.io.tables.cells import looks_numeric
-from embeddings.io.tables.delimited import DELIMITERS, DelimitedTable
+from embeddings.io.streams import (
+    Source,
+    is_plain_file,
+    is_span,
+    open_bytes,
+    open_file,
+    plain_suffix,
+    temporary_file,
+)
+from embeddings.io.tables.delimited import DelimitedTable
+from embeddings.io.tables.frames_and_arrays import ArrayTable
 from embeddings.io.tables.parquet_table import (
     ParquetPart,
     ParquetTable,
@@ -26,7 +34,8 @@ from embeddings.io.tables.parquet_table import (
     folder_parts,
     is_parquet_folder,
 )
-from embeddings.io.tables.records import LABELLED_LINE, ArrayTable, JsonTable, LineTable
+from embeddings.io.tables.records import LABELLED_LINE, JsonTable, LineTable
+from embeddings.io.tables.splitting import DELIMITERS
 from embeddings.io.tables.table import Table, loose_name
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet")
@@ -63,7 +72,7 @@ class ReadOptions:
         check_decoding(self.encoding, self.errors)
         mark = self.delimiter
         if mark is not None and (not isinstance(mark, str) or len(mark) != 1 or mark in '"\r\n'):
-            raise SettingError(f"delimiter must be one character, such as ';', not {mark!r}.")
+            raise SettingError(f"{setting('delimiter')} must be one character, such as ';', not {mark!r}.")
 
 
 DETECTED = ReadOptions()
@@ -107,17 +116,16 @@ def open_table(
         elif format == "jsonl":
             yield JsonTable(lines, name, on_error, [*wanted, *hints], is_span(stream))
         else:
-            if holds == "numbers":
-                options, hints = _matrix_layout(peek_text(head), name, options)
-            delimiters = options.delimiter or ("\t,;|" if format == "tsv" else DELIMITERS)
-            names, header = [*wanted, *hints], options.header
-            table = DelimitedTable(lines, name, on_error, delimiters, names, has_header=header)
-            if holds == "numbers" and header and _is_a_row_of_data(table.columns):
-                raise InputError(
-                    f"{name} has a title above its numbers but no header. "
-                    "Remove the title, or name the columns."
-                )
-            yield table
+            yield DelimitedTable(
+                lines,
+                name,
+                on_error,
+                options.delimiter,
+                [*wanted, *hints],
+                has_header=options.header,
+                is_tsv=format == "tsv",
+                is_matrix=holds == "numbers",
+            )
 
 
 def format_of(
@@ -154,35 +162,6 @@ def format_of(
     return "csv" if wanted or options.delimiter or not options.header else "lines"
 
 
-def _matrix_layout(text: str, name: str, options: ReadOptions) -> tuple[ReadOptions, list[str]]:
-    """Matrices are often saved without a header, or under the column numbers 0, 1, ... as pandas does.
-
-    Returns the options for this one, and those numbers if they are its header.
-    """
-    text = re.sub(r'\A"?sep=."?\s', "", text, flags=re.IGNORECASE)  # Excel's way to name the separator
-    lines = (line.strip() for line in text.splitlines() if line.strip(" \t,;|"))
-    first, second = next(lines, ""), next(lines, "")
-    cells = [cell for cell in re.split(r'[\s,;|"]+', first) if cell]
-    if not cells or not all(looks_numeric(cell) or cell.lower() in ("nan", "inf", "-inf") for cell in cells):
-        return options, []
-    if cells == [str(position) for position in range(len(cells))]:
-        if first[0] in ',;"' or "." in second:
-            return options, cells
-        if len(cells) > 1 and options.header:
-            raise InputError(
-                f"The first line of {name} (0, 1, ...) may be data or the columns' numbers. "
-                "If it is data, give header=False. If it is a header, remove it."
-            )
-    # A semicolon or a tab is surely the separator, where a comma may be a decimal mark.
-    delimiter = options.delimiter or next((mark for mark in ";\t|, " if mark in first), None)
-    return dataclasses.replace(options, header=False, delimiter=delimiter), []
-
-
-def _is_a_row_of_data(header: Sequence[str]) -> bool:
-    named = [cell for cell in header if cell]
-    return all(map(looks_numeric, named)) and named != [str(position) for position in range(len(named))]
-
-
 @contextlib.contextmanager
 def _seekable(source: Source, stream: IO[bytes], temp_dir: PathLike | None) -> Iterator[IO[bytes]]:
     """Parquet keeps its index at the end, so a piped, remote or compressed file is copied first."""
@@ -190,6 +169,6 @@ def _seekable(source: Source, stream: IO[bytes], temp_dir: PathLike | None) -> I
         with open_file(source) as file:
             yield file
     else:
-        with tempfile.TemporaryFile(dir=temp_dir) as copy:
+        with temporary_file(temp_dir) as copy:
             shutil.copyfileobj(stream, copy)
             yield copy

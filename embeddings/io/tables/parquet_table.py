@@ -1,8 +1,11 @@
 """Parquet: one file, or a folder of them as Arrow reads it."""
 
+import collections
 import contextlib
 import itertools
 import os
+import re
+import urllib.parse
 from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
@@ -14,6 +17,8 @@ from embeddings.io.streams import is_local_file, open_file
 from embeddings.io.tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Table, loose_name
 
 _PASSED_OVER = (".", "_")  # Arrow's rule, which covers Spark's markers and its unfinished work
+_TABLE_LOGS = {"_delta_log": "Delta", ".hoodie": "Hudi"}
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 Partition = tuple[tuple[str, Any], ...]  # the columns that folders such as lang=en stand for
 
 
@@ -26,8 +31,13 @@ class ParquetPart(NamedTuple):
 def is_parquet_folder(source: Any) -> bool:
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):
         return False
+    table = os.path.abspath(source)
+    while "=" in os.path.basename(table):  # one partition of a table
+        table = os.path.dirname(table)
+    _refuse_logged(table)
     found = False
     for folder, subfolders, names in os.walk(os.fspath(source)):
+        _refuse_logged(folder)
         subfolders[:] = [name for name in subfolders if not name.startswith(_PASSED_OVER)]
         for path in (os.path.join(folder, name) for name in names if not name.startswith(_PASSED_OVER)):
             if not is_local_file(path):
@@ -38,13 +48,26 @@ def is_parquet_folder(source: Any) -> bool:
     return found
 
 
+def _refuse_logged(folder: str) -> None:
+    for log, kind in _TABLE_LOGS.items():
+        if os.path.isdir(os.path.join(folder, log)):
+            raise InputError(
+                f"{folder} is a {kind} table ({log}), whose files also hold rows that were deleted. "
+                "Export its current rows as plain Parquet first."
+            )
+
+
 @contextlib.contextmanager
 def open_dataset(source: PathLike | IO[bytes], name: str) -> Iterator[Any]:
     """A folder or an open file as an Arrow dataset. Arrow's failures inside the block become ours."""
     datasets = require("pyarrow.dataset", "parquet", f"Reading {name}")
     with _explained(name):
         if isinstance(source, str | os.PathLike):
-            yield datasets.dataset(os.path.abspath(source), format="parquet", partitioning="hive")
+            values = (pair for part in folder_parts(source) for pair in part.partition if pair[1] is not None)
+            kinds = {column: "int32" if isinstance(value, int) else "string" for column, value in values}
+            schema = require("pyarrow", "parquet", f"Reading {name}").schema(kinds)
+            partitioning = datasets.partitioning(schema, flavor="hive")
+            yield datasets.dataset(os.path.abspath(source), format="parquet", partitioning=partitioning)
         else:
             fragment = datasets.ParquetFileFormat().make_fragment(source)
             yield datasets.FileSystemDataset([fragment], fragment.physical_schema, fragment.format)
@@ -52,17 +75,30 @@ def open_dataset(source: PathLike | IO[bytes], name: str) -> Iterator[Any]:
 
 def folder_parts(folder: PathLike) -> list[ParquetPart]:
     """The files in order of name, each with its values of the partition columns."""
-    with open_dataset(folder, name := os.fspath(folder)) as dataset:
-        values_of = require("pyarrow.dataset", "parquet", f"Reading {name}").get_partition_keys
-        found = [(part.path, values_of(part.partition_expression)) for part in dataset.get_fragments()]
-    columns = dict.fromkeys(column for _, values in found for column in values)
+    name, root = os.fspath(folder), os.path.abspath(folder)
+    with _explained(name):
+        files = require("pyarrow.dataset", "parquet", f"Reading {name}").dataset(root, format="parquet").files
+    paths = sorted(os.path.relpath(file, root).split(os.sep) for file in files)
+    # Arrow's own inference would make the same number of user=00123 and user=123.
+    found = [dict(map(_unquoted, (step for step in path[:-1] if "=" in step))) for path in paths]
+    names = dict.fromkeys(itertools.chain.from_iterable(found))
+    columns = {column: _typed([values.get(column) for values in found]) for column in names}
     return [
-        ParquetPart(
-            os.path.join(name, os.path.relpath(path, os.path.abspath(name))),
-            tuple((column, values.get(column)) for column in columns),
-        )
-        for path, values in sorted(found, key=lambda part: part[0].split("/"))
+        ParquetPart(os.path.join(name, *path), tuple((column, columns[column][at]) for column in columns))
+        for at, path in enumerate(paths)
     ]
+
+
+def _unquoted(step: str) -> tuple[str, str | None]:
+    column, value = map(urllib.parse.unquote, step.split("=", 1))
+    return column, None if value == _NULL_PARTITION else value
+
+
+def _typed(values: list[str | None]) -> Sequence[str | int | None]:
+    """Integers, if each is written as Arrow would write one of 32 bits."""
+    if all(v is None or (re.fullmatch("0|-?[1-9][0-9]{0,9}", v) and abs(int(v)) < 2**31) for v in values):
+        return [None if value is None else int(value) for value in values]
+    return values
 
 
 class ParquetTable(Table):
@@ -79,23 +115,20 @@ class ParquetTable(Table):
         with self._opened(parts[0]) as file:
             groups, schema = range(file.metadata.num_row_groups), file.schema_arrow
             self.group_rows = [file.metadata.row_group(group).num_rows for group in groups]
-        self.columns = schema.names + [
-            column for column, _ in parts[0].partition if column not in schema.names
-        ]
+        counts = collections.Counter(schema.names)
+        self.columns = schema.names + [column for column, _ in parts[0].partition if column not in counts]
         wanted = set(map(loose_name, needed))
         blobs = {field.name for field in schema if "binary" in str(field.type)}
         sampled = [c for c in self.columns if (loose_name(c) in wanted if wanted else c not in blobs)]
-        sampled = [column for column in sampled if self.columns.count(column) == 1]
+        sampled = [column for column in sampled if counts[column] <= 1]
         opening = next(self._batches(sampled, SAMPLE_ROWS, is_sample=True), [])
         self.sample = [dict(zip(sampled, cells, strict=True)) for cells in zip(*opening, strict=True)]
 
     def rows(self, columns: Sequence[str]) -> Iterator[Row]:
         first_group = (self._parts[0].row_groups or (0,))[0]
-        numbers, last = itertools.count(sum(self.group_rows[:first_group]) + 1), None
-        for batch in self._batches(columns, BATCH_ROWS):
-            for cells in zip(*batch, strict=True):
-                yield (last := (next(numbers), list(cells)))
-        self.look_for_totals([last] if last else [])
+        batches = (zip(*batch, strict=True) for batch in self._batches(columns, BATCH_ROWS))
+        rows = map(list, itertools.chain.from_iterable(batches))
+        return enumerate(rows, sum(self.group_rows[:first_group]) + 1)
 
     def _batches(self, columns: Sequence[str], size: int, is_sample: bool = False) -> Iterator[list[Any]]:
         for part in self._parts:

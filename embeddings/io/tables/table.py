@@ -1,27 +1,22 @@
 """What tables of every format share: named columns, rows, what to do about a bad row, and the text column."""
 
+import functools
 import heapq
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from embeddings._messages import warn
+from embeddings._messages import setting, warn
 from embeddings.errors import InputError
-from embeddings.io.tables.cells import looks_numeric
+from embeddings.io.tables.numerals import looks_numeric
 
 Row = tuple[int, list[Any]]  # its line or row number, and its cells
 SAMPLE_ROWS = 200
 BATCH_ROWS = 1024
-CLOSING_ROWS = 3  # in which totals are looked for: notes may follow them
 TEXT_NAMES = ("text", "body", "content", "document", "sentence", "tokens", "words", "review", "message")
-_TOTAL = re.compile(
-    r"\W*(grand |sub-?|overall )?(totals?|totale|totaal|totalt|totaux|sum|summe|summa|suma|somme|razem|toplam"
-    r"|gesamt(summe|ergebnis)?|итого|всего|合计|总计|合計|総計|합계)( g[eé]n[eé]ral| geral| \(.*)?\W*",
-    re.IGNORECASE,
-)
 
 _logger = logging.getLogger(__name__)
 
@@ -42,18 +37,25 @@ class Table:
         """The cells of the given columns, in each row that is not empty. A table is read once."""
         raise NotImplementedError
 
-    @property
-    def may_have_second_header(self) -> bool:
-        return False
-
     def find(self, name: str) -> str:
         """The column of this name, or else the only one that differs from it in case or spacing."""
-        matches = [c for c in self.columns if c == name]
-        matches = matches or [c for c in self.columns if loose_name(c) == loose_name(name)]
+        alike = self._by_loose_name.get(loose_name(name), [])
+        matches = [column for column in alike if column == name] or alike
         if len(matches) != 1:
             problem = f"{len(matches)} columns" if matches else "no column"
             raise InputError(f"{self.name} has {problem} named {name!r}. {self.describe_columns()}")
         return matches[0]
+
+    @functools.cached_property
+    def _by_loose_name(self) -> dict[str, list[str]]:
+        alike: dict[str, list[str]] = {}
+        for column in self.columns:
+            alike.setdefault(loose_name(column), []).append(column)
+        return alike
+
+    def positions(self, columns: Sequence[str]) -> list[int]:
+        position_of = {column: position for position, column in enumerate(self.columns)}
+        return [position_of[column] for column in columns]
 
     def describe_columns(self) -> str:
         shown = ", ".join(repr(column[:60]) for column in self.columns[:50])
@@ -65,19 +67,16 @@ class Table:
     def reject(self, number: int, reason: str) -> None:
         problem = f"{self.place(number)}: {reason}"
         if self._on_error == "raise":
-            raise InputError(f"{problem}. Mend it, or skip such rows with on_error='skip'.")
+            raise InputError(f"{problem}. Fix it, or skip such rows with {setting('on_error', 'skip')}.")
         self.skipped += 1
         heapq.heappush(self.skipped_numbers, number)
         self.first_skipped = self.first_skipped or problem
 
-    def look_for_totals(self, rows: Iterable[Row]) -> None:
-        """Each reader passes its last rows here, with all their cells."""
-        for number, cells in rows:
-            if is_totals(cells):
-                raise InputError(
-                    f"{self.place(number)} looks like a row of totals. Remove it or, if it is data, "
-                    f"move it above the last {CLOSING_ROWS} rows."
-                )
+    def totals_error(self, number: int) -> InputError:
+        return InputError(
+            f"{self.place(number)} looks like a row of totals. Remove it or, if it is data, move it "
+            "to the middle of the table."
+        )
 
     def warn_of_skipped(self) -> None:
         if self.skipped:
@@ -88,15 +87,6 @@ def loose_name(name: str) -> str:
     return re.sub(r"[\s_-]+", "", name).casefold()
 
 
-def is_totals(cells: Iterable[Any]) -> bool:
-    """Whether a row has only a word such as Total, and figures."""
-    filled = [cell for cell in cells if (cell.strip() if isinstance(cell, str) else cell is not None)]
-    others = [
-        cell for cell in filled if not (isinstance(cell, str) and len(cell) < 60 and _TOTAL.fullmatch(cell))
-    ]
-    return 0 < len(others) < len(filled) and all(map(looks_numeric, others))
-
-
 def choose_text_column(table: Table, tags: Sequence[str]) -> str:
     """The one column with a usual name for text, or else the one that is far longer than any other."""
     taken = [table.find(name) for name in tags]
@@ -105,25 +95,31 @@ def choose_text_column(table: Table, tags: Sequence[str]) -> str:
         for column in table.columns
         if column not in taken
     }
-    named = [column for column in lengths if loose_name(column) in TEXT_NAMES]
+    runner_up, longest = sorted([0, 0, *lengths.values()])[-2:]
     # A usual name does not settle it where another column is far longer: "review" may be a rating.
-    named = [column for column in named if max(lengths.values()) <= max(3, 3 * lengths[column])]
-    runner_up = sorted([0, 0, *lengths.values()])[-2]
+    named = [c for c in lengths if loose_name(c) in TEXT_NAMES and longest <= 3 * max(1, lengths[c])]
     wordy = [column for column, length in lengths.items() if length > max(1, 4 * runner_up)]
-    for choices in ([c for c in named if loose_name(c) == "text"], named, wordy, list(lengths)):
-        if len(choices) == 1:
-            _logger.info("Reading the column %r of %s as the text.", choices[0], table.name)
-            if not named and table.may_have_second_header:
-                raise InputError(
-                    f"The first row of {table.name} looks like a second header. If it is one, give "
-                    f"text={table.sample[0].get(choices[0])!r}. If it is data, give text={choices[0]!r}."
-                )
-            return choices[0]
-        if choices:
-            break
-    raise InputError(
-        f"Which column of {table.name} holds the text? Name it with text=. " + table.describe_columns()
-    )
+    choices = [column for column in named if loose_name(column) == "text"] or named or wordy or list(lengths)
+    if len(choices) != 1:
+        raise InputError(
+            f"Which column of {table.name} holds the text? Name it with {setting('text', ...)}. "
+            + table.describe_columns()
+        )
+    if not named and table.delimiter and _opens_with_names(table.sample):
+        raise InputError(
+            f"The first row of {table.name} looks like a second header. If it is one, give "
+            f"{setting('text', table.sample[0].get(choices[0]))}. "
+            f"If it is data, give {setting('text', choices[0])}."
+        )
+    _logger.info("Reading the column %r of %s as the text.", choices[0], table.name)
+    return choices[0]
+
+
+def _opens_with_names(rows: list[dict[str, Any]]) -> bool:
+    """Whether the first row has only short names, with one above a column of numbers."""
+    if len(rows) < 3 or any(looks_numeric(c) or not 0 < len(c.split()) <= 2 for c in rows[0].values()):
+        return False
+    return any(all(looks_numeric(row.get(column)) for row in rows[1:]) for column in rows[0])
 
 
 def word_count(cell: Any) -> int:

@@ -5,7 +5,7 @@ import json
 import os
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,11 +14,10 @@ from numpy.lib.format import write_array_header_1_0
 
 from embeddings._extras import require
 from embeddings.errors import InputError, SettingError
-from embeddings.io.atomic import atomic_write
 from embeddings.io.magic_bytes import is_npy, is_parquet
 from embeddings.io.output import open_output
 from embeddings.io.streams import is_plain_file, open_file
-from embeddings.io.tables.cells import guard_cell
+from embeddings.io.tables.escaping import guard_cell
 
 # A column's values are a list, or an array of floats with NaN for a gap. A matrix is one column of lists
 # where the format has such.
@@ -59,9 +58,9 @@ def prediction_writer(
 @contextlib.contextmanager
 def array_writer(path: str, width: int, record: Any) -> Iterator[Callable[[Any], Any]]:
     """Yields a function that appends rows to a .npy file. The `record` follows them, as a second array."""
-    with atomic_write(path) as file:
+    with open_output(path) as file:
         if not file.seekable():
-            raise SettingError(f"{path} is a pipe, and a .npy file needs its length first. Write a table.")
+            raise SettingError(f"{path} is a stream, and a .npy file needs its length first. Write a table.")
         header = {"descr": "<f4", "fortran_order": False, "shape": (0, width)}
         write_array_header_1_0(file, header)
         start = file.tell()
@@ -113,23 +112,17 @@ class _TextWriter:
                 numbers = values.reshape(len(values), -1).T
                 cells += np.where(np.isnan(numbers), "", numbers.astype(str)).tolist()
             else:
-                cells.append(self._guarded(values, delimiter))
-        header = [] if self._has_header else [self._guarded(names, delimiter)]
+                cells.append([self._cell(value, delimiter) for value in values])
+        header = [] if self._has_header else [[self._cell(name, delimiter) for name in names]]
         self._has_header = True
         return "".join((delimiter.join(row) or '""') + "\n" for row in (*header, *zip(*cells, strict=True)))
 
-    def _guarded(self, cells: Sequence[Any], delimiter: str) -> list[str]:
-        def guarded(cell: Any) -> str:
-            if cell is None or isinstance(cell, int | float):
-                return "" if cell is None else str(cell)
-            text = guard_cell(str(cell), one_line=self._file is None)
-            return (
-                '"' + text.replace('"', '""') + '"'
-                if delimiter in text or _NEEDS_QUOTES.search(text)
-                else text
-            )
-
-        return list(map(guarded, cells))
+    def _cell(self, value: object, delimiter: str) -> str:
+        if value is None or isinstance(value, int | float):
+            return "" if value is None else str(value)
+        text = guard_cell(str(value), one_line=self._file is None)
+        needs_quotes = delimiter in text or _NEEDS_QUOTES.search(text)
+        return '"' + text.replace('"', '""') + '"' if needs_quotes else text
 
 
 class _ParquetWriter:

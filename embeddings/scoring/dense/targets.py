@@ -14,13 +14,15 @@ import numpy as np
 
 from embeddings._messages import warn
 from embeddings.errors import InputError, WrongTypeError
-from embeddings.io.tables.cells import is_missing_mark, looks_numeric
+from embeddings.io.tables.cells import is_missing_mark
 from embeddings.io.tables.matrices import as_matrix, finite_rows, to_numpy
 from embeddings.io.tables.matrix_reader import NumberBatch, Rows
+from embeddings.io.tables.numerals import looks_numeric, readings
 
 logger = logging.getLogger(__name__)
 
 Label = str | int | float | bool
+_LONGEST_FOLDED = 400
 
 
 def as_weights(sample_weight: Any, count: int) -> np.ndarray:
@@ -73,33 +75,14 @@ def class_numbers(labels: Sequence[Label], classes: Sequence[Label], rows: Any) 
         raise InputError(
             f"Row {rows[first]} (counted from 0) has the label {reprlib.repr(labels[first])}, "
             f"which is not among the model's classes {reprlib.repr(list(classes))}. "
-            "Mend it, or give that row a weight of 0."
+            "Fix it, or give that row a weight of 0."
         )
     return found
 
 
-def automatic_task(labels: Sequence[Any], from_file: bool) -> str:
-    """What task="auto" means. The two rules differ on 1.0, 2.0, 3.0, and programs rely on each.
-
-    In Python the types tell: text is classified, and floats other than 0 and 1 are quantities.
-    In a file every label is text, and 1.0 is how a column with a gap writes 1, so only a fraction tells.
-    Either way, integers are classes if they repeat.
-    """
-    if from_file:
-        # A stray word among measurements is to be reported, and must not turn them all into classes.
-        numeric = [text for text in labels if looks_numeric(text) and text not in ("true", "false")]
-        are_numbers = len(numeric) > 0.9 * len(labels)
-        are_fractional = any(re.search(r"[.,]\d", text) for text in numeric)
-    else:
-        numeric = list(labels)
-        are_numbers = not any(isinstance(label, str) for label in labels)
-        are_fractional = any(isinstance(label, float) for label in labels) and set(labels) != {0, 1}
-    return "regress" if are_numbers and (are_fractional or rarely_repeat(numeric)) else "classify"
-
-
 def holds_measurements(y: Any, count: int, rows: np.ndarray) -> bool:
     has_several_columns = _one_for_each_row(y, count, "y").size != count
-    return has_several_columns or automatic_task(as_labels(y, count, rows), from_file=False) == "regress"
+    return has_several_columns or _are_quantities(as_labels(y, count, rows))
 
 
 def column_targets(
@@ -108,19 +91,19 @@ def column_targets(
     """A file's labels or numbers, and the task that they make. Rows without one get the weight 0."""
     texts = rows.labels(batch, label)
     marks = _missing_marks({text for text, weight in zip(texts, weights, strict=True) if text and weight})
-    texts = ["" if text in marks else text for text in texts]
-    if missing := [row for row, text in enumerate(texts) if not text and weights[row]]:
-        place = rows.table.place(batch.lines[missing[0]])
-        warn(f"Skipped {len(missing):,} rows without a label. The first: {place}.")
+    if missing := [row for row, text in enumerate(texts) if weights[row] and (not text or text in marks)]:
+        named = " or ".join(map(repr, sorted(marks)))
+        meant = f" {named} is taken for no label: if it is a class, give it another name." if marks else ""
+        first = rows.table.place(batch.lines[missing[0]])
+        warn(f"Skipped {len(missing):,} rows without a label. The first: {first}.{meant}")
         weights[missing] = 0
     used = [text for text, weight in zip(texts, weights, strict=True) if weight]
-    task = automatic_task(used, from_file=True) if task == "auto" else task
-    if task == "regress":
-        return rows.numbers(batch, label, weights > 0), task
+    if task == "regress" or (task == "auto" and _are_quantities(_values_of(used))):
+        return rows.numbers(batch, label, weights > 0), "regress"
     spellings = _one_spelling(used, rows.table.name)
     texts = [spellings.get(text, text) for text in texts]
     are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", text) for text in used)
-    return [int(t) if are_integers and w else t for t, w in zip(texts, weights, strict=True)], task
+    return [int(t) if are_integers and w else t for t, w in zip(texts, weights, strict=True)], "classify"
 
 
 def rarely_repeat(labels: Sequence[Label]) -> bool:
@@ -133,7 +116,9 @@ def flat_values(y: Any, weights: np.ndarray) -> list[Any]:
 
 
 def folded(label: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", label).casefold().split())
+    if len(label) <= _LONGEST_FOLDED:  # normalizing takes quadratic time in a run of combining marks
+        label = unicodedata.normalize("NFKC", label)
+    return " ".join(label.casefold().removesuffix(".").split())
 
 
 def is_flat(y: Any) -> bool:
@@ -142,6 +127,28 @@ def is_flat(y: Any) -> bool:
 
 def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
+
+
+def _are_quantities(labels: Sequence[Label]) -> bool:
+    """What task="auto" goes by. Text, 0 and 1, and integers that repeat are classes."""
+    kinds = set(map(type, labels))
+    if any(issubclass(kind, str) for kind in kinds) or set(labels) == {0, 1}:
+        return False
+    return float in kinds or rarely_repeat(labels)
+
+
+def _values_of(texts: list[str]) -> Sequence[Label]:
+    """A file's labels as Python would hold them.
+
+    A few stray words among numbers, or a currency sign, must be reported later, and not make classes of all.
+    """
+    value_of: dict[str, Label] = {}
+    for text in set(texts):
+        for value in readings(text.strip("$€£¥%() ")).values():
+            is_whole = value.is_integer() and not re.search(r"[.,]\d", text)
+            value_of[text] = int(value) if is_whole else value
+    values = [value_of[text] for text in texts if text in value_of]
+    return values if len(values) > 0.9 * len(texts) else texts
 
 
 def _missing_marks(labels: set[str]) -> set[str]:
@@ -156,7 +163,7 @@ def _missing_marks(labels: set[str]) -> set[str]:
 
 
 def _one_spelling(labels: list[str], name: str) -> dict[str, str]:
-    """For each label of a file, the commonest of those that differ from it only in case or spacing."""
+    """For each label, the commonest of those that differ from it only in case, spacing or a period."""
     commonest: dict[str, str] = {}
     spellings = {}
     for label, _ in collections.Counter(labels).most_common():

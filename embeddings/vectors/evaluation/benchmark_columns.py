@@ -1,25 +1,22 @@
-"""Finding the words and scores of a benchmark that is published as a table with other columns too."""
+"""Finding the words and scores of an evaluation set, which may be published with other columns too."""
 
-import contextlib
-import csv
 import logging
 import math
 import re
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import TypeVar
 
 from embeddings._messages import warn
-from embeddings._types import PathLike
 from embeddings.errors import InputError
-from embeddings.io.streams import source_name
-from embeddings.io.tables.cells import ungrouped_number
+from embeddings.io.tables.numerals import readings
+from embeddings.io.tables.splitting import DELIMITERS, SPACES, Dialect, NumberedCells, Split
+from embeddings.io.tables.table import SAMPLE_ROWS
+from embeddings.vectors.evaluation.analogies import Question
 
 NumberedLines = list[tuple[int, str]]
-SEPARATORS = ("\t", ";", ",", "|", " ")
+_Item = TypeVar("_Item")
 
-_SAMPLE_ROWS = 2000
-_OPENING_LINES = 100
-_HEADER_ROWS = 5
+_TITLE_ROWS, _SURVEYED_ROWS = 30, 2000
 _WORD_NAME = re.compile(r"(?:w|word|wort|term|token|lemma|item|node|concept|verb|noun)([1-4a-d])|([a-d])")
 _ANSWER_NAMES = ("target", "answer", "expected")
 _CATEGORY_NAMES = ("type", "category", "section", "relation")
@@ -31,111 +28,135 @@ _TAG = re.compile(r"[a-z]{1,2}|adj|adv|(noun|verb|adjective|adverb)s?", re.IGNOR
 logger = logging.getLogger(__name__)
 
 
-class Picked(NamedTuple):
-    """The items in some columns of a table, by line number."""
+class Grid:
+    """A set's lines as cells: its header if it has one, its rows, and what each column mostly holds."""
 
-    items: dict[int, Any]
-    top: int  # the last line above the data
-    columns: str  # as a message calls them
-    is_guess: bool
-    categories: dict[int, str]
+    def __init__(self, name: str, lines: NumberedLines, delimiter: str | None = None) -> None:
+        self.name = name
+        dialects = map(Dialect, [*([delimiter] if delimiter else ()), *DELIMITERS, SPACES])
+        sample = lines[:SAMPLE_ROWS]
+        splits = (Split.of(each, [(n, each.cells(line)) for n, line in sample], 3) for each in dialects)
+        dialect = max(splits, key=lambda split: split.merit).dialect
+        self._delimiter = dialect.delimiter
+        self.rows = [(number, list(map(str.strip, dialect.cells(line)))) for number, line in lines]
+        filled = [(number, list(filter(None, cells))) for number, cells in self.rows]
+        if _mostly(filled, lambda row: len(row[1]) == 3):
+            self.rows = filled  # with no column to spare, empty cells are only padding
+        self._survey(self.rows[min(5, len(self.rows) // 2) :])  # past a likely header
+        self._header, self.rows = self._split_off_header()
+        self._survey(self.rows)
+        if len(self._header) + 1 == self._width and self._is_index(0):  # R has no name for its row names
+            self._header.insert(0, "")
+        self._names = list(map(_loose, self._header))
+        self._named_words = _counted_off(self._names)
 
-    def announce(self, path: PathLike) -> None:
-        found = (
-            f"Reading the columns {self.columns} of {source_name(path)}, "
-            f"as in {next(iter(self.items.values()))!r:.100}."
-        )
-        if self.is_guess:
-            warn(f"{found} If that is wrong, remove the other columns.")
-        else:
-            logger.info("%s", found)
+    @property
+    def holds_pairs(self) -> bool:
+        return len(self._named_words) == 2 or (not self._named_words and bool(self._scores()))
 
+    def pairs(self) -> dict[int, tuple[str, str, float]]:
+        """By line, of the rows that hold one."""
+        scores = self._scores()
+        titled = [column for column in scores if self._is_titled_score(column)]
+        words = self._named_words or ([0, 1] if (titled or scores)[:1] == [2] else self._likely_words(2))
+        if len(words) != 2 or not scores:
+            return {}
+        scores = titled[:1] or [column for column in scores if column > max(words)] or scores
+        self._refuse_rivals(scores)
+        pairs = {}
+        for number, cells in self._picked([*words, scores[0]], is_guess=not (self._named_words and titled)):
+            score = _number(cells[scores[0]])
+            if score is not None and not self._splits_decimals(cells, scores[0]):
+                pairs[number] = (cells[words[0]], cells[words[1]], score)
+        return pairs
 
-def pairs_by_column(path: PathLike, lines: NumberedLines, delimiter: str | None) -> Picked | None:
-    """None where the rows open with two words and their score, or where the columns cannot be told."""
-    separators = [delimiter, *SEPARATORS] if delimiter else SEPARATORS
-    opening = _Grid(lines[:_OPENING_LINES], separators)
-    named = opening.named_words()
-    if len(named) > 2 or (not named and 2 in opening.numbers and not opening.named_scores()):
-        return None
-    grid = _Grid(lines, separators)
-    scores = [column for column in grid.numbers if column not in named and not grid.is_index(column)]
-    words = named if len(named) == 2 else grid.likely_words(2)
-    if not words:
-        return None
-    titled = [column for column in grid.named_scores() if column in scores and (named or column > words[1])]
-    scores = titled or [column for column in scores if column > words[1]]
-    if not scores or (columns := [*words, scores[0]]) == [0, 1, 2] or grid.may_split_decimals(scores[0]):
-        return None
+    def questions(self) -> dict[int, tuple[Question, str | None]]:
+        """By line: the four words, and their category if a column gives one."""
+        words = self._named_words if len(self._named_words) == 4 else []
+        words = words or ([0, 1, 2, 3] if self._width == 4 else self._likely_words(4))
+        others = [column for column, name in enumerate(self._names) if name in _CATEGORY_NAMES]
+        others = others or [column for column in self._texts if column not in words]
+        questions = {}
+        for number, cells in self._picked(words, is_guess=not self._named_words) if words else ():
+            if self._width > 4 or not any(cells[4:]):
+                category = cells[others[0]] if len(others) == 1 and len(cells) > others[0] else None
+                a, b, c, answer = (cells[column] for column in words)
+                questions[number] = (a, b, c, answer), category
+        return questions
 
-    if not titled:
-        grid.refuse_rivals(path, scores)
-
-    def as_pair(cells: list[str]) -> tuple[str, str, float] | None:
-        score = ungrouped_number(cells[2])
-        return (cells[0], cells[1], score) if score is not None and math.isfinite(score) else None
-
-    return grid.pick(columns, as_pair, is_guess=not (named and titled))
-
-
-def refuse_rival_scores(path: PathLike, lines: NumberedLines, separators: Sequence[str]) -> None:
-    """For numbers after the third column, where no header says that the third is the score."""
-    opening = _Grid(lines[:_OPENING_LINES], separators)
-    # Read from the lines, since a header that numbers its judges does not pass for one.
-    thirds = [cell for _, line in lines[:_HEADER_ROWS] for cell in _cells(line, opening.mark)[2:3]]
-    if not any(_SCORE_NAME.match(_loose(cell)) for cell in thirds):
-        opening.refuse_rivals(path, [column for column in opening.numbers if column >= 2])
-
-
-def questions_by_column(lines: NumberedLines) -> Picked | None:
-    """None where the rows are four words and no more, or where the columns cannot be told."""
-    grid = _Grid(lines[:_OPENING_LINES], SEPARATORS)
-    if len(grid.named_words()) != 4 and grid.width <= 4:
-        return None
-    grid = _Grid(lines, SEPARATORS)
-    named = grid.named_words()
-    words = named if len(named) == 4 else grid.likely_words(4)
-    if not words:
-        return None
-    others = [column for column, name in enumerate(grid.names) if name in _CATEGORY_NAMES]
-    others = others or [column for column in grid.texts if column not in words]
-    return grid.pick(words, tuple, len(named) != 4, others[0] if len(others) == 1 else None)
-
-
-class _Grid:
-    """Lines as cells that keep their places, and what each column mostly holds."""
-
-    def __init__(self, lines: NumberedLines, separators: Sequence[str]) -> None:
-        filled = [
-            sum(len(_cells(line, mark)) > 2 for _, line in lines[:_OPENING_LINES]) for mark in separators
+    def _picked(self, columns: list[int], is_guess: bool) -> list[NumberedCells]:
+        """The rows in which these columns are filled. Any but the first columns are announced."""
+        are_first = columns == list(range(len(columns)))
+        # In a row of another length the cells have shifted, unless most are so, with a cell for each judge.
+        is_regular = _mostly(self.rows, lambda row: len(row[1]) == self._width)
+        may_vary = are_first or self._delimiter == "\t" or not is_regular
+        rows = [
+            (number, cells)
+            for number, cells in self.rows
+            if (len(cells) > max(columns) if may_vary else len(cells) == self._width > max(columns))
+            and all(cells[column] for column in columns)
         ]
-        self.mark = next(m for m, count in zip(separators, filled, strict=True) if 2 * count >= max(filled))
-        rows = [(number, _cells(line, self.mark)) for number, line in lines]
-        widths = sorted(len(cells) for _, cells in rows if len(cells) > 2)
-        self.width = widths[(len(widths) - 1) // 2] if widths else 0
-        first = next((n for n, (_, cells) in enumerate(rows) if sum(map(bool, cells)) > 2), 0)
-        self._top, self._rows = rows[first - 1][0] if first else 0, rows[first:]
-        self._header: list[str] = []
-        self._survey()
-        for place, (number, cells) in enumerate(self._rows[:_HEADER_ROWS]):
-            if self._is_header(cells):
-                # R leaves out the cell above its row names.
-                self._header = [""] * (len(cells) + 1 == self.width and self.is_index(0, place + 1)) + cells
-                self._top, self._rows = number, self._rows[place + 1 :]
-                self._survey()
+        if rows and not are_first:
+            names = [repr(self._header[c]) if any(self._header[c : c + 1]) else str(c + 1) for c in columns]
+            example = tuple(rows[0][1][column] for column in columns)
+            found = f"Reading the columns {', '.join(names)} of {self.name}, as in {example!r:.100}."
+            if is_guess:
+                warn(f"{found} If that is wrong, remove the other columns.")
+            else:
+                logger.info("%s", found)
+        return rows
+
+    def _survey(self, numbered: list[NumberedCells]) -> None:
+        rows = [cells for _, cells in numbered[:: len(numbered) // _SURVEYED_ROWS + 1] if len(cells) > 2]
+        self._width = sorted(map(len, rows))[(len(rows) - 1) // 2] if rows else 0
+        self._sample = [[row[c] for row in rows if any(row[c : c + 1])] for c in range(self._width)]
+        filled = [column for column, cells in enumerate(self._sample) if 2 * len(cells) > len(rows)]
+        self._texts = [c for c in filled if _mostly(self._sample[c], lambda cell: _number(cell) is None)]
+        self._numbers = sorted(set(filled) - set(self._texts))
+
+    def _split_off_header(self) -> tuple[list[str], list[NumberedCells]]:
+        """The first row that names its columns, or else a full one above the numbers. Titles go with it."""
+        full = [at for at, (_, cells) in enumerate(self.rows[:_TITLE_ROWS]) if sum(map(bool, cells)) > 2]
+        above = []
+        for at in full if self._numbers else full[:5]:
+            cells = self.rows[at][1]
+            if self._names_columns(cells):
+                above = [at]
                 break
-        self.names = list(map(_loose, self._header))
+            if any(_number(cell) is not None for c in self._numbers for cell in cells[c : c + 1]):
+                break
+            above += [at] if self._numbers else []
+        if not above:
+            return [], self.rows[full[0] if full and self._numbers else 0 :]
+        # What follows a header is a faulty row. But spaces make a full row of a title too.
+        at = above[-1 if self._delimiter == SPACES else 0]
+        header = self.rows[at][1]
+        return list(header), [row for row in self.rows[at + 1 :] if row[1] != header]
 
-    def named_words(self) -> list[int]:
-        """The columns whose names count them off, as word1 and word2 do, and then an analogy's answer."""
-        return _counted_off(self.names)
+    def _names_columns(self, cells: list[str]) -> bool:
+        names = list(map(_loose, cells))
+        if self._numbers:
+            titles = [names[c] for c in self._numbers if any(cells[c : c + 1]) and _number(cells[c]) is None]
+            return any(map(_SCORE_NAME.match, titles)) or bool(titles and _counted_off(names))
+        # The words themselves may be a, b, ... or w1, w2, ...
+        words = _counted_off(names)
+        stem = names[words[0]][:-1] if words else ""
+        below = [_loose(cell) for _, row in self.rows[:50] if row != cells for cell in row]
+        return bool(stem) and not _mostly(below, lambda cell: cell.rstrip("0123456789") == stem)
 
-    def named_scores(self) -> list[int]:
-        return [column for column, name in enumerate(self.names) if _SCORE_NAME.match(name)]
+    def _scores(self) -> list[int]:
+        """The columns that could hold a pair's score. The first two never do if the third holds numbers."""
+        columns = [column for column in self._numbers if column not in self._named_words]
+        if 2 in columns and not (self._named_words or any(map(self._is_titled_score, columns))):
+            return [column for column in columns if column >= 2]
+        return [c for c in columns if self._is_titled_score(c) or self._width == 3 or not self._is_index(c)]
 
-    def likely_words(self, count: int) -> list[int]:
+    def _is_titled_score(self, column: int) -> bool:
+        return any(map(_SCORE_NAME.match, self._names[column : column + 1]))
+
+    def _likely_words(self, count: int) -> list[int]:
         """The columns of text, less those of parts of speech, of sentences, and of a few categories."""
-        columns = self.texts
+        columns = self._texts
         if len(columns) > count:
             columns = [c for c in columns if not all(map(_TAG.fullmatch, self._sample[c]))]
             columns = [c for c in columns if not _mostly(self._sample[c], lambda cell: len(cell.split()) > 4)]
@@ -146,102 +167,52 @@ class _Grid:
                 columns = sorted(ranked[:count])
         return columns if len(columns) == count else []
 
-    def is_index(self, column: int, start: int = 0) -> bool:
-        cells = [row[column] for _, row in self._rows[start:_SAMPLE_ROWS] if len(row) > column]
+    def _is_index(self, column: int) -> bool:
+        cells = [row[column] for _, row in self.rows[:SAMPLE_ROWS] if len(row) > max(2, column)]
         if len(cells) < 2 or not all(cell.isdecimal() and len(cell) < 19 for cell in cells):
             return False
         return column == 0 or list(map(int, cells)) == list(range(int(cells[0]), int(cells[0]) + len(cells)))
 
-    def refuse_rivals(self, path: PathLike, scores: list[int]) -> None:
+    def _refuse_rivals(self, scores: list[int]) -> None:
         """Of several unnamed columns, the first is the score only as a mean before whole marks."""
-        if len(scores) < 2:
-            return
-        first, *others = ([ungrouped_number(cell) or 0 for cell in self._sample[c]] for c in scores)
+        first, *others = ([_number(cell) or 0 for cell in self._sample[c]] for c in scores)
         marks = [number for column in others for number in column]
-        if not (any(number % 1 for number in first) and _mostly(marks, lambda number: number % 1 == 0)):
+        if others and not (any(number % 1 for number in first) and _mostly(marks, lambda n: n % 1 == 0)):
             raise InputError(
-                f"The columns {scores[0] + 1} and {scores[1] + 1} of {source_name(path)} could each be the "
-                "score. Add a header that names the right one 'score', or remove the others."
+                f"The columns {scores[0] + 1} and {scores[1] + 1} of {self.name} could each be the score. "
+                "Add a header that names the right one 'score', or keep only two words and a score."
             )
 
-    def may_split_decimals(self, column: int) -> bool:
-        """As in a,b,N,7,35, unless a header accounts for every cell."""
-        cells = [cell.lstrip("-") for part in self._sample[column : column + 2] for cell in part]
-        is_split = self.mark == "," and column + 1 in self.numbers and all(map(str.isdigit, cells))
-        return is_split and len(self._header) != self.width
-
-    def pick(
-        self,
-        columns: list[int],
-        parse: Callable[[list[str]], Any],
-        is_guess: bool,
-        category: int | None = None,
-    ) -> Picked | None:
-        items, categories = {}, {}
-        # In a row of another length the cells have shifted, unless most are so, with a cell for each judge.
-        is_regular = _mostly([len(cells) for _, cells in self._rows], lambda length: length == self.width)
-        for number, cells in self._rows:
-            fits = len(cells) == self.width if is_regular and self.mark != "\t" else len(cells) > max(columns)
-            chosen = [cells[column] for column in columns] if fits and len(cells) > max(columns) else [""]
-            if all(chosen) and (item := parse(chosen)) and cells != self._header:
-                items[number] = item
-                if category is not None:
-                    categories[number] = "".join(cells[category : category + 1])
-        names = [repr(self._header[c]) if any(self._header[c : c + 1]) else str(c + 1) for c in columns]
-        return Picked(items, self._top, ", ".join(names), is_guess, categories) if items else None
-
-    def _survey(self) -> None:
-        rows = self._rows[:: len(self._rows) // _SAMPLE_ROWS + 1]
-        self._sample: list[list[str]] = [[] for _ in range(self.width)]
-        for _, cells in rows:
-            for column, cell in zip(self._sample, cells, strict=False):
-                column += [cell] if cell else []
-        filled = [column for column, cells in enumerate(self._sample) if 2 * len(cells) > len(rows)]
-        self.numbers = [column for column in filled if _mostly(self._sample[column], _is_number)]
-        self.texts = [column for column in filled if column not in self.numbers]
-
-    def _is_header(self, cells: list[str]) -> bool:
-        if len(cells) + 1 < min(self.width, 5) or any(map(_is_number, cells[1:4])):
+    def _splits_decimals(self, cells: list[str], score: int) -> bool:
+        """As in a,b,7,35, where the row is longer than the header or the other rows."""
+        if self._delimiter != "," or len(cells) <= (len(self._header) or self._width):
             return False
-        names = list(map(_loose, cells))
-        # Single letters may as well be words.
-        is_named = len(_counted_off(names)) > 1 and not {"a", "b"} <= set(names)
-        below = [_loose(cell) for _, row in self._rows[:50] if row != cells for cell in row]
-        if is_named and not self.numbers:  # the words themselves may be w1, w2, ...
-            is_named = not _mostly(below, lambda cell: cell.rstrip("0123456789") == names[0][:-1])
-        is_first = cells is self._rows[0][1]
-        has_no_number = bool(self.numbers) and not any(map(_is_number, cells))
-        return is_named or (is_first and has_no_number)
+        return all(cell.lstrip("-").isdigit() for cell in cells[score : score + 2])
 
 
 def _counted_off(names: list[str]) -> list[int]:
-    columns: list[int] = []
+    """The columns that are named as word1 and word2 are, in that order, and then an analogy's answer."""
+    places: dict[int, int] = {}
+    answers = []
     for column, name in enumerate(names):
-        match, due = _WORD_NAME.fullmatch(name), len(columns)
-        if due < 4 and match and (match[1] or match[2]) in ("1234"[due], "abcd"[due]):
-            columns.append(column)
-    if len(columns) == 3:
-        columns += [column for column, name in enumerate(names) if name in _ANSWER_NAMES][:1]
-    return columns if len(columns) > 1 else []
+        if match := _WORD_NAME.fullmatch(name):
+            places.setdefault("1234abcd".index(match[1] or match[2]) % 4, column)
+        elif name in _ANSWER_NAMES:
+            answers.append(column)
+    if len(places) == 3 and answers:
+        places[3] = answers[0]
+    return [places[n] for n in sorted(places)] if sorted(places) in ([0, 1], [0, 1, 2, 3]) else []
 
 
-def _cells(line: str, mark: str) -> list[str]:
-    cells = line.split(None if mark == " " else mark)
-    if '"' in line and len(mark) == 1:
-        with contextlib.suppress(csv.Error):  # a stray quote is part of its cell
-            cells = next(csv.reader([line.strip(" ")], delimiter=mark, strict=True, skipinitialspace=True))
-    while cells and not cells[-1].strip():
-        cells.pop()
-    return [cell.strip() for cell in cells]
+def _number(cell: str) -> float | None:
+    """Scores never reach a thousand, so a point or a comma can only be the decimal mark."""
+    value = None if cell.isalpha() else readings(cell).get("," if "," in cell else ".")  # "true" is a word
+    return value if value is not None and math.isfinite(value) else None
 
 
 def _loose(name: str) -> str:
     return re.sub(r"[\W_]+", "", name).casefold()
 
 
-def _is_number(cell: str) -> bool:
-    return ungrouped_number(cell) is not None
-
-
-def _mostly(items: Sequence[Any], test: Callable[[Any], bool]) -> bool:
+def _mostly(items: Sequence[_Item], test: Callable[[_Item], bool]) -> bool:
     return 2 * sum(map(test, items)) > len(items)
