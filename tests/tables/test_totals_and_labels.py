@@ -12,6 +12,7 @@ from embeddings.errors import InputError
 X = np.random.default_rng(0).uniform(1, 9, (30, 3))
 TABLE = np.column_stack([X, 100 + 2 * X[:, 0]])
 SUMS, MEANS = TABLE.sum(axis=0), TABLE.mean(axis=0)
+DOUBLING = np.outer(2.0 ** np.arange(25), [1, 2, 3, 4])
 
 
 def saved(path, rows):
@@ -42,7 +43,8 @@ def test_totals_are_told_by_their_sums(tmp_path, capsys, rows, is_skipped):
 
 
 @pytest.mark.parametrize(
-    "rows", [TABLE, np.eye(4), [[1, 2, 3, 4], [4, 5, 6, 7], [5, 7, 9, 11]], TABLE - MEANS]
+    "rows",
+    [TABLE, np.eye(4), [[1, 2, 3, 4], [4, 5, 6, 7], [5, 7, 9, 11]], TABLE - MEANS, DOUBLING, DOUBLING[::-1]],
 )
 def test_data_is_not_taken_for_totals(tmp_path, rows):
     model = DenseModel([(np.eye(4), np.zeros(4), "identity")])

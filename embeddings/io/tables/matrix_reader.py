@@ -20,7 +20,7 @@ from embeddings.io.tables.frames_and_arrays import ArrayTable
 from embeddings.io.tables.numerals import decimal_marks, looks_numeric, readings
 from embeddings.io.tables.open_table import DETECTED, ReadOptions, open_table
 from embeddings.io.tables.table import TEXT_NAMES, Row, Table, choose_text_column, loose_name, word_count
-from embeddings.io.tables.totals import CLOSING_ROWS, RunningTotals
+from embeddings.io.tables.totals import row_of_sums
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,6 @@ class Rows:
         self.sources: list[str] = []
         self.left_out_words: dict[str, float] = {}  # the mean in a cell, for each column without numbers
         self.beside = list(dict.fromkeys(map(table.find, beside)))
-        self._totals = RunningTotals(0)
         self.has_names = not all(column.isdigit() or not column for column in table.columns)
 
     def select(self, names: Sequence[str] | None) -> None:
@@ -74,30 +73,17 @@ class Rows:
         return names
 
     def batches(self) -> Iterator[NumberBatch]:
-        lines: list[int] = []
-        for batch in self._batches():
-            yield batch
-            lines = [*lines, *batch.lines]
-            del lines[1:-CLOSING_ROWS]
-        if (row := self._totals.row()) is not None:
-            raise self.table.totals_error(lines[row])
+        """A row of totals shows only where one batch holds the table, as it does most spreadsheets."""
+        return (batch if n else self._without_totals(batch) for n, batch in enumerate(self._batches()))
 
-    def whole(self) -> NumberBatch:
-        """Unlike a stream of batches, this can leave out a first or last row of totals."""
+    def whole(self, skips_totals: bool = True) -> NumberBatch:
         batches = list(self._batches())
         if not batches:
             raise InputError(f"{self.table.name} has no rows.")
         cells = {name: [cell for batch in batches for cell in batch.cells[name]] for name in self.beside}
         lines = [line for batch in batches for line in batch.lines]
-        matrix = np.vstack([batch.matrix for batch in batches])
-        if (row := self._totals.row()) is not None:
-            if row < -1:
-                raise self.table.totals_error(lines[row])
-            warn(f"Skipped {self.table.place(lines[row])}, a row of totals: it is the sum of the others.")
-            matrix = np.delete(matrix, row, axis=0)
-            for values in (lines, *cells.values()):
-                del values[row]
-        return NumberBatch(matrix, lines, cells)
+        joined = NumberBatch(np.vstack([batch.matrix for batch in batches]), lines, cells)
+        return self._without_totals(joined, skips_totals)
 
     def cells(self, batch: NumberBatch, name: str) -> list[Any]:
         return batch.cells[self.table.find(name)]
@@ -122,12 +108,18 @@ class Rows:
         return weights
 
     def _batches(self) -> Iterator[NumberBatch]:
-        width = 0 if self._embed else len(self.names())
-        self._totals = RunningTotals(width)
-        for batch in self._text_batches(self._embed) if self._embed else self._number_batches(width):
-            self._totals.add(batch.matrix[:, :width])
-            yield batch
+        yield from self._text_batches(self._embed) if self._embed else self._number_batches()
         self.table.warn_of_skipped()
+
+    def _without_totals(self, batch: NumberBatch, may_skip: bool = False) -> NumberBatch:
+        if self._embed or (row := row_of_sums(batch.matrix)) is None:
+            return batch
+        if not may_skip or row < -1:
+            raise self.table.totals_error(batch.lines[row])
+        warn(f"Skipped {self.table.place(batch.lines[row])}, a row of totals: it is the sum of the others.")
+        kept = slice(-1) if row else slice(1, None)
+        cells = {name: column[kept] for name, column in batch.cells.items()}
+        return NumberBatch(batch.matrix[kept], batch.lines[kept], cells)
 
     @functools.cached_property
     def _marks(self) -> dict[str, set[str]]:
@@ -170,7 +162,8 @@ class Rows:
         if taken:
             yield self._batch(embed(texts), taken)
 
-    def _number_batches(self, width: int) -> Iterator[NumberBatch]:
+    def _number_batches(self) -> Iterator[NumberBatch]:
+        width = len(self.names())
         size = max(1, _BATCH_CELLS // max(1, width))
         if isinstance(self.table, ArrayTable) and self.table.array.dtype.kind != "U":
             yield from self._array_batches(self.table.array, size)
@@ -276,9 +269,9 @@ def read_matrix(source: PathLike, names: Sequence[str] | None = None) -> tuple[n
             return table.array, None
         rows = Rows(table)
         rows.select(names)
-        found = rows.names()
-        matrix = np.vstack([np.empty((0, len(found))), *(batch.matrix for batch in rows.batches())])
-        return matrix, found if rows.has_names else None
+        if not table.sample:  # named columns, and nothing to score
+            return np.empty((0, len(rows.sources))), rows.sources
+        return rows.whole(skips_totals=False).matrix, rows.names() if rows.has_names else None
 
 
 def source_columns(names: Sequence[str], present: Sequence[str]) -> list[str]:
