@@ -6,7 +6,7 @@ import itertools
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from embeddings._messages import setting
+from embeddings._messages import advice, setting
 from embeddings.errors import InputError
 from embeddings.io.decoding import DOCUMENT_LIMIT
 from embeddings.io.tables.numerals import looks_numeric
@@ -101,9 +101,10 @@ class DelimitedTable(Table):
             return best
         if is_prose or not has_header or (_opens_with_name(best) and not _has_bare_delimiters(best)):
             return whole
+        as_lines = advice("format='lines'", "--input-format lines")
         raise InputError(
             f"The rows of {self.name} differ in their number of cells, and the first may be no header. "
-            f"To read each line as a document, as for baskets, give {setting('format', 'lines')}. "
+            f"To read each line as a document, as for baskets, give {as_lines}. "
             f"If it is a table, name one of its columns, such as with {setting('text', ...)}."
         )
 
