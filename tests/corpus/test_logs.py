@@ -232,7 +232,7 @@ def test_the_hour_that_comes_twice_is_told_apart():
 @examples(100, 3000, st.text("0123456789-/.:, +TZeapmJn²٣", max_size=24) | st.text(max_size=8))
 def test_any_cell_has_a_position_or_a_reason(cell):
     try:
-        assert np.isfinite(list(positions("time", cell).values())).all()
+        assert np.isfinite(list(positions(None, "time", cell).values())).all()
     except BadCellError as error:
         assert "'time'" in str(error)
 

@@ -28,15 +28,16 @@ class ColumnOrder:
         if not self.readings:
             self.readings = {reading: Spool(np.complex128, self._folder) for reading in cells[0]}
             self.witness = shown(0)
+        fitting = self.readings.keys()
         for index, own in enumerate(cells):
-            if not self.readings.keys() <= own.keys():
-                if own.keys().isdisjoint(self.readings):
+            if not fitting <= own.keys():
+                if fitting.isdisjoint(own):
                     raise InputError(
                         f"Cannot order by {self._name!r}: {shown(index)} is {next(iter(own))}, but "
                         f"{self.witness} is {next(iter(self.readings))}. Write all its cells in one way."
                     )
                 self.readings = {reading: spool for reading, spool in self.readings.items() if reading in own}
-                self.witness = shown(index)
+                fitting, self.witness = self.readings.keys(), shown(index)
         values = {reading: np.array([own[reading] for own in cells], complex) for reading in self.readings}
         for reading, spool in self.readings.items():
             spool.extend(values[reading][by_token])

@@ -94,7 +94,7 @@ class Log:
         roles: list[tuple[Sequence[str], Callable[[str, Any], Any]]] = [
             (text, _content if self.has_pipeline else _item_keys),
             (self._group_by, _group_key),
-            (self._order_by, lambda name, cell: positions(name, cell, self._time_format)),
+            (self._order_by, functools.partial(positions, self._time_format)),
             (self._tag_columns, cell_tags),
         ]
         meanings = [functools.partial(meaning, name) for names, meaning in roles for name in names]

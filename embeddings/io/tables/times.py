@@ -61,10 +61,8 @@ def check_time_format(time_format: object) -> None:
     )
 
 
-def positions(name: str, cell: Any, time_format: str | None = None) -> Positions:
+def positions(time_format: str | None, name: str, cell: Any) -> Positions:
     """`name` is the column's, for messages."""
-    if cell is None or (not is_sequence(cell) and cell != cell):
-        raise BadCellError(f"the cell in {name!r} is empty")
     if time_format and isinstance(cell, str | int | float):
         with contextlib.suppress(ValueError):  # another column of order_by may hold plain numbers
             text = cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
@@ -78,6 +76,8 @@ def positions(name: str, cell: Any, time_format: str | None = None) -> Positions
         usual = f"a usual format ({setting('time_format', ...)} names any other)"
         expected = f"the format {time_format!r}" if time_format else usual
         raise BadCellError(f"{name!r} holds {text!r:.40}, not a number or a time in {expected}")
+    if cell is None or (not is_sequence(cell) and cell != cell):
+        raise BadCellError(f"the cell in {name!r} is empty")
     if isinstance(cell, datetime.datetime):
         return _of_time(cell, getattr(cell, "nanosecond", 0))
     if isinstance(cell, datetime.date | datetime.time):
