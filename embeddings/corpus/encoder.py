@@ -12,7 +12,7 @@ from embeddings._checks import whole_number
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import Spool, remap_in_place
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.inputs import files_of, input_of, is_log, is_one_shot, source_stamp  # noqa: F401  # FORWARD
+from embeddings.corpus.inputs import input_of
 from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
 from embeddings.corpus.planning import ReadPlan, make_plan
 from embeddings.corpus.pruning import Pruner, VocabularyLimit

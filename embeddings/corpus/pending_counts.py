@@ -57,9 +57,6 @@ class PendingCounts(NamedTuple):
         return cls((dict(zip(keys, counts, strict=True)),), len(counts))
 
 
-WaitingWords = PendingCounts  # FORWARD
-
-
 def _merged(layers: Sequence[dict[Key, int]], is_all: bool) -> dict[Key, int]:
     """With no layer beneath them, a 0 has nothing left to override."""
     merged: dict[Key, int] = {}

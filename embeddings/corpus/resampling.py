@@ -35,12 +35,6 @@ class DocumentPool:
                 collector.add(IdBlock(new_ids[part.ids], part.sentence_starts[1:], closes, None))
         return collector.finish(self.keys, self._corpora[0].pipeline, {})
 
-    deal = select  # FORWARD
-
-
-def document_lengths(corpus: EncodedCorpus) -> np.ndarray:  # FORWARD
-    return corpus.document_lengths
-
 
 def cut_into_passages(corpus: EncodedCorpus, count: int) -> EncodedCorpus:
     """The same text as so many untagged documents of equal length."""

@@ -4,7 +4,6 @@ import collections
 import contextlib
 import functools
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
@@ -28,14 +27,13 @@ from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import count_lines, line_batches
 from embeddings.text import Integers, UnicodeWords
 from embeddings.text.pipeline import GIVEN, TextRules, admit, empty_token_error
+from embeddings.text.prose import structure_in
 
 # Less text than this is split in Python, which is quicker than loading the kernels.
 KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
 _PADDING = -1
-_PLAIN_SUFFIXES = ("", ".", ".txt")
-_MAY_BE_STRUCTURE = re.compile(r"[<{\\/|_(\t]|-->| (O|[BI]-[A-Z]+)\n")
 
 Document = tuple[Any, Sequence[Any] | None, Any]  # a text or its tokens; its tags; what names its place
 
@@ -73,13 +71,8 @@ class Scanner:
 
         The first text with each suffix speaks for the others, so one odd post among thousands is just read.
         """
-        kind = suffix or name
-        if self.is_query or kind in self._checked:
-            return
-        self._checked.add(kind)
-        if suffix not in _PLAIN_SUFFIXES or _MAY_BE_STRUCTURE.search(opening):
-            from embeddings.text.prose import structure_in  # its patterns take a while to compile
-
+        if not self.is_query and (suffix or name) not in self._checked:
+            self._checked.add(suffix or name)
             if found := structure_in(opening, self.rules, suffix, is_file_of_lines):
                 raise InputError(f"{name} has {found}")
 

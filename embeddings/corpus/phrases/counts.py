@@ -135,6 +135,3 @@ class PhraseCounts(Mapping[str, int]):
         self._text.extend(text)
         self._counts.extend(np.zeros(len(fresh), np.int64))
         np.add.at(self._counts.values, entries, counts)
-
-
-counts_to_dict, counts_from_dict = PhraseCounts.to_dict, PhraseCounts.from_dict  # FORWARD

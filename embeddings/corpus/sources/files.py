@@ -17,10 +17,7 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Document, Scanner
 from embeddings.corpus.sources import dividing
-from embeddings.corpus.sources.finding import (
-    File,
-    is_read_once,  # noqa: F401  # FORWARD
-)
+from embeddings.corpus.sources.finding import File
 from embeddings.corpus.sources.memory import Encoded, checked_array
 from embeddings.corpus.sources.source import Source
 from embeddings.corpus.sources.table_rows import DocumentColumns, RowReader, Tables, columns_for_parts
@@ -62,7 +59,7 @@ class Files(Source):
             with open_bytes(file.at_start(), file.span) as stream:
                 format = self._format_of(file, stream.peek())
                 if format == "lines":
-                    yield from scanner.lines(self._prose_of(stream, scanner), stream.name)
+                    yield from scanner.lines(self._prose_of(file, stream, scanner), stream.name)
                 elif format == "npy":
                     yield from scanner.array(self._load_array(file, stream))
                 else:
@@ -119,10 +116,11 @@ class Files(Source):
     def _text_of(self, source: Any) -> Iterator[bytes]:
         return read_blocks(source, self.options.encoding, self.options.errors)
 
-    def _prose_of(self, stream: io.BufferedReader, scanner: Scanner) -> Iterator[bytes]:
+    def _prose_of(self, file: File, stream: io.BufferedReader, scanner: Scanner) -> Iterator[bytes]:
         blocks = self._text_of(stream)
         if opening := next(blocks, b""):
-            if self.options.format is None:  # format="lines" says that all of it is text
+            # format="lines" says that all of it is text, and a later part's first line tells nothing.
+            if self.options.format is None and not (file.span and file.span[0]):
                 text = opening[:HEAD_BYTES].decode("utf-8", "ignore")
                 scanner.check_prose(text, stream.name, _suffix(stream.name), is_file_of_lines=True)
             yield opening

@@ -41,7 +41,8 @@ class _Column(NamedTuple):
         keys = cells if set(map(type, cells)) <= {str, int, type(None)} else list(map(id, cells))
         numbers: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
         codes = np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))
-        distinct, meanings = list(dict(zip(keys, cells, strict=True)).values()), []
+        distinct = list(numbers if keys is cells else dict(zip(keys, cells, strict=True)).values())
+        meanings = []
         for cell in distinct:
             try:
                 meanings.append(meaning(cell))

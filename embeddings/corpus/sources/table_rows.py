@@ -13,7 +13,7 @@ from embeddings.corpus.scanner import Document, Scanner
 from embeddings.corpus.sources.source import Source
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text
-from embeddings.io.tables.records import FrameTable
+from embeddings.io.tables.frames_and_arrays import FrameTable
 from embeddings.io.tables.table import SAMPLE_ROWS, Row, Table, choose_text_column, word_count
 from embeddings.io.tables.where import Conditions, RowChoice
 

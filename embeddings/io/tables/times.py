@@ -16,7 +16,8 @@ from typing import Any
 
 from embeddings._messages import setting
 from embeddings.errors import SettingError
-from embeddings.io.tables.cells import BadCellError, is_missing_mark, is_sequence, readings
+from embeddings.io.tables.cells import BadCellError, is_missing_mark, is_sequence
+from embeddings.io.tables.numerals import readings
 
 # A position is a coarse part and a fine one, since one float cannot tell nanoseconds or 64-bit ids apart.
 # They are held as a complex number, which NumPy sorts by its real part and then by the imaginary.
@@ -68,6 +69,8 @@ def positions(time_format: str | None, name: str, cell: Any) -> Positions:
             text = cell.strip() if isinstance(cell, str) else str(cell).removesuffix(".0")
             return {IN_GIVEN_FORMAT: _in_format(text, time_format)}
     if isinstance(cell, str):
+        if cell.isdecimal() and len(cell) <= _LONGEST:  # the usual case, found quickly
+            return _of_number(int(cell))
         text = unicodedata.normalize("NFKC", cell).strip()
         if found := len(text) <= _LONGEST and _of_text(text):
             return found
