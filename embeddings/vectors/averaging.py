@@ -103,9 +103,8 @@ class Averager:
         table, weights = self._vectors_at(rows := rows_by_id[words]), self._weights(rows)
         others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
         if unseen := [id for id in others if self._has_ngrams(keys[id])]:
-            table = np.vstack(
-                [table, self._storage.vectors_of([keys[id] for id in unseen])], dtype=np.float32
-            )
+            composed = self._storage.vectors_of(keys[id] for id in unseen)
+            table = np.vstack([table, composed], dtype=np.float32)
             words, weights = np.append(words, unseen), np.append(weights, np.ones(len(unseen)))
         places[words] = np.arange(len(words))
         return table, weights, places.take(ids)

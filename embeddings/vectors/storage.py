@@ -283,7 +283,7 @@ class KeyedRows(Annotated):
 
     def __init__(self) -> None:
         self.index_to_key, self.key_to_index, self.expandos, self._key_facts = [], {}, {}, {}
-        self.lifecycle_events, self._refusal = [], None
+        self.lifecycle_events = []
 
     def __len__(self) -> int:
         return min(len(self.index_to_key), self._visible)
@@ -303,8 +303,7 @@ class KeyedRows(Annotated):
         return state | storage.arrays_to_store() | {"_key_facts": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # A name with a dot is that of an array's part.
-        vars(self).update({name: each for name, each in state.items() if "." not in name}, _key_facts={})
+        vars(self).update(state, _key_facts={})
         storage_of(self).take_stored(upgrade_pickled_vectors(state))
 
     def get_index(self, key: Any, default: int | None = None) -> int:
@@ -370,11 +369,9 @@ def grown(array: np.ndarray, length: int, fill: int = 0, page_aligned: bool = Fa
     """
     if length <= len(array):
         return array if length == len(array) else array[:length]
-    room = cast(np.ndarray, array.base)
+    is_last = _last_views.pop(id(array.base), None) is array
     allocate = (lambda shape, _: memory.zeros(*shape)) if page_aligned else np.zeros
-    room = with_room(
-        room if _last_views.pop(id(room), None) is array else array, len(array), length, allocate
-    )
+    room = with_room(cast(np.ndarray, array.base) if is_last else array, len(array), length, allocate)
     if fill:
         room[len(array) : length] = fill
     _last_views[id(room)] = view = room[:length]

@@ -140,6 +140,8 @@ class SubwordStorage(Storage):
         super().take_stored(arrays)
         if (seen := self.unpack_seen(arrays)) is not None:
             self.wv.vectors_ngrams, self.wv._generator = seen, tuple(seen.generator.tolist())
+            for name in PARTS:  # which a pickle has among the attributes
+                vars(self.wv).pop(_SEEN + name, None)
 
     def holders(self) -> list[object]:
         holders = super().holders()
