@@ -5,7 +5,6 @@ is kept between calls, since users edit vectors and counts in place. A call read
 own words and a sample of the others, and never the whole table.
 """
 
-import copy
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any, cast
 
@@ -14,15 +13,15 @@ import numpy as np
 from embeddings._checks import one_of
 from embeddings._messages import warn
 from embeddings._types import Key
-from embeddings.corpus.encoder import ReadPlan, plan_reading
+from embeddings.corpus.encoder import plan_reading
 from embeddings.corpus.lexicon import IdBlock, PerKey
 from embeddings.corpus.new_texts import text_inputs
+from embeddings.corpus.planning import ReadPlan
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.io.vector_files.vector_table import first_bad_row
 from embeddings.kernels.score.means import average_rows, sample_words
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.text import Pipeline
-from embeddings.vectors.frequencies import known_counts, likely_counts, zipf_counts
+from embeddings.vectors.frequencies import likely_counts
 from embeddings.vectors.matching import pipeline_for
 from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 
@@ -72,8 +71,6 @@ class Averager:
         return vectors
 
     def rows_of(self, keys: list[Key]) -> np.ndarray:
-        if vars(self._wv).get("_takes_keys_literally"):  # FORWARD: with `as_first_fitted`
-            return np.array([self._wv.key_to_index.get(key, -1) for key in keys], np.int64)
         return self._storage.rows_of(keys)
 
     def _weights(self, rows: np.ndarray) -> np.ndarray:
@@ -136,17 +133,6 @@ def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
         data += vectors.tobytes()
         count, size = count + len(vectors), vectors.shape[1]
     return np.frombuffer(data, np.float32).reshape(count, size)
-
-
-def as_first_fitted(wv: KeyedRows, pipeline: Pipeline | None) -> Any:  # FORWARD
-    """A copy for classifiers in files before version 3, which took any order of keys for frequency."""
-    wv, length = copy.copy(wv), len(wv.key_to_index)
-    vars(wv).update(pipeline=pipeline or Pipeline(), _takes_keys_literally=True)
-    storage_of(wv).mark_untrained(None)
-    wv.expandos = {"count": wv.expandos.get("count", np.zeros(0))}
-    if known_counts(wv, length) is None:
-        wv.expandos["count"] = zipf_counts(length)
-    return wv
 
 
 def _counts_of(wv: KeyedRows, count: int) -> np.ndarray:

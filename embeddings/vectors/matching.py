@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import regex
 
 from embeddings._types import Key
-from embeddings.corpus.encoder import input_of
+from embeddings.corpus.inputs import input_of
 from embeddings.corpus.sources.files import Saved
 from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, UnicodeWords, Whitespace
 from embeddings.text.pipeline import phrase_tables, rules_of

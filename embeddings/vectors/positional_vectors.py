@@ -34,9 +34,6 @@ class JoinedTable(LazyTable):
         return vectors
 
 
-joined_when_read = JoinedTable  # FORWARD
-
-
 def marks_of(vectors: np.ndarray) -> np.ndarray:
     """A few numbers for each row, which change if its direction does. Programs edit rows in place."""
     probes = np.random.default_rng(0).standard_normal((vectors.shape[1], _PROBES), np.float32)
