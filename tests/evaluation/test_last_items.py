@@ -3,6 +3,7 @@
 import collections
 import json
 import random
+import re
 
 import numpy as np
 import pytest
@@ -167,7 +168,8 @@ def test_the_commands_go_from_a_raw_log_to_pythons_figures(capsys, monkeypatch, 
     (tmp_path / "log.csv").write_text("user,item,time\n" + "".join(reversed(rows)))
     reading = "log.csv --text item --group-by user --order-by time"
     trained = run(f"train {reading} -o m.emb --vector-size 8 --validation last-items@5+repeats --json")
-    assert "(popularity 0." in trained.err and "recommending: --ns-exponent 0, --sample 0" in trained.err
+    assert "(popularity 0." in trained.err
+    assert re.search(r"recommending: --ns-exponent 0(\.0)?, --sample 0(\.0)?,", trained.err)
     expected, last = (
         load("m.emb").evaluate_last_items(USERS, 5, repeats=True),
         json.loads(trained.out)["history"][-1],
