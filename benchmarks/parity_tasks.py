@@ -1,1 +1,0 @@
-from benchmarks.parity.tasks import communities, planted  # noqa: F401  # FORWARD
