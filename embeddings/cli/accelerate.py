@@ -15,7 +15,7 @@ from types import ModuleType
 from typing import Any
 
 from embeddings.interop.accelerate.switch import GensimImportWatcher
-from embeddings.io.tables.cells import printable
+from embeddings.io.tables.escaping import printable
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import NoReturn
 
 from embeddings.errors import without_secrets
-from embeddings.io.tables.cells import printable
+from embeddings.io.tables.escaping import printable
 
 _QUOTED = r"""'(?:[^'\\\n]|\\.)*'|"(?:[^"\\\n]|\\.)*\""""
 _PIECE = re.compile(

@@ -8,7 +8,7 @@ from typing import Any
 
 from embeddings.errors import SettingError
 from embeddings.io.atomic import check_writable
-from embeddings.io.tables.cells import printable
+from embeddings.io.tables.escaping import printable
 
 _MOST_CLASSES_SHOWN = 10
 

@@ -5,7 +5,7 @@ import argparse
 from embeddings.cli import flags
 from embeddings.cli.printing import add_json_argument, print_json, print_table
 from embeddings.errors import SettingError
-from embeddings.io.tables.cells import printable
+from embeddings.io.tables.escaping import printable
 
 _SHOWN_CHARACTERS = 100
 _READING = ("column", "tags", "input_format", "encoding", "errors", "delimiter", "no_header", "on_error")

@@ -12,7 +12,7 @@ from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
 from embeddings.io.atomic import atomic_write
-from embeddings.io.tables.cells import printable
+from embeddings.io.tables.escaping import printable
 from embeddings.scoring.neighbours.norms import unit
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of

@@ -61,7 +61,9 @@ def test_the_device_itself_solves_every_subset_rightly(device, random, holds_out
     members = chosen.download(solver.members(np.arange(35), 4))[:-1].T
     assert sorted(map(tuple, members)) == list(itertools.combinations(range(7), 4))
     judged = others if holds_out else rows
-    residuals = [judged[:, c] @ np.linalg.lstsq(rows[:, c], rows[:, 7])[0] - judged[:, 7] for c in members]
+    residuals = [
+        judged[:, c] @ np.linalg.lstsq(rows[:, c], rows[:, 7], None)[0] - judged[:, 7] for c in members
+    ]
     found = chosen.download(solver.squared_errors(np.arange(35), 4))
     np.testing.assert_allclose(found, np.square(residuals).sum(1), 1e-10)
 

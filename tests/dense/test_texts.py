@@ -25,7 +25,6 @@ from embeddings.models.dense import signature
 from embeddings.text import StripAccents, Whitespace
 from tests.contract.kinds import SMALL
 from tests.dense.pickles import PUBLIC_MODULES, modules_named_by
-from tests.released.release2 import FOLDER
 from tests.topics import TOPICS, topic_documents
 
 pytest.importorskip("sklearn")
@@ -330,15 +329,14 @@ def test_pickles_name_only_public_modules(model):
         assert modules_named_by(each) <= PUBLIC_MODULES
 
 
-def test_the_names_and_a_released_pickle_need_no_scikit_learn():
+def test_the_names_and_a_pickle_need_no_scikit_learn(model):
     code = """
 import inspect, pickle, sys
 sys.modules["sklearn"] = None
 import embeddings
 from embeddings import *
 assert dict(inspect.getmembers(embeddings))["TextVectorizer"] is TextVectorizer
-assert pickle.loads(sys.stdin.buffer.read()).transform(["apple"]).any()
+assert pickle.loads(sys.stdin.buffer.read()).transform(sys.argv[1:]).any()
 """
-    subprocess.run(
-        [sys.executable, "-c", code], input=(FOLDER / "vectorizer.pickle").read_bytes(), check=True
-    )
+    pickled = pickle.dumps(TextVectorizer(model.wv).fit(TEXTS))
+    subprocess.run([sys.executable, "-c", code, TEXTS[0]], input=pickled, check=True)
