@@ -3,8 +3,6 @@
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 MOVED_MODULES = {"dense.layers": "scoring.dense.layers"}
 MOVED_NAMES = {"scoring.layers.Preparation": "types.SimpleNamespace"}
 
@@ -69,16 +67,18 @@ def vectorizer_state(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def first_numbers_difference(
-    signature: dict[str, Any], tables: Sequence[tuple[int, np.ndarray]], counts: Any, pipeline: str
+    signature: dict[str, Any], tables: Sequence[tuple[int, Any]], counts: Any, pipeline: str
 ) -> str | None:
     """What tells a model from an upgraded signature, in words.
 
     `tables` has the number of keys and the first two rows of `wv`, and after inference of `dv`.
     """
     numbers = [x for keys, rows in tables for x in (keys, rows.shape[1], *rows[:, :8].ravel().tolist())]
-    slack = 1e-4 + (_INT8_ROUNDING * np.abs(tables[0][1]).max(initial=0) if len(tables) == 1 else 0)
+    slack = 1e-4 + (_INT8_ROUNDING * abs(tables[0][1]).max(initial=0) if len(tables) == 1 else 0)
     stored = signature["first_numbers"]
-    if len(numbers) != len(stored) or not np.allclose(numbers, stored, 0, slack):
+    if len(numbers) != len(stored) or not all(
+        abs(a - b) <= slack for a, b in zip(numbers, stored, strict=True)
+    ):
         return "other vectors"
     if signature["first_counts"] and list(counts[:2]) != signature["first_counts"]:
         return "other word counts"
