@@ -18,10 +18,9 @@ from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, opened_file, save_kind
 from embeddings.io.stored_objects import Annotated, class_only, pack_attributes, restore_attributes
 from embeddings.models import storing, vocabulary
-from embeddings.models.call import Call
 from embeddings.models.callbacks import bound_callbacks
 from embeddings.models.session import Session
-from embeddings.models.settings import SETTINGS, Options, Settings, check_setting
+from embeddings.models.settings import SETTINGS, Call, Options, Settings, check_setting
 from embeddings.models.state import ModelState, state_of
 from embeddings.models.training_input import AnyCorpus, choose_source
 from embeddings.models.vocabulary import Growth
@@ -133,24 +132,19 @@ class Model(Annotated, _HasSettings):
         """
         source = self._source(corpus_iterable, corpus_file)
         self._suit(source, self._state.options)
-        self._grow(
-            lambda growth: growth.from_source(source, keep_raw_vocab),
-            update,
-            trim_rule,
-            min_count=min_count,
-            sample=sample,
-        )
+        if sample is not None and not self._state.kind.takes("sample"):
+            raise WrongTypeError(f"A {type(self).__name__} has no sample. Leave it out.")
+        settings = {"min_count": min_count, "sample": sample}
+        self._grow(lambda growth: growth.from_source(source, keep_raw_vocab), update, trim_rule, **settings)
 
-    def reset_from(self, other_model: Any) -> None:
+    def reset_from(self, other_model: "Model") -> None:
         """Take a copy of another model's words, tags and pipeline, and start from untrained vectors."""
-        if (
-            not isinstance(other_model, Model)
-            or self._state.kind.has_tags > state_of(other_model).kind.has_tags
-        ):
+        other = state_of(other_model) if isinstance(other_model, Model) else None
+        if other is None or self._state.kind.has_tags > other.kind.has_tags:
             raise WrongTypeError(
                 f"reset_from takes a {type(self).__name__}, not a {type(other_model).__name__}."
             )
-        self._grow(lambda growth: growth.from_model(state_of(other_model).snapshot()), False, None)
+        self._grow(lambda growth: growth.from_model(other.snapshot()), False, None)
 
     def estimate_memory(
         self, vocab_size: int | None = None, report: dict[str, int] | None = None
@@ -317,9 +311,7 @@ class Model(Annotated, _HasSettings):
                 vars(state if name in _PICKLED_AS_THEY_ARE else self)[name] = value
         state.after_opening()
         if is_old:
-            with contextlib.suppress(
-                SettingError
-            ):  # a setting that was edited wrongly is for train() to refuse
+            with contextlib.suppress(SettingError):  # which is for train() to raise
                 storage_of(state.wv).note_seed(check_setting("seed", self.seed))
                 state.mark_random_words(state.architecture(Settings.of(self)))
 

@@ -6,8 +6,7 @@ from embeddings._messages import advice, setting
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError
 from embeddings.models import numbering
-from embeddings.models.call import Call
-from embeddings.models.settings import Options
+from embeddings.models.settings import Call, Options
 from embeddings.models.state import EARLIER, ModelState
 from embeddings.models.training_input import AnyCorpus, rows_of
 from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings

@@ -10,7 +10,7 @@ import numpy as np
 
 from embeddings.io.key_packing import pack_keys
 from embeddings.io.model_file import open_kind, save_kind
-from embeddings.models.settings import Options, Settings
+from embeddings.models.settings import Call, Options
 from embeddings.models.state import ModelState
 from embeddings.models.storing import Metadata, pack_state, take_learning
 from embeddings.models.training_input import AnyCorpus
@@ -24,23 +24,16 @@ logger = logging.getLogger(__name__)
 
 _BEST = "best."
 _CALLS = "the number of earlier train() calls"
-# Settings that do not shape the result, and so may differ when a run is resumed.
-_FREE_SETTINGS = ("workers", "comment", "batch_words", "compute_loss", "stall_timeout", "automatic")
 
 
 class Checkpoints:
-    """`described` are the settings and options of the call. The names in an identity are stored."""
+    """The names in a run's identity are stored."""
 
     def __init__(
-        self,
-        folder: CheckpointFolder,
-        state: ModelState,
-        recipe: Recipe,
-        corpus: AnyCorpus,
-        described: Mapping[str, Any],
+        self, folder: CheckpointFolder, state: ModelState, recipe: Recipe, corpus: AnyCorpus, call: Call
     ) -> None:
-        self._folder, self._state, self._rereads = folder, state, described["reread"]
-        self._identity = _binding_settings(described)
+        self._folder, self._state, self._rereads = folder, state, call.options.reread
+        self._settings, self._identity = call.settings, _as_asked(state, call)
         self._now = _digest_tables(state.tables(recipe.architecture))
         self._identity |= {
             "the model": state.kind.name,
@@ -77,11 +70,9 @@ class Checkpoints:
     def start(self) -> None:
         self._state.origin = self._identity[START] = self._now
 
-    def write(
-        self, settings: Settings, run: RunState, best: Tables, finish: Metadata, is_steady: bool
-    ) -> None:
+    def write(self, run: RunState, best: Tables, finish: Metadata, is_steady: bool) -> None:
         """`finish` is what the counters become. `is_steady` says that each of several readings was alike."""
-        metadata, tensors = pack_state(self._state, settings)
+        metadata, tensors = pack_state(self._state, self._settings)
         identity = dict(self._identity)
         if self._rereads and not (run.finished and is_steady):  # fresh walks differ by design
             del identity["corpus"]
@@ -114,22 +105,35 @@ def is_midway(state: ModelState, options: Options) -> bool:
     return bool(stored and stored["run"]["identity"].get(START) == state.origin)
 
 
-def has_finished(
-    state: ModelState, options: Options, corpus: AnyCorpus, described: Mapping[str, Any]
-) -> bool:
+def has_finished(state: ModelState, call: Call, corpus: AnyCorpus) -> bool:
     """Whether the run that is to be resumed was this one, and ended with this very model."""
-    if not (stored := _to_resume(options)) or not stored["run"]["state"]["finished"]:
+    if not (stored := _to_resume(call.options)) or not stored["run"]["state"]["finished"]:
         return False
     identity = stored["run"]["identity"]
     is_its_result = all(
         stored["counters"][name] == getattr(state, name) for name in ("train_count", "total_train_time")
     )
-    was_asked_alike = not differing(identity, _binding_settings(described))
+    was_asked_alike = not differing(identity, _as_asked(state, call))
     return is_its_result and was_asked_alike and identity.get("corpus") == corpus.fingerprint
 
 
-def _binding_settings(described: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in described.items() if name not in _FREE_SETTINGS}
+def _as_asked(state: ModelState, call: Call) -> dict[str, Any]:
+    """The part of a run's identity that is known before its corpus is read."""
+    options = call.options
+    return {
+        **call.binding_values(),
+        **state.subword_settings(),
+        "alpha": call.schedule.alpha,
+        "min_alpha": call.schedule.min_alpha,
+        "replicas": options.replicas if options.client else call.local_replicas,
+        "rounds": options.rounds,
+        "training on a cluster": options.client is not None,
+        "validation": options.validation is not None,
+        "giving the rate": call.is_rate_given and state.train_count > 0,
+        "freeze": {
+            name: len(rows) if isinstance(rows, list) else rows for name, rows in state.freeze.items()
+        },
+    }
 
 
 def _to_resume(options: Options) -> Metadata | None:

@@ -11,11 +11,10 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.inputs import files_of, is_one_shot
 from embeddings.errors import DivergenceError, NothingLearnedWarning, SettingError, StateError
 from embeddings.models import numbering
-from embeddings.models.call import Call
 from embeddings.models.engine_choice import open_engine
 from embeddings.models.resuming import Checkpoints
 from embeddings.models.setting_types import PRETRAINED
-from embeddings.models.settings import UNSAVED_SCHEDULE
+from embeddings.models.settings import UNSAVED_SCHEDULE, Call
 from embeddings.models.state import EARLIER, ModelState
 from embeddings.models.training_input import AnyCorpus, no_pipeline, would_assume_pipeline
 from embeddings.training import tables as memory
@@ -158,7 +157,7 @@ class Session:
 
     def write_checkpoint(self, state: RunState, best: Tables) -> None:
         is_steady = len(self._readings) > 1 and len(set(self._readings)) == 1
-        self._checkpoints.write(self._settings, state, best, self._finished_counters(), is_steady)
+        self._checkpoints.write(state, best, self._finished_counters(), is_steady)
 
     def _train(self, read: Callable[[], AnyCorpus]) -> None:
         if self._folder is not None:
@@ -229,9 +228,8 @@ class Session:
 
     def _start_or_resume(self, folder: CheckpointFolder) -> Tables:
         """Returns the best tables so far."""
-        options, described = self._options, self._call.described(self._state)
-        self._checkpoints = Checkpoints(folder, self._state, self._recipe, self._corpus, described)
-        if options.resume and (resumed := self._checkpoints.resume()):
+        self._checkpoints = Checkpoints(folder, self._state, self._recipe, self._corpus, self._call)
+        if self._options.resume and (resumed := self._checkpoints.resume()):
             self._run, best = resumed
             self._recipe = self._frozen_recipe()
             return best

@@ -5,7 +5,7 @@ for one call. `kinds.py` says which kinds take which settings. `--help` reads th
 """
 
 import difflib
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 from embeddings._gensim_names import refuse_gensim_3
@@ -14,6 +14,7 @@ from embeddings._types import Key, PathLike
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.models import setting_types as types
 from embeddings.models.setting_types import BOOLEAN, SWITCH, Type, choice, optional, positive, real, whole
+from embeddings.training.schedule import Schedule
 
 UNSAVED_SCHEDULE = "a callable"
 MODEL, VOCABULARY, RUN, START, SCORING, CHECKPOINTS, REPLICAS = GROUPS = (
@@ -41,6 +42,7 @@ class Setting(NamedTuple):
     help: str = ""
     fixed: bool = False  # in an update: it shapes the tables, or has done its work with the first vocabulary
     stored: bool = False  # of an option, whether it says how the model learns. Settings are always stored
+    binds: bool | None = None  # whether a resumed run must have the same; None for whether it is stored
     requires: tuple[str, ...] = ()  # other options, without any of which it is refused
     needs: tuple[Need, ...] = ()
 
@@ -91,7 +93,7 @@ class Settings(Declared):
 
     # Of every kind.
     vector_size: int = row(100, whole(1, 100_000), MODEL, "dimensions", fixed=True)
-    comment: str | None = row(None, types.TEXT, MODEL, "a note to store with the model")
+    comment: str | None = row(None, types.TEXT, MODEL, "a note to store with the model", binds=False)
     min_count: int = row(5, types.ROUNDED_UP, VOCABULARY, "cut rarer words")
     max_final_vocab: int | None = row(
         None, optional(whole(1)), VOCABULARY, "raise the minimum count until N words are left"
@@ -112,8 +114,9 @@ class Settings(Declared):
     )
     min_alpha: float = row(0.0001, real("RATE", 0), RUN, "the last", needs=(_RATE_FALLS,))
     seed: int = row(1, types.SEED, RUN, "of all random choices")
-    workers: int = row(None, types.WORKERS, RUN, "threads (every core)")
-    automatic: list[str] = row((), types.NAMES, fixed=True)  # settings not given, which a corpus may choose
+    workers: int = row(None, types.WORKERS, RUN, "threads (every core)", binds=False)
+    # The settings that were not given, and that a corpus may choose.
+    automatic: list[str] = row((), types.NAMES, fixed=True, binds=False)
 
     # Of those that learn from windows.
     sg: int = row(0, SWITCH, fixed=True)
@@ -143,8 +146,8 @@ class Settings(Declared):
     sample: float = row(
         0.001, types.SHARE_OR_COUNT, RUN, "thin out words more frequent than this; 0 keeps all"
     )
-    batch_words: int = row(10_000, whole(1))  # these two are gensim's, and have no effect
-    compute_loss: bool = row(False, BOOLEAN)
+    batch_words: int = row(10_000, whole(1), binds=False)  # these two are gensim's, and have no effect
+    compute_loss: bool = row(False, BOOLEAN, binds=False)
 
     # Of one kind.
     dbow_words: int = row(0, SWITCH, MODEL, "dbow: train word vectors too", needs=(_model("dbow"),))
@@ -205,6 +208,7 @@ class Options(Declared):
         optional(positive("SECONDS")),
         RUN,
         "fail when a worker makes no progress for so long; 'none' never fails",
+        binds=False,
         stored=True,
     )
 
@@ -226,6 +230,7 @@ class Options(Declared):
         real("EPOCHS", 0.0001, 1_000_000),
         SCORING,
         "between scores (1); may be a fraction",
+        binds=True,
         requires=("validation",),
     )
     validation_duty: float | None = row(
@@ -240,10 +245,11 @@ class Options(Declared):
         whole(1),
         SCORING,
         "stop after N scores without gain, and keep the best model",
+        binds=True,
         requires=("validation",),
     )
     tolerance: float | None = row(
-        None, real("GAIN", 0), SCORING, "the least gain that counts (0)", requires=("patience",)
+        None, real("GAIN", 0), SCORING, "the least gain that counts (0)", binds=True, requires=("patience",)
     )
     device: str = row(
         "auto",
@@ -331,6 +337,28 @@ class Options(Declared):
 
 
 OPTIONS = [name for name in vars(Options) if name in SETTINGS]
+
+
+class Call(NamedTuple):
+    """All that one call of train() was asked for. The user's functions are bound to the model."""
+
+    settings: Settings
+    options: Options
+    schedule: Schedule
+    callbacks: Mapping[str, Sequence[Callable[[], Any]]]  # by event
+    log_every: float
+    is_rate_given: bool  # for this very call; an update then keeps to it in every row
+
+    @property
+    def local_replicas(self) -> int | None:
+        is_local = self.options.reproducible and not self.options.client
+        return (self.options.replicas or self.settings.workers) if is_local else None
+
+    def binding_values(self) -> dict[str, Any]:
+        """Those that shape the result, and so must be the same when a run is resumed."""
+        stored = vars(self.settings) | self.options.to_data()
+        values = {name: value for name, value in stored.items() if SETTINGS[name].binds is None}
+        return values | {name: getattr(self.options, name) for name in OPTIONS if SETTINGS[name].binds}
 
 
 def check_setting(name: str, value: Any) -> Any:

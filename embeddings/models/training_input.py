@@ -100,7 +100,7 @@ class CorpusCache:
         if self._last is None:
             return None
         last_source, stamp, had_tags, corpus = self._last
-        if _reader(source, options) is not getattr(corpus, "client", None):
+        if _reader(source, options) is not (corpus.client if isinstance(corpus, ClusterCorpus) else None):
             return None
         same = source is last_source or (stamp is not None and stamp == source_stamp(source))
         return _for_training(corpus, source, options) if same and (had_tags or not tagged) else None
@@ -111,16 +111,17 @@ class CorpusCache:
             self._last[-1].parts, self._last = [], None
 
     def read(
-        self, source: Any, options: Options, tagged: bool, learner: Architecture, **how: Any
+        self, source: Any, options: Options, tagged: bool, architecture: Architecture, **how: Any
     ) -> AnyCorpus:
-        """If reading has kernels to compile, so has the `learner`, and another process sees to those."""
+        """If reading has kernels to compile, so has the `architecture`, and another process sees to those."""
         stamp, one_shot = source_stamp(source), is_one_shot(source)
         corpus: AnyCorpus
         if _reader(source, options) is not None:
             corpus = read_on_cluster(options.client, source, options.stall_timeout, tagged=tagged, **how)
         else:
             patience = None if cannot_block(source) else options.stall_timeout
-            before = UPCOMING.set((learner.precompiler, learner) if learner.precompiler else None)
+            module = architecture.precompiler
+            before = UPCOMING.set((module, architecture) if module else None)
             try:
                 corpus = warn_if_blocked(
                     "Reading the corpus", patience, lambda: encode(source, tagged=tagged, **how)

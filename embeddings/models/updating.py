@@ -8,12 +8,11 @@ from embeddings._messages import setting, warn
 from embeddings.corpus.last_item_holdout import HoldoutCorpus
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
-from embeddings.models.call import Call
 from embeddings.models.hit_rate import refuse_if_trained_on
 from embeddings.models.numbering import next_number, numbered_from
 from embeddings.models.resuming import has_finished, is_midway
 from embeddings.models.session import Session
-from embeddings.models.settings import check_setting
+from embeddings.models.settings import Call, check_setting
 from embeddings.models.state import ModelState, state_of
 from embeddings.models.training_input import AnyCorpus, rows_of
 from embeddings.models.vocabulary import Growth
@@ -93,7 +92,7 @@ def _settings_and_options(
 def _grow(state: ModelState, call: Call, source: Any, trim_rule: TrimRule | None) -> AnyCorpus:
     growth, known = Growth(state, call.settings, True, trim_rule), len(state.wv)
     corpus = growth.count(source)
-    if has_finished(state, call.options, _as_last_added(state, corpus), call.described(state)):
+    if has_finished(state, call, _as_last_added(state, corpus)):
         raise _DoneBeforeError
     if len(corpus.keys) and rows_of(state.wv, corpus.keys).max() < 0:
         warn(

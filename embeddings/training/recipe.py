@@ -19,7 +19,7 @@ from embeddings.training.jobs import Counters, Job, JobList
 from embeddings.training.tables import Tables, TableSpec
 
 JOB_WORDS = 131_072
-NO_ROWS = np.zeros(0, np.int32)
+_NO_ROWS = np.zeros(0, np.int32)
 Frozen = dict[str, bool | np.ndarray]  # by table: True if it is frozen whole, or else a uint8 flag a row
 
 
@@ -94,14 +94,9 @@ class Recipe:
         vars(other).update(changes)
         return other
 
-    def workload(
-        self,
-        corpus: EncodedCorpus,
-        word_rows: np.ndarray | None = None,
-        tag_rows: np.ndarray = NO_ROWS,
-        tag_chances: np.ndarray | None = None,
-    ) -> "Workload":
-        return Workload(self, corpus, word_rows, tag_rows, tag_chances)
+    def workload(self, *arguments: Any) -> "Workload":
+        """`arguments` are those of a Workload after its recipe."""
+        return Workload(self, *arguments)
 
     def uses_of_rows(self, spec: TableSpec, words: Uses, tags: Uses | None) -> Uses:
         """For `update_rates.py`."""
@@ -130,9 +125,9 @@ class Workload:
         self,
         recipe: Recipe,
         corpus: EncodedCorpus,
-        word_rows: np.ndarray | None,
-        tag_rows: np.ndarray,
-        tag_chances: np.ndarray | None,
+        word_rows: np.ndarray | None = None,
+        tag_rows: np.ndarray = _NO_ROWS,
+        tag_chances: np.ndarray | None = None,
     ) -> None:
         self.recipe, self.corpus, self.word_rows, self.tag_rows = recipe, corpus, word_rows, tag_rows
         self.document_chances = None if tag_chances is None else _document_chances(corpus, tag_chances)

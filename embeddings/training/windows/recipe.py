@@ -7,14 +7,12 @@ from typing import Any, Self
 import numpy as np
 
 from embeddings._messages import setting
-from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError, StateError
 from embeddings.kernels.learn.rows import HIGHEST_RATE, LOWEST_RATE, rounded_rates
 from embeddings.kernels.learn.sampling import fill_alias_table
 from embeddings.training.jobs import Counters, JobList
 from embeddings.training.recipe import (
     JOB_WORDS,
-    NO_ROWS,
     Architecture,
     Recipe,
     Uses,
@@ -154,14 +152,8 @@ class WindowRecipe(Recipe):
         """For a corpus whose ids are the model's rows."""
         return self.word_entries(np.arange(len(self.counts)))
 
-    def workload(
-        self,
-        corpus: EncodedCorpus,
-        word_rows: np.ndarray | None = None,
-        tag_rows: np.ndarray = NO_ROWS,
-        tag_chances: np.ndarray | None = None,
-    ) -> "WindowWorkload":
-        return WindowWorkload(self, corpus, word_rows, tag_rows, tag_chances)
+    def workload(self, *arguments: Any) -> "WindowWorkload":
+        return WindowWorkload(self, *arguments)
 
     def uses_of_rows(self, spec: TableSpec, words: Uses, tags: Uses | None) -> Uses:
         if lists := {NGRAMS: self.ngrams, NODES: self.tree}.get(spec.name):
