@@ -18,6 +18,7 @@ from embeddings.training.cluster.connection import Cluster
 from embeddings.training.cluster.coordinator import Coordinator
 from embeddings.training.cluster.counting import read_on_cluster
 from embeddings.training.cluster.worker import Worker
+from tests.sweeps import sweep
 from tests.topics import topic_documents
 
 FIXED = {"reproducible": True, "replicas": 3, "rounds": 3, "epochs": 2, "vector_size": 16, "sample": 0}
@@ -46,6 +47,7 @@ def assert_same(model, expected):
 
 
 @pytest.mark.skipif(not hasattr(signal, "SIGKILL"), reason="needs POSIX signals")
+@pytest.mark.exhaustive
 def test_killed_and_frozen_processes(dask, start_cluster, text_file, monkeypatch):
     with start_cluster(2, processes=True) as cluster, dask.Client(cluster, set_as_default=False) as client:
 
@@ -89,7 +91,7 @@ def replace_all_workers(cluster, client):
     cluster.scale(count)
 
 
-@pytest.mark.parametrize("kind", [Word2Vec, Doc2Vec])
+@pytest.mark.parametrize("kind", sweep([Word2Vec, Doc2Vec], 1))
 def test_a_run_goes_on_when_all_workers_are_replaced(dask, start_cluster, text_file, monkeypatch, kind):
     with start_cluster(2) as cluster, dask.Client(cluster, set_as_default=False) as client:
         expected = kind(corpus_file=text_file, client=client, **FIXED)
@@ -104,6 +106,7 @@ def test_each_worker_reads_a_part(client, text_file):
     assert len({address for addresses in holders for address in addresses}) == 3
 
 
+@pytest.mark.exhaustive
 def test_an_adaptive_cluster_starts_from_no_workers(dask, start_cluster, text_file):
     with start_cluster(0) as cluster, dask.Client(cluster, set_as_default=False) as client:
         cluster.adapt(maximum=2, interval="100ms")
@@ -113,7 +116,7 @@ def test_an_adaptive_cluster_starts_from_no_workers(dask, start_cluster, text_fi
 
 
 @pytest.mark.timeout(60)
-@pytest.mark.parametrize("is_read_here", [False, True])
+@pytest.mark.parametrize("is_read_here", sweep([False, True], 0))
 def test_a_worker_that_is_paused_for_memory_is_named(dask, start_cluster, text_file, is_read_here):
     source = {"sentences": topic_documents()} if is_read_here else {"corpus_file": text_file}
     with (
@@ -131,6 +134,7 @@ def test_a_worker_that_is_paused_for_memory_is_named(dask, start_cluster, text_f
 
 
 @pytest.mark.timeout(60)
+@pytest.mark.exhaustive
 def test_a_paused_worker_may_finish_its_task(dask, start_cluster):
     def pause_and_outlast_the_watchdog():
         worker = dask.get_worker()
@@ -156,6 +160,7 @@ def test_a_cluster_without_workers_trips_the_watchdog(dask, start_cluster, text_
         Word2Vec(corpus_file=text_file, client=client, stall_timeout=0.5)
 
 
+@pytest.mark.exhaustive
 def test_a_scheduler_that_goes_away_fails_the_run(dask, start_cluster, text_file, monkeypatch):
     with (
         pytest.importorskip("dask").config.set({"distributed.comm.timeouts.connect": "2s"}),
@@ -187,6 +192,7 @@ def test_an_interrupted_run_resumes_on_another_cluster(
     assert begun in ([1, 2], [2])
 
 
+@pytest.mark.exhaustive
 def test_the_command_starts_its_own_cluster(dask, text_file, tmp_path):
     command = [sys.executable, "-m", "embeddings", "train", text_file, "-o", tmp_path / "model", "--json"]
     run = subprocess.run([*command, "--epochs=1", "--scheduler=local:2"], capture_output=True, text=True)

@@ -22,6 +22,7 @@ from embeddings import (
 )
 from tests.contract import test_new_kind
 from tests.contract.toy import Toy, registered  # noqa: F401
+from tests.sweeps import sweep
 from tests.topics import TOPICS, share_of_neighbours_in_topic, tagged, topic_documents, word_score
 from tests.training.test_reproducible import REPEATS, share_of_neighbours_in_group
 
@@ -40,12 +41,16 @@ def counts(model):
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
-    [
-        (Word2Vec, {"sg": 1, "replicas": 5}),
-        (Word2Vec, {"hs": 1}),
-        (FastText, {"sg": 1, "bucket": 5000}),
-        (PositionalCBOW, {"window": 5}),
-    ],
+    sweep(
+        [
+            (Word2Vec, {"sg": 1, "replicas": 5}),
+            (Word2Vec, {"hs": 1}),
+            (FastText, {"sg": 1, "bucket": 5000}),
+            (PositionalCBOW, {"window": 5}),
+        ],
+        0,
+        3,
+    ),
 )
 def test_word_models_learn_and_are_ordinary_afterwards(client, text_file, tmp_path, kind, settings):
     model = kind(corpus_file=text_file, client=client, epochs=4, rounds=2, **settings, **SMALL)
@@ -112,7 +117,7 @@ def test_every_source_gives_one_machines_vocabulary_without_being_read_here(clie
         assert model.vocabulary_report == alone.vocabulary_report, name
 
 
-@pytest.mark.parametrize("on_workers", [False, True])
+@pytest.mark.parametrize("on_workers", sweep([False, True], 1))
 def test_bins_give_way_on_repeats(dask, client, on_workers):
     corpus = REPEATS[0].tolist()
     source = pytest.importorskip("dask.bag").from_sequence(corpus, npartitions=2) if on_workers else corpus
@@ -172,6 +177,7 @@ def test_validation_stops_early_and_a_callbacks_edit_reaches_the_workers(client,
     np.testing.assert_allclose(model.wv.vectors[-1], 0.5, atol=0.01)
 
 
+@pytest.mark.exhaustive
 def test_the_scheduler_holds_as_much_in_late_rounds_as_in_early_ones_and_then_nothing(client, text_file):
     scheduler, sizes = client.cluster.scheduler, []
 

@@ -24,6 +24,7 @@ from benchmarks.hangs.subjects import bits, tables
 from benchmarks.hangs.wholeness import require_saving, require_whole
 from embeddings import load
 from tests.contract.kinds import DOCUMENTS, MODELS, with_news
+from tests.sweeps import sweep
 
 SEEDS = st.integers(0, 2**32)
 NEWS = st.integers(0, 3)
@@ -158,10 +159,10 @@ class Life(RuleBasedStateMachine):
 
 
 @pytest.mark.filterwarnings("ignore:.*afresh")
-@pytest.mark.parametrize("kind", MODELS.values(), ids=MODELS)
-def test_a_model_stays_whole(kind, tmp_path):
+@pytest.mark.parametrize("name", sweep(MODELS, 3, 4, 7))
+def test_a_model_stays_whole(name, tmp_path):
     paths = (tmp_path / f"{number}.emb" for number in itertools.count())
-    run_state_machine_as_test(lambda: Life(kind, paths), settings=QUICK)
+    run_state_machine_as_test(lambda: Life(MODELS[name], paths), settings=QUICK)
 
 
 CHANGES = {
@@ -174,7 +175,7 @@ CHANGES = {
 # Between them, the two models have every table. An update adds its own steps to the other two changes.
 @pytest.mark.parametrize(
     ("name", "change"),
-    [*itertools.product(["fasttext", "dm-concat"], ["grow", "train"]), ("fasttext", "update")],
+    sweep([*itertools.product(["fasttext", "dm-concat"], ["grow", "train"]), ("fasttext", "update")], 2),
 )
 def test_there_is_no_place_at_which_an_exception_breaks_a_model(name, change):
     """Chance seldom hits a gap of one line, so here the exception comes at the last visit to every place."""

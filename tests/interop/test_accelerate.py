@@ -9,6 +9,7 @@ import pytest
 
 from embeddings import EmbeddingsWarning, accelerate_gensim, from_gensim, to_gensim
 from embeddings.errors import StallError
+from tests.sweeps import sweep
 from tests.topics import TOPICS, share_of_neighbours_in_topic, tagged, topic_documents, word_at, word_score
 
 gensim = pytest.importorskip("gensim")
@@ -57,7 +58,8 @@ def test_words_are_learned_in_gensims_own_arrays(accelerated, kind, settings):
 
 
 @pytest.mark.parametrize(
-    "settings", [{"dm": 0}, {"dm": 0, "dbow_words": 1, "hs": 1}, {}, {"dm_concat": 1, "window": 1}]
+    "settings",
+    sweep([{"dm": 0}, {"dm": 0, "dbow_words": 1, "hs": 1}, {}, {"dm_concat": 1, "window": 1}], 1, 3),
 )
 def test_documents_are_learned_and_inferred_as_well_as_by_gensim(settings):
     def scores():

@@ -116,5 +116,6 @@ def test_the_command_compiles_every_kernel_but_a_clusters(capsys):
 
 
 @pytest.mark.timeout(600)
+@pytest.mark.exhaustive
 def test_the_kernels_of_16_lanes_match_the_reference_on_any_processor():
     assert " passed" in python(SIXTEEN_LANES, "tests/kernels/test_updates.py").stdout

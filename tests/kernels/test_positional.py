@@ -19,6 +19,7 @@ from tests.kernels.samples import (
     make_workload,
     whole_corpus_job,
 )
+from tests.sweeps import sweep
 
 
 def without_runs(spans, words):
@@ -111,7 +112,7 @@ def check(lengths=(9, 0, 1, 150, 2, 14), **settings):
         assert np.isnan(table.base[:16]).all() and np.isnan(table.base[-16:]).all()
 
 
-@pytest.mark.parametrize("size", [1, 7, 100, 300])
+@pytest.mark.parametrize("size", sweep([1, 7, 100, 300], 1, 2))
 @pytest.mark.parametrize(("window", "negative"), [(1, 1), (3, 5), (12, 17), (200, 3)])
 def test_any_size_window_and_number_of_negatives(size, window, negative):
     check(size=size, window=window, negative=negative)

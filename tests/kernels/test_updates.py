@@ -18,6 +18,7 @@ from tests.kernels.samples import (
     make_workload,
     whole_corpus_job,
 )
+from tests.sweeps import sweep
 
 MODELS = {
     "skip-gram": {"combination": EACH},
@@ -53,7 +54,7 @@ def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), rate=0.03
 
 
 @pytest.mark.parametrize("negative", [1, 5, 15])
-@pytest.mark.parametrize("size", [1, 7, 100, 300])
+@pytest.mark.parametrize("size", sweep([1, 7, 100, 300], 1, 2))
 @pytest.mark.parametrize("model", MODELS)
 def test_negative_sampling(model, size, negative):
     check_against_reference(size=size, negative=negative, **MODELS[model])
@@ -129,6 +130,7 @@ def test_holding_frequent_rows_apart_changes_little(model, monkeypatch):
     assert error < (0.1 if "subword" in model else 1e-3)
 
 
+@pytest.mark.exhaustive
 def test_on_a_processor_without_vector_extensions():
     tests = f"{__file__}::test_hierarchical_softmax", "-k", "not subword and 100", "-p", "no:cacheprovider"
     environment = os.environ | {"NUMBA_CPU_NAME": "generic"}

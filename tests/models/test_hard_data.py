@@ -7,12 +7,13 @@ from benchmarks.parity.tasks import communities, planted
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import SettingError
 from embeddings.training.jobs import JobList
+from tests.sweeps import sweep
 from tests.topics import tagged
 
 SMALL = {"vector_size": 32, "sample": 0, "workers": 1}
 
 
-@pytest.mark.parametrize("baskets", [600, 4000])
+@pytest.mark.parametrize("baskets", sweep([600, 4000], 0))
 @pytest.mark.parametrize(
     ("kind", "settings"),
     [

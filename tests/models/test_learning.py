@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from embeddings import Doc2Vec, FastText, TaggedDocument, Word2Vec
+from tests.sweeps import sweep
 from tests.topics import TOPICS, share_of_neighbours_in_topic, tagged, topic_documents, word_at, word_score
 
 DOCUMENTS = topic_documents()
@@ -40,7 +41,7 @@ def test_baskets_need_no_order():
     assert word_score(Word2Vec(baskets, sg=1, window=None, **SMALL)) > 0.95
 
 
-@pytest.mark.parametrize("settings", PARAGRAPH_MODELS)
+@pytest.mark.parametrize("settings", sweep(PARAGRAPH_MODELS, 0, 2))
 def test_trained_and_inferred_documents_find_their_topic(settings):
     model = Doc2Vec(tagged(DOCUMENTS), epochs=30, **settings, **SMALL)
     assert share_of_neighbours_in_topic(model.dv.vectors) > 0.8

@@ -11,6 +11,7 @@ from benchmarks.hangs.faults import JobHook, in_workers, quick_watchdog
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, TaggedDocument, Word2Vec, load
 from embeddings.errors import EmbeddingsWarning, FileError, FormatError, SettingError, StateError
+from tests.sweeps import sweep
 from tests.training.samples import (
     DOCUMENTS,
     TEXTS,
@@ -55,7 +56,7 @@ def interrupted(kind, folder, source=DOCUMENTS, epoch=1, number=signal.SIGINT, *
 
 
 @EXACT_MODES
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", sweep([signal.SIGINT, signal.SIGTERM], 1))
 def test_a_run_resumed_twice_equals_the_uninterrupted_one(kind, mode, number, tmp_path):
     settings = {"schedule": "cosine", "warmup": 0.1, "sample": 0.01, "hs": 1, **mode}
     interrupted(kind, tmp_path, epoch=0, number=number, **settings)

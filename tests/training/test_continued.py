@@ -3,8 +3,7 @@
 import numpy as np
 import pytest
 
-from benchmarks.hangs.subjects import bits
-from embeddings import Doc2Vec, FastText, KeyedVectors, Word2Vec, load
+from embeddings import Doc2Vec, FastText, KeyedVectors, Word2Vec
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
 from tests.training.samples import DOCUMENTS, TEXTS, Unread, tagged, train, with_vocabulary, word_rows
 
@@ -36,17 +35,6 @@ def test_an_update_keeps_old_rows_and_trains_new_ones(kind, settings):
     assert moved_keys(model.wv.index_to_key, grown, word_rows(model)) == present
     if kind is Doc2Vec:
         assert len(model.dv) == 240 and np.array_equal(model.dv.vectors[:200], old_tags)
-
-
-@pytest.mark.parametrize("mmap", [None, "r"])
-def test_a_loaded_model_goes_on_as_the_original_does(kind, mmap, tmp_path):
-    model = train(kind, hs=1, freeze=["word1"])
-    model.save(path := tmp_path / "model")
-    stored, loaded = path.read_bytes(), load(path, mmap=mmap)
-    for each in (model, loaded):
-        each.build_vocab(MORE, update=True)
-        each.train(MORE)
-    assert bits(loaded) == bits(model) and path.read_bytes() == stored
 
 
 @pytest.mark.parametrize("form", ["object", "saved", "word2vec"])

@@ -210,6 +210,7 @@ def test_a_table_of_the_wrong_shape_is_refused(kind, cut):
 
 
 @MODES
+@pytest.mark.exhaustive
 def test_every_document_once_in_each_of_100_epochs(kind, reproducible):
     training = Training(kind.__name__, random.Random(1))
     training.texts = [*training.texts[:3], []]

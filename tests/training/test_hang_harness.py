@@ -157,6 +157,7 @@ def test_killed_runs_resume_to_the_same_bits():
     assert results.count(Result(FINISHED, "in the middle of a write")) >= 2
 
 
+@pytest.mark.exhaustive
 def test_a_full_disk_and_a_suspension_end_well(capsys):
     assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "9"]) == 0
     assert "all of ours 5 4 0 0 0" in " ".join(capsys.readouterr().out.split())

@@ -13,6 +13,7 @@ from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import DivergenceError, NotEnoughMemoryError
 from embeddings.training.cpu.replicas import is_repetitive, repeated_share
+from tests.sweeps import sweep
 from tests.topics import topic_documents
 from tests.training.samples import column, timeless, train
 
@@ -24,6 +25,7 @@ def digests():
     ]
 
 
+@pytest.mark.exhaustive
 def test_the_same_bits_in_another_process():
     program = (
         "from embeddings.training.cpu import replicas; replicas._BRIEF_RUN_WORDS = 0; "
@@ -37,13 +39,17 @@ def test_the_same_bits_in_another_process():
 
 @pytest.mark.parametrize(
     ("kind", "settings"),
-    [
-        (Word2Vec, {"sg": 1}),
-        (Word2Vec, {"hs": 1, "negative": 0}),
-        (Doc2Vec, {"dm": 0, "dbow_words": 1}),
-        (Doc2Vec, {"dm_concat": 1}),
-        (FastText, {"sg": 1}),
-    ],
+    sweep(
+        [
+            (Word2Vec, {"sg": 1}),
+            (Word2Vec, {"hs": 1, "negative": 0}),
+            (Doc2Vec, {"dm": 0, "dbow_words": 1}),
+            (Doc2Vec, {"dm_concat": 1}),
+            (FastText, {"sg": 1}),
+        ],
+        1,
+        2,
+    ),
 )
 def test_the_bits_depend_on_the_replicas_and_not_on_the_threads(kind, settings):
     settings = settings | {"reproducible": True}
@@ -109,7 +115,7 @@ def test_bursts_are_repetitive_and_topics_or_a_dominant_token_are_not():
     assert not any(map(judged, [visits(1000, 10), DOMINANT[0], unknown, [7] * 99, [7, 7], np.zeros(0, int)]))
 
 
-@pytest.mark.parametrize("rounds", [None, 32])
+@pytest.mark.parametrize("rounds", sweep([None, 32], 0))
 def test_replicas_give_way_on_repeats(rounds):
     corpus, settings = REPEATS[0], MANY | REPEATS[1] | {"rounds": rounds}
     model = Word2Vec(corpus, **settings)
@@ -133,7 +139,7 @@ def test_an_ordinary_corpus_keeps_its_replicas():
 
 @pytest.mark.parametrize(  # a cluster has about 32 rounds
     ("corpus", "settings", "rounds"),
-    [(*REPEATS, None)] + [(*case, rounds) for case in (WIDE, DOMINANT) for rounds in (None, 32)],
+    sweep([(*REPEATS, None)] + [(*case, rounds) for case in (WIDE, DOMINANT) for rounds in (None, 32)], 0, 4),
 )
 def test_many_replicas_find_the_groups_in_skewed_data(corpus, settings, rounds, monkeypatch):
     """Even without giving way, as when only part of a corpus is like this."""
