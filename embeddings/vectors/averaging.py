@@ -70,9 +70,6 @@ class Averager:
         vectors *= self._weights(rows)[:, None]
         return vectors
 
-    def rows_of(self, keys: list[Key]) -> np.ndarray:
-        return self._storage.rows_of(keys)
-
     def _weights(self, rows: np.ndarray) -> np.ndarray:
         if self._counts is None:
             return np.ones(len(rows))
@@ -80,7 +77,7 @@ class Averager:
 
     def _read(self, plan: ReadPlan) -> Iterator[Embedded]:
         lexicon = plan.scanner.lexicon
-        rows_by_id = PerKey(lexicon, np.int64, self.rows_of)
+        rows_by_id = PerKey(lexicon, np.int64, self._storage.rows_of)
         begun = np.zeros(len(self._centre) + 1)
         for whole in plan.pieces():
             for piece in _in_parts(whole if whole.ids.min(initial=0) >= 0 else whole.keeping(whole.ids >= 0)):

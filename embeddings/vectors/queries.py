@@ -87,7 +87,7 @@ class VectorQueries(VectorMapping):
         terms = _weighted(positive, 1.0) + _weighted(negative, -1.0)
         if not terms:
             raise InputError("Cannot compute similarity with no input. Give at least one key or vector.")
-        first, *others = (weight * self._as_vector(item, norm=True) for item, weight in terms)
+        first, *others = [weight * self._as_vector(item, norm=True) for item, weight in terms]
         query = sum(others, first)
         among = self._filter_of_one(allowed, exclude)
         if indexer is not None and topn is not None:
@@ -320,9 +320,9 @@ def _terms(terms: Any) -> list[Any]:
 
 def _weighted(terms: Any, default: float) -> list[tuple[Any, float]]:
     """A weight that is given stands as it is, even among the negative terms, as in gensim."""
+    return [(term[0], float(term[1])) if _is_pair(term) else (term, default) for term in _terms(terms)]
 
-    def is_pair(term: Any) -> bool:
-        is_two = isinstance(term, tuple | list) and len(term) == 2
-        return is_two and isinstance(term[1], numbers.Real) and not isinstance(term[0], float)
 
-    return [(term[0], float(term[1])) if is_pair(term) else (term, default) for term in _terms(terms)]
+def _is_pair(term: Any) -> bool:
+    is_two = isinstance(term, (tuple, list)) and len(term) == 2
+    return is_two and isinstance(term[1], numbers.Real) and not isinstance(term[0], float)

@@ -335,9 +335,9 @@ def snapshot(wv: _Vectors) -> _Vectors:
     """The present keys and arrays, for reading. They are shared, so values that are edited in place show."""
     while wv._visible == sys.maxsize:
         seen = object.__new__(type(wv))
-        seen.__dict__ = state = vars(wv).copy()
+        seen.__dict__ = state = wv.__dict__.copy()
         seen._visible = len(seen.index_to_key)
-        if (held := state.get("vectors")) is vars(wv).get("vectors"):  # or keys were appended meanwhile
+        if (held := state.get("vectors")) is wv.__dict__.get("vectors"):  # or keys were appended meanwhile
             if type(held) is Slot:
                 Storage(seen).hold_still()
             return seen
