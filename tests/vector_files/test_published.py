@@ -37,7 +37,7 @@ def archived(data):
         (b"2 9\notter 1:0.5 7:0.25\nheron 2:1 3:0.5 4:1\n", "line 2 has 2 of the 9"),
         (b"name: vectors\nlicence: free to use\nsize: 300\n", "not a model"),
         (b"3 4\n" + ROWS.encode(), "size as 4, but its rows have 3"),
-        (b"4 8 900\n" + ROWS.encode(), "line 1 has 2 of the 3"),
+        (b"4 8 900\n" + ROWS.encode(), "size as 8, but its rows have 3"),
         (b"4 3\n" + ROWS.replace("\n", " 7\n").encode(), "size as 3, but its rows have 4"),
         (b"".join(b"%d w%d 0.5 1.5\n" % (n, n) for n in range(5)), "more than one column"),
         (b"".join(b'"%d" "w%d" 0.5 1.5\n' % (n, n) for n in range(1, 6)), "more than one column"),

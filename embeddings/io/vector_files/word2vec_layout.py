@@ -67,19 +67,20 @@ def _find_header(lines: list[bytes]) -> tuple[int, int, int] | None:
 
 def _infer_header(name: str, lines: list[bytes], no_header: bool) -> tuple[int, int | None, int]:
     """The same for any other file, in which the rows have to show the size."""
-    size, count = _usual_size(name, lines), None
+    count, size = None, (usual := _usual_size(name, lines))
     for place, line in enumerate(lines[: _TOP_LINES + 1]):
-        fields, below = line.split(), lines[place + 1 : place + 1 + _ENOUGH_ROWS]
-        # Whole numbers stand out only above rows of fractions.
-        stands_out = not no_header and _are_fractions([each for row in below for each in row.split()[-size:]])
+        is_short = len(fields := line.split()) <= usual
+        # A line of whole numbers stands out by being short, or above rows of fractions.
+        below = [field for row in lines[place + 1 :][:_ENOUGH_ROWS] for field in row.split()[-usual:]]
+        stands_out = not no_header and (is_short or _are_fractions(below))
         other = _OTHER_HEADER.fullmatch(line) if stands_out else None
-        if other and int(other[2]) == size and not (_width(line) == size and below[0][:1].isdigit()):
-            count = int(other[1])
-        elif stands_out and _names_the_columns(fields, size):
+        if stands_out and _names_the_columns(fields, usual):
             continue
-        elif 2 * _width(line) >= size or (len(fields) > 1 and _are_fractions(fields[-2:])):
+        if other and (is_short or int(other[2]) == usual):
+            count, size = int(other[1]), int(other[2])
+        elif 2 * _width(line) >= usual or (len(fields) > 1 and _are_fractions(fields[-2:])):
             return place, count, size  # a row, though perhaps a faulty one
-    return 0, None, size
+    return 0, None, usual
 
 
 def _usual_size(name: str, lines: list[bytes]) -> int:
