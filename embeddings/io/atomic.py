@@ -71,7 +71,7 @@ def atomic_write(
     _sync_folder(target.parent)
 
 
-def check_writable(path: PathLike, inputs: Iterable[Any] = (), kinds: Collection[str] = ()) -> None:
+def check_writable(path: PathLike, inputs: Iterable[object] = (), kinds: Collection[str] = ()) -> None:
     """Fail now, rather than after the long work on `inputs` whose result, one of `kinds`, goes to `path`."""
     if is_stream(path):
         return

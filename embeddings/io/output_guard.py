@@ -37,7 +37,7 @@ _RESULT_COLUMNS = re.compile(r"prediction(_0)?|vector(_0)?|similarity_1")
 _PDF_TAIL = 1 << 20  # holds the name of the program that wrote it
 
 
-def check_replaceable(path: PathLike, inputs: Iterable[Any] = (), kinds: Collection[str] = ()) -> None:
+def check_replaceable(path: PathLike, inputs: Iterable[object] = (), kinds: Collection[str] = ()) -> None:
     """`inputs` may be files or folders. `kinds` are those that will be written, where the caller knows."""
     if not os.path.isfile(path):
         return

@@ -3,7 +3,7 @@
 import logging
 import re
 import urllib.parse
-from typing import Any
+from typing import BinaryIO
 
 from embeddings._extras import require
 from embeddings.errors import SettingError, without_secrets
@@ -12,7 +12,7 @@ _TRANSPORTS = ("smart_open", "urllib3", "requests", "botocore", "azure", "google
 _BARE_QUERY = re.compile(r"(?<!\S)(/[^\s?]*\?)\S+")  # they also quote a URL without its host
 
 
-def open_url(url: str, mode: str, silent_seconds: float) -> Any:
+def open_url(url: str, mode: str, silent_seconds: float) -> BinaryIO:
     smart_open = require("smart_open", "remote", f"Opening {url}")
     clean_logs(url)
     limit = {}  # the clouds' own libraries have time limits, and take no such parameter

@@ -38,12 +38,12 @@ class Annotated:
             self.lifecycle_events.append(event)
 
 
-def events_as_data(owner: Annotated) -> Any:
+def events_as_data(owner: Annotated) -> list[dict[str, Any]] | None:
     return json.loads(json.dumps(owner.lifecycle_events, default=str, skipkeys=True))
 
 
 def pack_attributes(
-    owner: Any, ours: Collection[str], ignore: Iterable[str] | None = (), prefix: str = ""
+    owner: object, ours: Collection[str], ignore: Iterable[str] | None = (), prefix: str = ""
 ) -> dict[str, np.ndarray]:
     """Tensors for each attribute of `owner` that is neither `ours` nor to be ignored."""
     left_out = {*ours, *([ignore] if isinstance(ignore, str) else ignore or ())}
@@ -67,7 +67,7 @@ def pack_attributes(
     }
 
 
-def restore_attributes(owner: Any, tensors: Mapping[str, np.ndarray], prefix: str = "") -> None:
+def restore_attributes(owner: object, tensors: Mapping[str, np.ndarray], prefix: str = "") -> None:
     """Give `owner` what `pack_attributes` took. An attribute that it has already stays."""
     if f"{prefix}attributes.json" in tensors:
         arrays = io.BytesIO(tensors[f"{prefix}attributes.arrays"].tobytes())

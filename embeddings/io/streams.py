@@ -13,7 +13,7 @@ import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO, Any, BinaryIO
 
 from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, InputError, MissingFileError, without_secrets
@@ -98,7 +98,7 @@ def temporary_file(folder: PathLike | None = None) -> IO[bytes]:
     return tempfile.TemporaryFile(dir=folder)
 
 
-def open_remote(url: str, mode: str) -> Any:
+def open_remote(url: str, mode: str) -> BinaryIO:
     return open_url(url, mode, _SILENT_SECONDS)
 
 

@@ -160,7 +160,7 @@ class Pipeline:
         }
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any], tensors: Mapping[str, Any] | None = None) -> "Pipeline":
+    def from_data(cls, data: Mapping[str, Any], tensors: Mapping[str, np.ndarray] | None = None) -> "Pipeline":
         try:
             pipeline = cls(_steps_in(data, tensors or {}), on_empty=data["on_empty"])
         except (KeyError, TypeError) as error:
@@ -281,7 +281,7 @@ def pack_pipeline(pipeline: Pipeline | None) -> tuple[dict[str, Any] | None, dic
     return data, tensors
 
 
-def admit(token: Any) -> str | int | None:
+def admit(token: object) -> str | int | None:
     """The token as a plain string or integer, or None where it is empty. Every token passes this gate."""
     if isinstance(token, str):
         return str.__str__(token) if token.strip() else None
@@ -299,7 +299,7 @@ def are_clean(tokens: list[Any]) -> bool:
     return all(map(str.strip, tokens)) if kinds == {str} else kinds <= {int}
 
 
-def empty_token_error(step: str, token: Any) -> InputError:
+def empty_token_error(step: str, token: object) -> InputError:
     cause = "A token is empty" if step == GIVEN else f"The step {step} emptied the token {token!r:.60}"
     raising, dropping = setting("on_empty", "raise"), setting("on_empty", "drop")
     return InputError(f"{cause}, under {raising}. With {dropping} it is dropped and counted.")
@@ -333,7 +333,7 @@ def _as_strings(step: Step, tokens: list[Any]) -> list[str]:
     raise WrongTypeError(f"The step {step._name} needs text, and the tokens are integers. Leave it out.")
 
 
-def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, Any]) -> list[Any]:
+def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> list[Any]:
     steps = map(upgrade_step, data["steps"])
     made: list[Step | PhraseTable] = [BUILT_IN_STEPS[step.pop("step")]._from_data(step) for step in steps]
     for number, table in enumerate(data["phrases"]):
@@ -345,7 +345,7 @@ def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, Any]) -> list[Any]:
     return made
 
 
-def _unpack_scores(number: int, tensors: Mapping[str, Any]) -> dict[str, float]:
+def _unpack_scores(number: int, tensors: Mapping[str, np.ndarray]) -> dict[str, float]:
     text = tensors[f"pipeline.{number}.text"].tobytes().decode("utf-8", "surrogatepass")
     offsets = [0, *np.cumsum(tensors[f"pipeline.{number}.lengths"]).tolist()]
     phrases = (text[start:stop] for start, stop in itertools.pairwise(offsets))

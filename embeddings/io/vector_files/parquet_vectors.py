@@ -90,15 +90,11 @@ def _find_columns(types: Any, dataset: Any, name: str) -> list[str]:
     integers = [field.name for field in schema if types.is_integer(field.type) and field.name != "count"]
     # Folders such as lang=en make columns too, which name many rows each.
     stored = next(iter(dataset.get_fragments())).physical_schema.names
-    keys = [column for column in texts + categories + integers if column.lower() == "key"]
-    if not keys:
-        texts, categories, integers = (
-            [c for c in kind if c in stored] for kind in (texts, categories, integers)
-        )
-        keys = texts if len(texts) == 1 else []
-        for kind in (texts + categories, integers * (not texts)):
-            keys = keys or [column for column in kind if KEY_NAME.fullmatch(column)]
-        keys = keys or texts or categories or integers
+    exact = [column for column in texts + categories + integers if column.lower() == "key"]
+    texts, categories, integers = ([c for c in kind if c in stored] for kind in (texts, categories, integers))
+    named = list(filter(KEY_NAME.fullmatch, texts + categories))
+    numbered = list(filter(KEY_NAME.fullmatch, integers))
+    keys = exact or (texts if len(texts) == 1 else named or texts or numbered or categories or integers)
     vectors = [field.name for field in schema if holds_vectors(field.type)]
     vectors = [column for column in vectors if column.lower() == "vector"] or vectors
     if len(keys) != 1 or len(vectors) != 1:
