@@ -9,7 +9,7 @@ import sys
 import time
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, MissingFileError

@@ -11,7 +11,6 @@ import os
 import re
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 from embeddings._extras import require
 from embeddings._messages import in_the_shell

@@ -15,7 +15,7 @@ from embeddings._system import require_memory
 from embeddings._types import PathLike
 from embeddings.errors import FormatError, StateError
 from embeddings.io.magic_bytes import is_own, is_pickle, pickle_refusal, refuse_pointer
-from embeddings.io.streams import is_local_file, open_file, plain_size
+from embeddings.io.streams import is_local_file, open_file
 
 FORMAT_VERSION = 3  # which is written; the earlier ones are read too
 _ALIGNMENT = 64
@@ -155,11 +155,6 @@ def read_tensor_file(
 def peek_kind(name: str, peek: Callable[[int], bytes]) -> str:
     """What a file holds, by its checked header. `peek(n)` gives its first n bytes."""
     return _parse_header(name, peek(_header_end(name, peek(_OPENING_BYTES))))[0]["kind"]
-
-
-def read_tensors(path: Any) -> TensorFile:  # FORWARD: model_file.open_kind(path, None)
-    with open(path, "rb") as file:
-        return read_tensor_file(file, plain_size(path), None, None, True)
 
 
 def is_tensor_file(path: PathLike) -> bool:

@@ -160,7 +160,9 @@ class Pipeline:
         }
 
     @classmethod
-    def from_data(cls, data: Mapping[str, Any], tensors: Mapping[str, np.ndarray] | None = None) -> "Pipeline":
+    def from_data(
+        cls, data: Mapping[str, Any], tensors: Mapping[str, np.ndarray] | None = None
+    ) -> "Pipeline":
         try:
             pipeline = cls(_steps_in(data, tensors or {}), on_empty=data["on_empty"])
         except (KeyError, TypeError) as error:

@@ -15,7 +15,7 @@ _OTHER_SUFFIXES = (".conll", ".conllu", ".tex", ".rtf", ".srt", ".vtt", ".ipynb"
 _MARKUP = r"""(?ix)
       <(\?xml|!doctype|!--) | <[\w:]+\ +[\w:-]+=  # a declaration, or attributes, as in WikiExtractor's <doc>
     | <(html|head|body|div|p|h\d|doc|page|text|mediawiki)>  # corpora use others, such as <unk>, as tokens
-    | <(?!s>)(?P<tag>\w+)>.*</(?P=tag)>
+    | <(?P<tag>\w{3,})>.*</(?P=tag)>  # shorter ones mark a sentence, or a word as bold
     | .*<br\ ?/?>\ *(<br\ ?/?>|\n|\Z)  # what is left of a web page's paragraphs
 """
 _OTHER_FORMAT = r"""\\documentclass|\{\\rtf|WEBVTT|\d+\n[\d:,.]+ --> |[\[{]+ ?["'][\w -]+["']:"""

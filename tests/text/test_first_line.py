@@ -43,6 +43,7 @@ def test_it_is_refused_with_the_fix(tmp_path, first_line, fix):
         "<user> hello <url>",
         "<s> the otter </s>",
         'Write <br> or <a href="x">this</a> to see it.',
+        "<b>Otters</b> swim",
         "# Otters",
         "1\tIntroduction",
         "1. The otter (OK then) and TCP/IP and/or US/UK",
