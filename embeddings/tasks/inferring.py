@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._messages import setting
+from embeddings.corpus.inputs import input_of
 from embeddings.errors import InputError, SettingError
 from embeddings.io.tables.table_writer import Columns, array_writer, prediction_writer
 from embeddings.models.base import Model
@@ -72,7 +73,7 @@ def write_vectors(
                 due = time.monotonic() + _LOG_SECONDS
                 logger.info("Inferred %s documents so far.", f"{count:,}")
         if not count:
-            raise InputError(f"There are no documents in {corpus!r:.300}.")
+            raise InputError(f"There are no documents in {input_of(corpus).source!s:.300}.")
     logger.info("Inferred %s documents.", f"{count:,}")
 
 
