@@ -60,7 +60,7 @@ class _Inference:
             raise StateError(f"The model has not been trained, so it can infer nothing. {mend}")
         return tables
 
-    def arguments(self, model: Any, given: tuple[Any, ...]) -> tuple[Any, ...]:
+    def arguments(self, model: object, given: tuple[Any, ...]) -> tuple[Any, ...]:
         """For `FrozenModel`, from the values of `_CHOSEN`. The same objects are not checked twice running."""
         values = tuple(
             [own if value is None else value for own, value in zip(_chosen(model), given, strict=True)]
@@ -72,18 +72,19 @@ class _Inference:
         return *checked, state_of(model).options.stall_timeout
 
 
-def _inference_of(model: Any) -> tuple[_Inference, Tables]:
+def _inference_of(model: object) -> tuple[_Inference, Tables]:
     """Both are of one moment, though another thread may be adding words."""
-    state = window_state_of(model).followed()
+    own = window_state_of(model)
+    state = own.followed()
     wv, inference = state.wv, state.inference
     # set_vecattr and add_vectors replace `expandos`.
     made_for = [wv.index_to_key, wv.expandos, wv.expandos.get("count"), state.pipeline, *_shaping(model)]
     if inference is None or any(map(operator.is_not, inference.made_for, made_for)):
-        inference = state_of(model).inference = _Inference(state, Settings.of(model), made_for)
+        inference = own.inference = _Inference(state, Settings.of(model), made_for)
     return inference, inference.tables(state)
 
 
-def infer_one(model: Any, words: Any, *given: Any) -> np.ndarray | None:
+def infer_one(model: object, words: Any, *given: Any) -> np.ndarray | None:
     """What `infer_batches` gives for a plain, short list of tokens. None leaves the document to that."""
     if type(words) is not list or not are_clean(words):
         return None
@@ -98,7 +99,7 @@ def infer_one(model: Any, words: Any, *given: Any) -> np.ndarray | None:
 
 
 def infer_batches(
-    model: Any,
+    model: object,
     source: Any,
     alpha: float | None = None,
     min_alpha: float | None = None,
@@ -110,7 +111,7 @@ def infer_batches(
     return _inferred(model, [source], isinstance(source, list), (alpha, min_alpha, epochs, seed, workers))
 
 
-def infer_texts(model: Any, texts: Any, **settings: Any) -> Iterator[Embedded]:
+def infer_texts(model: object, texts: Any, **settings: Any) -> Iterator[Embedded]:
     """As `infer_batches`, for raw strings too."""
     given = tuple(map(settings.get, _CHOSEN))
     for corpus, vectors in _inferred(model, text_inputs(texts), isinstance(texts, list), given):
@@ -120,7 +121,7 @@ def infer_texts(model: Any, texts: Any, **settings: Any) -> Iterator[Embedded]:
 
 
 def _inferred(
-    model: Any, sources: Iterable[Any], is_list: bool, given: tuple[Any, ...]
+    model: object, sources: Iterable[Any], is_list: bool, given: tuple[Any, ...]
 ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
     inference, tables = _inference_of(model)
     arguments: Any = inference.arguments(model, given)
@@ -144,14 +145,11 @@ def _inferred(
         warn(message, BlankDocumentWarning)
 
 
-def nearest_tags(model: Any, vectors: np.ndarray, topn: int, device: str) -> list[list[tuple[Key, float]]]:
+def nearest_tags(model: object, vectors: np.ndarray, topn: int, device: str) -> list[list[tuple[Key, float]]]:
     """For each vector, the nearest tags and their cosines; none for a vector of zeros."""
-    rows, scores = model.dv.search(vectors, topn, device)
+    dv = state_of(model).dv
+    rows, scores = dv.search(vectors, topn, device)
     return [
-        [
-            (model.dv.index_to_key[row], cosine)
-            for row, cosine in zip(best, cosines, strict=True)
-            if vector.any()
-        ]
+        [(dv.index_to_key[row], cosine) for row, cosine in zip(best, cosines, strict=True) if vector.any()]
         for vector, best, cosines in zip(vectors, rows.tolist(), scores.tolist(), strict=True)
     ]

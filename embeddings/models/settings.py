@@ -388,4 +388,4 @@ class DefaultFloat(Default, float):
 SG, EPOCHS = DefaultInt(Settings.sg), DefaultInt(Settings.epochs)
 SAMPLE, NS_EXPONENT = DefaultFloat(Settings.sample), DefaultFloat(Settings.ns_exponent)
 # With uniform noise and no thinning, an output's score is a log probability, and so holds popularity.
-FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0.0, "sample": 0.0, "epochs": 20}
+FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0, "sample": 0, "epochs": 20}

@@ -198,7 +198,7 @@ class WindowModel(Model):
             listed = ", ".join(setting(name, value) for name, value in chosen.items())
             logger.info("Chose settings that suit recommending: %s.", listed)
             for name, value in chosen.items():
-                setattr(self, name, value)
+                setattr(self, name, check_setting(name, value))
 
 
 def _checked_counts(counts: Mapping[Key, int]) -> np.ndarray:

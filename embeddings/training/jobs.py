@@ -107,9 +107,9 @@ def _cut_between_documents(
 def _cut_anywhere(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int) -> np.ndarray:
     """A piece begins with a sentence, or a multiple of `piece_words` into one."""
     words = int(sentence_starts[-1])
-    marks = np.arange(0, words, piece_words)
-    following = np.searchsorted(sentence_starts, marks, "right")
-    next_cut = marks + (sentence_starts[following - 1] - marks) % piece_words
+    multiples = np.arange(0, words, piece_words)
+    following = np.searchsorted(sentence_starts, multiples, "right")
+    next_cut = multiples + (sentence_starts[following - 1] - multiples) % piece_words
     starts = np.minimum(next_cut, sentence_starts[following])
     is_new = np.diff(starts, prepend=0) > 0
     tokens = np.concatenate([[0], starts[is_new & (starts < words)], [words]])

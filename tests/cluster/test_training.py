@@ -4,6 +4,7 @@ import gzip
 import json
 import pickle
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -20,6 +21,7 @@ from embeddings import (
     Word2Vec,
     load,
 )
+from embeddings.training.cluster import connection
 from tests.contract import test_new_kind
 from tests.contract.toy import Toy, registered  # noqa: F401
 from tests.sweeps import sweep
@@ -227,6 +229,17 @@ def test_other_versions_and_other_clients_are_refused(client, monkeypatch):
         Word2Vec(DOCUMENTS, client=client)
     with pytest.raises(TypeError, match="dask.distributed.Client"):
         Word2Vec(DOCUMENTS, client="tcp://127.0.0.1:8786")
+
+
+def test_code_outside_training_counts_as_another_version(monkeypatch):
+    def digest():
+        return connection._source_digest.__wrapped__()
+
+    before, read = digest(), Path.read_text
+    monkeypatch.setattr(
+        Path, "read_text", lambda path, *how: read(path, *how) + "#" * (path.name == "tile.py")
+    )
+    assert digest() != before
 
 
 def test_a_bin_of_one_job_is_trained_once_however_many_rounds_there_are(client):

@@ -42,6 +42,10 @@ def test_it_has_its_own_settings_and_no_others():
         Toy(temperature=0)
     with pytest.raises(WrongTypeError, match="no argument 'negative'"):
         Toy(negative=5)
+    with pytest.raises(WrongTypeError, match="has no sample"):
+        Toy().build_vocab(LABELLED, sample=0)
+    with pytest.raises(SettingError, match="cannot be scored on held-out text"):
+        Toy(LABELLED, validation=LABELLED)
 
 
 def test_an_interrupted_run_resumes_to_the_same_bits(tmp_path):

@@ -69,7 +69,7 @@ def test_a_folder_that_cannot_be_written_is_still_read(tmp_path, monkeypatch):
 
 @pytest.fixture
 def upcoming(tmp_path, monkeypatch):
-    """A stand-in for the rehearsal. Gives a function that takes its body, and returns what was delivered."""
+    """A stand-in for precompiling. Gives a function that takes its body, and returns what was delivered."""
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(ahead, "usable_cores", lambda: 2)
     before, made = ahead.UPCOMING.set(("stand_in", None)), tmp_path / "made"

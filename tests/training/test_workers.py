@@ -39,10 +39,10 @@ def endless(worker, number):
 
 
 @pytest.mark.parametrize("count", [0, 1, 3, 500])
-@pytest.mark.parametrize("crew", [1, 2, 32])
-def test_each_task_runs_once(count, crew):
+@pytest.mark.parametrize("size", [1, 2, 32])
+def test_each_task_runs_once(count, size):
     done = []
-    assert run_tasks(count, recording(done), crew, 10) == count
+    assert run_tasks(count, recording(done), size, 10) == count
     assert sorted(done) == list(range(count))
     assert not our_threads()
 

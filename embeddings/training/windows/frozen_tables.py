@@ -93,8 +93,8 @@ class FrozenModel:
         so it depends neither on the other documents nor on the number of workers.
         """
         offsets = corpus.sentence_starts[corpus.document_starts]
-        marks = np.searchsorted(offsets, np.arange(0, corpus.word_count, _GROUP_WORDS))
-        cuts = np.unique([0, *marks.tolist(), corpus.document_count]).tolist()
+        firsts = np.searchsorted(offsets, np.arange(0, corpus.word_count, _GROUP_WORDS))
+        cuts = np.unique([0, *firsts.tolist(), corpus.document_count]).tolist()
         seeds = np.empty(corpus.document_count, np.uint64)
         hash_documents(np.array(corpus.ids), np.array(offsets), seeds)
         passes = list(zip(*(each.tolist() for each in _passes(schedule, epochs, seed)), strict=True))
