@@ -347,6 +347,8 @@ def test_where_takes_a_range_of_any_length():
     assert posts({"year": range(-1, 10**18, 2)}) == ["a", "e"]
     with pytest.raises(InputError, match=r"a number of range\(4, 9\) in 'year'"):
         posts({"year": range(4, 9)})
+    with pytest.raises(InputError, match="line 5: 'year' is '1,000'"):
+        posts({"year": range(2000)}, POSTS + 'G h,"1,000",true\n')
 
 
 @pytest.mark.parametrize("is_typed", [False, True])

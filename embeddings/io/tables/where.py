@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from embeddings._messages import advice, warn
 from embeddings.errors import InputError, SettingError, WrongTypeError
 from embeddings.io.tables.cells import SCALARS, is_sequence, label_text
+from embeddings.io.tables.numerals import readings
 from embeddings.io.tables.table import Row, Table
 
 Values = tuple[str, ...] | range  # labels, or whole numbers that may be too many to list
@@ -56,9 +57,7 @@ class _Condition:
         if not self._labels.isdisjoint(spellings) or any(map(self._is_in_range, labels)):
             self.has_matched = True
             return True, None
-        near = [
-            label for label in labels if (loose := _loosely(label)) in self._near or self._is_in_range(loose)
-        ]
+        near = [label for label in labels if self._is_near(label)]
         return False, (self.column, min(near)) if near else None
 
     def report_unmatched(self, name: str) -> None:
@@ -72,6 +71,13 @@ class _Condition:
         if not self.has_matched:
             raise InputError(problem)
         warn(problem)
+
+    def _is_near(self, label: str) -> bool:
+        """Whether it may be a wanted value in another letter case, or a number such as 1,000."""
+        if not self._range:
+            return _loosely(label) in self._near
+        numbers = () if _INTEGER.fullmatch(label) else readings(_loosely(label)).values()
+        return any(number.is_integer() and int(number) in self._range for number in numbers)
 
     def _is_in_range(self, label: str) -> bool:
         return bool(self._range and _INTEGER.fullmatch(label)) and int(label) in self._range
