@@ -45,3 +45,11 @@ def default_signal_handlers():
     yield
     for number, handler in before.items():
         signal.signal(number, handler)
+
+
+@pytest.fixture(scope="session")
+def readers_files(tmp_path_factory):
+    from tests.manual import make_readers_files  # this file is also tried by itself
+
+    make_readers_files(folder := tmp_path_factory.mktemp("reader"))
+    return folder

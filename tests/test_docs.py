@@ -1,19 +1,18 @@
-"""The manual's Python examples run, and its links lead somewhere."""
+"""The manual's examples run, and its links lead somewhere."""
 
-import os
 import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+from tests.manual import PAGES, ROOT, python_program, run_python, run_shell, shell_program
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+def pages_with(program, quick=()):
+    return [
+        pytest.param(page, id=page.name, marks=() if page.name in quick else pytest.mark.exhaustive)
+        for page in PAGES
+        if program(page)
+    ]
 
 
 def anchors(page):
@@ -21,15 +20,14 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
-def test_examples_run(page, tmp_path):
-    """A page's examples are one program, run in a folder that holds only the shipped corpora."""
-    code = "\n".join(examples(page))
-    if "gensim" in code:
-        pytest.importorskip("gensim")
-    os.symlink(ROOT / "corpora", tmp_path / "corpora")
-    run = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert run.returncode == 0, run.stderr
+@pytest.mark.parametrize("page", pages_with(python_program, quick=["README.md", "input.md", "pipeline.md"]))
+def test_python_examples_run(page, tmp_path):
+    run_python(python_program(page), tmp_path)
+
+
+@pytest.mark.parametrize("page", pages_with(shell_program))
+def test_shell_examples_run(page, tmp_path, readers_files):
+    run_shell(shell_program(page), tmp_path, readers_files)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

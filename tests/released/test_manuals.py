@@ -1,22 +1,29 @@
-"""The Python examples in the manuals of earlier releases still run. Each file holds those of one page."""
+"""The examples in the manuals of earlier releases still run. Each file holds those of one page."""
 
 import pytest
 
-from tests import test_docs
+from tests.manual import PAGES, ROOT, python_program, run_python, run_shell, shell_program
 
-PRESENT = {"\n".join(test_docs.examples(page)) for page in test_docs.PAGES}  # test_docs runs these
-PROGRAMS = sorted((test_docs.ROOT / "tests" / "data" / "manuals").glob("*.txt"))
+PRESENT = {program(page) for page in PAGES for program in (python_program, shell_program)}  # in test_docs.py
+FOLDER = ROOT / "tests" / "data" / "manuals"
+
+
+def programs(pattern):
+    texts = {path.stem: path.read_text("utf-8") for path in sorted(FOLDER.glob(pattern))}
+    return [pytest.param(text, id=name) for name, text in texts.items() if text not in PRESENT]
 
 
 def test_no_program_is_missing():
-    assert len(PROGRAMS) == 21
+    assert [len(list(FOLDER.glob(pattern))) for pattern in ("*.txt", "*.sh")] == [21, 14]
 
 
-@pytest.mark.parametrize(
-    "path", [path for path in PROGRAMS if path.read_text("utf-8") not in PRESENT], ids=lambda path: path.stem
-)
-def test_it_still_runs(path, tmp_path):
-    page = tmp_path / "page.md"
-    page.write_text(f"```python\n{path.read_text('utf-8')}```\n", "utf-8")
-    (folder := tmp_path / "empty").mkdir()
-    test_docs.test_examples_run(page, folder)
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("program", programs("*.txt"))
+def test_python_examples_still_run(program, tmp_path):
+    run_python(program, tmp_path)
+
+
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("program", programs("*.sh"))
+def test_shell_examples_still_run(program, tmp_path, readers_files):
+    run_shell(program, tmp_path, readers_files)

@@ -1,0 +1,1 @@
+embeddings export old.model new.emb --trust-pickle

@@ -1,0 +1,1 @@
+embeddings compare corpora/sotu.jsonl.xz --old party=Democratic --new party=Republican --plot parties.png
