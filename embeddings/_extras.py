@@ -11,13 +11,13 @@ from embeddings.errors import MissingExtraError
 # By the name that is imported: the name that pip knows, and the oldest version that setup.cfg allows.
 FLOORS = {
     "dask": ("dask[distributed]", "2025.5"),
-    "gensim": ("gensim", "4.4"),
-    "matplotlib": ("matplotlib", "3.9"),
-    "ot": ("POT", "0.9"),
-    "pyarrow": ("pyarrow", "17"),
+    "gensim": ("gensim", "4.3.3"),
+    "matplotlib": ("matplotlib", "3.7"),
+    "ot": ("POT", "0.9.1"),
+    "pyarrow": ("pyarrow", "14.0.1"),
     "sklearn": ("scikit-learn", "1.7"),
-    "smart_open": ("smart_open[http]", "7"),
-    "Stemmer": ("PyStemmer", "2.2"),
+    "smart_open": ("smart_open[http]", "7.1"),
+    "Stemmer": ("PyStemmer", "2.2.0.3"),
     "torch": ("torch", "2.5"),
 }
 

@@ -25,7 +25,13 @@ def device(request):
     return request.param
 
 
-@pytest.fixture(params=["whole", "by one", "partial last batch", "tiny budget"])
+@pytest.fixture(
+    params=[
+        *(pytest.param(way, marks=pytest.mark.exhaustive) for way in ("whole", "by one")),
+        "partial last batch",
+        "tiny budget",
+    ]
+)
 def batch_size(request, monkeypatch):
     if request.param == "tiny budget":
         monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "8kB")

@@ -12,7 +12,7 @@ import warnings
 from collections.abc import Sequence
 
 from embeddings._messages import advising_the_shell
-from embeddings.cli.messages import CommandParser, ShellWording
+from embeddings.cli.messages import CommandParser, TerminalFormatter, for_terminal
 from embeddings.errors import EmbeddingsError, SettingError
 
 # Each has a module of its name, with add_arguments(parser) and run(arguments). Only the chosen one is
@@ -46,17 +46,16 @@ def main(argv: Sequence[str] | None = None) -> int:
         if isinstance(stream, io.TextIOWrapper):  # a word that the terminal cannot spell is no failure
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     logger, handler = logging.getLogger("embeddings"), logging.StreamHandler()
-    level, wording = logger.level, ShellWording()
+    level = logger.level
+    handler.setFormatter(TerminalFormatter())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
 
     def say(kind: str, message: object) -> None:
-        print(f"embeddings: {kind}: {wording.reword(message)}", file=sys.stderr)
+        print(f"embeddings: {kind}: {for_terminal(message)}", file=sys.stderr)
 
     try:
         arguments = build_parser(words[:1]).parse_args(words)
-        wording = ShellWording(arguments.parser, words[1:])
-        handler.setFormatter(wording)
         with warnings.catch_warnings(), advising_the_shell(arguments.parser.flags()):
             warnings.showwarning = lambda message, *_, **__: say("warning", message)
             arguments.run(arguments)

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from embeddings._checks import one_of
 from embeddings._messages import advice, setting
-from embeddings._migrations_corpus import upgrade_corpus
+from embeddings._migrations import upgrade_corpus
 from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.corpus.arrays import check_temp_dir

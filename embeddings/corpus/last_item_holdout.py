@@ -34,9 +34,6 @@ class HoldoutCorpus(EncodedCorpus):
         return EncodedCorpus(**_parts(self)).select(documents)
 
 
-ShortenedCorpus = HoldoutCorpus  # FORWARD
-
-
 def whole_of(corpus: EncodedCorpus) -> EncodedCorpus:
     return corpus.whole if isinstance(corpus, HoldoutCorpus) else corpus
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from embeddings._extras import require
-from embeddings._migrations_scoring import vectorizer_state
+from embeddings._migrations import vectorizer_state
 from embeddings._public import public
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import Readable, TaggedDocument, is_one_shot

@@ -11,7 +11,7 @@ import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._messages import advice, setting, warn
-from embeddings._migrations_bytes import upgrade_pipeline_state, upgrade_step
+from embeddings._migrations import upgrade_pipeline_state, upgrade_step
 from embeddings._public import public
 from embeddings.errors import FormatError, InputError, SettingError, UnsavedFunctionWarning, WrongTypeError
 from embeddings.io.key_packing import pack_keys, unpack_keys

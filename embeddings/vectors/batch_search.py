@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings._migrations_vectors import upgrade_resident_vectors
+from embeddings._migrations import upgrade_resident_vectors
 from embeddings._public import public
 from embeddings._types import Key
 from embeddings.scoring.neighbours.exact import Neighbours, ResidentTable, without_empty_columns

@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from embeddings._checks import one_of, real_number, whole_number
 from embeddings._messages import warn
-from embeddings._migrations_vectors import upgrade_vectors
+from embeddings._migrations import upgrade_vectors
 from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.errors import FormatError, InputError, SettingError

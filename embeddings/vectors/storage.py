@@ -20,7 +20,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from embeddings._checks import whole_number
-from embeddings._migrations_vectors import upgrade_pickled_vectors
+from embeddings._migrations import upgrade_pickled_vectors
 from embeddings._types import Key
 from embeddings.corpus.arrays import with_room
 from embeddings.errors import DivergenceError, InputError, StateError, WrongTypeError

@@ -99,7 +99,7 @@ def test_shortening_keeps_sentences_and_documents(documents):
     whole = encode(Corpus.from_texts(texts, pipeline=Pipeline([SplitSentences(), UnicodeWords()])))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(last_item_holdout, "BLOCK", 3)
-        corpus = last_item_holdout.ShortenedCorpus.of(whole, None)
+        corpus = last_item_holdout.HoldoutCorpus.of(whole, None)
     corpus.check()
     for number in range(len(documents)):
         before, after = (each.select(slice(number, number + 1)) for each in (whole, corpus))

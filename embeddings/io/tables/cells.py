@@ -10,8 +10,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from embeddings._types import Key
-from embeddings.io.tables.escaping import guard_cell, printable  # noqa: F401  # FORWARD
-from embeddings.io.tables.numerals import looks_numeric, readings  # noqa: F401  # FORWARD
 
 _MISSING_MARKS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "None", "NULL", "null", "\\N"}
 SCALARS = (str, numbers.Real, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, uuid.UUID)

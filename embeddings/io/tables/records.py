@@ -11,7 +11,6 @@ from typing import Any
 from embeddings._messages import setting
 from embeddings.errors import InputError
 from embeddings.io.decoding import check_size
-from embeddings.io.tables.frames_and_arrays import FrameTable  # noqa: F401  # FORWARD
 from embeddings.io.tables.table import SAMPLE_ROWS, Row, Table, loose_name, word_count
 
 _logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from embeddings._types import PathLike
 from embeddings.errors import SettingError
 from embeddings.io.output import open_folder, open_output
 from embeddings.io.streams import plain_suffix
-from embeddings.io.tables.cells import guard_cell
+from embeddings.io.tables.escaping import guard_cell
 from embeddings.io.vector_files.key_escaping import ONE_CELL, ONE_FIELD, writable_keys
 from embeddings.io.vector_files.parquet_vectors import write_parquet
 from embeddings.io.vector_files.vector_table import VectorTable

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from embeddings._migrations_scoring import dense_model_state
+from embeddings._migrations import dense_model_state
 from embeddings._public import public
 from embeddings._types import PathLike
 from embeddings.corpus.inputs import Readable

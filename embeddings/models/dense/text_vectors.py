@@ -9,7 +9,7 @@ import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._messages import advice, warn
-from embeddings._migrations_scoring import RELEASED_PIPELINE, first_numbers_difference
+from embeddings._migrations import RELEASED_PIPELINE, first_numbers_difference
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import Readable, input_of
 from embeddings.corpus.new_texts import listed_texts, written_documents

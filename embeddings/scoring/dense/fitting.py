@@ -13,7 +13,7 @@ from embeddings._checks import one_of, positive_number, real_number, whole_numbe
 from embeddings._extras import require
 from embeddings._messages import setting, warn
 from embeddings._system import require_memory
-from embeddings.errors import DivergenceError, InputError, MissingExtraError, SettingError
+from embeddings.errors import DivergenceError, InputError, SettingError
 from embeddings.io.tables.matrices import finite_rows
 from embeddings.scoring.dense.importing import sklearn_parts
 from embeddings.scoring.dense.metrics import log_loss, rmse
@@ -177,7 +177,6 @@ class _Problem:
 
     def epochs(self, training: _FitRows) -> Iterator[tuple[dict[str, Any], Any]]:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
-        from sklearn.utils.validation import has_fit_parameter
 
         settings = self.settings
         widths = [training.inputs.shape[1], *settings.hidden, len(self.classes or training.targets[0])]
@@ -194,10 +193,6 @@ class _Problem:
         )
         options = {"classes": np.arange(len(self.classes))} if self.classes else {}
         if np.ptp(training.weights):
-            if not has_fit_parameter(network, "sample_weight"):
-                raise MissingExtraError(
-                    "A network's rows can have weights from scikit-learn 1.7 on. Upgrade it."
-                )
             options["sample_weight"] = training.weights
         for epoch in range(1, settings.epochs + 1):
             _train_epoch(network, training.inputs, targets, **options)

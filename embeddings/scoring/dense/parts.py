@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from embeddings._migrations_scoring import dense_origin
+from embeddings._migrations import dense_origin
 from embeddings.errors import InputError, SettingError, UnknownKeyError
 from embeddings.io.tables.matrices import to_numpy
 from embeddings.scoring.dense.layers import Layer, checked_layers
