@@ -22,7 +22,7 @@ from embeddings.models.window_state import WindowState, window_state_of
 from embeddings.text.pipeline import are_clean
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS, OUTPUTS, Tables, for_kernels, is_zero
-from embeddings.training.windows.frozen_tables import FrozenModel
+from embeddings.training.windows.frozen_tables import FrozenModel, Passes
 from embeddings.training.workers import watched
 from embeddings.vectors.averaging import Embedded
 from embeddings.vectors.matching import pipeline_for
@@ -45,7 +45,7 @@ class _Inference:
         self.frozen, self.unsampled = map(FrozenModel.for_inference, (recipe, replace(recipe, sample=0)))
         self._wv, self.made_for = state.wv, made_for
         self.encoder = Encoder(state.wv.index_to_key, respell=partial(as_stored, state.wv))
-        self._given: tuple[tuple[Any, ...], tuple[Any, ...]] = (object(),), ()
+        self._last: tuple[list[Any], Passes] | None = None
 
     def batches(self, source: Any) -> Iterator[EncodedCorpus]:
         return self.encoder.batches(source, pipeline=pipeline_for(self._wv, source))
@@ -60,16 +60,17 @@ class _Inference:
             raise StateError(f"The model has not been trained, so it can infer nothing. {mend}")
         return tables
 
-    def arguments(self, model: object, given: tuple[Any, ...]) -> tuple[Any, ...]:
-        """For `FrozenModel`, from the values of `_CHOSEN`. The same objects are not checked twice running."""
-        values = tuple(
-            [own if value is None else value for own, value in zip(_chosen(model), given, strict=True)]
-        )
-        last, checked = self._given
-        if any(map(operator.is_not, last, values)):
-            rate, last_rate, *rest = map(check_setting, _CHOSEN, values)
-            self._given = values, (checked := (Schedule(rate, last_rate), *rest))
-        return *checked, state_of(model).options.stall_timeout
+    def passes(self, model: object, given: tuple[Any, ...]) -> Passes:
+        """From `_CHOSEN`, as given or the model's. The same objects are not checked twice running."""
+        values = [own if value is None else value for own, value in zip(_chosen(model), given, strict=True)]
+        values.append(stall_timeout := state_of(model).options.stall_timeout)
+        if (last := self._last) is None or any(map(operator.is_not, last[0], values)):
+            rate, last_rate, epochs, seed, workers = map(check_setting, _CHOSEN, values)
+            self._last = last = (
+                values,
+                Passes(Schedule(rate, last_rate), epochs, seed, workers, stall_timeout),
+            )
+        return last[1]
 
 
 def _inference_of(model: object) -> tuple[_Inference, Tables]:
@@ -89,10 +90,10 @@ def infer_one(model: object, words: Any, *given: Any) -> np.ndarray | None:
     if type(words) is not list or not are_clean(words):
         return None
     inference, tables = _inference_of(model)
-    schedule, epochs, seed, *_ = inference.arguments(model, (*given, None))
+    passes = inference.passes(model, (*given, None))
     [corpus] = inference.encoder.batches([words])
     for frozen in (inference.frozen, inference.unsampled):
-        vector = frozen.short(tables, corpus.ids, schedule, epochs, seed)
+        vector = frozen.short(tables, corpus.ids, passes)
         if vector is None or np.count_nonzero(vector):
             return vector
     return None
@@ -124,16 +125,16 @@ def _inferred(
     model: object, sources: Iterable[Any], is_list: bool, given: tuple[Any, ...]
 ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
     inference, tables = _inference_of(model)
-    arguments: Any = inference.arguments(model, given)
+    passes = inference.passes(model, given)
     blank = total = 0
     # A list cannot block, and a watchdog's thread would cost more than one short document does.
-    patience = None if is_list else state_of(model).options.stall_timeout
+    patience = None if is_list else passes.stall_timeout
     batches = itertools.chain.from_iterable(map(inference.batches, sources))
     for corpus in watched(batches, "Reading the documents", patience):
-        vectors = inference.frozen.vectors(tables, corpus, *arguments)
+        vectors = inference.frozen.vectors(tables, corpus, passes)
         if np.count_nonzero(vectors) < vectors.size and len(missed := np.flatnonzero(~vectors.any(axis=1))):
             # Subsampling can drop every word of a short document, in every epoch.
-            vectors[missed] = inference.unsampled.vectors(tables, corpus.select(missed), *arguments)
+            vectors[missed] = inference.unsampled.vectors(tables, corpus.select(missed), passes)
             blank += int((~vectors[missed].any(axis=1)).sum())
         total += len(vectors)
         yield corpus, vectors

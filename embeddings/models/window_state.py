@@ -13,7 +13,7 @@ from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, Tables, TableSpec
-from embeddings.training.windows.frozen_tables import FrozenModel
+from embeddings.training.windows.frozen_tables import FrozenModel, Passes
 from embeddings.training.windows.learners import plain_learner
 from embeddings.training.windows.recipe import EACH, MEAN, SUM, WindowArchitecture, WindowRecipe
 from embeddings.training.windows.tree import Tree, build_tree, graft, reordered
@@ -100,8 +100,8 @@ class WindowState(ModelState):
         schedule, epochs = Schedule(0, 0), 1
         if self.kind.infers:
             schedule, epochs = Schedule(settings.alpha, settings.min_alpha), settings.epochs
-        arguments = schedule, epochs, settings.seed, settings.workers, stall_timeout
-        return lambda: frozen.run(self.tables(recipe.architecture), corpus, *arguments)[1].mean_loss
+        passes = Passes(schedule, epochs, settings.seed, settings.workers, stall_timeout)
+        return lambda: frozen.run(self.tables(recipe.architecture), corpus, passes)[1].mean_loss
 
     def sole_holders(self) -> list[object]:
         self._kept = {}

@@ -10,6 +10,7 @@ from embeddings.interop.accelerate.view import memo_of
 from embeddings.models.settings import check_setting
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS
+from embeddings.training.windows.frozen_tables import Passes
 
 
 def infer_vector(
@@ -39,9 +40,9 @@ def _infer(model: Any, words: list[Any], given: dict[str, Any]) -> np.ndarray:
     if ids and not 0 <= min(ids) <= max(ids) < len(view.recipe.counts):  # kernels check no bounds
         raise StateError("Its key_to_index names rows that it does not have.")
     tables = view.tables(model, writing=False, without=DOCUMENTS)
-    passes = Schedule(alpha, min_alpha), epochs, view.settings.seed
-    vector = view.frozen_model.short(tables, np.array(ids, np.int32), *passes)
+    passes = Passes(Schedule(alpha, min_alpha), epochs, view.settings.seed)
+    vector = view.frozen_model.short(tables, np.array(ids, np.int32), passes)
     if vector is None:
         (corpus,) = view.row_encoder.batches([ids])
-        return view.frozen_model.vectors(tables, corpus, *passes, 1, None)[0]
+        return view.frozen_model.vectors(tables, corpus, passes)[0]
     return vector

@@ -5,6 +5,7 @@ import itertools
 import operator
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,6 +25,16 @@ _WORDS_IN_A_CALL = 2 * _GROUP_WORDS  # over all epochs; Ctrl-C has to wait for t
 _FIRST_PIECE = np.zeros(1, np.int64)
 
 
+class Passes(NamedTuple):
+    """How documents are gone over. The result depends on the first three."""
+
+    schedule: Schedule
+    epochs: int
+    seed: int
+    workers: int = 1
+    stall_timeout: float | None = None
+
+
 class FrozenModel:
     """Takes corpora whose ids are the model's rows. It writes to none of the model's tables."""
 
@@ -40,32 +51,18 @@ class FrozenModel:
             recipe = replace(recipe, architecture=replace(recipe.architecture, window=0))
         return cls(recipe)
 
-    def vectors(
-        self,
-        tables: Tables,
-        corpus: EncodedCorpus,
-        schedule: Schedule,
-        epochs: int,
-        seed: int,
-        workers: int,
-        stall_timeout: float | None,
-    ) -> np.ndarray:
+    def vectors(self, tables: Tables, corpus: EncodedCorpus, passes: Passes) -> np.ndarray:
         """Those that `run` gives, without its setting up where there are only a few short documents."""
         count, starts = corpus.document_count, corpus.sentence_starts
-        if (
-            0 < count <= _FEW_DOCUMENTS
-            and len(starts) == count + 1
-            and self._is_short(corpus.word_count, epochs)
-        ):
+        are_few_sentences = 0 < count <= _FEW_DOCUMENTS and len(starts) == count + 1
+        if are_few_sentences and self._is_short(corpus.word_count, passes.epochs):
             documents = (corpus.ids[start:stop] for start, stop in itertools.pairwise(starts.tolist()))
-            return np.array([self.short(tables, ids, schedule, epochs, seed) for ids in documents])
-        return self.run(tables, corpus, schedule, epochs, seed, workers, stall_timeout)[0]
+            return np.array([self.short(tables, ids, passes) for ids in documents])
+        return self.run(tables, corpus, passes)[0]
 
-    def short(
-        self, tables: Tables, ids: np.ndarray, schedule: Schedule, epochs: int, seed: int
-    ) -> np.ndarray | None:
+    def short(self, tables: Tables, ids: np.ndarray, passes: Passes) -> np.ndarray | None:
         """The vector of a document of one sentence, or None if that is too much for one call of a kernel."""
-        if not self._is_short(len(ids), epochs):
+        if not self._is_short(len(ids), passes.epochs):
             return None
         try:
             document = self._idle.pop()
@@ -73,20 +70,11 @@ class FrozenModel:
             document = None
         if document is None or any(map(operator.is_not, tables.values(), document.tables.values())):
             document = _ShortDocument(self._workload(_blank_document(), np.zeros(1, np.uint64)), tables)
-        vector = document.infer(ids, *_passes(schedule, epochs, seed))
+        vector = document.infer(ids, *_rates_and_seeds(passes))
         self._idle.append(document)
         return vector
 
-    def run(
-        self,
-        tables: Tables,
-        corpus: EncodedCorpus,
-        schedule: Schedule,
-        epochs: int,
-        seed: int,
-        workers: int,
-        stall_timeout: float | None,
-    ) -> tuple[np.ndarray, Counters]:
+    def run(self, tables: Tables, corpus: EncodedCorpus, passes: Passes) -> tuple[np.ndarray, Counters]:
         """Each document's vector, if the model has such, and the counters of the last epoch.
 
         A document's vector starts at zero, and one worker trains it with a seed made from its tokens,
@@ -97,7 +85,7 @@ class FrozenModel:
         cuts = np.unique([0, *firsts.tolist(), corpus.document_count]).tolist()
         seeds = np.empty(corpus.document_count, np.uint64)
         hash_documents(np.array(corpus.ids), np.array(offsets), seeds)
-        passes = list(zip(*(each.tolist() for each in _passes(schedule, epochs, seed)), strict=True))
+        epochs = list(zip(*(each.tolist() for each in _rates_and_seeds(passes)), strict=True))
         vectors = np.zeros(
             (0 if self._recipe.tags is None else len(seeds), self._recipe.architecture.size), np.float32
         )
@@ -111,7 +99,7 @@ class FrozenModel:
         def infer(_: int, number: int) -> Iterator[str]:
             group = slice(cuts[number], cuts[number + 1])
             workload, learned, learner = prepare(group)
-            for rate, epoch_seed in passes:
+            for rate, epoch_seed in epochs:
                 counters[number] = Counters()
                 for job in workload.plan.in_order(rate, epoch_seed):
                     yield f"documents {group.start} to {group.stop - 1}"
@@ -125,7 +113,7 @@ class FrozenModel:
             if not self._compiled:
                 prepare(slice(0, 1))[2].compile()
                 self._compiled = True
-            run_tasks(len(counters), infer, workers, stall_timeout)
+            run_tasks(len(counters), infer, passes.workers, passes.stall_timeout)
         return vectors, sum(counters, Counters())
 
     def _is_short(self, words: int, epochs: int) -> bool:
@@ -171,7 +159,7 @@ def _blank_document() -> EncodedCorpus:
 
 
 @functools.lru_cache(16)
-def _passes(schedule: Schedule, epochs: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each one's rate and seed."""
+def _rates_and_seeds(passes: Passes) -> tuple[np.ndarray, np.ndarray]:
+    schedule, epochs, seed, *_ = passes
     rates = np.array([schedule(n / max(1, epochs - 1)) for n in range(epochs)], np.float32)
     return rates, np.array([derive_seed(seed, n) for n in range(epochs)], np.uint64)
