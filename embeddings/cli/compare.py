@@ -5,8 +5,7 @@ from typing import Any
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import WHERE, add_corpus_arguments, corpus_from_arguments
-from embeddings.cli.messages import without_logs
-from embeddings.cli.printing import add_json_argument, check_output, print_json, print_table
+from embeddings.cli.printing import add_json_argument, check_output, print_json, print_table, without_logs
 from embeddings.errors import SettingError
 
 _COUNTS = {
@@ -49,10 +48,9 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.plot is not None:
         pictures.new_figure(arguments.plot)
         check_output(arguments.plot, *files_of(old), *files_of(new), kinds=[PLOT])
+    settings = {name: value for name, value in vars(arguments).items() if name in _COUNTS}
     with without_logs("embeddings.models", "embeddings.corpus.truncation"):
-        found = compare(
-            old, new, **{name: value for name, value in vars(arguments).items() if name in _COUNTS}
-        )
+        found = compare(old, new, **settings)
     if arguments.json:
         totals = {name: getattr(found, name) for name in ("mean_change", "mean_control", "threshold")}
         counts = {"compared": len(found), "flagged": len(found.flagged)}
@@ -62,19 +60,12 @@ def run(arguments: argparse.Namespace) -> None:
             f"{len(found):,} words compared, and {len(found.flagged):,} flagged (*). The mean change is "
             f"{found.mean_change:.2f}, and {found.mean_control:.2f} with the documents shuffled.\n"
         )
-        header = ("word", "score", "change", "interval", "control", "old neighbours", "new neighbours")
-        rows = (
-            (
-                each.word,
-                f"{each.score:.1f}{'*' * each.flagged}",
-                f"{each.change:.2f}",
-                f"{each.low:.2f}-{each.high:.2f}",
-                f"{each.control:.2f}",
-                *(" ".join(map(str, side)) for side in (each.old_neighbours, each.new_neighbours)),
-            )
-            for each in found[:topn]
-        )
-        print_table([header, *rows])
+        table = [["word", "score", "change", "interval", "control", "old neighbours", "new neighbours"]]
+        for each in found[:topn]:
+            figures = [f"{each.change:.2f}", f"{each.low:.2f}-{each.high:.2f}", f"{each.control:.2f}"]
+            near = [" ".join(map(str, side)) for side in (each.old_neighbours, each.new_neighbours)]
+            table.append([str(each.word), f"{each.score:.1f}{'*' * each.flagged}", *figures, *near])
+        print_table(table)
     if arguments.plot is not None:
         found.plot(arguments.plot, min(topn or len(found), pictures.MOST_CHANGES))
 
@@ -83,6 +74,5 @@ def _side(arguments: argparse.Namespace, path: str, rows: list[tuple[str, str]] 
     shared = arguments.where or []
     if both := {column for column, _ in shared} & {column for column, _ in rows or ()}:
         raise SettingError(f"--where and a side both name {min(both)!r}. Give its values to the sides only.")
-    return corpus_from_arguments(
-        [path], argparse.Namespace(**vars(arguments) | {"where": shared + (rows or [])})
-    )
+    own = argparse.Namespace(**vars(arguments) | {"where": shared + (rows or [])})
+    return corpus_from_arguments([path], own)

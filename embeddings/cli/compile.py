@@ -2,18 +2,12 @@
 
 import argparse
 
-from embeddings.cli.messages import without_logs
+from embeddings.cli.printing import without_logs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--vector-size",
-        type=int,
-        nargs="+",
-        metavar="N",
-        default=[100, 300],
-        help="the sizes to prepare for; any other takes a fraction of a second when it is used",
-    )
+    described = "the sizes to prepare for; any other takes a fraction of a second when it is used"
+    parser.add_argument("--vector-size", type=int, nargs="+", metavar="N", default=[100, 300], help=described)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from embeddings._messages import advising_the_shell
-from embeddings.cli.flags import add_table_arguments, import_function, table_settings
+from embeddings.cli.flags import add_table_arguments, import_function, table_settings, values
 from embeddings.errors import SettingError
 
 if TYPE_CHECKING:
@@ -21,23 +21,25 @@ def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True)
     """`pipeline=False` is for commands that tokenize as a model has stored."""
     group = parser.add_argument_group("reading the corpus")
     add = group.add_argument
-    add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
-    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
+    add_document_arguments(group)
     add("--group-by", metavar="COL", action="append", help="a log: each group's items are a document")
     add("--order-by", metavar="COL", action="append", help="a number or time, within each group")
     add("--time-format", metavar="CODES", help="of those times, such as %%d.%%m.%%y (default: detected)")
     add("--where", help="keep such rows; repeatable", **WHERE)
     add("--pretokenized", action="store_true", help="split at whitespace only, and change nothing")
-    add(
-        "--input-format",
-        choices=("lines", "files", "csv", "tsv", "jsonl", "parquet", "npy"),
-        help="lines: a document a line; files: a document a file (default: detected)",
-    )
     add_table_arguments(parser, group)
     add("--temp-dir", metavar="DIR", help="for temporary files (default: the system's)")
     if pipeline:
         _add_step_arguments(parser)
         _add_phrase_arguments(parser)
+
+
+def add_document_arguments(group: Any, text_flag: str = "--text") -> None:
+    add = group.add_argument
+    add(text_flag, metavar="COL", action="append", help="the column of text (default: the obvious one)")
+    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
+    described = "lines: a document a line; files: a document a file (default: detected)"
+    add("--input-format", choices=("lines", "files", "csv", "tsv", "jsonl", "parquet", "npy"), help=described)
 
 
 def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -> "Corpus":
@@ -47,18 +49,13 @@ def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -
     pipeline = _pipeline(arguments) if has_steps else None
     return Corpus(
         list(paths),
-        text=arguments.text,
-        tags=arguments.tags,
-        group_by=arguments.group_by,
-        order_by=arguments.order_by,
-        time_format=arguments.time_format,
+        **values(arguments, "text", "tags", "group_by", "order_by", "time_format", "temp_dir"),
         where=_values_by_column(arguments.where) if arguments.where else None,
         pipeline=pipeline,
         pretokenized=arguments.pretokenized and pipeline is None,
         phrases=_phrases(arguments) if has_steps else None,
         format=arguments.input_format,
         on_empty=arguments.on_empty if has_steps else None,
-        temp_dir=arguments.temp_dir,
         **table_settings(arguments),
     )
 
@@ -86,12 +83,7 @@ def _values_by_column(conditions: Sequence[tuple[str, str]]) -> dict[str, list[s
 
 def _add_step_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pipeline steps, in the order in which they run").add_argument
-    add(
-        "--strip-markup",
-        action="count",
-        default=False,
-        help="remove HTML tags and link targets; twice if escaped",
-    )
+    add("--strip-markup", action="count", default=0, help="remove HTML tags and links; twice if escaped")
     add("--split-sentences", action="store_true", help="end the context window at each sentence")
     add("--normalize", choices=("NFC", "NFD", "NFKC", "NFKD", "none"), help="Unicode form (default: NFKC)")
     add("--token-pattern", metavar="REGEX", help="each match is a token (default: Unicode's words)")
@@ -117,11 +109,7 @@ def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
     add("--phrase-min-count", type=int, metavar="N", help="ignore rarer pairs (5)")
     add("--phrase-threshold", type=float, metavar="SCORE", help="the score to pass (10, or 0.5 for npmi)")
     add("--phrase-scoring", choices=("default", "npmi"), help="of a pair (default)")
-    add(
-        "--phrase-connector-words",
-        metavar="FILE",
-        help="words allowed inside a phrase; 'english' is built in",
-    )
+    add("--phrase-connector-words", metavar="FILE", help="allowed inside a phrase; 'english' is built in")
 
 
 def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":

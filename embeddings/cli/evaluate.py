@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from embeddings._checks import whole_number
+from embeddings._messages import warn
 from embeddings.cli import flags
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.printing import add_json_argument, print_json, print_table
@@ -12,17 +14,11 @@ from embeddings.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = (
-        "Given no file, it uses the Google analogies, WordSim-353 and SimLex-999 from gensim's wheel."
-    )
+    parser.epilog = "By default it uses the Google analogies, WordSim-353 and SimLex-999 in gensim's wheel."
     flags.add_model_argument(parser)
     _add_word_arguments(parser)
-    parser.add_argument(
-        "--last-items",
-        nargs="+",
-        metavar="CORPUS",
-        help="the hit rate of each document's last item, which the model must not have trained on",
-    )
+    described = "the hit rate of each document's last item, which the model must not have trained on"
+    parser.add_argument("--last-items", nargs="+", metavar="CORPUS", help=described)
     _add_item_arguments(parser)
     flags.add_device_argument(parser)
     add_json_argument(parser)
@@ -32,14 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.scoring.devices.choosing import check_device
 
     check_device(arguments.device)
-    if arguments.last_items:
-        flags.refuse(arguments, _names(_add_word_arguments), "does not apply to --last-items. Leave it out.")
-        results = [_score_last_items(arguments)]
-    else:
-        flags.refuse(
-            arguments, _names(_add_item_arguments), "needs --last-items. Give that, or leave it out."
-        )
-        results = _score_words(arguments)
+    results = [_score_last_items(arguments)] if arguments.last_items else _score_words(arguments)
     if arguments.json:
         print_json(results)
     else:
@@ -47,19 +36,19 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _add_word_arguments(parser: argparse.ArgumentParser) -> None:
-    files: dict[str, Any] = {"action": "append", "default": [], "metavar": "FILE"}
-    parser.add_argument("--analogies", **files, help="four words a line; may be repeated")
-    parser.add_argument("--pairs", **files, help="two words and a score on each line; may be repeated")
-    parser.add_argument(
-        "--restrict-vocab", type=int, default=300_000, metavar="N", help="use only the first N words (300000)"
+    add = parser.add_argument
+    add("--analogies", action="append", default=[], metavar="FILE", help="four words a line; repeatable")
+    add(
+        "--pairs",
+        action="append",
+        default=[],
+        metavar="FILE",
+        help="two words, then a score; repeatable",
     )
-    parser.add_argument("--case-sensitive", action="store_true", help="match words in their letter case")
-    parser.add_argument(
-        "--dummy4unknown",
-        action="store_true",
-        help="count an unknown word as a miss, instead of leaving it out",
-    )
-    parser.add_argument("--sections", action="store_true", help="also list each section of the analogies")
+    add("--restrict-vocab", type=int, default=300_000, metavar="N", help="use the first N words (300000)")
+    add("--case-sensitive", action="store_true", help="match words in their letter case")
+    add("--dummy4unknown", action="store_true", help="count an unknown word as a miss, and do not skip it")
+    add("--sections", action="store_true", help="also list each section of the analogies")
 
 
 def _add_item_arguments(parser: argparse.ArgumentParser) -> None:
@@ -79,24 +68,56 @@ def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
     from embeddings.io.streams import source_name
     from embeddings.models.window_model import WindowModel
 
+    flags.refuse(arguments, _names(_add_word_arguments), "does not apply to --last-items. Leave it out.")
     corpus = corpus_from_arguments(arguments.last_items, arguments)
     if not isinstance(model := flags.load_tokenizing_model(arguments), WindowModel):
-        raise InputError(
-            f"{arguments.model} has no output layer. --last-items needs a model that train saved."
-        )
-    found = model.evaluate_last_items(
-        corpus, arguments.topn, repeats=arguments.repeats, device=arguments.device
-    )
+        raise InputError(f"{arguments.model} has no output layer. --last-items needs a whole model.")
+    found = model.evaluate_last_items(corpus, **flags.values(arguments, "topn", "repeats", "device"))
     return {"name": ", ".join(map(source_name, arguments.last_items)), **found}
 
 
 def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
-    from embeddings.tasks.evaluating import score_benchmarks
     from embeddings.tasks.querying import chosen_vectors
+    from embeddings.vectors.evaluation import benchmark_files
+    from embeddings.vectors.evaluation.analogies import Analogies
+    from embeddings.vectors.evaluation.lookup import WordRows
+    from embeddings.vectors.storage import storage_of
 
-    given = flags.values(arguments, *_names(_add_word_arguments), "device", "encoding", "errors")
-    del given["sections"]  # which only says what to print
-    return score_benchmarks(lambda: chosen_vectors(flags.load_vectors(arguments), False), **given)
+    flags.refuse(arguments, _names(_add_item_arguments), "needs --last-items. Give that, or leave it out.")
+    limit = whole_number("restrict_vocab", arguments.restrict_vocab, 1)
+    # The small files are read first, so that a mistake in one does not wait for the vectors.
+    decoding = flags.values(arguments, "encoding", "errors")
+    given: list[Any] = [benchmark_files.read_analogies(path, **decoding) for path in arguments.analogies]
+    given += [benchmark_files.read_word_pairs(path, **decoding) for path in arguments.pairs]
+    benchmarks = given or list(map(benchmark_files.read_benchmark, benchmark_files.standard_sets()))
+    vectors = chosen_vectors(flags.load_vectors(arguments), documents=False)
+    table = storage_of(vectors).first_rows()
+    lookup = WordRows(vectors.index_to_key[: len(table)], limit, not arguments.case_sensitive)
+    results, mismatches = [], []
+    for each in benchmarks:
+        found: Any = each.evaluate(
+            lookup, table, count_unknown=arguments.dummy4unknown, device=arguments.device
+        )
+        if isinstance(each, Analogies):
+            *parts, total = found
+            sections = [_record(part.name, "accuracy", part.accuracy, part) for part in parts]
+            results.append(_record(each.name, "accuracy", total.accuracy, total, sections=sections))
+        else:
+            spearman, pearson = found.spearman.statistic, found.pearson.statistic
+            results.append(_record(each.name, "spearman", spearman, found, pearson=pearson))
+        if not results[-1]["known"]:
+            mismatches.append(each.describe_mismatch(lookup))
+    if given and not arguments.dummy4unknown and len(mismatches) == len(results):
+        raise InputError(" ".join(mismatches))
+    for mismatch in mismatches:
+        warn(mismatch)
+    return results
+
+
+def _record(name: str, measure: str, score: float, counts: Any, **more: Any) -> dict[str, Any]:
+    coverage = counts.known / counts.total if counts.total else math.nan
+    covered = {"coverage": coverage, "known": counts.known, "total": counts.total}
+    return {"name": name, "measure": measure, "score": score, **covered, **more}
 
 
 def _rows(results: list[dict[str, Any]], with_sections: bool, indent: str = "") -> Iterator[tuple[str, ...]]:

@@ -15,23 +15,20 @@ _MODEL_FORMATS = ("embeddings", "fasttext", "gensim")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_model_argument(parser)
-    parser.add_argument("output", metavar="OUT", help="a file, compressed if it ends in .gz, .bz2 or .xz")
-    parser.add_argument(
-        "--format",
-        choices=[*_VECTOR_FORMATS, *_MODEL_FORMATS],
-        metavar="NAME",
-        help=f"for vectors: {', '.join(_VECTOR_FORMATS)} (the last two are folders); for whole models: "
-        f"{', '.join(_MODEL_FORMATS)}. Not needed for .txt, .vec, .bin, .parquet and .emb",
+    add = parser.add_argument
+    add("output", metavar="OUT", help="a file, compressed if it ends in .gz, .bz2 or .xz")
+    described = (
+        f"for vectors: {', '.join(_VECTOR_FORMATS)} (the last two are folders); for whole models: "
+        f"{', '.join(_MODEL_FORMATS)}. Not needed for .txt, .vec, .bin, .parquet and .emb"
     )
-    parser.add_argument("--documents", action="store_true", help="write the document vectors")
-    parser.add_argument(
-        "--dtype", choices=["float32", "float16", "int8"], help="round the vectors of an .emb"
-    )
-    parser.add_argument("--limit", type=int, metavar="N", help="keep the N most frequent words")
-    parser.add_argument(
+    add("--format", choices=[*_VECTOR_FORMATS, *_MODEL_FORMATS], metavar="NAME", help=described)
+    add("--documents", action="store_true", help="write the document vectors")
+    add("--dtype", choices=["float32", "float16", "int8"], help="round the vectors of an .emb")
+    add("--limit", type=int, metavar="N", help="keep the N most frequent words")
+    add(
         "--escape",
         action="store_true",
-        help="write a key that the format cannot hold as in a URL: new%%20york",
+        help="write keys that do not fit as in a URL: new%%20york",
     )
 
 
@@ -47,13 +44,9 @@ def run(arguments: argparse.Namespace) -> None:
     name = arguments.format or ("embeddings" if suffix == ".emb" else choose_format(path, None))
     if name in _MODEL_FORMATS:
         refused = ["escape"] if name == "embeddings" else ["escape", "limit"]
-        flags.refuse(
-            arguments, refused, f"is for vectors, and {name} holds a whole model. Give another --format."
-        )
+        flags.refuse(arguments, refused, f"is for vectors, and {name} holds a whole model. Change --format.")
     if name != "embeddings":
-        flags.refuse(
-            arguments, ["dtype"], f"is for this package's own format, not {name}. End the name in .emb."
-        )
+        flags.refuse(arguments, ["dtype"], f"does not apply to the {name} format. End the name in .emb.")
     if not (name in FOLDER_FORMATS or is_remote(path)):
         kinds = {
             "fasttext": [output_guard.FASTTEXT],

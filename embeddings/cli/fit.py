@@ -17,9 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--labels", metavar="FILE", help="or a file of them, one a line or as .npy, in the order of the rows")
     add("--weight", metavar="COL", help="a column of row weights; rows of weight 0 are skipped")
     add("--columns", metavar="COL", nargs="+", help="the numbers to fit on (default: all the others)")
-    flags.add_model_argument(
-        parser, "--embeddings", help="fit on texts, through this model or these word vectors"
-    )
+    flags.add_model_argument(parser, "--embeddings", help="fit on texts, through this model or these vectors")
     add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--pretokenized", action="store_true", help="split the texts at whitespace only")
     flags.add_weighting_argument(parser)
@@ -59,9 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
         flags.refuse(arguments, ["columns"], "picks numbers. With --embeddings, name the text with --text.")
     else:
         for_texts = ("text", "pretokenized", "supply", "weighting")
-        flags.refuse(
-            arguments, for_texts, "needs a model that turns texts into vectors. Add --embeddings MODEL."
-        )
+        flags.refuse(arguments, for_texts, "needs a model that embeds the texts. Add --embeddings MODEL.")
     check_output(output, arguments.data, arguments.labels, arguments.model, kinds=[FITTED])
     require("sklearn", "fit", "embeddings fit")
     if of_texts:

@@ -13,6 +13,8 @@ from embeddings._messages import setting
 from embeddings._system import usable_cores
 from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
 
+_ON_BAD_BYTES = ("strict", "replace", "ignore")
+
 
 def values(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
     return {name: getattr(arguments, name) for name in names}
@@ -31,37 +33,19 @@ def refuse(arguments: argparse.Namespace, names: Iterable[str], why: str) -> Non
 
 
 def add_device_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--device",
-        default="auto",
-        help="where to score: auto (the default), cpu, cuda, cuda:N, mps or torch:cpu; "
-        "`embeddings info` lists those present",
-    )
-
-
-def add_decoding_arguments(group: Any) -> None:
-    group.add_argument("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
-    group.add_argument(
-        "--errors",
-        choices=("strict", "replace", "ignore"),
-        default="strict",
-        help="on bytes that are not text",
-    )
+    described = "where to score: auto (the default), cpu, cuda, cuda:N, mps or torch:cpu, as `info` lists"
+    parser.add_argument("--device", default="auto", help=described)
 
 
 def add_table_arguments(parser: argparse.ArgumentParser, group: Any = None) -> None:
     """They go into `group`, or else into one of their own."""
     group = group or parser.add_argument_group("reading the table")
-    add_decoding_arguments(group)
     add = group.add_argument
+    add("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
+    add("--errors", choices=_ON_BAD_BYTES, default="strict", help="on bytes that are not text")
     add("--delimiter", metavar="CHAR", help="between cells; 'tab' for a tab (default: detected)")
     add("--no-header", action="store_true", help="the table has no header: its columns are 1, 2, ...")
-    add(
-        "--on-error",
-        choices=("raise", "skip"),
-        default="raise",
-        help="on a malformed row; skipped ones are counted",
-    )
+    add("--on-error", choices=("raise", "skip"), default="raise", help="on a bad row; skips are counted")
 
 
 def table_settings(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -76,61 +60,41 @@ def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **o
     described = "a model, or vectors in the word2vec, GloVe, fastText or Parquet format"
     destination: dict[str, Any] = {"dest": "model"} if name.startswith("-") else {}
     parser.add_argument(name, **{"metavar": "MODEL", "help": described, **destination, **options})
-    group = parser.add_argument_group("other programs' model files")
-    group.add_argument(
-        "--trust-pickle",
-        action="store_true",
-        help="open a model that gensim saved: a pickle, which runs any code in it",
-    )
-    group.add_argument("--key-encoding", default="utf-8", metavar="NAME", help="the keys' encoding (utf-8)")
-    group.add_argument(
-        "--unicode-errors",
-        default="strict",
-        choices=["strict", "replace", "ignore"],
-        help="on a key that is not valid in it (strict)",
-    )
-    group.add_argument("--integer-keys", action="store_true", help="read keys such as 7 as integers")
+    add = parser.add_argument_group("other programs' model files").add_argument
+    add("--trust-pickle", action="store_true", help="open a pickle of gensim's, which runs any code in it")
+    add("--key-encoding", default="utf-8", metavar="NAME", help="the keys' encoding (utf-8)")
+    add("--unicode-errors", default="strict", choices=_ON_BAD_BYTES, help="on a key that is not valid in it")
+    add("--integer-keys", action="store_true", help="read keys such as 7 as integers")
 
 
 def load_model(arguments: argparse.Namespace, path: str | None = None, prefer_map: bool = False) -> Any:
     """Whatever the file holds. `path` replaces MODEL."""
     from embeddings.interop.loading import load_for_shell
 
-    how = values(arguments, "trust_pickle", "unicode_errors", "integer_keys")
-    return load_for_shell(
-        path or arguments.model, prefer_map=prefer_map, encoding=arguments.key_encoding, **how
-    )
+    path, how = path or arguments.model, values(arguments, "trust_pickle", "unicode_errors", "integer_keys")
+    return load_for_shell(path, prefer_map=prefer_map, encoding=arguments.key_encoding, **how)
 
 
 def load_vectors(arguments: argparse.Namespace, for_texts: bool = False, path: str | None = None) -> Any:
     """A model or KeyedVectors, and no other kind of file. With `for_texts` it is ready to embed raw text."""
     from embeddings.models.inspection import infers, word_vectors
 
+    path = path or arguments.model
     model = (load_tokenizing_model if for_texts else load_model)(arguments, path)
     if word_vectors(model) is None:
-        raise InputError(
-            f"{path or arguments.model} holds a {type(model).__name__}, without word vectors. "
-            "Give a trained model."
-        )
+        raise InputError(f"{path} holds a {type(model).__name__}, not word vectors. Give a trained model.")
     if for_texts and infers(model):
         model.workers = usable_cores()  # not those of the machine that trained
     return model
 
 
 def add_weighting_argument(parser: argparse.ArgumentParser, default: str = "sif, or inference") -> None:
-    parser.add_argument(
-        "--weighting", choices=("sif", "mean"), help=f"of a text's words (default: {default})"
-    )
+    parser.add_argument("--weighting", choices=("sif", "mean"), help=f"of a text's words ({default})")
 
 
 def add_supply_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--supply",
-        metavar="MODULE:FUNCTION",
-        action="append",
-        default=[],
-        help="the model's --segmenter, and then each of its --step functions, again",
-    )
+    described = "the model's --segmenter, and then each of its --step functions, again"
+    parser.add_argument("--supply", metavar="MODULE:FUNCTION", action="append", default=[], help=described)
 
 
 def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None) -> Any:

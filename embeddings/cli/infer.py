@@ -16,12 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     flags.add_model_argument(parser)
     add("corpus", nargs="+", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
-    add(
-        "-o",
-        "--output",
-        metavar="OUT",
-        help=".npy, .csv, .tsv, .jsonl or .parquet (default: standard output)",
-    )
+    add("-o", "--output", metavar="OUT", help=".npy, .csv, .tsv, .jsonl or .parquet (standard output)")
     flags.add_weighting_argument(parser)
     flags.add_supply_argument(parser)
     add("--json", action="store_true", help="print JSON Lines instead of CSV")
@@ -40,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.inputs import files_of
     from embeddings.io.output_guard import ARRAY, RESULTS
+    from embeddings.models.inspection import infers
     from embeddings.scoring.devices.choosing import check_device
     from embeddings.tasks.inferring import is_array_file, write_vectors
 
@@ -57,4 +53,7 @@ def run(arguments: argparse.Namespace) -> None:
     if output:
         check_output(output, arguments.model, *files_of(corpus), kinds=[ARRAY if is_array else RESULTS])
     model = flags.load_vectors(arguments, for_texts=True)
+    if not infers(model, arguments.weighting):
+        why = "needs inference, by a model trained with --model dbow or dm, and no --weighting. Leave it out."
+        flags.refuse(arguments, ["nearest", *_SETTINGS], why)
     write_vectors(model, corpus, output, **flags.values(arguments, *_PASSED_ON, *_SETTINGS))

@@ -1,6 +1,7 @@
 """embeddings info: what a file holds, or with no file the devices at hand."""
 
 import argparse
+import functools
 import warnings
 from typing import Any
 
@@ -26,9 +27,7 @@ _PHASES = ("setup", "training", "scoring")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    described = (
-        "a model, checkpoint folder, vectors, saved corpus or phrases; leave it out to list the devices"
-    )
+    described = "a model, checkpoint folder, vectors, saved corpus or phrases; with none, it lists devices"
     flags.add_model_argument(parser, nargs="?", help=described)
     add_json_argument(parser)
 
@@ -39,12 +38,9 @@ def run(arguments: argparse.Namespace) -> None:
         return
     from embeddings.tasks.describing import describe_file
 
-    with warnings.catch_warnings(
-        action="ignore", category=UnsavedFunctionWarning
-    ):  # nothing is tokenized here
-        facts = describe_file(
-            arguments.model, lambda path: flags.load_model(arguments, path, prefer_map=True)
-        )
+    load = functools.partial(flags.load_model, arguments, prefer_map=True)
+    with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # nothing is tokenized
+        facts = describe_file(arguments.model, load)
     if arguments.json:
         print_json(facts)
     else:

@@ -10,10 +10,11 @@ import os
 import sys
 import warnings
 from collections.abc import Sequence
+from typing import NoReturn
 
 from embeddings._messages import advising_the_shell
-from embeddings.cli.messages import CommandParser, TerminalFormatter, for_terminal
-from embeddings.errors import EmbeddingsError, SettingError
+from embeddings.errors import EmbeddingsError, SettingError, without_secrets
+from embeddings.io.tables.escaping import printable
 
 # Each has a module of its name, with add_arguments(parser) and run(arguments). Only the chosen one is
 # imported, and it imports the heavy parts inside run(), so that --help answers at once.
@@ -35,6 +36,22 @@ COMMANDS = {
 }
 
 
+class CommandParser(argparse.ArgumentParser):
+    _actions: list[argparse.Action]  # argparse shows its list of arguments only to subclasses
+
+    def flags(self) -> dict[str, bool]:
+        """Each flag, and whether it takes a value."""
+        return {flag: action.nargs != 0 for action in self._actions for flag in action.option_strings}
+
+    def error(self, message: str) -> NoReturn:
+        super().error(printable(without_secrets(message)))  # it may repeat a file's name
+
+
+class _TerminalFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _for_terminal(super().format(record))
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
     if words[:1] == ["accelerate"]:  # a script keeps Python's own streams, logs, warnings and tracebacks
@@ -47,12 +64,12 @@ def main(argv: Sequence[str] | None = None) -> int:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
     logger, handler = logging.getLogger("embeddings"), logging.StreamHandler()
     level = logger.level
-    handler.setFormatter(TerminalFormatter())
+    handler.setFormatter(_TerminalFormatter())
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
 
     def say(kind: str, message: object) -> None:
-        print(f"embeddings: {kind}: {for_terminal(message)}", file=sys.stderr)
+        print(f"embeddings: {kind}: {_for_terminal(message)}", file=sys.stderr)
 
     try:
         arguments = build_parser(words[:1]).parse_args(words)
@@ -91,3 +108,8 @@ def build_parser(chosen: Sequence[str]) -> argparse.ArgumentParser:
             module.add_arguments(command)
             command.set_defaults(run=module.run, parser=command)
     return parser
+
+
+def _for_terminal(message: object) -> str:
+    """With no secrets and no escape codes."""
+    return "\n".join(map(printable, without_secrets(str(message)).split("\n")))

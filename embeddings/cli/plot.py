@@ -22,15 +22,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", required=True, metavar="PICTURE", help="a .png, .svg or .pdf file")
     chosen = parser.add_mutually_exclusive_group()
     chosen.add_argument("--words", nargs="+", metavar="WORD", help="map these words")
-    chosen.add_argument(
-        "--documents", nargs="*", metavar="TAG", help="map these documents, or the first ones"
-    )
+    chosen.add_argument("--documents", nargs="*", metavar="TAG", help="map these documents, or the first")
     chosen.add_argument("--positions", action="store_true", help="draw a positional model's weights")
-    parser.add_argument("--top", type=int, metavar="N", help=f"map the first N keys ({_DEFAULT_POINTS})")
-    parser.add_argument(
-        "--neighbours", type=int, metavar="N", help="add each chosen key's N nearest, in its colour"
-    )
-    parser.add_argument("--method", choices=["pca", "tsne"], help="how to flatten the vectors (pca)")
+    add = parser.add_argument
+    add("--top", type=int, metavar="N", help=f"map the first N keys ({_DEFAULT_POINTS})")
+    add("--neighbours", type=int, metavar="N", help="add each chosen key's N nearest, in its colour")
+    add("--method", choices=["pca", "tsne"], help="how to flatten the vectors (pca)")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -44,20 +41,15 @@ def run(arguments: argparse.Namespace) -> None:
     if named := arguments.words or arguments.documents:
         flags.refuse(arguments, ["top"], "goes without a list of keys. Give one or the other.")
     else:
-        flags.refuse(
-            arguments, ["neighbours"], "needs keys to start from: --words, or tags after --documents."
-        )
+        flags.refuse(arguments, ["neighbours"], "needs keys to start from: --words, or --documents TAG.")
     if arguments.positions:
         flags.refuse(arguments, ["top", "method"], "is for a map. With --positions, leave it out.")
     check_output(arguments.output, arguments.model, kinds=[PLOT])
-    top = whole_number(
-        "top", _DEFAULT_POINTS if arguments.top is None else arguments.top, 2, pictures.MOST_POINTS
-    )
+    top = _DEFAULT_POINTS if arguments.top is None else arguments.top
+    whole_number("top", top, 2, pictures.MOST_POINTS)
     neighbours = whole_number("neighbours", arguments.neighbours or 0, 0, pictures.MOST_POINTS)
     model, title = flags.load_vectors(arguments), Path(source_name(arguments.model)).name
-    wants_map = any(
-        x is not None for x in (arguments.words, arguments.documents, arguments.top, arguments.method)
-    )
+    wants_map = arguments.words or arguments.top or arguments.method or arguments.documents is not None
     if arguments.positions:
         if (weights := position_weights(model)) is None:
             raise SettingError("--positions needs a model trained with --model positional.")

@@ -1,9 +1,11 @@
-"""Results on standard output, for people and for programs."""
+"""What a command puts out: results for people and for programs, files and logs."""
 
 import argparse
+import contextlib
 import json
+import logging
 import math
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from embeddings.errors import SettingError
@@ -22,6 +24,16 @@ def check_output(output: str, *inputs: Any, kinds: Collection[str] = ()) -> None
     if output in ("-", ""):
         raise SettingError("This output cannot go to standard output. Give -o the name of a file.")
     check_writable(output, inputs, kinds)
+
+
+@contextlib.contextmanager
+def without_logs(*names: str) -> Iterator[None]:
+    """For a job that trains models of its own, whose counts and sizes would only confuse."""
+    with contextlib.ExitStack() as stack:
+        for logger in map(logging.getLogger, names):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.WARNING)
+        yield
 
 
 def print_json(result: Any) -> None:

@@ -25,12 +25,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.io.tables.open_table import ReadOptions
-    from embeddings.tasks.file_fitting import regress_file
+    from embeddings.scoring.dense.subsets import best_subsets
+    from embeddings.scoring.devices.choosing import check_device
+    from embeddings.tasks.file_fitting import read_numbers
 
+    check_device(arguments.device)
+    options, target = ReadOptions(**flags.table_settings(arguments)), arguments.target
+    rows, batch = read_numbers(arguments.table, options, arguments.columns, [target], target)
     passed_on = ("max_predictors", "top", "held_out", "seed", "max_subsets", "device", "batch_size")
     settings = flags.values(arguments, *passed_on)
-    options = ReadOptions(**flags.table_settings(arguments))
-    ranking = regress_file(arguments.table, options, arguments.target, arguments.columns, **settings)
+    ranking = best_subsets(batch.matrix, rows.numbers(batch, target), names=rows.names(), **settings)
     if arguments.json:
         print_json(dataclasses.asdict(ranking))
         return

@@ -17,15 +17,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--layer", help="write this layer's outputs, by name or position, instead of predictions")
     add("--label", "--target", metavar="COL", help="print metrics against this column; -o keeps predictions")
     add("--weight", metavar="COL", help="a column of weights for the metrics; rows of weight 0 are skipped")
-    flags.add_model_argument(
-        parser, "--embeddings", help="the model that embeds the texts (default: the fit's)"
-    )
-    add(
-        "--text",
-        metavar="COL",
-        action="append",
-        help="the column of text (default: the fit's, or the obvious)",
-    )
+    flags.add_model_argument(parser, "--embeddings", help="the model that embeds the texts (the fit's)")
+    add("--text", metavar="COL", action="append", help="the column of text (the fit's, or the obvious)")
     flags.add_weighting_argument(parser, "the fit's")
     flags.add_supply_argument(parser)
     add("--batch-size", type=int, metavar="N", help="the most rows on the device at once")

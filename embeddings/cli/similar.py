@@ -3,6 +3,7 @@
 import argparse
 
 from embeddings.cli import flags
+from embeddings.cli.corpus_options import add_document_arguments
 from embeddings.cli.printing import add_json_argument, print_json, print_table
 from embeddings.errors import SettingError
 from embeddings.io.tables.escaping import printable
@@ -17,14 +18,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("words", nargs="*", metavar="WORD", help="each gets a list of its own")
     add("--topn", type=int, default=10, metavar="N", help="neighbours in a list (10)")
     add("--sum", action="store_true", help="one list, for the sum of the words")
-    add(
-        "--negative",
-        nargs="+",
-        action="extend",
-        default=[],
-        metavar="WORD",
-        help="subtract these from the sum, as in: king woman --negative man",
-    )
+    described = "subtract these from the sum, as in: king woman --negative man"
+    add("--negative", nargs="+", action="extend", default=[], metavar="WORD", help=described)
     add("--documents", action="store_true", help="list the model's documents; each WORD is a tag")
     add("--text", action="append", default=[], help="list what is nearest to this new text")
     flags.add_weighting_argument(parser)
@@ -37,20 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_argument(parser)
     add = (group := parser.add_argument_group("searching a corpus")).add_argument
     add("--corpus", nargs="+", help="list these documents, with their text; with --documents, only show it")
-    add("--column", metavar="COL", action="append", help="the column of text (default: the obvious one)")
-    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
-    add(
-        "--input-format",
-        choices=("lines", "files", "csv", "tsv", "jsonl", "parquet"),
-        help="default: detected",
-    )
+    add_document_arguments(group, text_flag="--column")
     flags.add_table_arguments(parser, group)
 
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.corpus import Corpus
-    from embeddings.tasks.querying import Question, search_model
-    from embeddings.tasks.retrieving import add_texts, search_corpus
+    from embeddings.tasks.querying import Question, add_texts, search_corpus, search_model
 
     if not (arguments.words or arguments.text):
         raise SettingError("Give at least one word, or a text with --text.")
@@ -59,9 +47,7 @@ def run(arguments: argparse.Namespace) -> None:
     elif not arguments.text:
         flags.refuse(arguments, ["weighting", "pretokenized"], "applies to texts. Add --text or --corpus.")
     if arguments.documents:
-        flags.refuse(
-            arguments, ["weighting"], "gives means of words, unlike the model's documents. Leave it out."
-        )
+        flags.refuse(arguments, ["weighting"], "gives means of words, unlike --documents. Leave it out.")
     if not arguments.corpus:
         flags.refuse(arguments, _READING, "says how to read a corpus. Add --corpus.")
     question = Question(**flags.fields(arguments, Question))

@@ -15,13 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-final-vocab", type=int, metavar="N", help="raise the minimum count until N words are left")
     add("--max-vocab-size", type=int, metavar="N", help="count in bounded memory, keeping N words")
     add("--keep-words", metavar="FILE", help="never cut these, a word a line")
-    add(
-        "--top",
-        type=int,
-        default=10,
-        metavar="N",
-        help="words to list, kept and cut; 0 for all (default: 10)",
-    )
+    add("--top", type=int, default=10, metavar="N", help="words to list, kept and cut; 0 for all (10)")
     add("--save", metavar="FILE", help="store the encoded corpus, which other commands take as CORPUS")
     add_json_argument(parser)
     add_corpus_arguments(parser)

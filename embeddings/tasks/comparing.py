@@ -19,8 +19,8 @@ from embeddings.corpus.resampling import DocumentPool, cut_into_passages
 from embeddings.errors import InputError, SettingError, UnknownKeyError, WrongTypeError
 from embeddings.models.base import Model
 from embeddings.models.word2vec import Word2Vec
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.scoring.neighbours.exact import nearest
-from embeddings.scoring.neighbours.norms import unit
 from embeddings.tasks import pictures
 from embeddings.training.jobs import derive_seed
 from embeddings.vectors.aligning import best_rotation

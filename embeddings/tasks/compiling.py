@@ -17,7 +17,8 @@ from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.models.inspection import precompile
 from embeddings.models.kinds import KINDS
 from embeddings.models.settings import check_setting
-from embeddings.scoring.neighbours.tiled import best_rows
+from embeddings.scoring.neighbours.exact import best_in_tiles
+from embeddings.scoring.neighbours.row_filters import Exclusions
 from embeddings.vectors.keyed import KeyedVectors
 
 _TEXTS = [[f"w{(7 * line + place) % 50}" for place in range(20)] for line in range(200)]
@@ -56,7 +57,7 @@ def _read(scratch: Path) -> None:
     for dtype in ("float16", "int8"):
         wide.save(scratch / f"{dtype}.emb", dtype=dtype)
         KeyedVectors.load(scratch / f"{dtype}.emb").most_similar("w0")
-    best_rows(vectors.vectors, vectors.vectors[:1], 1)
+    best_in_tiles(vectors.vectors, vectors.vectors[:1], 1, Exclusions())
     fill_starting_rows(np.ones(4, np.uint64), np.zeros(1, np.int64), np.empty((1, 1), np.float32))
 
 

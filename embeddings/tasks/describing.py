@@ -16,7 +16,7 @@ from embeddings.io.tensorfile import is_tensor_file
 from embeddings.models.base import Model
 from embeddings.models.dense.model import DenseModel
 from embeddings.models.inspection import document_vectors, settings_as_data, variant_of
-from embeddings.scoring.dense.parts import Parts
+from embeddings.scoring.dense.layers import Parts
 from embeddings.text.pipeline import Pipeline, phrase_tables
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.vectors.keyed import KeyedVectors

@@ -20,11 +20,9 @@ from embeddings.io.tables.table import loose_name
 from embeddings.io.tables.table_writer import Columns
 from embeddings.models.dense import origins
 from embeddings.models.dense.model import DenseModel
-from embeddings.scoring.dense.metrics import metrics_of
-from embeddings.scoring.dense.network import Network, Wanted
-from embeddings.scoring.dense.targets import folded
+from embeddings.scoring.dense.network import Network, Wanted, metrics_of
 from embeddings.scoring.devices.choosing import check_device
-from embeddings.tasks.file_fitting import INFERRED_COLUMN
+from embeddings.tasks.file_fitting import INFERRED_COLUMN, folded
 
 if TYPE_CHECKING:  # numbers need no numba
     from embeddings.models.dense.text_vectors import TextVectors
@@ -86,8 +84,9 @@ class FileScorer:
                 if not count:
                     network = self._network(rows, batch)
                 copied: Columns = [(rows.table.find(name), rows.cells(batch, name)) for name in self.tags]
-                numbered: Columns = [("row", range(count, count := count + len(batch.lines)))]
+                numbered: Columns = [("row", range(count, count + len(batch.lines)))]
                 yield (copied or numbered) + self._predictions(network, rows, batch)
+                count += len(batch.lines)
             if not count:
                 raise InputError(f"{rows.table.name} has no rows.")
         if embed:
@@ -111,15 +110,11 @@ class FileScorer:
         path = self.model or os.path.join(_folder_of(self.fitted), origin.get("embeddings") or "")
         if not (self.model or os.path.isfile(path)):
             moved = f" It is no longer at {path}." if origin.get("embeddings") else ""
-            raise SettingError(
-                f"Name the model that turns texts into vectors, with {setting('embeddings')}.{moved}"
-            )
+            raise SettingError(f"Name the model that embeds the texts, with {setting('embeddings')}.{moved}")
         model = load(path)
         if "signature" in origin:
             if weighting not in (None, origin["weighting"]):
-                raise SettingError(
-                    f"{self.fitted} was fitted with another weighting. Leave out {setting('weighting')}."
-                )
+                raise SettingError(f"{self.fitted} has another weighting. Leave out {setting('weighting')}.")
             return TextVectors(model, origin["weighting"]).as_fitted(origin, path, self.fitted)
         if weighting is None and "unit_rows" in origin:
             weighting = "sif" if origin["unit_rows"] else None if infers(model) else "mean"
@@ -148,22 +143,21 @@ class FileScorer:
         blank = origins.blank_rows(matrix, {"of_texts": True} if rows.holds_texts else parts.origin)
 
         def score(wanted: Wanted) -> np.ndarray:
-            return np.where(
-                blank[:, None], np.float32(np.nan), network.score(matrix, wanted, self.batch_size)
-            )
+            result = network.score(matrix, wanted, self.batch_size)
+            result[blank] = np.nan
+            return result
 
         outputs = score("outputs")
         if self.label:
             self._measure(rows, batch, self.label, outputs, blank)
         if self.layer:
             return _numbered(parts.layers[self._position].name, score(self._position))
+        if parts.classes is None and outputs.shape[1] == 1:
+            return [("prediction", outputs[:, 0])]
         if parts.classes is None:
-            return (
-                [("prediction", outputs[:, 0])] if outputs.shape[1] == 1 else _numbered("prediction", outputs)
-            )
-        columns = [
-            ("prediction", np.where(blank, np.array(None), parts.classes[outputs.argmax(axis=1)]).tolist())
-        ]
+            return _numbered("prediction", outputs)
+        labels = np.where(blank, np.array(None), parts.classes[outputs.argmax(axis=1)])
+        columns = [("prediction", labels.tolist())]
         if parts.gives_probabilities:
             columns.append(("probability", outputs.max(axis=1)))
         if self.probabilities:
@@ -175,9 +169,7 @@ class FileScorer:
     ) -> None:
         labels, weights = rows.labels(batch, column), rows.weights(batch, self.weight)
         positions = {label_text(known): at for at, known in enumerate(self._classes)}
-        has_label = np.array(
-            [label in positions or bool(label and not is_missing_mark(label)) for label in labels]
-        )
+        has_label = np.array([x in positions or bool(x and not is_missing_mark(x)) for x in labels])
         is_wanted = (weights > 0) & has_label
         counts = is_wanted & ~blank
         if not self._classes:
@@ -218,12 +210,11 @@ def _inferred_columns(path: str, options: ReadOptions, text_columns: Sequence[st
     """Where a file that `embeddings infer` wrote has its vectors: [] for an array, None for another file."""
     if not is_local_file(path):  # a pipe can be read only once
         return None
+    hints = ["vector_0", *text_columns]
     with open_bytes(path) as stream:
         if is_npy(stream.peek()):
             return []
-        with open_table(
-            path, options, hints=["vector_0", *text_columns], holds="texts", stream=stream
-        ) as table:
+        with open_table(path, options, hints=hints, holds="texts", stream=stream) as table:
             columns = table.columns
     # Vectors that stand beside their texts may have come from any model.
     if any(loose_name(column) in map(loose_name, text_columns) for column in columns):

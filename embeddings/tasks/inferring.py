@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._messages import setting
+from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import input_of
-from embeddings.errors import InputError, SettingError
+from embeddings.errors import InputError
 from embeddings.io.tables.table_writer import Columns, array_writer, prediction_writer
 from embeddings.models.base import Model
 from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.models.inference import nearest_tags
-from embeddings.models.inspection import embedded_batches, infers
+from embeddings.models.inspection import embedded_batches
 from embeddings.scoring.devices.choosing import open_device
 from embeddings.tasks.querying import chosen_vectors, joined_tags
 from embeddings.vectors.keyed import KeyedVectors
@@ -33,7 +33,7 @@ def is_array_file(output: str | None) -> bool:
 
 def write_vectors(
     model: Model | KeyedVectors,
-    corpus: Any,
+    corpus: Corpus,
     output: str | None,
     *,
     weighting: str | None,
@@ -45,12 +45,6 @@ def write_vectors(
     **settings: Any,
 ) -> None:
     """The keywords are the flags of `embeddings infer`, and `settings` those of inference."""
-    given = [name for name, value in {"nearest": nearest, **settings}.items() if value is not None]
-    if given and not infers(model, weighting):
-        raise SettingError(
-            f"{setting(given[0])} applies to inference, by a model that was trained with "
-            "--model dbow or dm, and these texts become means of word vectors. Leave it out."
-        )
     record = TextVectors(model, weighting, texts=corpus).record(**settings) if output else None
     count, due, is_array = 0, time.monotonic() + _LOG_SECONDS, is_array_file(output)
     with contextlib.ExitStack() as stack:

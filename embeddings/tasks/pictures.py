@@ -13,7 +13,7 @@ from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
 from embeddings.io.atomic import atomic_write
 from embeddings.io.tables.escaping import printable
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
 
@@ -108,14 +108,9 @@ def draw_map(
         figure.set_layout_engine("none")  # the labels are placed for this layout
         hidden = _place_labels(axes, points, groups)
     if hidden:
-        axes.set_title(
-            f"{hidden:,} labels left out for room", loc="right", fontsize=_LABEL_POINTS, color="grey"
-        )
-        logger.info(
-            "Left out %d labels that would overlap. Map fewer keys, or try %s.",
-            hidden,
-            setting("method", "tsne"),
-        )
+        note = f"{hidden:,} labels left out for room"
+        axes.set_title(note, loc="right", fontsize=_LABEL_POINTS, color="grey")
+        logger.info("%s. Map fewer keys, or try %s.", note, setting("method", "tsne"))
 
 
 def draw_changes(figure: Any, changes: list[Any], topn: int) -> None:
@@ -133,16 +128,12 @@ def draw_changes(figure: Any, changes: list[Any], topn: int) -> None:
     ranks.set(xlabel="change (cosine distance)", xlim=0, ylim=(len(first) - 0.5, -0.5))
     ranks.set_title("The words that moved most, flagged ones in bold")
     ranks.grid(alpha=0.3)
-    for flagged, colour, size in ((False, grey, 4), (True, "#c8501e", 10)):
+    for flagged, name, colour, size in ((False, "others", grey, 4), (True, "flagged", "#c8501e", 10)):
         own = [each for each in changes if each.flagged == flagged]
-        counts, name = (
-            [min(each.old_count, each.new_count) for each in own],
-            "flagged" if flagged else "others",
-        )
+        counts = [min(each.old_count, each.new_count) for each in own]
         cloud.scatter(counts, [each.change for each in own], size, colour, lw=0, label=f"{len(own):,} {name}")
-    cloud.set(
-        xscale="log", xlabel="occurrences on the rarer side", ylabel="change", ylim=0, title="All words"
-    )
+    cloud.set(xscale="log", xlabel="occurrences on the rarer side", ylabel="change", ylim=0)
+    cloud.set_title("All words")
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
 
 

@@ -74,9 +74,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Our models are no estimators, so scikit-learn's own could not reach their settings."""
-        self.__dict__.update(
-            {name: params.pop(name) for name in self.get_params(deep=False) if name in params}
-        )
+        for name in params.keys() & self.get_params(deep=False).keys():
+            setattr(self, name, params.pop(name))
         if unknown := sorted(params.keys() - self.get_params().keys()):
             raise SettingError(
                 f"TextVectorizer has no parameter {unknown[0]!r}, only {', '.join(self.get_params())}. "
@@ -103,11 +102,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array, tags.transformer_tags.preserves_dtype = (
-            True,
-            False,
-            [],
-        )
+        tags.input_tags.string, tags.input_tags.two_d_array = True, False
+        tags.transformer_tags.preserves_dtype = []
         return tags
 
     def _model_in_use(self) -> Any:

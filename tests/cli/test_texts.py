@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, DenseModel, KeyedVectors, load
-from embeddings.tasks import retrieving
+from embeddings.tasks import querying
 from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, made_once, runner
 
 
@@ -15,7 +15,7 @@ from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, made_once, run
 def run(capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
     made_once(run, f"train lines.txt -o w.emb {TINY} --epochs 20", "w.emb")
-    monkeypatch.setattr(retrieving, "_BATCH_TEXTS", 7)
+    monkeypatch.setattr(querying, "_BATCH_TEXTS", 7)
     return run
 
 

@@ -1,5 +1,3 @@
-import inspect
-
 import numpy as np
 import pytest
 
@@ -74,20 +72,10 @@ def test_weights_decide_between_rows_that_disagree():
     assert model.predict([[0]]) == pytest.approx(7.5) and model.validation is None
 
 
-def test_a_network_follows_the_weights_or_names_the_version_that_it_needs():
+def test_a_network_follows_the_weights():
     X, y, weights = np.zeros((40, 1)), [0.0, 10.0] * 20, [1, 99] * 20
-    options = {
-        "sample_weight": weights,
-        "validation_fraction": 0,
-        "hidden": 2,
-        "learning_rate": 0.1,
-        "epochs": 5,
-    }
-    if "sample_weight" in inspect.signature(neural_network.MLPRegressor.fit).parameters:
-        assert DenseModel.fit(X, y, "mlp", task="regress", **options).predict(X[:1]) > 8
-    else:
-        with pytest.raises(ImportError, match="scikit-learn 1.7"):
-            DenseModel.fit(X, y, "mlp", task="regress", **options)
+    options = {"validation_fraction": 0, "hidden": 2, "learning_rate": 0.1, "epochs": 5}
+    assert DenseModel.fit(X, y, "mlp", task="regress", sample_weight=weights, **options).predict(X[:1]) > 8
 
 
 def test_a_class_of_one_row_is_never_held_out(X):

@@ -8,7 +8,6 @@ import pytest
 from embeddings.errors import DeviceError, NotEnoughMemoryError, SettingError
 from embeddings.scoring.devices import backends
 from embeddings.scoring.devices.backends import NumpyDevice
-from embeddings.scoring.devices.batches import batch_rows, in_batches, memory_budget
 from embeddings.scoring.devices.choosing import check_device, list_devices, open_device
 
 
@@ -63,7 +62,7 @@ def test_batches_are_halved_until_they_fit():
             raise MemoryError
         return list(range(span.start, span.stop))
 
-    assert [part for _, part in in_batches(NumpyDevice(), 7, 100, work)] == [[0, 1, 2], [3, 4, 5], [6]]
+    assert [part for _, part in NumpyDevice().in_batches(7, 100, work)] == [[0, 1, 2], [3, 4, 5], [6]]
 
 
 def test_running_out_with_one_row_is_explained_and_other_errors_pass():
@@ -71,7 +70,7 @@ def test_running_out_with_one_row_is_explained_and_other_errors_pass():
         def work(span):
             raise error
 
-        return list(in_batches(NumpyDevice(), 9, 4, work))
+        return list(NumpyDevice().in_batches(9, 4, work))
 
     with pytest.raises(NotEnoughMemoryError, match="one row"):
         failing(MemoryError())
@@ -89,9 +88,9 @@ def test_free_memory_is_read_anew_only_after_a_while(monkeypatch):
 def test_batches_follow_the_free_memory_and_the_budget(monkeypatch):
     device = NumpyDevice()
     device.free_memory = lambda: 20_000
-    assert batch_rows(device, memory_budget(device), 100) == 100
+    assert device.batch_rows(100) == 100
     monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "1.5 kB")
-    assert batch_rows(device, memory_budget(device), 100, asked=50) == 15
+    assert device.batch_rows(100, asked=50) == 15
     monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "plenty")
     with pytest.raises(SettingError, match="500MB"):
-        memory_budget(device)
+        device.memory_budget()

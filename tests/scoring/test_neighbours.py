@@ -7,8 +7,15 @@ from threadpoolctl import threadpool_info
 
 from embeddings.errors import InputError, NotEnoughMemoryError, SettingError
 from embeddings.scoring.devices.choosing import open_device
-from embeddings.scoring.neighbours import exact, tiled
+from embeddings.scoring.neighbours import exact
 from embeddings.scoring.neighbours.exact import ResidentTable, nearest, pair_similarities
+
+
+@pytest.fixture(params=[None, "8kB"])
+def budget(request, monkeypatch):
+    """Whole, or in blocks and batches."""
+    if request.param:
+        monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", request.param)
 
 
 @pytest.fixture
@@ -31,36 +38,34 @@ def assert_best(found, expected, topn):
 
 @pytest.mark.parametrize("count", [3, 30])
 @pytest.mark.parametrize("topn", [10, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 2000))])
-def test_agrees_with_float64(device, batch_size, table, random, count, topn):
+def test_agrees_with_float64(device, budget, table, random, count, topn):
     queries = random.normal(size=(count, 12))
-    found = nearest(table, queries, topn, device=device, batch_size=batch_size)
+    found = nearest(table, queries, topn, device=device)
     assert_best(found, cosines(table, queries), topn)
 
 
-def test_excluded_rows_are_skipped_in_every_block(device, batch_size, table):
+def test_excluded_rows_are_skipped_in_every_block(device, budget, table):
     own = np.arange(0, 1009, 42)
     expected = cosines(table, table[own])
     expected[np.arange(len(own)), own] = -np.inf
     exclude = np.column_stack([own, np.full(len(own), -1)])
-    assert_best(
-        nearest(table, table[own], 5, device=device, exclude=exclude, batch_size=batch_size), expected, 5
-    )
+    assert_best(nearest(table, table[own], 5, device=device, exclude=exclude), expected, 5)
 
 
 @pytest.mark.parametrize("topn", [10, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 2500))])
-def test_the_tiled_search_agrees_with_float64(batch_size, random, monkeypatch, topn):
+def test_the_tiled_search_agrees_with_float64(budget, random, monkeypatch, topn):
     monkeypatch.setattr(exact, "_TILED_WORK", 0)
     table, own = random.normal(size=(2501, 12)), np.arange(0, 2501, 25)
     expected = cosines(table, table[own])
-    assert_best(nearest(table, table[own], topn, device="cpu", batch_size=batch_size), expected, topn)
+    assert_best(nearest(table, table[own], topn, device="cpu"), expected, topn)
     expected[np.arange(len(own)), own] = -np.inf
-    found = nearest(table, table[own], topn, device="cpu", exclude=own[:, None], batch_size=batch_size)
+    found = nearest(table, table[own], topn, device="cpu", exclude=own[:, None])
     assert_best(found, expected, topn)
 
 
 def test_a_large_search_is_tiled_block_by_block(random, monkeypatch):
-    calls, best_rows = [], tiled.best_rows
-    monkeypatch.setattr(tiled, "best_rows", lambda *args: calls.append(len(args[0])) or best_rows(*args))
+    calls, best_rows = [], exact.best_in_tiles
+    monkeypatch.setattr(exact, "best_in_tiles", lambda *args: calls.append(len(args[0])) or best_rows(*args))
     table, own = random.normal(size=(3000, 1000)), np.arange(0, 3000, 3)
     device = open_device("cpu")
     device.ideal_batch_bytes = 6_000_000
@@ -83,8 +88,8 @@ def test_every_row_finds_itself_wherever_it_lies(device, table):
     assert nearest(table, table, 3, device=device)[0][:, 0].tolist() == list(range(1009))
 
 
-def test_places_left_unfilled_are_marked(device, batch_size):
-    rows, scores = nearest(np.eye(3), [[3, 2, 1]], 9, device=device, exclude=[[0, 2]], batch_size=batch_size)
+def test_places_left_unfilled_are_marked(device, budget):
+    rows, scores = nearest(np.eye(3), [[3, 2, 1]], 9, device=device, exclude=[[0, 2]])
     assert rows.tolist() == [[1, -1, -1]] and np.isneginf(scores[0, 1:]).all()
 
 
@@ -109,11 +114,11 @@ def test_strided_reversed_and_mapped_tables(device, table, tmp_path):
         assert_best(nearest(view, table[:3], 4, device=device), cosines(view, table[:3]), 4)
 
 
-def test_bad_rows_are_named(device, batch_size, table):
+def test_bad_rows_are_named(device, budget, table):
     bad = table.copy()
     bad[777, 5] = np.nan
     with pytest.raises(InputError, match="Row 777 of the vectors holds NaN in column 5"):
-        nearest(bad, table[:2], 3, device=device, batch_size=batch_size)
+        nearest(bad, table[:2], 3, device=device)
     with pytest.raises(InputError, match="Row 7 of the queries"):
         nearest(table, bad[770:], 3, device=device)
     with pytest.raises(InputError, match="Row 777"):
@@ -129,7 +134,7 @@ def test_bad_arguments(table):
         nearest(*[np.broadcast_to(1.0, (10**7, 1))] * 2, 10**7, device="cpu")
 
 
-def test_pairs_agree_with_float64(device, batch_size, table, random):
+def test_pairs_agree_with_float64(device, budget, table, random):
     left, right = random.integers(1009, size=(2, 101))
     found = pair_similarities(table, left, right, device=device)
     np.testing.assert_allclose(found, cosines(table[right], table[left]).diagonal(), atol=1e-6)
@@ -161,8 +166,8 @@ def test_a_call_uploads_each_block_once_within_the_budget_and_keeps_none(device,
         return uploaded
 
     chosen.upload = recording
-    nearest(table, table[:40], 3, device=chosen, batch_size=5)
-    blocks = [rows for rows, _ in sent if rows > 5]
+    nearest(table, table[:40], 3, device=chosen)
+    blocks = [rows for rows, _ in sent if rows > 40]
     assert sum(blocks) == 1009 and max(blocks) * 12 * 4 <= 10_000
     assert all(reference() is None for _, reference in sent)
 
@@ -175,7 +180,7 @@ def test_calls_follow_edits_and_snapshots_do_not(device, table):
     np.testing.assert_allclose(snapshot.rows(np.array([5])), query / np.linalg.norm(query), atol=1e-6)
 
 
-def test_threads_share_a_snapshot(device, batch_size, table):
+def test_threads_share_a_snapshot(device, budget, table):
     snapshot, parts = ResidentTable(table, device), np.split(table[:64], 8)
     with ThreadPoolExecutor(4) as pool:
         for queries, found in zip(
@@ -186,13 +191,11 @@ def test_threads_share_a_snapshot(device, batch_size, table):
 
 @pytest.mark.parametrize("topn", [5, 130, *(pytest.param(n, marks=pytest.mark.exhaustive) for n in (1, 599))])
 @pytest.mark.parametrize("tiled_work", [0, np.inf])
-def test_of_equal_scores_the_earlier_row_comes_first(
-    device, batch_size, random, monkeypatch, topn, tiled_work
-):
+def test_of_equal_scores_the_earlier_row_comes_first(device, budget, random, monkeypatch, topn, tiled_work):
     monkeypatch.setattr(exact, "_TILED_WORK", tiled_work)
     monkeypatch.setattr(exact, "_TILED_QUERIES", 1)
     table = np.eye(4)[random.integers(4, size=600)] * random.choice([-1, 0, 1], (600, 1), p=[0.45, 0.5, 0.05])
     queries = np.vstack([random.normal(size=(8, 4)), np.zeros(4)])
     expected = np.argsort(-(queries @ table.T), axis=1, kind="stable")[:, :topn]
-    found, _ = nearest(table, queries, topn, device=device, batch_size=batch_size)
+    found, _ = nearest(table, queries, topn, device=device)
     np.testing.assert_array_equal(found, expected)

@@ -14,13 +14,12 @@ from embeddings.corpus.inputs import Readable
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.stored_objects import pack_attributes, restore_attributes
-from embeddings.io.tables.matrices import as_table, to_numpy
+from embeddings.io.tables.matrices import as_table
 from embeddings.models.dense import origins
 from embeddings.scoring.dense import importing
 from embeddings.scoring.dense.fitting import FitSettings
-from embeddings.scoring.dense.layers import checked_layers
+from embeddings.scoring.dense.layers import Parts, checked_classes, checked_layers
 from embeddings.scoring.dense.network import Network, Wanted
-from embeddings.scoring.dense.parts import Parts, checked_classes
 from embeddings.scoring.dense.targets import as_weights
 from embeddings.scoring.devices.choosing import open_device
 
@@ -99,9 +98,8 @@ class DenseModel:
             origin = origins.of_numbers(matrix, X)
         else:
             raise SettingError("weighting applies to texts. Give embeddings too, or leave it out.")
-        parts = origins.fit_rows(
-            matrix, to_numpy(y), as_weights(sample_weight, len(matrix)), settings, origin
-        )
+        weights = origins.without_blanks(as_weights(sample_weight, len(matrix)), matrix, origin)
+        parts = origins.fit_rows(matrix, y, weights, settings, origin)
         return cls.from_parts(dataclasses.replace(parts, columns=columns))
 
     @classmethod
@@ -182,9 +180,8 @@ class DenseModel:
         matrix = self._matrix(X, embeddings)
         given = as_weights(sample_weight, len(matrix))
         weights = origins.without_blanks(given, matrix, self._parts.origin)
-        metrics = self._network(device, int(np.count_nonzero(weights))).evaluate(
-            matrix, y, weights, batch_size
-        )
+        network = self._network(device, int(np.count_nonzero(weights)))
+        metrics = network.evaluate(matrix, y, weights, batch_size)
         unanswered = int(np.count_nonzero(given != weights))
         return metrics | ({"unanswered": unanswered} if unanswered else {})
 
@@ -255,9 +252,8 @@ class DenseModel:
         result = self._network(device, len(matrix)).score(matrix, wanted, size)
         blank = origins.blank_rows(matrix, self._parts.origin)
         if wanted == "best class":
-            return (
-                np.where(blank, np.array(None), self.classes[result]) if blank.any() else self.classes[result]
-            )
+            labels = self.classes[result]
+            return np.where(blank, np.array(None), labels) if blank.any() else labels
         result[blank] = np.nan
         return result
 

@@ -23,8 +23,8 @@ from embeddings.io.tables.cells import label_text
 from embeddings.io.tables.numerals import looks_numeric
 from embeddings.io.tables.table_writer import read_record
 from embeddings.scoring.dense.fitting import FitSettings, fit_layers
-from embeddings.scoring.dense.parts import Parts
-from embeddings.scoring.dense.targets import flat_values
+from embeddings.scoring.dense.layers import Parts
+from embeddings.scoring.dense.targets import one_for_each_row
 
 Origin = dict[str, Any]
 _ROWS_TO_JUDGE = 1000
@@ -46,17 +46,16 @@ def of_numbers(matrix: np.ndarray, source: Any) -> Origin:
 
 
 def fit_rows(matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSettings, origin: Origin) -> Parts:
-    """The origin's "tags" are those of `TextVectors.record`, and are not kept."""
-    weights, tags = without_blanks(weights, matrix, origin), origin["tags"]
-    if tags and settings.validation_fraction and _were_tags(flat_values(y, weights), tags):
+    """The weights are `without_blanks`. The "tags" of `TextVectors.record` are taken out of the origin."""
+    y, tags = one_for_each_row(y, len(matrix), "y"), origin.pop("tags")
+    if tags and settings.validation_fraction and _were_tags(y[weights > 0].ravel().tolist(), tags):
         settings.validation_fraction = 0
         warn(
             "No rows are held out for a score, since the labels were tags when the vectors were trained. "
             f"Measure with {advice('evaluate()', '`embeddings score --label`')}, on texts that were not "
             "trained on."
         )
-    kept = {name: value for name, value in origin.items() if name != "tags"}
-    return dataclasses.replace(fit_layers(matrix, y, weights, settings), origin=kept)
+    return dataclasses.replace(fit_layers(matrix, y, weights, settings), origin=origin)
 
 
 def blank_rows(matrix: np.ndarray, origin: Origin) -> np.ndarray:

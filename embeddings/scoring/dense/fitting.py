@@ -16,23 +16,23 @@ from embeddings._system import require_memory
 from embeddings.errors import DivergenceError, InputError, SettingError
 from embeddings.io.tables.matrices import finite_rows
 from embeddings.scoring.dense.importing import sklearn_parts
-from embeddings.scoring.dense.metrics import log_loss, rmse
-from embeddings.scoring.dense.network import Network
-from embeddings.scoring.dense.parts import Parts, normalized
+from embeddings.scoring.dense.layers import Parts, normalized
+from embeddings.scoring.dense.network import Network, log_loss, rmse
 from embeddings.scoring.dense.targets import (
     Label,
+    are_quantities,
     as_labels,
     as_targets,
     class_numbers,
     counted_rows,
-    holds_measurements,
-    is_flat,
+    one_for_each_row,
     rarely_repeat,
 )
 
 logger = logging.getLogger(__name__)
 
 _HIDDEN_ACTIVATIONS = {"relu": "relu", "tanh": "tanh", "sigmoid": "logistic"}  # with scikit-learn's names
+_NETWORK_DEFAULTS = {"hidden": 100, "activation": "relu", "learning_rate": 1e-3, "epochs": 500}
 _MOST_CLASSES = 10_000
 _LINEAR_ITERATIONS = 1000
 _LEAST_GAIN = 1e-4  # a relative fall in the loss under this is no reason to go on
@@ -59,12 +59,11 @@ class FitSettings:
         one_of("task", self.task, ("auto", "classify", "regress"))
         if self.kind == "auto" and self.hidden is not None:
             self.kind = "mlp"
-        for name in ("hidden", "activation", "learning_rate", "epochs"):
-            if getattr(self, name) is not None and self.kind != "mlp":
-                raise SettingError(
-                    f"{setting(name, ...)} applies only to {setting('kind', 'mlp')}. "
-                    "Choose that kind, or leave it out."
-                )
+        for name, default in _NETWORK_DEFAULTS.items():
+            if getattr(self, name) is None:
+                setattr(self, name, default)
+            elif self.kind != "mlp":
+                raise SettingError(f"{setting(name)} applies only to {setting('kind', 'mlp')}. Leave it out.")
         implied = {"logistic": "classify", "ridge": "regress"}.get(self.kind, self.task)
         if self.task not in ("auto", implied):
             raise SettingError(
@@ -72,12 +71,12 @@ class FitSettings:
                 f"Leave out one of {setting('kind', ...)} and {setting('task', ...)}."
             )
         self.task, self.normalize = implied, bool(self.normalize)
-        sizes = [100] if self.hidden is None else np.atleast_1d(self.hidden).tolist()
-        self.hidden = tuple(whole_number("hidden", size, 1) for size in sizes)
-        self.activation = one_of("activation", _or(self.activation, "relu"), _HIDDEN_ACTIVATIONS)
-        self.learning_rate = positive_number("learning_rate", _or(self.learning_rate, 1e-3))
-        self.epochs = whole_number("epochs", _or(self.epochs, 500), 1)
-        self.patience = whole_number("patience", _or(self.patience, 10 if self.kind == "mlp" else 2), 1)
+        self.hidden = tuple(whole_number("hidden", size, 1) for size in np.atleast_1d(self.hidden).tolist())
+        one_of("activation", self.activation, _HIDDEN_ACTIVATIONS)
+        self.learning_rate = positive_number("learning_rate", self.learning_rate)
+        self.epochs = whole_number("epochs", self.epochs, 1)
+        usual = 10 if self.kind == "mlp" else 2
+        self.patience = usual if self.patience is None else whole_number("patience", self.patience, 1)
         self.penalty = None if self.penalty is None else real_number("penalty", self.penalty, 0)
         self.validation_fraction = real_number("validation_fraction", self.validation_fraction, 0, 0.9)
         self.seed = whole_number("seed", self.seed, 0, 2**32 - 1)
@@ -131,18 +130,19 @@ class _Problem:
         if not matrix.shape[1]:
             raise InputError("X has no columns to fit on.")
         require_memory(32 * len(rows) * matrix.shape[1], "Fitting", "Fit on a sample of the rows.")
-        self.settings, self.flat = settings, is_flat(y)
+        y = one_for_each_row(y, len(matrix), "y")
+        self.settings, self.flat = settings, y.ndim == 1
         weights = weights[rows] / weights[rows].mean()
         inputs = finite_rows(matrix, rows, "X")
         inputs = normalized(inputs) if settings.normalize else inputs
         inputs, self.centre, self.input_scale = _standardized(inputs, weights)
         self.classes: list[Label] | None = None
-        task = settings.task
-        if task == "regress" or (task == "auto" and holds_measurements(y, len(matrix), rows)):
+        task = "regress" if settings.task == "auto" and y.size != len(y) else settings.task  # several columns
+        labels = [] if task == "regress" else as_labels(y, len(matrix), rows)
+        if task == "regress" or (task == "auto" and are_quantities(labels)):
             measured = as_targets(y, len(matrix), rows)
             targets, self.target_mean, self.target_scale = _standardized(measured, weights)
         else:
-            labels = as_labels(y, len(matrix), rows)
             self.classes = _classes_of(labels)
             targets = class_numbers(labels, self.classes, rows)
         self.all = _FitRows(inputs, targets, weights)
@@ -186,16 +186,14 @@ class _Problem:
         network = (MLPClassifier if self.classes else MLPRegressor)(
             hidden_layer_sizes=settings.hidden,
             activation=_HIDDEN_ACTIVATIONS[settings.activation],
-            alpha=_or(settings.penalty, 1e-4),
+            alpha=1e-4 if settings.penalty is None else settings.penalty,
             learning_rate_init=settings.learning_rate,
             batch_size=min(200, max(1, len(targets) // 10)),  # small data needs several steps an epoch
             random_state=np.random.RandomState(settings.seed),  # a plain seed would repeat one order of rows
         )
         options = {"classes": np.arange(len(self.classes))} if self.classes else {}
-        if np.ptp(training.weights):
-            options["sample_weight"] = training.weights
         for epoch in range(1, settings.epochs + 1):
-            _train_epoch(network, training.inputs, targets, **options)
+            _train_epoch(network, training.inputs, targets, sample_weight=training.weights, **options)
             yield {"epoch": epoch}, network
 
     def loss(self, estimator: Any, rows: _FitRows) -> float:
@@ -239,9 +237,7 @@ def _classes_of(labels: Sequence[Label]) -> list[Label]:
     if len({isinstance(label, str) for label in distinct}) > 1:
         raise InputError("The labels mix text and numbers. Make them all one or the other.")
     if len(distinct) == 1:
-        raise InputError(
-            f"Every row has the label {labels[0]!r}, and a classifier needs at least two classes."
-        )
+        raise InputError(f"Every row has the label {labels[0]!r}, and a classifier needs two classes.")
     counted = (
         f"There are {len(distinct):,} different labels in {len(labels):,} rows. "
         f"If they are quantities, use {setting('task', 'regress')}."
@@ -275,7 +271,3 @@ def _standardized(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, 
     centred[:, is_constant], scale[is_constant] = 0, 1
     centred /= scale
     return centred, mean, scale
-
-
-def _or(value: Any, default: Any) -> Any:
-    return default if value is None else value

@@ -8,9 +8,8 @@ import numpy as np
 from embeddings._extras import require
 from embeddings.errors import StateError, WrongTypeError
 from embeddings.io.tables.matrices import to_numpy
-from embeddings.scoring.dense.layers import Layer
+from embeddings.scoring.dense.layers import Layer, Parts
 from embeddings.scoring.dense.network import Network
-from embeddings.scoring.dense.parts import Parts
 
 _TORCH_ACTIVATIONS = {
     "ReLU": "relu",
@@ -34,10 +33,6 @@ _TORCH_SETTINGS: dict[str, dict[str, list[Any]]] = {
     "Flatten": {"start_dim": [1, -1]},
     "BatchNorm1d": {"track_running_stats": [True]},
 }
-_SKLEARN_KINDS = (
-    "a linear model, MLPClassifier or MLPRegressor with one label a row, alone or in a Pipeline "
-    "after Normalizer and StandardScaler (either or both, in that order)"
-)
 
 
 def sklearn_parts(estimator: Any) -> Parts:
@@ -85,7 +80,9 @@ def check_agreement(estimator: Any, parts: Parts) -> None:
 
 def _not_dense(estimator: Any) -> WrongTypeError:
     return WrongTypeError(
-        f"This {type(estimator).__name__} is not a stack of dense layers. Give {_SKLEARN_KINDS}."
+        f"This {type(estimator).__name__} is not a stack of dense layers. Give a linear model, MLPClassifier "
+        "or MLPRegressor with one label a row, alone or in a Pipeline after Normalizer and StandardScaler "
+        "(either or both, in that order)."
     )
 
 
@@ -116,7 +113,7 @@ def _network_parts(network: Any) -> Parts:
 def _linear_parts(model: Any) -> Parts:
     if not (hasattr(model, "coef_") and hasattr(model, "intercept_")):
         raise _not_dense(model)
-    coefficients = np.array(to_numpy(model.coef_), np.float64)
+    coefficients = _copied(model.coef_)
     weights = np.atleast_2d(coefficients).T
     bias = np.zeros(weights.shape[1]) + model.intercept_
     if not hasattr(model, "classes_"):
@@ -173,14 +170,10 @@ def _torch_kind(nn: Any, path: str, module: Any) -> str:
     if type(module).forward is nn.Sequential.forward:
         return "Sequential"
     if kind not in known or type(module) is not getattr(nn, kind):
-        raise WrongTypeError(
-            f"{place} is a {kind}, which a DenseModel cannot hold. Use only {', '.join(known)}."
-        )
+        raise WrongTypeError(f"{place} is a {kind}. A DenseModel holds only {', '.join(known)}.")
     for setting, allowed in _TORCH_SETTINGS.get(kind, {}).items():
         if (value := getattr(module, setting)) not in allowed:
-            raise WrongTypeError(
-                f"{place} is a {kind} with {setting}={value}; only {allowed[0]} is supported."
-            )
+            raise WrongTypeError(f"{place} is a {kind} with {setting}={value}. It must be {allowed[0]}.")
     return kind
 
 

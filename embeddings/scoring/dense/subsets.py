@@ -16,9 +16,8 @@ from embeddings._public import public
 from embeddings._system import require_memory
 from embeddings.errors import InputError, SettingError
 from embeddings.io.tables.matrices import as_table, finite_rows
-from embeddings.scoring.dense.least_squares import SubsetSolver
 from embeddings.scoring.dense.targets import as_targets
-from embeddings.scoring.devices.batches import batch_rows, holding, in_batches, memory_budget
+from embeddings.scoring.devices.backends import Device, DeviceArray
 from embeddings.scoring.devices.choosing import open_device
 
 logger = logging.getLogger(__name__)
@@ -26,6 +25,7 @@ logger = logging.getLogger(__name__)
 _COUNTABLE = 10**18  # ranks are int64
 _MOST_KEPT = 100_000
 _BLOCK_NUMBERS = 1 << 20
+_TOLERANCE = 256 * float(np.finfo(np.float64).eps)
 _SPARE = 16  # kept beyond `top`, so that the device's rounding does not decide the last places
 
 
@@ -94,10 +94,8 @@ def best_subsets(
     width = matrix.shape[1]
     most = min(whole_number("max_predictors", max_predictors, 1), width)
     labels = list(names if names is not None else own_names or range(width))
-    if not width:
-        raise InputError("X has no columns to regress on.")
-    if len(labels) != width:
-        raise InputError(f"X has {width:,} columns and {len(labels):,} names. Give each column one name.")
+    if not width or len(labels) != width:
+        raise InputError(f"X has {width:,} columns and {len(labels):,} names. It needs columns, a name each.")
     tried = _count_subsets(width, most, whole_number("max_subsets", max_subsets, 1, _COUNTABLE))
     training, validation = _samples(matrix, y, held_out, own_names, whole_number("seed", seed, 0))
     logger.info("Trying %s subsets of up to %d of %s predictors.", f"{tried:,}", most, f"{width:,}")
@@ -105,7 +103,7 @@ def best_subsets(
     # Each multiply-add here goes through memory, and costs as much as a hundred in a matrix product.
     chosen = open_device(device, 100.0 * tried * (most + 1) ** 3, float64=True)
     progress = tqdm(total=tried, unit=" subsets", unit_scale=True, delay=2, leave=False, disable=None)
-    with holding(chosen, "the Gram matrix"), progress:
+    with chosen.holding("the Gram matrix"), progress:
         solver = SubsetSolver(chosen, *grams, most)
         shortlist, singular = _search(solver, most, top + _SPARE, batch_size, progress)
     # The winners are solved again from the rows: a Gram matrix holds only half the digits of a close fit.
@@ -159,9 +157,7 @@ def _samples(
         held = f" and {len(validation.rows)} held out" if validation else ""
         raise InputError(f"There are too few rows to regress: {len(training.rows)} to fit on{held}.")
     if training.target.min() == training.target.max():
-        raise InputError(
-            f"The target is {training.target[0, 0]} in every row, so there is nothing to explain."
-        )
+        raise InputError(f"The target is always {training.target[0, 0]}, so there is nothing to explain.")
     return training, validation
 
 
@@ -188,8 +184,64 @@ def _gram_matrices(training: _Sample, validation: _Sample | None) -> tuple[np.nd
     return gram / scale, products(validation) / scale if validation else None
 
 
+class SubsetSolver:
+    """Solves ranges of the subsets of one size. A subset is known by its rank, so none is ever listed.
+
+    `gram` holds the inner products of the centred, unit-length columns, with the target last.
+    `held_out_gram` holds those of other rows, moved and scaled alike. Both are float64: squaring the
+    columns halves their digits, and in float32 good subsets would pass for singular.
+    """
+
+    def __init__(self, device: Device, gram: np.ndarray, held_out_gram: np.ndarray | None, most: int) -> None:
+        self.device, self.predictors = device, len(gram) - 1
+        self._gram = device.upload(gram.ravel())
+        self._held_out_gram = None if held_out_gram is None else device.upload(held_out_gram.ravel())
+        binomials = [[math.comb(n, size) for n in range(self.predictors)] for size in range(most + 1)]
+        self._binomials = device.upload(np.array(binomials, np.int64))
+
+    def members(self, ranks: np.ndarray, size: int) -> DeviceArray:
+        """A column for each rank: the subset's members in rising order, and then the target.
+
+        This is the combinatorial number system: the members c1 < c2 < ... have rank C(c1, 1) + C(c2, 2) + ...
+        """
+        xp, remainder = self.device.xp, self.device.upload(ranks)
+        members = [xp.full_like(remainder, self.predictors)]
+        for place in range(size, 0, -1):
+            members.append(xp.searchsorted(self._binomials[place], remainder, side="right") - 1)
+            remainder = remainder - self._binomials[place][members[-1]]
+        return xp.stack(members[::-1])
+
+    def squared_errors(self, ranks: np.ndarray, size: int) -> DeviceArray:
+        """Each subset's sum of squared residuals, in the Gram matrix's units; infinity where singular."""
+        xp, members = self.device.xp, self.members(ranks, size)
+        entries = members[:, None] * (self.predictors + 1) + members[None]
+        # Subsets lie along the last axis, so each step of the elimination is one pass over contiguous rows.
+        # That beats a batched LAPACK call on such small systems, and a singular one cannot fail the batch.
+        system = self._gram.take(entries)
+        least_pivot = xp.ones_like(system[0, 0])
+        is_regular = least_pivot > 0
+        for step in range(size):
+            # The pivot is the share of this column that the earlier ones leave unexplained. Its rounding
+            # error grows as earlier pivots shrink.
+            pivot = system[step, step]
+            is_regular &= pivot * least_pivot > _TOLERANCE
+            pivot = xp.where(is_regular, pivot, 1)
+            least_pivot = xp.minimum(least_pivot, pivot)
+            rest = slice(step + 1, None)
+            system[step, rest] *= is_regular / pivot
+            system[rest, rest] -= system[rest, step][:, None] * system[step, rest][None]
+        errors = system[size, size]
+        if self._held_out_gram is not None:
+            solution = system[:, size]
+            for step in range(size - 1, 0, -1):
+                solution[:step] -= system[:step, step] * solution[step]
+            solution[size] = -1  # a row's residual is now its inner product with the solution
+            errors = ((self._held_out_gram.take(entries) * solution[None]).sum(1) * solution).sum(0)
+        return xp.where(is_regular, errors, math.inf)
+
+
 def _search(
-    solver: SubsetSolver, most: int, keep: int, batch_size: int | None, progress: Any
+    solver: SubsetSolver, most: int, keep: int, batch_size: int | None, progress: tqdm
 ) -> tuple[list[tuple[int, ...]], int]:
     """The `keep` best subsets of each size, all in order of error, and the number of singular ones."""
     device, singular = solver.device, 0
@@ -203,9 +255,9 @@ def _search(
             return places[0] + span.start, -negated[0], dropped
 
         ranks, errors = np.empty(0, np.int64), np.empty(0)
-        batch = batch_rows(device, memory_budget(device), 40 * (size + 1) ** 2 + 64, batch_size)
+        batch = device.batch_rows(40 * (size + 1) ** 2 + 64, batch_size)
         count = math.comb(solver.predictors, size)
-        for span, (new_ranks, new_errors, dropped) in in_batches(device, count, batch, best_in):
+        for span, (new_ranks, new_errors, dropped) in device.in_batches(count, batch, best_in):
             ranks, errors = np.concatenate([ranks, new_ranks]), np.concatenate([errors, new_errors])
             kept = np.lexsort((ranks, errors))[: min(keep, int(np.isfinite(errors).sum()))]
             ranks, errors, singular = ranks[kept], errors[kept], singular + dropped

@@ -6,18 +6,30 @@ Matrix products go through `Device.multiply`.
 """
 
 import abc
+import contextlib
 import functools
+import logging
 import math
+import os
+import re
 import time
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 import numpy as np
 
+from embeddings._checks import whole_number
 from embeddings._system import available_memory
+from embeddings.errors import NotEnoughMemoryError, SettingError
+
+logger = logging.getLogger(__name__)
 
 DeviceArray = Any
+_Result = TypeVar("_Result")
 _ASSUMED_MEMORY = 1 << 31  # where the system does not tell
 _SECONDS_BETWEEN_READINGS = 0.1
+_BUDGET_VARIABLE = "EMBEDDINGS_MEMORY_BUDGET"
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9}
 
 
 @functools.lru_cache(1)
@@ -35,6 +47,59 @@ class Device(abc.ABC):
 
     def free_memory(self) -> int:
         return _host_memory(time.monotonic() // _SECONDS_BETWEEN_READINGS)
+
+    def memory_budget(self) -> int:
+        """The bytes that one call may plan with. Half of what is free leaves room for the libraries' own."""
+        budget = self.free_memory() // 2
+        if not (given := os.environ.get(_BUDGET_VARIABLE, "").strip()):
+            return budget
+        if not (parts := re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?([kmg]?)b?", given.lower())):
+            raise SettingError(f"{_BUDGET_VARIABLE} must be a size such as 500MB or 2GB, not {given!r}.")
+        return min(budget, int(float(parts[1]) * _UNITS[parts[2]]))
+
+    def batch_rows(self, row_bytes: int, asked: int | None = None, budget: int | None = None) -> int:
+        """As many as were asked for or as run fastest, if they fit the budget."""
+        budget = self.memory_budget() if budget is None else budget
+        if asked is None:
+            return max(1, min(self.ideal_batch_bytes, budget) // row_bytes)
+        return max(1, min(whole_number("batch_size", asked, 1), budget // row_bytes))
+
+    def in_batches(
+        self, total: int, size: int, work: Callable[[slice], _Result]
+    ) -> Iterator[tuple[slice, _Result]]:
+        """Call `work` on consecutive ranges, halving them when memory runs out. It must be safe to repeat."""
+        start = 0
+        while start < total:
+            span = slice(start, min(start + size, total))
+            try:
+                with self.holding("even one row at a time"):
+                    result = work(span)
+            except NotEnoughMemoryError:
+                if not (size := (span.stop - start) // 2):
+                    raise
+                logger.debug("Out of memory on %s: going on with batches of %d rows.", self.name, size)
+                continue  # only past the handler does the traceback let go of the failed batch's arrays
+            yield span, result
+            start = span.stop
+
+    def filled(self, result: np.ndarray, size: int, work: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """`result`, with the rows that `work` gives for each range."""
+        for span, rows in self.in_batches(len(result), size, work):
+            result[span] = rows
+        return result
+
+    @contextlib.contextmanager
+    def holding(self, what: str) -> Iterator[None]:
+        """Explains running out of memory."""
+        try:
+            yield
+        except Exception as error:
+            if isinstance(error, NotEnoughMemoryError) or not self.is_out_of_memory(error):
+                raise
+            raise NotEnoughMemoryError(
+                f"The device {self.name} has too little free memory for {what}. "
+                "Free some, or choose another device: `embeddings info` lists them."
+            ) from error
 
     def is_out_of_memory(self, error: Exception) -> bool:
         return isinstance(error, MemoryError)

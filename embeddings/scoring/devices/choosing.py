@@ -4,6 +4,7 @@ import contextlib
 import ctypes
 import functools
 import logging
+import math
 import os
 import platform
 import re
@@ -36,32 +37,29 @@ def check_device(name: str) -> None:
         open_device(name)
 
 
-def open_device(name: str | Device, work: float = float("inf"), float64: bool = False) -> Device:
+def open_device(name: str | Device, work: float = math.inf, float64: bool = False) -> Device:
     """The device of this name. For "auto", the best one for a job of `work` multiply-adds."""
-    device = name if isinstance(name, Device) else _open(_checked_name(name), work, float64)
-    if float64 and not device.has_float64:
-        raise DeviceError(f"This job needs float64, which the device {device.name} lacks. Use {_on_cpu()}.")
-    return device
-
-
-def _open(name: str, work: float, float64: bool) -> Device:
-    if name == "auto":
-        return (work >= _SMALL_JOB and _choose_gpu(float64)) or NumpyDevice()
-    if name == "cpu":
+    if isinstance(name, Device):
+        return name
+    name = _checked_name(name)
+    if name == "auto" and work >= _SMALL_JOB:
+        return _choose_gpu(float64) or NumpyDevice()
+    if name in ("auto", "cpu"):
         return NumpyDevice()
+    use_cpu = f"Or use {setting('device', 'cpu')}."
     try:
         torch = require("torch", "gpu", f"The device {name}")
     except MissingExtraError as error:
-        raise _NoTorchError(f"{error}. Or use {_on_cpu()}.") from error
+        raise _NoTorchError(f"{error}. {use_cpu}") from error
     if name == "torch:cpu":
         return TorchDevice(torch, name)
     gpus = _gpus(torch)
-    if not (gpu := next((each for each in gpus if name in (each.name, each.name.partition(":")[0])), None)):
-        present = ", ".join(sorted(each.name for each in gpus))
-        cause = f"there is only {present}" if gpus else _why_no_gpu(torch, name)
-        raise DeviceError(f"The device {name} is not there: {cause}. Or use {_on_cpu()}.")
-    if fault := _fault_of(gpu):
-        raise DeviceError(f"The device {gpu.name} cannot be used: {fault}. Use {_on_cpu()}, or another GPU.")
+    gpu = next((each for each in gpus if name in (each.name, each.name.partition(":")[0])), None)
+    if gpu is None:
+        raise DeviceError(f"The device {name} is not there: {_why_absent(torch, name, gpus)}. {use_cpu}")
+    fault = "this job needs float64" if float64 and not gpu.has_float64 else _fault_of(gpu)
+    if fault:
+        raise DeviceError(f"The device {gpu.name} cannot be used: {fault}. Choose another GPU. {use_cpu}")
     return gpu
 
 
@@ -80,9 +78,8 @@ def list_devices() -> list[dict[str, Any]]:
             else:
                 card = torch.cuda.get_device_properties(int(gpu.name.removeprefix("cuda:")))
                 rows.append((gpu.name, card.name, card.total_memory, gpu.free_memory()))
-    return [
-        dict(zip(("name", "description", "total_memory", "free_memory"), row, strict=True)) for row in rows
-    ]
+    fields = "name", "description", "total_memory", "free_memory"
+    return [dict(zip(fields, row, strict=True)) for row in rows]
 
 
 def _checked_name(name: Any) -> str:
@@ -110,7 +107,7 @@ def _choose_gpu(float64: bool) -> Device | None:
         if not (fault := _fault_of(gpu, _LEAST_FREE_BYTES)):
             logger.info("Scoring on %s.", gpu.name)
             return gpu
-        warn(f"The device {gpu.name} is passed over: {fault}. To try no GPU, give {_on_cpu()}.")
+        warn(f"The device {gpu.name} is passed over: {fault}. To skip GPUs, give {setting('device', 'cpu')}.")
     return None
 
 
@@ -147,13 +144,11 @@ def _gpus(torch: Any) -> list[Device]:
     return [CudaDevice(torch, f"cuda:{number}") for number in sorted(numbers, key=lambda n: n != current)]
 
 
-def _why_no_gpu(torch: Any, name: str) -> str:
+def _why_absent(torch: Any, name: str, gpus: list[Device]) -> str:
+    if gpus:
+        return f"there is only {', '.join(sorted(gpu.name for gpu in gpus))}"
     if name == "mps":
         return "it needs a Mac with an Apple GPU"
     if torch.backends.cuda.is_built():
         return "PyTorch finds no CUDA GPU. Check the driver (nvidia-smi) and CUDA_VISIBLE_DEVICES"
     return f"PyTorch {torch.__version__} was built without CUDA. Install a CUDA build of PyTorch"
-
-
-def _on_cpu() -> str:
-    return setting("device", "cpu")

@@ -1,6 +1,7 @@
-"""The arithmetic of single queries."""
+"""The lengths of vectors, and the arithmetic of single queries."""
 
 import functools
+import math
 import os
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -9,12 +10,25 @@ import numpy as np
 from embeddings._system import usable_cores
 from embeddings.kernels.score.best import find_leaders
 from embeddings.kernels.score.cosine import LEAST_SMALL_WIDTH, scan_cosines
-from embeddings.scoring.neighbours.norms import unit
 
 _NUMBERS_PER_THREAD = 1 << 19  # under this, waking a thread costs more than it saves
 _BLOCK_ROWS = 4096
 _SMALL_TYPES = {np.dtype(np.int8): np.int8, np.dtype(np.float16): np.int16}  # as the kernel takes them
 _MOST_LEADERS = 128  # the kernel sorts by insertion
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """Euclidean norms along the last axis, without a temporary the size of the table."""
+    precision = np.promote_types(vectors.dtype, np.float32)
+    return np.sqrt(np.einsum("...i,...i->...", vectors, vectors, dtype=precision))
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """Scale a vector, or each row, to length 1. Zeros stay zeros."""
+    if vectors.ndim == 1 and vectors.dtype.char in "fd":  # the short way, as every query takes it
+        return vectors / (math.sqrt(vectors.dot(vectors)) or 1.0)
+    norms = lengths(vectors)[..., None]
+    return vectors / np.where(norms == 0, 1, norms)
 
 
 def cosine(left: np.ndarray, right: np.ndarray) -> np.float32:

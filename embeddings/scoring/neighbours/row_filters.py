@@ -3,6 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from embeddings.errors import InputError
 
 _NONE = np.zeros(0, np.int64)
 
@@ -17,14 +20,6 @@ class Exclusions(NamedTuple):
     def of_lists(cls, rows: np.ndarray, lengths: np.ndarray) -> "Exclusions":
         """From each query's rows, end to end."""
         return cls(np.repeat(np.arange(len(lengths)), lengths), rows)
-
-    def joined(self, other: "Exclusions") -> "Exclusions":
-        return Exclusions(np.append(self.queries, other.queries), np.append(self.rows, other.rows))
-
-    def among(self, candidates: np.ndarray) -> "Exclusions":
-        """With places in `candidates`, which rise, instead of rows."""
-        places = np.searchsorted(candidates, self.rows)
-        return Exclusions(self.queries, np.where(np.append(candidates, -1)[places] == self.rows, places, -1))
 
     def by_row(self) -> "Exclusions":
         return self._at(np.argsort(self.rows))
@@ -50,3 +45,20 @@ class RowFilter(NamedTuple):
     allowed: np.ndarray | None = None  # rising, for all queries; None allows every row
     excluded: Exclusions = Exclusions()
     query_count: int | None = None  # where each query was given a list of its own
+
+    def candidates(self, table_rows: int, queries: int, exclude: ArrayLike | None) -> "RowFilter":
+        """For one search. The exclusions, with those of `nearest`, become places among the allowed rows."""
+        if self.query_count not in (None, queries):
+            raise InputError(
+                f"exclude has {self.query_count:,} lists, for {queries:,} queries. Give one for each query, "
+                "or just the keys that all are to go without."
+            )
+        allowed, (owners, rows) = self.allowed, self.excluded
+        if exclude is not None:
+            padded = np.asarray(exclude, np.int64)
+            owners, rows = np.append(owners, np.indices(padded.shape)[0]), np.append(rows, padded)
+        if allowed is not None:
+            allowed = allowed[allowed < table_rows]
+            places = np.searchsorted(allowed, rows)
+            rows = np.where(np.append(allowed, -1)[places] == rows, places, -1)
+        return RowFilter(allowed, Exclusions(owners, rows).by_row())
