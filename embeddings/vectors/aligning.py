@@ -2,13 +2,13 @@
 
 import copy
 import os
-import sys
 from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from embeddings._system import require_memory
+from embeddings._types import PathLike
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
@@ -16,7 +16,7 @@ from embeddings.scoring.neighbours.norms import unit
 from embeddings.training.tables import blocks
 from embeddings.vectors.key_filters import find_key, key_rows, listed
 from embeddings.vectors.lazy_tables import Table
-from embeddings.vectors.quantize import most_frequent
+from embeddings.vectors.packing import shrunk
 from embeddings.vectors.spelling import KEY_TYPES
 from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 
@@ -54,10 +54,8 @@ def aligned(vectors: _Vectors, reference: KeyedRows, anchors: Any) -> _Vectors:
             f"Vectors of size {size} cannot be rotated onto those of size {other_size}. Train both alike."
         )
     rotation = best_rotation(*_anchor_vectors(vectors, reference, anchors))
-    rotated = most_frequent(vectors, sys.maxsize)  # a copy, less the rows that are set aside for later keys
-    storage = storage_of(rotated)
-    for name in storage.ARRAYS:  # n-grams too, so that unseen words turn with the others
-        table = storage.array(name)
+    storage = storage_of(rotated := shrunk(vectors, None))
+    for name, table in storage.arrays().items():  # n-grams too, so that unseen words turn with the others
         setattr(rotated, name, _turned(table, name, rotation) if table.ndim == 2 else np.array(table))
     rotated.expandos = {name: values.copy() for name, values in rotated.expandos.items()}
     rotated.lifecycle_events = copy.copy(rotated.lifecycle_events)
@@ -71,7 +69,7 @@ def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Any) -> l
         rows = [np.arange(len(keys)), storage_of(reference).rows_of(keys)]
     else:
         pairs = list(_pairs(anchors))
-        rows = [_rows(wv, [pair[side] for pair in pairs]) for side, wv in enumerate((vectors, reference))]
+        rows = [_rows(vectors, [key for key, _ in pairs]), _rows(reference, [key for _, key in pairs])]
     is_known = (rows[0] >= 0) & (rows[1] >= 0)
     tables = [storage_of(vectors).table(), storage_of(reference).table()]
     sides = [table[own[is_known]] for table, own in zip(tables, rows, strict=True)]
@@ -98,9 +96,8 @@ def _pairs(anchors: Any) -> Iterator[tuple[Any, Any]]:
     elif isinstance(anchors, Mapping):
         for key, others in anchors.items():
             is_one = others is None or isinstance(others, KEY_TYPES)
-            yield from (
-                (key, other) for other in ([others] if is_one else listed(others, f"anchors[{key!r}]"))
-            )
+            for other in [others] if is_one else listed(others, f"anchors[{key!r}]"):
+                yield key, other
     else:
         for item in listed(anchors.to_numpy() if hasattr(anchors, "columns") else anchors, "anchors"):
             pair = [item, item] if isinstance(item, KEY_TYPES) else listed(item, "Each pair of anchors")
@@ -109,7 +106,7 @@ def _pairs(anchors: Any) -> Iterator[tuple[Any, Any]]:
             yield pair[0], pair[1]
 
 
-def _read_dictionary(path: Any) -> Iterator[tuple[str, str]]:
+def _read_dictionary(path: PathLike) -> Iterator[tuple[str, str]]:
     """Two words on a line, as MUSE and VecMap publish them. Only a tab allows spaces within a key."""
     for number, line in enumerate(map(str.strip, read_lines(path)), 1):
         words = line.split("\t") if "\t" in line else line.split()
@@ -124,9 +121,8 @@ def _read_dictionary(path: Any) -> Iterator[tuple[str, str]]:
 
 def _rows(wv: KeyedRows, keys: list[Any]) -> np.ndarray:
     """A dictionary has words as they are written, which the pipeline may have lowered or stemmed."""
-    return key_rows(
-        wv, [find_key(wv, key, wv.pipeline) if isinstance(key, str) else key for key in keys], "anchors"
-    )
+    keys = [find_key(wv, key, wv.pipeline) if isinstance(key, str) else key for key in keys]
+    return key_rows(wv, keys, "anchors")
 
 
 def _rank(rows: np.ndarray) -> int:
@@ -137,9 +133,7 @@ def _rank(rows: np.ndarray) -> int:
 
 def _turned(table: Table, name: str, rotation: np.ndarray) -> np.ndarray:
     fix = "Align only the words that you need: wv.vectors_for_all(keys).align(...)."
-    require_memory(
-        4 * len(table) * len(rotation), f"A rotated copy of the {len(table):,} rows of {name}", fix
-    )
+    require_memory(4 * len(table) * len(rotation), f"A rotated copy of {len(table):,} rows of {name}", fix)
     turned = np.empty(table.shape, np.float32)
     for block in blocks(turned):
         turned[block] = table[block] @ rotation

@@ -5,8 +5,10 @@ is kept between calls, since users edit vectors and counts in place. A call read
 own words and a sample of the others, and never the whole table.
 """
 
-from collections.abc import Container, Iterable, Iterator, Sequence
-from typing import Any, cast
+import functools
+import operator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -21,9 +23,9 @@ from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.io.vector_files.vector_table import first_bad_row
 from embeddings.kernels.score.means import average_rows, sample_words
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.vectors.frequencies import likely_counts
 from embeddings.vectors.matching import pipeline_for
 from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
+from embeddings.vectors.subword_storage import SubwordStorage
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
 Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
@@ -32,6 +34,8 @@ WEIGHTINGS = ("sif", "mean")
 HALF_WEIGHT_SHARE = 1e-3  # a word with this share of all tokens counts half; the paper's value
 CENTRE_WORDS = 4096  # the most that the centre is estimated from
 _TEXTS_AT_ONCE = 8192
+SOURCE_COUNT = "source_count"  # of a subset, whose "count" stands for its own order, as in gensim
+_HEAD, _SAMPLE = 100, 1000  # keys at the start, and spread over all
 
 
 class Averager:
@@ -43,10 +47,11 @@ class Averager:
         self._table = self._storage.table(derive=False)
         if not len(self._table):
             raise StateError("There are no word vectors to embed with. Train the model first.")
-        self._subwords = self._storage.subword_settings() if subwords else None
+        self._subwords = subwords
         self._centre = np.zeros(self._table.shape[1], np.float32)
-        self._counts = _counts_of(wv, len(self._table)) if is_sif else None
+        self._counts = likely_counts(wv, len(self._table)).view() if is_sif else None
         if self._counts is not None:
+            self._counts.flags.writeable = False  # as mapped ones are, so that one compiled form serves both
             self._half = HALF_WEIGHT_SHARE * max(1.0, float(self._counts.sum()))
             self._centre = self._expected_mean(self._counts)
 
@@ -95,18 +100,19 @@ class Averager:
         is_used[ids] = True
         words = np.flatnonzero(is_used & (rows_by_id >= 0))
         table, weights = self._vectors_at(rows := rows_by_id[words]), self._weights(rows)
-        others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
-        if unseen := [id for id in others if self._has_ngrams(keys[id])]:
+        if unseen := self._composable(np.flatnonzero(is_used & (rows_by_id < 0)), keys):
             composed = self._storage.vectors_of(keys[id] for id in unseen)
             table = np.vstack([table, composed], dtype=np.float32)
             words, weights = np.append(words, unseen), np.append(weights, np.ones(len(unseen)))
         places[words] = np.arange(len(words))
         return table, weights, places.take(ids)
 
-    def _has_ngrams(self, word: Key) -> bool:
-        subwords = self._subwords
-        is_long = subwords and isinstance(word, str) and len(word) + len("<>") >= subwords["min_n"]
-        return bool(is_long and word in cast(Container[Key], self._wv))
+    def _composable(self, ids: np.ndarray, keys: list[Key]) -> list[int]:
+        """Those of the unseen words that have an n-gram."""
+        if not (self._subwords and isinstance(storage := self._storage, SubwordStorage)):
+            return []
+        shortest = storage.wv.min_n - len("<>")
+        return [id for id in ids.tolist() if storage.can_compose(keys[id]) and len(str(keys[id])) >= shortest]
 
     def _vectors_at(self, rows: np.ndarray) -> np.ndarray:
         vectors = np.ascontiguousarray(self._table[rows], np.float32)
@@ -132,10 +138,36 @@ def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
     return np.frombuffer(data, np.float32).reshape(count, size)
 
 
-def _counts_of(wv: KeyedRows, count: int) -> np.ndarray:
-    counts = likely_counts(wv, count).view()
-    counts.flags.writeable = False  # as mapped counts are, so that one compiled form serves both
-    return counts
+def known_counts(wv: KeyedRows, length: int) -> np.ndarray | None:
+    """The counts of the first keys, unless they fall one by one, and so merely stand for an order."""
+    for name in ("count", SOURCE_COUNT):
+        counts = np.ascontiguousarray(wv.expandos.get(name, ())[:length], np.int64)
+        head = counts[:_HEAD]
+        if len(counts) == length and not (np.diff(head[head > 0]) == -1).all():
+            return counts
+    return None
+
+
+def likely_counts(wv: KeyedRows, length: int) -> np.ndarray:
+    """Without counts, Zipf's law gives them where the keys are in order of frequency. Or all are equal."""
+    if (counts := known_counts(wv, length)) is not None:
+        return counts
+    is_ordered = storage_of(wv).fact_of_keys(_fall_in_frequency)
+    return zipf_counts(length) if is_ordered else np.ones(length, np.int64)
+
+
+@functools.lru_cache(maxsize=2)
+def zipf_counts(length: int) -> np.ndarray:
+    return (1 << 50) // np.arange(1, length + 1)
+
+
+def _fall_in_frequency(keys: list[Key]) -> bool:
+    """In every language the frequent words are the short ones. Sorted keys may begin with short ones too."""
+    head = [str(key).lower() for key in keys[: min(_HEAD, len(keys) // 2)]]
+    if len(head) < 2 or not 0.2 < np.mean(list(map(operator.lt, head, head[1:]))) < 0.8:
+        return False
+    lengths = np.array([len(str(key)) for key in keys[:: max(1, len(keys) // _SAMPLE)]])
+    return bool(lengths.mean() - np.mean(list(map(len, head))) > 3 * lengths.std() / np.sqrt(len(head)))
 
 
 def _in_parts(piece: IdBlock) -> Iterator[IdBlock]:

@@ -1,4 +1,4 @@
-"""KeyedVectors and FastTextKeyedVectors: a thin face over scoring, evaluation and the file formats."""
+"""KeyedVectors and FastTextKeyedVectors: embedding, evaluating, saving and loading."""
 
 import codecs
 import logging
@@ -27,16 +27,19 @@ from embeddings.io.vector_files.writers import choose_format, write_format
 from embeddings.scoring.neighbours.norms import unit
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_word_pairs
-from embeddings.vectors.evaluation.correlation import Correlation
-from embeddings.vectors.evaluation.lookup import WordRows
-from embeddings.vectors.exporting import exported_table, pipeline_beside, write_pipeline_beside
-from embeddings.vectors.frequencies import SOURCE_COUNT, likely_counts
+from embeddings.vectors.evaluation.benchmarks import Correlation, WordRows
 from embeddings.vectors.key_filters import listed
-from embeddings.vectors.packing import pack_vectors, unpack_into
+from embeddings.vectors.packing import (
+    exported_table,
+    pack_vectors,
+    pipeline_beside,
+    shrunk,
+    unpack_into,
+    write_pipeline_beside,
+)
 from embeddings.vectors.queries import VectorQueries
-from embeddings.vectors.seen_ngrams import generator_of
 from embeddings.vectors.storage import RANDOM_WORDS, attributes_at, edited_aside, on_snapshot, storage_of
-from embeddings.vectors.subword_storage import LONGEST_NGRAM, SubwordRows, SubwordStorage
+from embeddings.vectors.subword_storage import LONGEST_NGRAM, SubwordRows, SubwordStorage, generator_of
 
 logger = logging.getLogger(__name__)
 
@@ -64,6 +67,8 @@ class KeyedVectors(VectorQueries):
         self, keys: Iterable[Key], allow_inference: bool = True, copy_vecattrs: bool = False
     ) -> "KeyedVectors":
         """New KeyedVectors for those of `keys` that have a vector, or can be given one from their n-grams."""
+        from embeddings.vectors.averaging import SOURCE_COUNT, likely_counts
+
         storage_of(self).verify()
         asked = dict.fromkeys(self._key_to_set(key) for key in listed(keys, "keys"))
         kept = [key for key in asked if key in (self if allow_inference else self.key_to_index)]
@@ -109,9 +114,8 @@ class KeyedVectors(VectorQueries):
         accuracy = total.accuracy if total.known else 0.0
         coverage = f"{total.known} of {total.total} questions known"
         logger.info("%s: accuracy %.4f; %s.", benchmark.name, accuracy, coverage)
-        return accuracy, [
-            {"section": s.name, "correct": s.correct, "incorrect": s.incorrect} for s in sections
-        ]
+        results = [{"section": s.name, "correct": s.correct, "incorrect": s.incorrect} for s in sections]
+        return accuracy, results
 
     @on_snapshot
     def evaluate_word_pairs(
@@ -155,12 +159,11 @@ class KeyedVectors(VectorQueries):
         """
         ignore, storage = [ignore] if isinstance(ignore, str) else list(ignore or ()), storage_of(self)
         if unsaved := set(ignore) & {*storage.ARRAYS, "expandos", "index_to_key", "key_to_index"}:
-            raise SettingError(
-                f"The file would not load without {sorted(unsaved)}. Leave them out of ignore."
-            )
+            raise SettingError(f"The file would not load without {sorted(unsaved)}. Take them out of ignore.")
         storage.require_trained()
         storage.refuse_own_origin(fname_or_handle)
-        metadata, tensors = pack_vectors(self._shrunk(dtype, limit), "wv", ignore)
+        wv = self if dtype is None and limit is None else shrunk(self, limit, dtype)
+        metadata, tensors = pack_vectors(wv, "wv", ignore)
         pipeline, phrases = pack_pipeline(None if "pipeline" in ignore else self.pipeline)
         save_kind(fname_or_handle, "KeyedVectors", {"wv": metadata, "pipeline": pipeline}, tensors | phrases)
 
@@ -276,7 +279,7 @@ class KeyedVectors(VectorQueries):
         Without `format`, the suffix decides. `escape` is as in save_word2vec_format, and `limit` as in save.
         """
         storage_of(self).refuse_own_origin(path)
-        format, wv = choose_format(path, format), self._shrunk(None, limit)
+        format, wv = choose_format(path, format), self if limit is None else shrunk(self, limit)
         table = exported_table(wv)
         if format == "model2vec":
             from embeddings.vectors.model2vec_folder import export_model2vec
@@ -285,14 +288,6 @@ class KeyedVectors(VectorQueries):
         else:
             write_format(path, format, table, escape)
             write_pipeline_beside(path, self.pipeline)
-
-    def _shrunk(self, dtype: DTypeLike | None, limit: int | None) -> "KeyedVectors":
-        if dtype is None and limit is None:
-            return self
-        from embeddings.vectors.quantize import most_frequent, rounded  # training never loads it
-
-        cut = self if limit is None else most_frequent(self, limit)
-        return cut if dtype is None else rounded(cut, dtype)
 
 
 @public()

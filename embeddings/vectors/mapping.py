@@ -65,9 +65,8 @@ class VectorMapping(KeyedRows):
 
         def __getattr__(self, name: str) -> NoReturn:
             refuse_gensim_3("vectors", name)
-            raise AttributeError(
-                f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
-            )
+            message = f"{type(self).__name__!r} object has no attribute {name!r}"
+            raise AttributeError(message, name=name, obj=self)
 
     def has_index_for(self, key: Any) -> bool:
         return self.get_index(key, -1) >= 0
@@ -167,14 +166,13 @@ class VectorMapping(KeyedRows):
         """Make room for an attribute of every key. A type that the attribute cannot hold widens it."""
         names = list(self.expandos if attrs is None else attrs)
         kinds = zip(names, [None] * len(names) if types is None else types, strict=True)
-        self.expandos = self._attributes(dict(kinds), len(self))
+        self.expandos = self.expandos | {name: self._attribute(name, kind, len(self)) for name, kind in kinds}
 
     def set_vecattr(self, key: Key, attr: str, val: Any) -> None:
-        row = self.get_index(key)
-        self.allocate_vecattrs([attr], [type(val)])
-        if not self.expandos[attr].flags.writeable:
-            self.expandos[attr] = np.array(self.expandos[attr])
-        self.expandos[attr][row] = val
+        row, values = self.get_index(key), self._attribute(attr, type(val), len(self))
+        values = values if values.flags.writeable else np.array(values)
+        values[row] = val
+        self.expandos = self.expandos | {attr: values}
 
     @on_snapshot
     def get_vecattr(self, key: Key, attr: str) -> Any:
@@ -186,9 +184,7 @@ class VectorMapping(KeyedRows):
         if not len(self):
             return
         if "count" not in self.expandos:
-            raise StateError(
-                "These keys have no counts to sort by. Set them with set_vecattr(key, 'count', n)."
-            )
+            raise StateError("The keys have no counts to sort by. Give them by set_vecattr(key, 'count', n).")
         order = np.argsort(-self.expandos["count"].astype(np.float64), kind="stable")
         with edited_aside(self) as aside:
             storage_of(aside).keep_rows(order)
@@ -207,21 +203,20 @@ class VectorMapping(KeyedRows):
             array, is_lock = np.asarray(getattr(self, name)), name.endswith("lockf")
             if length > len(self) and not (is_lock and len(array) == 1):
                 setattr(aside, name, grown(array, length, fill=int(is_lock)))
-        kinds = dict.fromkeys(self.expandos) | {name: values.dtype for name, values in extras.items()}
-        aside.expandos = self._attributes(kinds, length)
-        aside.expandos |= {name: np.require(aside.expandos[name], requirements="W") for name in extras}
+        others = [name for name in self.expandos if name not in extras]
+        aside.expandos = {name: grown(self.expandos[name], length) for name in others}
+        for name, values in extras.items():
+            aside.expandos[name] = np.require(self._attribute(name, values.dtype, length), requirements="W")
         return aside
 
-    def _attributes(self, kinds: Mapping[str, Any], length: int) -> dict[str, np.ndarray]:
-        expandos = dict(self.expandos)
-        for name, kind in kinds.items():
-            values = expandos.get(name)
-            if values is None:
-                values = np.zeros(0, _attribute_type(kind))
-            elif kind is not None:
-                values = values.astype(np.promote_types(values.dtype, _attribute_type(kind)), copy=False)
-            expandos[name] = grown(values, length)
-        return expandos
+    def _attribute(self, name: str, kind: DTypeLike | None, length: int) -> np.ndarray:
+        """Its values, with room for `length` keys and for a value of this kind."""
+        dtype = np.dtype(kind)
+        dtype = dtype if dtype.kind in "biuf" else np.dtype(object)  # so that no string is cut short
+        values = self.expandos.get(name, np.zeros(0, dtype))
+        if kind is not None:
+            values = values.astype(np.promote_types(values.dtype, dtype), copy=False)
+        return grown(values, length)
 
     def _checked_rows(self, weights: Any, keys: Sequence[Key]) -> np.ndarray:
         table = storage_of(self).table()
@@ -247,9 +242,3 @@ class VectorMapping(KeyedRows):
         rows = rows.astype(table.dtype, copy=False)
         rows[: len(table)] = table
         return rows
-
-
-def _attribute_type(kind: Any) -> np.dtype:
-    """Numbers keep their type. Anything else is held as an object, so that no string is cut short."""
-    dtype = np.dtype(kind)
-    return dtype if dtype.kind in "biuf" else np.dtype(object)

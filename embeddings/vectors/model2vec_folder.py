@@ -35,6 +35,13 @@ from embeddings.vectors.averaging import Averager
 from embeddings.vectors.matching import key_style, pipeline_of
 from embeddings.vectors.storage import KeyedRows, storage_of
 
+_CONFIG = {
+    "model_type": "model2vec",
+    "architectures": ["StaticModel"],
+    "embedding_dtype": "float32",
+    "normalize": True,
+    "max_length": None,
+}
 _MODULES = [
     {"idx": 0, "name": "0", "path": ".", "type": "sentence_transformers.models.StaticEmbedding"},
     {"idx": 1, "name": "1", "path": "1_Normalize", "type": "sentence_transformers.models.Normalize"},
@@ -64,7 +71,15 @@ def export_model2vec(wv: KeyedRows, folder: PathLike, escape: bool) -> None:
         if list(map(str, reading(text))) == [key]
     }
     table = Averager(wv, "sif", False).weighted_rows(np.fromiter(rows.values(), np.int64))
-    _write(folder, list(rows), table, splitting)
+    documents = {
+        "tokenizer.json": _tokenizer(list(rows), splitting),
+        "config.json": _CONFIG | {"hidden_dim": table.shape[1]},
+        "modules.json": _MODULES,
+    }
+    with open_folder(folder, ["model.safetensors", *documents]) as (tensors, *files):
+        write_stacked(tensors, "embeddings", [table, np.zeros((1, table.shape[1]))])  # for unknown words
+        for file, document in zip(files, documents.values(), strict=True):
+            file.write(json.dumps(document).encode())
 
 
 def _spellings(key: str, is_cased: bool) -> list[str]:
@@ -72,29 +87,6 @@ def _spellings(key: str, is_cased: bool) -> list[str]:
     texts = [key := Normalize()(key), key.replace("_", " ")]
     cases = (str, str.lower, str.capitalize, str.title, str.upper) if is_cased else (str,)
     return list(dict.fromkeys(case(text) for text in texts for case in cases))
-
-
-def _write(folder: PathLike, tokens: list[str], rows: np.ndarray, pipeline: Pipeline) -> None:
-    """`pipeline` has passed `_check_expressible`. A token that it would cut up is matched before it runs."""
-    unknown, taken = "[UNK]", set(tokens)
-    while unknown in taken:
-        unknown += "_"
-    documents = {
-        "tokenizer.json": _tokenizer(tokens, unknown, pipeline),
-        "config.json": {
-            "model_type": "model2vec",
-            "architectures": ["StaticModel"],
-            "hidden_dim": rows.shape[1],
-            "embedding_dtype": "float32",
-            "normalize": True,
-            "max_length": None,
-        },
-        "modules.json": _MODULES,
-    }
-    with open_folder(folder, ["model.safetensors", *documents]) as (tensors, *files):
-        write_stacked(tensors, "embeddings", [rows, np.zeros((1, rows.shape[1]))])
-        for file, document in zip(files, documents.values(), strict=True):
-            file.write(json.dumps(document).encode())
 
 
 def _check_expressible(pipeline: Pipeline) -> None:
@@ -114,39 +106,29 @@ def _check_expressible(pipeline: Pipeline) -> None:
         )
 
 
-def _tokenizer(tokens: list[str], unknown: str, pipeline: Pipeline) -> dict[str, Any]:
-    """The pipeline as a Hugging Face tokenizer."""
+def _tokenizer(tokens: list[str], pipeline: Pipeline) -> dict[str, Any]:
+    """The pipeline as a Hugging Face tokenizer. A token that it would cut up is matched before it runs."""
+    rows, unknown = {token: row for row, token in enumerate(tokens)}, "[UNK]"
+    while unknown in rows:
+        unknown += "_"
     pattern = r"\S+" if Whitespace in map(type, pipeline.steps) else _word_pattern()
     first_word = regex.compile(pattern).match
+    cut_up = [token for token in tokens if not (word := first_word(token)) or word[0] != token]
+    flags = {"normalized": True, "lstrip": False, "rstrip": False, "special": False}
+    splitter = {"type": "Split", "pattern": {"Regex": pattern}, "behavior": "Removed", "invert": True}
     return {
         "version": "1.0",
         "truncation": None,
         "padding": None,
         "added_tokens": [
-            {
-                "id": row,
-                "content": token,
-                "single_word": not UNSPACED_LETTER.search(token),
-                "normalized": True,
-            }
-            | dict.fromkeys(("lstrip", "rstrip", "special"), False)
-            for row, token in enumerate(tokens)
-            if not (word := first_word(token)) or word[0] != token
+            {"id": rows[token], "content": token, "single_word": not UNSPACED_LETTER.search(token), **flags}
+            for token in cut_up
         ],
         "normalizer": {"type": "Sequence", "normalizers": list(_normalizers(pipeline))},
-        "pre_tokenizer": {
-            "type": "Split",
-            "pattern": {"Regex": pattern},
-            "behavior": "Removed",
-            "invert": True,
-        },
+        "pre_tokenizer": splitter,
         "post_processor": None,
         "decoder": None,
-        "model": {
-            "type": "WordLevel",
-            "vocab": {token: row for row, token in enumerate([*tokens, unknown])},
-            "unk_token": unknown,
-        },
+        "model": {"type": "WordLevel", "vocab": rows | {unknown: len(rows)}, "unk_token": unknown},
     }
 
 

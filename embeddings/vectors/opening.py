@@ -15,8 +15,8 @@ from embeddings.io.vector_files.lookahead import open_vectors
 from embeddings.io.vector_files.parquet_vectors import read_parquet
 from embeddings.io.vector_files.vector_table import KeyCodec
 from embeddings.io.vector_files.word2vec_format import read_word2vec
-from embeddings.vectors.exporting import pipeline_beside
 from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors, empty_subword_vectors, from_file
+from embeddings.vectors.packing import pipeline_beside
 from embeddings.vectors.subword_storage import SubwordStorage
 
 

@@ -5,30 +5,67 @@ import logging
 import math
 import numbers
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._extras import require
+from embeddings._migrations import upgrade_resident_vectors
+from embeddings._public import public
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, StateError
 from embeddings.scoring.neighbours.cosines import best_rows, cosine, cosines
-from embeddings.scoring.neighbours.exact import Neighbours, nearest, pair_similarities
+from embeddings.scoring.neighbours.exact import (
+    Neighbours,
+    ResidentTable,
+    nearest,
+    pair_similarities,
+    without_empty_columns,
+)
 from embeddings.scoring.neighbours.norms import unit
-from embeddings.vectors.batch_search import ResidentVectors, search
-from embeddings.vectors.evaluation.analogies import multiplied_cosines
+from embeddings.vectors.evaluation.benchmarks import multiplied_cosines
 from embeddings.vectors.key_filters import listed, row_filter
 from embeddings.vectors.mapping import VectorMapping
 from embeddings.vectors.spelling import KEY_TYPES, unknown_key
-from embeddings.vectors.storage import on_snapshot, storage_of
+from embeddings.vectors.storage import KeyedRows, on_snapshot, snapshot, storage_of
 
 logger = logging.getLogger(__name__)
 
 
 class _EmptySetError(InputError, ZeroDivisionError):
     """gensim raises ZeroDivisionError here, and programs catch it."""
+
+
+@public()
+class ResidentVectors:
+    """What KeyedVectors.to_device returns: a snapshot that later edits leave alone and threads may share."""
+
+    def __init__(self, vectors: KeyedRows, device: str) -> None:
+        rows = storage_of(vectors := snapshot(vectors)).first_rows()
+        keys = vectors.index_to_key[: len(rows)]
+        self.__setstate__({"keys": keys, "pipeline": vectors.pipeline, "rows": rows, "device": device})
+
+    def __getstate__(self) -> dict[str, Any]:
+        keys, rows = self.index_to_key, self._table.rows(np.arange(len(self._keys)))
+        return {"keys": keys, "pipeline": self._keys.pipeline, "rows": rows, "device": self.device}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgrade_resident_vectors(state)
+        self._table, self._keys = ResidentTable(state["rows"], state["device"]), KeyedRows()
+        storage_of(self._keys).set_keys(state["keys"])
+        self._keys.pipeline = state["pipeline"]
+        self.index_to_key: tuple[Key, ...] = tuple(state["keys"])
+        self.device: str = self._table.device
+
+    def search(self, queries: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None) -> Neighbours:
+        """As KeyedVectors.search. Give an unseen word of a FastText model as its vector."""
+        find = functools.partial(self._table.nearest, among=row_filter(self._keys, allowed, exclude))
+        return _search(self._keys, len(self._keys), find, self._vectors_of, queries, topn)
+
+    def _vectors_of(self, keys: list[Key]) -> np.ndarray:
+        return self._table.rows(np.array([self._keys.get_index(key) for key in keys], np.int64))
 
 
 class VectorQueries(VectorMapping):
@@ -144,7 +181,7 @@ class VectorQueries(VectorMapping):
         """
         table = storage_of(self).first_rows(restrict_vocab or None)
         find = functools.partial(nearest, table, device=device, among=row_filter(self, allowed, exclude))
-        return search(self, len(table), find, self.__getitem__, queries, topn)
+        return _search(self, len(table), find, self.__getitem__, queries, topn)
 
     def pair_similarities(
         self, left: Iterable[Key], right: Iterable[Key], device: str = "auto"
@@ -304,6 +341,28 @@ class VectorQueries(VectorMapping):
         rows = best_rows(scores, count) if among is None else among[best_rows(scores[among], count)]
         found = zip(rows.tolist(), scores[rows].tolist(), strict=True)
         return [(keys[start + row], score) for row, score in found if row not in skipped][: int(topn)]
+
+
+def _search(
+    wv: KeyedRows,
+    count: int,
+    find: Callable[..., Neighbours],
+    vectors_of: Callable[[list[Key]], np.ndarray],
+    queries: Any,
+    topn: int,
+) -> Neighbours:
+    """Among the first `count` rows. `queries` are keys or vectors, and one of either may stand alone."""
+    queries = [queries] if isinstance(queries, KEY_TYPES) else queries
+    if getattr(queries, "ndim", 1) == 1 and isinstance(queries, Iterable):
+        items = list(queries)
+        if all(isinstance(item, KEY_TYPES) for item in items):
+            own_rows = np.array([wv.get_index(key, -1) for key in items], np.int64)
+            own_rows[own_rows >= count] = -1
+            topn = min(whole_number("topn", topn, 0), count - bool((own_rows >= 0).any()))
+            return without_empty_columns(find(vectors_of(items), topn, exclude=own_rows[:, None]))
+        is_one_vector = hasattr(queries, "ndim") or isinstance(items[0], numbers.Real)
+        queries = np.asarray(queries)[None] if is_one_vector else items
+    return without_empty_columns(find(queries, topn))
 
 
 def _asks_for_nothing(topn: Any) -> bool:

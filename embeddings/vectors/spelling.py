@@ -62,28 +62,19 @@ def unknown_key(key: object, known: Mapping[Key, int]) -> UnknownKeyError:
     return UnknownKeyError(_Explanation(key, known))
 
 
-def near_spellings(key: object, known: Mapping[Key, int]) -> list[Key]:
+def _near_spellings(word: str, known: Mapping[Key, int]) -> list[str]:
     """Up to three known keys that the user may have meant, likeliest first."""
-    word = str(key)
-    if len(word) > _LONGEST_WORD:
-        return []
-    forms: list[Key] = [word, word.strip(), word.lower(), word.title(), word.upper(), word.replace(" ", "_")]
-    if word.isdecimal():
-        forms.append(int(word))
-    matcher = difflib.SequenceMatcher(b=word.lower())
-    letters, scored = set(word.lower()), []
-    for rank, other in enumerate(list(itertools.islice(known, _SEARCHED_KEYS)) if key == word else []):
-        if (
-            isinstance(other, str)
-            and abs(len(other) - len(word)) <= 2
-            and len(letters ^ set(other.lower())) <= 3
-        ):
+    forms = word.strip(), word.lower(), word.title(), word.upper(), word.replace(" ", "_")
+    matcher, letters = difflib.SequenceMatcher(b=word.lower()), set(word.lower())
+    likeness = {}
+    for other in map(str, list(itertools.islice(known, _SEARCHED_KEYS))):
+        if abs(len(other) - len(word)) <= 2 and len(letters ^ set(other.lower())) <= 3:
             matcher.set_seq1(other.lower())
             if matcher.quick_ratio() >= 0.75 and matcher.ratio() >= 0.7:
                 # A swap of two letters is as likely a slip as one letter too many or too few.
-                scored.append((-matcher.ratio() - matcher.quick_ratio(), rank, other))
-    found = [form for form in forms if form in known] + [other for *_, other in sorted(scored)]
-    return list(dict.fromkeys(found))[:3]
+                likeness[other] = matcher.ratio() + matcher.quick_ratio()
+    likely = dict.fromkeys([*forms, *sorted(likeness, key=likeness.__getitem__, reverse=True)])
+    return [key for key in likely if key in known][:3]
 
 
 class _Explanation:
@@ -94,7 +85,8 @@ class _Explanation:
 
     def __str__(self) -> str:
         message = f"Key {self._key!r} not present among the {len(self._known):,} keys."
-        if near := near_spellings(self._key, self._known):
+        is_word = isinstance(self._key, str) and len(self._key) <= _LONGEST_WORD
+        if is_word and (near := _near_spellings(str(self._key), self._known)):
             return f"{message} Did you mean {' or '.join(map(repr, near))}?"
         return message
 

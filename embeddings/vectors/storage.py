@@ -123,8 +123,8 @@ class Storage:
     def keep_rows(self, rows: np.ndarray | slice) -> None:
         """Keep only these keys, in this order, with all that they have. It takes several steps."""
         wv, count = self.wv, len(self.wv)
-        for name in self.ARRAYS_BY_KEY:
-            if len(table := self.array(name)) == count:
+        for name, table in self.arrays().items():
+            if name in self.ARRAYS_BY_KEY and len(table) == count:
                 setattr(wv, name, table.part(rows) if isinstance(table, SmallTable) else table[rows])
         expandos = {name: values[rows] for name, values in wv.expandos.items()}
         self.set_keys([wv.index_to_key[row] for row in np.arange(count)[rows].tolist()])
@@ -147,6 +147,10 @@ class Storage:
             return np.asarray(getattr(self.wv, name)) if type(held) is not np.ndarray else held
         table = held.table
         return held.array() if derive and isinstance(table, LazyTable) and table.is_derived else table
+
+    def arrays(self) -> dict[str, Table]:
+        """All of `ARRAYS`, less those that a program has dropped."""
+        return {name: self.array(name) for name in self.ARRAYS if vars(self.wv).get(name) is not None}
 
     def table(self, derive: bool = True) -> Table:
         """The `array` of the vectors, checked: programs may have replaced it with anything."""
@@ -248,8 +252,8 @@ class Storage:
         """Tell subword vectors their model's seed, by which a file can leave out the n-grams never seen."""
 
     def arrays_to_store(self) -> dict[str, Table]:
-        """What files and pickles hold of `ARRAYS`, less those that a program has dropped."""
-        return {name: self.array(name) for name in self.ARRAYS if vars(self.wv).get(name) is not None}
+        """What files and pickles hold of the `arrays`."""
+        return self.arrays()
 
     def take_stored(self, arrays: Mapping[str, Table]) -> None:
         """Take what `arrays_to_store` gave."""
@@ -299,8 +303,8 @@ class KeyedRows(Annotated):
 
     def __getstate__(self) -> dict[str, Any]:
         storage = storage_of(copy.copy(self))
-        state = {name: each for name, each in vars(storage.wv).items() if name not in storage.ARRAYS}
-        return state | storage.arrays_to_store() | {"_key_facts": {}}
+        arrays = dict.fromkeys(storage.ARRAYS) | storage.arrays_to_store()  # None for those that were dropped
+        return vars(storage.wv) | arrays | {"_key_facts": {}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _key_facts={})

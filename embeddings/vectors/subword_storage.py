@@ -7,28 +7,24 @@ import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._messages import warn
+from embeddings._system import require_memory
 from embeddings._types import Key
-from embeddings.errors import StateError
+from embeddings.errors import FormatError, StateError
+from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.kernels.text.ngrams import add_ngram_vectors, hash_ngrams
-from embeddings.training.tables import NGRAM_TABLE
+from embeddings.training.tables import NGRAM_TABLE, blocks, zeros
 from embeddings.vectors.lazy_tables import LazyTable, Rows, SmallTable, Table, TableAttribute
-from embeddings.vectors.seen_ngrams import PARTS, SeenNgrams, generator_of, seen_parts
 from embeddings.vectors.storage import KeyedRows, Storage, snapshot
 
 LONGEST_NGRAM = 100  # a word has up to max_n n-grams for each character. Text takes about 6, and DNA 30
 END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
-_SEEN = "seen_ngrams."  # in a file, before the name of each part
+_SEEN_PARTS = ("seen_ngrams.generator", "seen_ngrams.rows", "seen_ngrams.values")  # as files name them
+_SMALL_BYTES = 1 << 20  # a table of n-grams that is no larger is stored whole
 
 
 class SubwordStorage(Storage):
     ARRAYS_BY_KEY = (*Storage.ARRAYS_BY_KEY, "vectors_vocab", "vectors_vocab_lockf")
-    ARRAYS = (
-        *Storage.ARRAYS,
-        "vectors_vocab",
-        "vectors_ngrams",
-        "vectors_vocab_lockf",
-        "vectors_ngrams_lockf",
-    )
+    ARRAYS = (*ARRAYS_BY_KEY, "vectors_ngrams", "vectors_ngrams_lockf")
     ATTRIBUTES = (*Storage.ATTRIBUTES, "min_n", "max_n", "bucket", "_encoding", "_generator")
     __slots__ = ()
     wv: "SubwordRows"
@@ -92,7 +88,8 @@ class SubwordStorage(Storage):
     def rows_that_give(self, keys: Sequence[Key], vectors: np.ndarray) -> dict[str, np.ndarray]:
         """The words' own rows too, so that composing them again gives the same."""
         sums = np.zeros(vectors.shape, np.float32)
-        counts = self._add_ngrams(keys, sums) if len(self.array("vectors_ngrams")) else 0
+        is_unbuilt = self.array("vectors_ngrams").shape[:1] == (0,)
+        counts = 0 if is_unbuilt else self._add_ngrams(keys, sums)
         return {"vectors_vocab": vectors * (counts + 1) - sums, "vectors": vectors}
 
     def _add_ngrams(self, words: Sequence[Key | bytes], sums: np.ndarray) -> np.ndarray:
@@ -120,17 +117,19 @@ class SubwordStorage(Storage):
 
     def pack_seen(self, table: Table) -> dict[str, Any]:
         """The tensors that stand for a table of these n-grams. There are none if it must be stored whole."""
-        parts = table.parts() if isinstance(table, SeenNgrams) else {}
+        if isinstance(table, SeenNgrams):
+            return dict(zip(_SEEN_PARTS, (table.generator, table.rows, table.values), strict=True))
         if isinstance(table, np.ndarray) and table.shape == (self.wv.bucket, self.wv.vector_size):
-            parts = seen_parts(table, self.wv._generator)
-        return {_SEEN + name: part for name, part in parts.items()}
+            return seen_parts(table, self.wv._generator)
+        return {}
 
-    def unpack_seen(self, tensors: Mapping[str, Table]) -> SeenNgrams | None:
-        parts = {name: tensors[_SEEN + name] for name in PARTS if _SEEN + name in tensors}
-        return SeenNgrams(parts, (self.wv.bucket, self.wv.vector_size)) if parts else None
+    def unpack_seen(self, tensors: Mapping[str, Table]) -> "SeenNgrams | None":
+        if not any(name in tensors for name in _SEEN_PARTS):
+            return None
+        return SeenNgrams(tensors, (self.wv.bucket, self.wv.vector_size))
 
     def arrays_to_store(self) -> dict[str, Table]:
-        arrays = super().arrays_to_store()
+        arrays = self.arrays()
         if "vectors_ngrams" in arrays and (seen := self.pack_seen(arrays["vectors_ngrams"])):
             del arrays["vectors_ngrams"]
             arrays |= seen
@@ -140,13 +139,19 @@ class SubwordStorage(Storage):
         super().take_stored(arrays)
         if (seen := self.unpack_seen(arrays)) is not None:
             self.wv.vectors_ngrams, self.wv._generator = seen, tuple(seen.generator.tolist())
-            for name in PARTS:  # which a pickle has among the attributes
-                vars(self.wv).pop(_SEEN + name, None)
+            for name in _SEEN_PARTS:  # which a pickle has among the attributes
+                vars(self.wv).pop(name, None)
 
     def holders(self) -> list[object]:
         holders = super().holders()
         values = (each.values for each in holders if isinstance(each, SeenNgrams))
         return [*holders, *(table for table in values if isinstance(table, SmallTable))]
+
+
+def generator_of(seed: int) -> tuple[int, ...]:
+    """The state and increment with which NumPy sets out from `seed`, in halves."""
+    numbers = np.random.PCG64(seed).state["state"]
+    return *divmod(numbers["state"], 1 << 64), *divmod(numbers["inc"], 1 << 64)
 
 
 class SubwordRows(KeyedRows):
@@ -174,13 +179,75 @@ class _ComposedTable(LazyTable):
         self.shape, self.is_moving = parts.vectors_vocab.shape, moving
 
     def __getitem__(self, rows: Rows) -> np.ndarray:
-        keys = self._parts.index_to_key
-        words = (
-            keys[: len(self)][rows]
-            if isinstance(rows, slice)
-            else [keys[row] for row in np.ravel(rows).tolist()]
-        )
+        places = range(len(self))[rows] if isinstance(rows, slice) else np.ravel(rows).tolist()
+        words = list(map(self._parts.index_to_key.__getitem__, places))
         return SubwordStorage(self._parts).composed(words, self._parts.vectors_vocab[rows])
+
+
+class SeenNgrams(LazyTable):
+    """A table without the rows that are still as they started, which in a small model is nearly all.
+
+    Its `rows` ascend, `values` has a row for each, and `generator` gives the others.
+    """
+
+    def __init__(self, parts: Mapping[str, Any], shape: tuple[int, int]) -> None:
+        generator, rows, values = (parts.get(name, np.zeros(())) for name in _SEEN_PARTS)
+        if not (
+            (generator.dtype, generator.shape, rows.dtype, rows.ndim) == (np.uint64, (4,), np.int32, 1)
+            and values.shape == (len(rows), shape[1])
+            and shape[1] > 0
+            and (np.diff(rows, prepend=-1, append=shape[0]) > 0).all()
+        ):
+            raise FormatError(
+                f"The file is damaged: its n-grams do not fit a table of {shape}. Copy or save it again."
+            )
+        self.generator, self.rows, self.shape = np.array(generator), rows, shape
+        self.values: Table = values
+
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        wanted = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else np.asarray(rows)
+        places = np.searchsorted(self.rows, wanted)
+        is_seen = np.searchsorted(self.rows, wanted, "right") > places
+        found = _starting_rows(self.generator, wanted, self.shape[1])
+        found[is_seen] = self.values[places[is_seen]]
+        return found
+
+    def whole(self) -> np.ndarray:
+        count, size = self.shape
+        fix = "Queries do without it; training and vectors_ngrams need a machine with more memory."
+        require_memory(4 * count * size, f"A table of {count:,} n-grams by {size:,} dimensions", fix)
+        table = zeros(count, size)
+        for block in blocks(table):
+            wanted = np.arange(*block.indices(count))
+            fill_starting_rows(self.generator, wanted, table[block])
+            seen = slice(*np.searchsorted(self.rows, [block.start, wanted[-1] + 1]))
+            table[self.rows[seen]] = self.values[seen]
+        return table
+
+
+def seen_parts(table: np.ndarray, generator: tuple[int, ...]) -> dict[str, Table]:
+    """What SeenNgrams takes, of a table that may be in training. Nothing where over half of it has changed.
+
+    Changes are found by comparing bits. So a wrong idea of the start costs room, and never a number.
+    """
+    if table.dtype != np.float32 or table.nbytes <= _SMALL_BYTES:
+        return {}
+    numbers, changed, count = np.array(generator, np.uint64), [], 0
+    for block in blocks(table):
+        rows = np.arange(*block.indices(len(table)))
+        start = _starting_rows(numbers, rows, table.shape[1])
+        changed.append(rows[(start.view(np.uint32) != table[block].view(np.uint32)).any(axis=1)])
+        if (count := count + len(changed[-1])) > len(table) // 2:
+            return {}
+    rows = np.concatenate(changed, dtype=np.int32)
+    return dict(zip(_SEEN_PARTS, (numbers, rows, table[rows]), strict=True))
+
+
+def _starting_rows(generator: np.ndarray, rows: np.ndarray, size: int) -> np.ndarray:
+    made = np.empty((len(rows), size), np.float32)
+    for block in blocks(made):  # so that Ctrl-C need not wait
+        fill_starting_rows(generator, rows[block].astype(np.int64), made[block])
+    return made
 
 
 def _bracketed(word: Key | bytes, encoding: str) -> bytes:

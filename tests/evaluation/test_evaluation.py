@@ -5,9 +5,8 @@ import pytest
 
 from embeddings import load
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
-from embeddings.vectors.evaluation.analogies import Analogies
 from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_benchmark, read_word_pairs
-from embeddings.vectors.evaluation.correlation import pearson, spearman
+from embeddings.vectors.evaluation.benchmarks import Analogies, pearson, spearman
 from tests.vectors.samples import gensim_data, gensim_twin, random_vectors, royal_vectors, vectors_of
 
 ANALOGIES = ": family\nMan Woman King Queen\nman woman king apple\n: unknown\nman woman uncle aunt\n"

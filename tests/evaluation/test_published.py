@@ -22,6 +22,7 @@ PAIR_LAYOUTS = {
     "score first": ("My pairs\n,similarity,word1,word2,relation\n", "{0},{3},{1},{2},none"),
     "reversed": ("score,word2,word1\n", "{3},{2},{1}"),
     "a title among spaces": ("My 4 word pairs\nword1 word2 score\n", "{1}  {2}  {3}"),
+    "a title and other names": ("My own word pairs\nleft right value\n", "{1} {2} {3}"),
     "spaces after commas": ("My word pairs\n", "{1}, {2}, {3}"),
     "aligned by tabs": ("", "{1}\t\t{2}\t{3}"),
     "each judge": ("Word 1,Word 2,Human (mean),1,2\n", "{1},{2},{3},4,5"),

@@ -16,7 +16,7 @@ from embeddings.io.model_file import open_kind, save_kind
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.training import tables
 from embeddings.vectors.keyed import FastTextKeyedVectors
-from embeddings.vectors.seen_ngrams import generator_of
+from embeddings.vectors.subword_storage import generator_of
 from tests.interop.samples import SETTINGS, sentences
 
 BUCKET = 40_000

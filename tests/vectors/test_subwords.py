@@ -1,4 +1,5 @@
 import functools
+import pickle
 
 import numpy as np
 import pytest
@@ -94,6 +95,21 @@ def test_too_few_buckets_never_reach_the_kernel():
     vectors.vectors_ngrams = vectors.vectors_ngrams[:5]
     with pytest.raises(StateError, match="vectors_ngrams"):
         vectors["nights"]
+
+
+@pytest.mark.parametrize("how", ["pickle", "save", "small", "align"])
+def test_vectors_whose_ngrams_were_dropped_go_on_without_them(how, tmp_path):
+    vectors, path = subword_vectors([f"w{n}" for n in range(20)], bucket=5000), tmp_path / "v.emb"
+    vectors.vectors_ngrams = None
+    if how in ("save", "small"):
+        vectors.save(path, dtype="float16" if how == "small" else None)
+    else:
+        path.write_bytes(pickle.dumps(vectors.align(vectors) if how == "align" else vectors))
+    loaded = load(path) if how in ("save", "small") else pickle.loads(path.read_bytes())
+    assert path.stat().st_size < 10_000
+    np.testing.assert_allclose(loaded.vectors, vectors.vectors, atol=1e-3)
+    with pytest.raises(StateError, match="vectors_ngrams"):
+        loaded["unseen"]
 
 
 def test_max_n_has_a_limit_however_it_is_set(tmp_path):
