@@ -51,7 +51,7 @@ class Storage:
     # With the arrays, all that is this package's own. Any other attribute is a program's.
     ATTRIBUTES: ClassVar[tuple[str, ...]] = (
         *("vector_size", "index_to_key", "key_to_index", "expandos", "lifecycle_events", "pipeline"),
-        *("_refusal", "_untrained", "_key_facts", *_NOT_COPIED),
+        *("_refusal", "_untrained", "_is_literal", "_key_facts", *_NOT_COPIED),
     )
     __slots__ = ("wv",)
 
@@ -66,12 +66,16 @@ class Storage:
         Every call that takes keys goes by this. It never takes an integer for a row's number.
         """
         known = self.wv.key_to_index
-        if key in known:
+        if key in known or self.wv._is_literal:
             return key
         for other in same_spellings(key, self.wv.pipeline):
             if other in known:
                 return other
         return key
+
+    def take_keys_literally(self) -> None:
+        """Let `stored_key` try no other spelling: what the first releases fitted was looked up so."""
+        self.wv._is_literal = True
 
     def rows_of(self, keys: Sequence[Key]) -> np.ndarray:
         """The row of each `stored_key`, or -1."""
@@ -279,6 +283,7 @@ class KeyedRows(Annotated):
     _storage_type: ClassVar[type[Storage]] = Storage
     _refusal: str | None = None
     _untrained: str | None = None
+    _is_literal = False  # see `take_keys_literally`
     _check: Callable[[], None] | None = None  # see `verify`
     _origins: tuple[str, ...] = ()  # see `started_from`
     _former_rows: np.ndarray | None = None  # see `take_former_rows`
