@@ -6,7 +6,6 @@ Upgrades take plain data and give plain data, so every package may call them and
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from importlib.machinery import ModuleSpec
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -21,11 +20,11 @@ _MOVED_MODULES = {
     "dense.subsets": "scoring.dense.subsets",
     "devices.backends": "scoring.devices.backends",
     "evaluation.correlation": "vectors.evaluation.correlation",
-    "models.options": "models.settings",
     "scoring.backends": "scoring.devices.backends",
     "scoring.layers": "scoring.dense.layers",
     "scoring.subsets": "scoring.dense.subsets",
     "tabular.filtering": "io.tables.where",
+    "training.tree": "training.windows.tree",
     "vectors.search": "vectors.batch_search",
     "vectors.subwords": "vectors.keyed",
 }
@@ -42,6 +41,7 @@ _MOVED_NAMES = {
     "corpus.sources.ReadSettings": "types.SimpleNamespace",
     "corpus.sources.lines.Lines": "types.SimpleNamespace",
     "corpus.sources.tables.DocumentColumns": "embeddings._migrations.FormerTuple",
+    "models.options.Options": "types.SimpleNamespace",
     "scoring.dense.DenseModel": "embeddings.DenseModel",
     "scoring.layers.Preparation": "types.SimpleNamespace",
     "scoring.neighbours.ResidentTable": "types.SimpleNamespace",
@@ -49,10 +49,6 @@ _MOVED_NAMES = {
     "tabular.opening.ReadOptions": "types.SimpleNamespace",
     "vectors.store.VectorStore": "types.SimpleNamespace",
 }
-for _part in Path(__file__).parent.glob("_migrations_*.py"):  # FORWARD: until these are folded in here
-    _names = vars(importlib.import_module(f"embeddings.{_part.stem}"))
-    _MOVED_MODULES |= _names.get("MOVED_MODULES", {})
-    _MOVED_NAMES |= _names.get("MOVED_NAMES", {})
 
 
 def blank(name: str) -> Any:
@@ -268,3 +264,56 @@ def first_numbers_difference(
     if signature["pipeline"] not in (None, pipeline):
         return f"another pipeline than {signature['pipeline']}"
     return None
+
+
+# Models and checkpoints
+
+_FIRST_COUNTERS = (
+    *("corpus_count", "corpus_total_words", "effective_min_count", "train_count", "total_train_time"),
+    *("min_alpha_yet_reached", "running_training_loss"),
+)
+_FIRST_OPTIONS = (
+    "schedule",
+    "warmup",
+    "reproducible",
+    "replicas",
+    "rounds",
+    "reread",
+    "stall_timeout",
+    "label_sample",
+)
+
+
+def upgrade_model_metadata(metadata: dict[str, Any]) -> dict[str, Any]:
+    return {"events": [], "origin": None, "numbered": None} | metadata
+
+
+def upgrade_run_state(state: dict[str, Any]) -> dict[str, Any]:
+    return {name.replace("_tally", "_counters"): value for name, value in state.items()}
+
+
+def upgrade_model_pickle(pickled: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+    """And whether it is an old one, whose vectors do not say if they are trained, nor from which seed."""
+    if "pipeline" not in pickled:
+        return pickled, False
+    pickled = dict(pickled)
+    pickled["wv"].pipeline = pickled.pop("pipeline")
+    metadata, tensors = pickled.get("_state") or _take_first_state(pickled)
+    return pickled | {"_state": (upgrade_model_metadata(metadata), tensors)}, True
+
+
+def _take_first_state(pickled: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Release 0.1.0 kept everything as attributes of the model. Those of the state are taken out."""
+    options = pickled.pop("_options")
+    metadata = {
+        "options": {name: getattr(options, name) for name in _FIRST_OPTIONS},
+        "counters": {name: pickled.pop(name) for name in _FIRST_COUNTERS},
+        "vocabulary_report": pickled.pop("vocabulary_report"),
+        "history": pickled.pop("history"),
+        "freeze": pickled.pop("_freeze"),
+    }
+    names = [name for name in ("syn1neg", "syn1", "_padding", "_pretrained_rows") if name in pickled]
+    tensors = {name.lstrip("_"): pickled.pop(name) for name in names}
+    if tree := pickled.pop("_tree"):
+        tensors |= {f"tree.{name}": array for name, array in tree._asdict().items()}
+    return metadata, tensors

@@ -10,7 +10,7 @@ import numpy as np
 from embeddings._checks import positive_number, real_number
 from embeddings._gensim_names import refuse_gensim_3
 from embeddings._messages import warn
-from embeddings._migrations_models import upgrade_model_pickle
+from embeddings._migrations import upgrade_model_pickle
 from embeddings._types import Key, PathLike
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError, WrongTypeError

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._migrations_models import upgrade_model_metadata
+from embeddings._migrations import upgrade_model_metadata
 from embeddings.corpus.pending_counts import PendingCounts
 from embeddings.io.key_packing import pack_keys, unpack_keys
 from embeddings.io.stored_objects import events_as_data

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any, Protocol, Self
 
 from embeddings._messages import warn
-from embeddings._migrations_models import upgrade_run_state
+from embeddings._migrations import upgrade_run_state
 from embeddings.errors import FileError, TrainingError
 from embeddings.io.atomic import FileInUseError
 from embeddings.training.early_stopping import EarlyStopping, Validation
