@@ -34,7 +34,7 @@ class Refined(NamedTuple):
 
 
 class TextRules(NamedTuple):
-    """A pipeline as one plain value, for those who run it on many texts at a time."""
+    """All that a Pipeline holds, as one plain value for those who run it on many texts at a time."""
 
     text_steps: tuple[Step, ...] = ()
     tokenizer: Tokenizer = Whitespace()
@@ -100,21 +100,21 @@ class Pipeline:
     """
 
     def __init__(self, steps: Iterable[Any] | None = None, *, on_empty: str = "drop") -> None:
-        self.on_empty = one_of("on_empty", on_empty, EMPTY_POLICIES)
+        one_of("on_empty", on_empty, EMPTY_POLICIES)
         if steps is not None and (isinstance(steps, str) or not isinstance(steps, Iterable)):
             raise WrongTypeError(
                 "Pipeline takes a list of steps, as in Pipeline([Whitespace(), Lowercase()])."
             )
-        given = [_as_step(step) for step in ([Normalize(), Lowercase()] if steps is None else steps)]
-        self._phrases = tuple(step for step in given if isinstance(step, PhraseTable))
-        others = given[: len(given) - len(self._phrases)]
-        if any(isinstance(step, PhraseTable) for step in others):
-            raise SettingError("Phrases must come after all other steps of a pipeline.")
-        self._arrange(others)
+        steps = [Normalize(), Lowercase()] if steps is None else steps
+        self._rules = _arranged(list(map(_as_step, steps)), on_empty)
 
     @property
     def steps(self) -> tuple[Step, ...]:
-        return (*self._text_steps, self._tokenizer, *self._token_steps)
+        return (*self._rules.text_steps, self._rules.tokenizer, *self._rules.token_steps)
+
+    @property
+    def on_empty(self) -> str:
+        return self._rules.on_empty
 
     def __call__(self, text: str) -> list[Any]:
         """The tokens of a text."""
@@ -124,11 +124,11 @@ class Pipeline:
         """The tokens of each sentence. Without `SplitSentences`, a text is one sentence."""
         if not isinstance(text, str):
             raise WrongTypeError(f"A pipeline takes one text as a string, not a {type(text).__name__}.")
-        return rules_of(self).sentences(text)
+        return self._rules.sentences(text)
 
     def then(self, *steps: Any) -> "Pipeline":
         """A new pipeline with these steps added at the end."""
-        return Pipeline([*self.steps, *self._phrases, *steps], on_empty=self.on_empty)
+        return Pipeline([*self.steps, *self._rules.phrases, *steps], on_empty=self.on_empty)
 
     def supply(self, *functions: Callable[[str], Any]) -> None:
         """Give a loaded pipeline its callables again, in their order."""
@@ -141,7 +141,7 @@ class Pipeline:
             supplied[place] = new = dataclasses.replace(step, function=function, name="")
             if new.name != step.name:
                 warn(f"The pipeline was saved with {step.name!r}, and now has {new.name!r} in its place.")
-        self._arrange(supplied)
+        self._rules = _arranged([*supplied, *self._rules.phrases], self.on_empty)
 
     def to_data(self) -> dict[str, Any]:
         """The steps as data that JSON can hold. Of a callable only the name is kept."""
@@ -155,7 +155,7 @@ class Pipeline:
                     "scores": dict(table.scores),
                     **({"refused": flat_splits(table.refused)} if table.refused else {}),
                 }
-                for table in self._phrases
+                for table in self._rules.phrases
             ],
         }
 
@@ -183,13 +183,13 @@ class Pipeline:
         for step, saved in zip(self.steps, data["steps"], strict=True):
             if isinstance(step, Function):
                 saved["function"] = step.function
-        held = ("_text_steps", "_tokenizer", "_token_steps", "_phrases")
-        return {"_data": data} | {name: value for name, value in vars(self).items() if name not in held}
+        own = {name: value for name, value in vars(self).items() if name != "_rules"}
+        return own | {"_data": data, "on_empty": self.on_empty}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = upgrade_pipeline_state(state)
-        Pipeline.__init__(self, _steps_in(state["_data"], {}))
-        vars(self).update({name: value for name, value in state.items() if name != "_data"})
+        state = dict(upgrade_pipeline_state(state))
+        Pipeline.__init__(self, _steps_in(state.pop("_data"), {}), on_empty=state.pop("on_empty"))
+        vars(self).update(state)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and vars(self) == vars(other)
@@ -199,45 +199,19 @@ class Pipeline:
 
     def __repr__(self) -> str:
         shown = [step.name if type(step) is Function else repr(step) for step in self.steps]
-        shown += [f"<{len(table.scores):,} phrases>" for table in self._phrases]
+        shown += [f"<{len(table.scores):,} phrases>" for table in self._rules.phrases]
         return f"Pipeline([{', '.join(shown)}])"
-
-    def _arrange(self, steps: list[Any]) -> None:
-        places = [place for place, step in enumerate(steps) if isinstance(step, Tokenizer)]
-        if len(places) > 1:
-            raise SettingError(f"A pipeline has one tokenizer, not {[steps[p]._name for p in places]}.")
-        if not places:
-            early = [n for n, step in enumerate(steps) if not step._takes_tokens]
-            place = max(early, default=-1) + 1
-            while place < len(steps) and isinstance(steps[place], Normalize):
-                place += 1
-            steps, places = [*steps[:place], UnicodeWords(), *steps[place:]], [place]
-        self._text_steps, self._token_steps = tuple(steps[: places[0]]), tuple(steps[places[0] + 1 :])
-        self._tokenizer = steps[places[0]]
-        for step in self._text_steps:
-            if not step._takes_text:
-                raise SettingError(f"{step._name} works on tokens: put it after the tokenizer.")
-        for step in self._token_steps:
-            if not step._takes_tokens:
-                raise SettingError(f"{step._name} works on whole texts: put it before the tokenizer.")
-        if any(isinstance(step, Integers) for step in self._token_steps[:-1]):
-            raise SettingError("Integers must be the last step of a pipeline.")
-        if type(self._tokenizer) in (UnicodeWords, Whitespace):
-            for step in itertools.takewhile(lambda step: not isinstance(step, Function), self._token_steps):
-                if isinstance(step, StopWords):
-                    step._check_against(self._tokenizer)
 
 
 _Optional = TypeVar("_Optional", bound=Pipeline | None)
 
 
 def rules_of(pipeline: Pipeline) -> TextRules:
-    steps = pipeline._text_steps, pipeline._tokenizer, pipeline._token_steps
-    return TextRules(*steps, pipeline._phrases, pipeline.on_empty)
+    return pipeline._rules
 
 
 def phrase_tables(pipeline: Pipeline | None) -> tuple[PhraseTable, ...]:
-    return pipeline._phrases if pipeline else ()
+    return pipeline._rules.phrases if pipeline else ()
 
 
 def have_same_steps(first: Pipeline, second: Pipeline) -> bool:
@@ -252,7 +226,7 @@ def have_same_steps(first: Pipeline, second: Pipeline) -> bool:
 
 def with_tokenizer(pipeline: Pipeline, tokenizer: Tokenizer) -> Pipeline:
     changed = copy.copy(pipeline)
-    changed._tokenizer = tokenizer
+    changed._rules = pipeline._rules._replace(tokenizer=tokenizer)
     return changed
 
 
@@ -260,7 +234,7 @@ def settled_like(pipeline: _Optional, other: _Optional) -> _Optional:
     """The pipeline, with the other's rule for unspaced scripts if it has none. For None, the other."""
     if pipeline is None or other is None:
         return pipeline or other
-    own, theirs = pipeline._tokenizer, other._tokenizer
+    own, theirs = pipeline._rules.tokenizer, other._rules.tokenizer
     is_settled = own == UnicodeWords() and type(theirs) is UnicodeWords and theirs.unspaced
     return cast(_Optional, with_tokenizer(pipeline, theirs)) if is_settled else pipeline
 
@@ -314,6 +288,36 @@ def _as_step(step: Any) -> Any:
         return step._phrase_table()
     is_built_in = isinstance(step, PhraseTable) or type(step) in BUILT_IN_STEPS.values()
     return step if is_built_in else Function(step)
+
+
+def _arranged(steps: list[Any], on_empty: str) -> TextRules:
+    phrases = tuple(step for step in steps if isinstance(step, PhraseTable))
+    steps = steps[: len(steps) - len(phrases)]
+    if any(isinstance(step, PhraseTable) for step in steps):
+        raise SettingError("Phrases must come after all other steps of a pipeline.")
+    places = [place for place, step in enumerate(steps) if isinstance(step, Tokenizer)]
+    if len(places) > 1:
+        raise SettingError(f"A pipeline has one tokenizer, not {[steps[p]._name for p in places]}.")
+    if places:
+        place = places[0]
+    else:
+        place = max((n + 1 for n, step in enumerate(steps) if not step._takes_tokens), default=0)
+        while place < len(steps) and isinstance(steps[place], Normalize):
+            place += 1
+        steps.insert(place, UnicodeWords())
+    rules = TextRules(tuple(steps[:place]), steps[place], tuple(steps[place + 1 :]), phrases, on_empty)
+    for step in rules.text_steps:
+        if not step._takes_text:
+            raise SettingError(f"{step._name} works on tokens: put it after the tokenizer.")
+    for step in rules.token_steps:
+        if not step._takes_tokens:
+            raise SettingError(f"{step._name} works on whole texts: put it before the tokenizer.")
+    if any(isinstance(step, Integers) for step in rules.token_steps[:-1]):
+        raise SettingError("Integers must be the last step of a pipeline.")
+    for step in itertools.takewhile(lambda step: not isinstance(step, Function), rules.token_steps):
+        if isinstance(step, StopWords) and rules.splits_at_whitespace:
+            step._check_against(rules.tokenizer)
+    return rules
 
 
 def _results(step: Step, result: Any) -> list[str | None]:

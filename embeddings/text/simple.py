@@ -4,7 +4,7 @@ import re
 import unicodedata
 
 from embeddings._public import public
-from embeddings.text.normalizing import normalized
+from embeddings.text.steps import normalized
 
 _LETTER_RUNS = re.compile(r"[^\W\d]+")
 

@@ -3,11 +3,12 @@
 import contextlib
 import dataclasses
 import functools
-import os
+import itertools
 import re
-from collections.abc import Callable, Iterable
+import unicodedata
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, ClassVar, TypeVar, dataclass_transform
+from typing import Any, ClassVar, Literal, TypeVar, dataclass_transform
 
 import regex
 
@@ -16,15 +17,15 @@ from embeddings._extras import require
 from embeddings._messages import advice
 from embeddings._public import public
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
-from embeddings.io.streams import is_remote
-from embeddings.text.normalizing import normalized
-from embeddings.text.word_lists import read_words, words_in
+from embeddings.text.word_lists import listed_words
 
 _INVISIBLE = re.compile("[\u00ad\u200e\u200f\u2060\ufeff]")  # marks that editors leave inside words
 _ACCENTS = regex.compile(r"([\p{Latin}\p{Greek}\p{Cyrillic}])\p{Mn}+")
 _PUNCTUATION = regex.compile(r"[\p{P}$+<=>^`|~]+")
 _NUMBER = regex.compile(r"\d+(?:[.,]\d+)*")
 _INTEGER = regex.compile(r"[-+]?[0-9]{1,30}")
+_MANY = 200
+_MANY_MARKS = regex.compile(rf"[\p{{M}}\uff9e\uff9f]{{{_MANY},}}")  # NFKC makes marks of those two
 _ENGLISH_STOP_WORDS = """
     a about after again all also am an and any are as at be because been before being between both but by
     can could did do does doing down during each few for from further had has have having he her here hers
@@ -332,20 +333,14 @@ class Function(Step):
         return self.function
 
 
-def listed_words(given: Any, english: Iterable[str]) -> list[str]:
-    """The words of a collection, a path or an open file, or the built-in ones for "english"."""
-    if isinstance(given, str) and given == "english":
-        return list(english)
-    if isinstance(given, str) and given != "-" and not (os.path.exists(given) or is_remote(given)):
-        kinds = advice(
-            "a collection of words, or the path of a file of them", "a file with a word on each line"
-        )
-        raise SettingError(
-            f"{given!r:.200} is neither a file nor a built-in list: only 'english' is built in. Give {kinds}."
-        )
-    if isinstance(given, str | os.PathLike) or hasattr(given, "read"):
-        return read_words(given)
-    words = list(given) if isinstance(given, Iterable) else [given]
-    if not all(isinstance(word, str) for word in words):
-        raise WrongTypeError("StopWords takes words as strings.")
-    return words_in(words) if any(word.endswith("\n") and word.strip() for word in words) else words
+def normalized(form: str, text: str) -> str:
+    """In linear time. Python sorts a run of combining marks by insertion, so it gets a long one sorted."""
+    if len(text) >= _MANY:
+        text = _MANY_MARKS.sub(lambda run: _decomposed("NFKD" if "K" in form else "NFD", run[0]), text)
+    return unicodedata.normalize(form, text)  # type: ignore[arg-type]
+
+
+def _decomposed(form: Literal["NFD", "NFKD"], marks: str) -> str:
+    parts = "".join(unicodedata.normalize(form, mark) for mark in marks)
+    runs = itertools.groupby(parts, lambda part: unicodedata.combining(part) > 0)
+    return "".join("".join(sorted(run, key=unicodedata.combining)) for _, run in runs)

@@ -1,11 +1,14 @@
 """Lists of single words, such as stop lists, in the layouts in which they are published."""
 
+import os
 import re
 from collections.abc import Iterable
+from typing import Any
 
-from embeddings.errors import InputError
+from embeddings._messages import advice
+from embeddings.errors import InputError, SettingError, WrongTypeError
 from embeddings.io.decoding import read_lines
-from embeddings.io.streams import Source, source_name
+from embeddings.io.streams import is_remote, source_name
 
 # A mark with nothing after it is an entry, and "c#" and "#tag" are words.
 _REMARK = re.compile(r"\|(?=.)|^(#++|//|;++|%|--)\s|\s([|#%(]|; |//|--)")
@@ -16,10 +19,25 @@ _HEADER = re.compile(r"stop_?words?|word,.*", re.IGNORECASE)
 _WORDS_IN_A_ROW = 4  # more on the average line are separate words, and fewer are one expression
 
 
-def read_words(source: Source) -> list[str]:
-    if not (words := words_in(read_lines(source))):
-        raise InputError(f"{source_name(source)} lists no words. Put a word on each line.")
-    return words
+def listed_words(given: Any, english: Iterable[str]) -> list[str]:
+    """The words of a collection, a path or an open file, or the built-in ones for "english"."""
+    if isinstance(given, str) and given == "english":
+        return list(english)
+    if isinstance(given, str) and given != "-" and not (os.path.exists(given) or is_remote(given)):
+        kinds = advice(
+            "a collection of words, or the path of a file of them", "a file with a word on each line"
+        )
+        raise SettingError(
+            f"{given!r:.200} is neither a file nor a built-in list: only 'english' is built in. Give {kinds}."
+        )
+    if isinstance(given, str | os.PathLike) or hasattr(given, "read"):
+        if not (words := words_in(read_lines(given))):
+            raise InputError(f"{source_name(given)} lists no words. Put a word on each line.")
+        return words
+    words = list(given) if isinstance(given, Iterable) else [given]
+    if not all(isinstance(word, str) for word in words):
+        raise WrongTypeError("StopWords takes words as strings.")
+    return words_in(words) if any(word.endswith("\n") and word.strip() for word in words) else words
 
 
 def words_in(lines: Iterable[str]) -> list[str]:

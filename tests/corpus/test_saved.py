@@ -22,7 +22,7 @@ def test_a_saved_corpus_is_the_same_corpus(tmp_path):
     corpus = Corpus.from_texts(texts, [[number, "all"] for number in range(len(texts))], **how)
     corpus.save(path := tmp_path / "corpus.emb")
     fresh, saved = encode(corpus, tagged=True), encode(Corpus(path), tagged=True)
-    assert len(fresh.pipeline._phrases[0].scores) > 1000  # too many for the file's header
+    assert len(fresh.pipeline.to_data()["phrases"][0]["scores"]) > 1000  # too many for the file's header
     assert (saved.fingerprint, saved.pipeline) == (fresh.fingerprint, fresh.pipeline)
     expected = list(corpus)
     with tiny_limits():
