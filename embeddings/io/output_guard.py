@@ -1,4 +1,4 @@
-"""What an output may replace. The one writer, in `atomic.py`, asks here for every file.
+"""What an output may replace. The one writer, in `output.py`, asks here for every file.
 
 - Never a read-only file, or one of the inputs that the caller names.
 - In the shell, only a file of the same kind, which is what running a command again needs.
@@ -16,7 +16,7 @@ from embeddings._extras import require
 from embeddings._messages import in_the_shell
 from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, SettingError
-from embeddings.io.magic_bytes import ZIP, binary_kind, is_npy, is_own, is_parquet, is_pickle
+from embeddings.io.magic_bytes import ZIP, binary_kind, is_own, is_parquet, is_pickle
 from embeddings.io.streams import is_plain_file, open_bytes, was_read
 
 MODEL, VECTORS, CORPUS, FITTED = "a model", "vectors", "a saved corpus", "a fitted model"
@@ -30,8 +30,20 @@ _OWN_KINDS = {
     "Phrases": "phrases",
     "FrozenPhrases": "phrases",
 }
-_FASTTEXT = b"\xba\x16\x4f\x2f"
-_PLOT = re.compile(rb"(?s)(\x89PNG|<\?xml).{,2000}Matplotlib v")
+_BY_OPENING = {
+    rb"\xba\x16\x4f\x2f": FASTTEXT,
+    rb"(?s)\x93NUMPY.{,30}'<f4'.{,40}'shape': \(\d+, \d+\)": ARRAY,
+    rb"\x93NUMPY": "an array",
+    rb"(?s)(\x89PNG|<\?xml).{,2000}Matplotlib v": PLOT,
+    rb"(?s)\d+ \d+\r?\n.*[\x00-\x08\xf8-\xff]": VECTORS,  # word2vec's header, and binary rows
+    # Its text, or GloVe's. Lines of whole numbers alone are a corpus of ids.
+    rb"(?s)(?=.* -?\d+\.\d)(\d+ \d+\r?\n)?+[^ \n]+ -?\d[\d.e+ -]*\r?(\n|\Z)": VECTORS,
+}
+# How a file starts by which a folder is known as our export. model2vec itself indents its configuration.
+_EXPORT_MARKS = {
+    "config.json": b'{"model_type": "model2vec"',
+    "projector_config.pbtxt": b'embeddings {\n  tensor_name: "vectors"',
+}
 _RESULT_COLUMNS = re.compile(r"prediction(_0)?|vector(_0)?|similarity_1")
 _PDF_TAIL = 1 << 20  # holds the name of the program that wrote it
 
@@ -52,6 +64,20 @@ def check_replaceable(path: PathLike, inputs: Iterable[object] = (), kinds: Coll
         raise SettingError(
             f"{path} is not an earlier output of this kind: it holds {found}. "
             "Choose another name, or delete the file first."
+        )
+
+
+def check_export_folder(paths: Iterable[Path]) -> None:
+    """The caller has named only the folder, so its files are replaced only if they are an earlier export."""
+    present = [path for path in paths if path.exists()]
+    for path in present:
+        if mark := _EXPORT_MARKS.get(path.name):
+            with open(path, "rb") as file:
+                if file.read(len(mark)) == mark:
+                    return
+    if present:
+        raise SettingError(
+            f"{present[0]} is not part of an earlier export, and would be replaced. Name another folder."
         )
 
 
@@ -87,29 +113,15 @@ def _kind_by_opening(head: bytes) -> str:
         return _OWN_KINDS.get(named[1].decode() if named else "", MODEL)
     if is_pickle(head) and b"gensim" in head:
         return GENSIM
-    if is_npy(head):
-        return ARRAY if re.search(rb"'<f4'.*'shape': \(\d+, \d+\)", head[:128]) else "an array"
-    if head.startswith(_FASTTEXT):
-        return FASTTEXT
-    if _PLOT.match(head):
-        return PLOT
-    if _is_vectors(head):
-        return VECTORS
-    if kind := binary_kind(head):
-        return kind.partition(". ")[0]
+    for opening, kind in _BY_OPENING.items():
+        if re.match(opening, head):
+            return kind
+    if described := binary_kind(head):
+        return described.partition(". ")[0]
     line = head.partition(b"\n")[0].decode(errors="replace")
     if line.startswith("{"):
         return _kind_of_table(_keys_of(line))
     return _kind_of_table([cell.strip('"') for cell in re.split("[,\t]", line)])
-
-
-def _is_vectors(head: bytes) -> bool:
-    """In word2vec's or GloVe's layout. Lines of whole numbers alone are a corpus of ids."""
-    if sizes := re.match(rb"\d+ \d+\r?\n", head):
-        head = head[sizes.end() :]
-        if re.search(rb"[\x00-\x08\xf8-\xff]", head):  # the rows are binary
-            return True
-    return bool(re.match(rb"[^ \n]+ -?\d[\d.e+ -]*\r?(\n|\Z)", head) and re.search(rb" -?\d+\.\d", head))
 
 
 def _keys_of(line: str) -> list[str]:

@@ -1,20 +1,28 @@
-"""What the classes that are saved to a file share."""
+"""What the classes that are saved share: events, a program's own attributes, and rules for load and save."""
 
 import collections
+import contextlib
 import datetime
+import functools
+import gc
+import inspect
 import io
 import json
 import logging
-from collections.abc import Collection, Iterable, Mapping
-from typing import Any, TypeVar
+import os
+import weakref
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from embeddings.errors import RenamedError, WrongTypeError
+from embeddings.io.output import FileInUseError
 
 logger = logging.getLogger(__name__)
 
 _Method = TypeVar("_Method")
+_Save = TypeVar("_Save", bound=Callable[..., None])
 _SCALARS = (type(None), bool, int, float, str)
 _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset, bytes)}
 _MAPPINGS: dict[str, Any] = {
@@ -129,3 +137,51 @@ class _ClassOnly(classmethod):
             )
 
         return refuse
+
+
+def releasing_maps(holders: Callable[[Any], Iterable[Any]] = lambda self: [self]) -> Callable[[_Save], _Save]:
+    """For a save method, since Windows replaces no mapped file.
+
+    If the file is in use, the arrays that `holders` map from it are copied, and the save is tried again.
+    """
+
+    def decorate(save: _Save) -> _Save:
+        _, target, *_ = inspect.signature(save).parameters
+
+        @functools.wraps(save)
+        def saving(self: Any, *arguments: Any, **keywords: Any) -> None:
+            with contextlib.suppress(FileInUseError):  # its traceback would hold the arrays
+                return save(self, *arguments, **keywords)
+            places = [vars(holder) for holder in holders(self)]
+            places += [each for place in places for each in place.values() if isinstance(each, dict)]
+            _release(places, os.path.realpath(arguments[0] if arguments else keywords[target]))
+            return save(self, *arguments, **keywords)
+
+        return cast(_Save, saving)
+
+    return decorate
+
+
+def _release(places: list[dict[Any, Any]], path: str) -> None:
+    swapped = [(place, name, _swap(place, name, path)) for place in places for name in list(place)]
+    gc.collect()
+    for place, name, former in swapped:
+        # An array that is held elsewhere keeps the file mapped anyway, and may be in training.
+        if former is not None and (array := former()) is not None:
+            place[name] = array
+
+
+def _swap(place: dict[Any, Any], name: Any, path: str) -> weakref.ref[np.ndarray] | None:
+    value = place[name]
+    if _is_mapped(value, path):
+        place[name] = np.array(value)
+        return weakref.ref(value)
+    if isinstance(value, tuple) and any(_is_mapped(each, path) for each in value):  # a NamedTuple of arrays
+        place[name] = type(value)(*map(np.array, value))
+    return None
+
+
+def _is_mapped(array: Any, path: str) -> bool:
+    while isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray):
+        array = array.base
+    return isinstance(array, np.memmap) and os.path.realpath(str(array.filename)) == path

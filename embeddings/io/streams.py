@@ -4,6 +4,7 @@ import bz2
 import contextlib
 import gzip
 import io
+import logging
 import lzma
 import os
 import re
@@ -11,14 +12,22 @@ import secrets
 import shutil
 import sys
 import tempfile
+import urllib.parse
 import zipfile
 from collections.abc import Callable, Iterator
 from typing import IO, Any, BinaryIO
 
+from embeddings._extras import require
 from embeddings._types import PathLike
-from embeddings.errors import EmbeddingsError, FileError, InputError, MissingFileError, without_secrets
+from embeddings.errors import (
+    EmbeddingsError,
+    FileError,
+    InputError,
+    MissingFileError,
+    SettingError,
+    without_secrets,
+)
 from embeddings.io.magic_bytes import ZIP
-from embeddings.io.remote import clean_error, open_url
 
 Source = PathLike | IO[Any]
 STANDARD_INPUT = "-"
@@ -31,6 +40,8 @@ _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     rb"BZh[1-9](1AY&SY|\x17rE8P\x90)": bz2.open,
     rb"\xfd7zXZ\x00": lzma.open,
 }
+_TRANSPORTS = ("smart_open", "urllib3", "requests", "botocore", "azure", "google", "gensim")
+_BARE_QUERY = re.compile(r"(?<!\S)(/[^\s?]*\?)\S+")  # they also quote a URL without its host
 Stamp = tuple[int, int, int, int]
 _read: set[Stamp] = set()  # this process's inputs, which its outputs must not replace: see output_guard.py
 
@@ -96,10 +107,6 @@ def temporary_file(folder: PathLike | None = None) -> IO[bytes]:
         open(probe, "xb").close()
         os.remove(probe)
     return tempfile.TemporaryFile(dir=folder)
-
-
-def open_remote(url: str, mode: str) -> BinaryIO:
-    return open_url(url, mode, _SILENT_SECONDS)
 
 
 def is_remote(source: Source) -> bool:
@@ -215,3 +222,54 @@ def reading(name: str) -> Iterator[None]:
             ) from error
         reason = getattr(error, "strerror", None) or error
         raise FileError(f"Cannot read {name}: {reason}. Check that it is readable and whole.") from error
+
+
+# URLs, whose password or token the libraries beneath must not let out
+
+
+def open_remote(url: str, mode: str) -> BinaryIO:
+    smart_open = require("smart_open", "remote", f"Opening {url}")
+    clean_logs(url)
+    limit = {}  # the clouds' own libraries have time limits, and take no such parameter
+    if re.match("(?i)(http|ftp)s?:", url):
+        limit["timeout"] = _SILENT_SECONDS
+        if not _has_valid_host(url):
+            raise SettingError(
+                f"{url} has no valid host and port. In a password, write / as %2F, ? as %3F and # as %23."
+            )
+    return smart_open.open(url, mode, compression="disable", transport_params=limit)
+
+
+def clean_logs(url: str) -> None:
+    """If the URL has secrets, keep them out of the logs of the imported libraries that may open it."""
+    if without_secrets(url) != url:
+        for name in list(logging.root.manager.loggerDict):  # a logger's filter does not reach its children
+            if name.partition(".")[0] in _TRANSPORTS:
+                logging.getLogger(name).addFilter(_clean_record)
+
+
+def clean_error(error: BaseException | None) -> None:
+    """Take the secrets out of another library's error and its causes, which a traceback prints too."""
+    while error is not None:
+        error.args = tuple(each if _clean(each) == str(each) else _clean(each) for each in error.args)
+        if isinstance(error, OSError) and error.filename is not None:
+            error.filename = _clean(error.filename)
+        error = error.__cause__ or error.__context__
+
+
+def _has_valid_host(url: str) -> bool:
+    """Otherwise the start of the password is taken for a port, and quoted as one."""
+    try:
+        return urllib.parse.urlsplit(url).port != 0
+    except ValueError:
+        return False
+
+
+def _clean_record(record: logging.LogRecord) -> bool:
+    if (clean := _clean(message := record.getMessage())) != message:
+        record.msg, record.args = clean, ()
+    return True
+
+
+def _clean(text: object) -> str:
+    return _BARE_QUERY.sub(r"\1...", without_secrets(str(text)))

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from embeddings.errors import FileError, MissingFileError
-from embeddings.io.atomic import atomic_write, check_writable
+from embeddings.io.output import atomic_write, check_writable
 from embeddings.io.streams import temporary_file
 
 
@@ -46,7 +46,7 @@ def test_a_failed_write_changes_nothing(good, raised, expected):
 
 def test_a_process_that_dies_while_writing_leaves_the_good_file(good):
     script = (
-        "import os, sys; from embeddings.io.atomic import atomic_write\n"
+        "import os, sys; from embeddings.io.output import atomic_write\n"
         "with atomic_write(sys.argv[1]) as file: file.write(b'half'); file.flush(); os._exit(9)"
     )
     assert subprocess.run([sys.executable, "-c", script, good], timeout=60).returncode == 9

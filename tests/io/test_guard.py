@@ -9,7 +9,7 @@ import pytest
 
 from embeddings import Corpus, LineSentence, Phrases, Word2Vec, load
 from embeddings.errors import FileError, SettingError
-from embeddings.io.atomic import atomic_write
+from embeddings.io.output import atomic_write
 from embeddings.text import Lowercase, Pipeline, StopWords, UnicodeWords
 from tests.cli.running import LINES, TABLE, TINY, runner
 

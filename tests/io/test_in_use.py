@@ -14,8 +14,8 @@ from embeddings import Doc2Vec, FastText, KeyedVectors, Word2Vec, load
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
 from embeddings.errors import FileError
-from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, save_kind
+from embeddings.io.stored_objects import releasing_maps
 from tests.topics import tagged, topic_documents
 
 DOCUMENTS = topic_documents()[:60]

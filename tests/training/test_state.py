@@ -120,7 +120,7 @@ def test_outputs_frozen_at_zero_are_refused():
 
 def test_a_history_too_long_for_the_header_is_saved(monkeypatch, tmp_path):
     monkeypatch.setattr(storing, "_LONGEST_HISTORY_IN_HEADER", 100)
-    monkeypatch.setattr("embeddings.io.tensorfile._HEADER_LIMIT", 100_000)
+    monkeypatch.setattr("embeddings.io.model_file._HEADER_LIMIT", 100_000)
     model = train(Word2Vec)
     model.history *= 1000
     model.save(tmp_path / "model.emb")

@@ -15,8 +15,7 @@ from embeddings.io.vector_files.fasttext_bin import (
     read_fasttext,
     write_fasttext,
 )
-from embeddings.io.vector_files.lookahead import open_vectors
-from embeddings.io.vector_files.vector_table import KeyCodec
+from embeddings.io.vector_files.vector_input import KeyCodec, open_vectors
 from embeddings.io.vector_files.word2vec_format import read_counts
 from tests.damage import SEEDED, damaged, outcome
 from tests.vector_files.test_word2vec import read, written

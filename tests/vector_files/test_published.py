@@ -133,6 +133,10 @@ def test_spaces_are_kept_where_they_tell_keys_apart(gap):
     assert read("".join(f"{key}{gap}0.5 1.5\n" for key in keys).encode()).index_to_key == keys
 
 
+def test_a_blank_key_may_stand_on_an_only_line_without_an_end():
+    assert read(b"1 1\n 0.5").index_to_key == [""]
+
+
 def test_keys_that_all_end_in_a_number_need_only_a_tab():
     keys = [f"item {n}" for n in range(5)]
     assert read("".join(f"{key}\t0.5\t1.5\n" for key in keys).encode()).index_to_key == keys

@@ -9,9 +9,15 @@ from embeddings._messages import warn
 from embeddings._system import require_memory
 from embeddings.errors import FormatError, InputError
 from embeddings.io.magic_bytes import refuse_pointer
-from embeddings.io.vector_files.lookahead import VectorInput
-from embeddings.io.vector_files.vector_table import KeyCodec, cut_short, encoding_advice, first_bad_row
-from embeddings.io.vector_files.word2vec_layout import LARGEST_SIZE
+from embeddings.io.vector_files.vector_input import (
+    BLOCK_BYTES,
+    LARGEST_SIZE,
+    KeyCodec,
+    VectorInput,
+    cut_short,
+    encoding_advice,
+    first_bad_row,
+)
 
 HIERARCHICAL_SOFTMAX, NEGATIVE_SAMPLING = 1, 2
 CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
@@ -19,7 +25,6 @@ CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
 _MAGIC, _VERSION = struct.pack("<i", 793712314), 12
 _SETTINGS = struct.Struct("<12id")
 _ENTRY = struct.Struct("<qb")
-_BLOCK_BYTES = 1 << 20
 
 
 class FastTextSettings(NamedTuple):
@@ -57,12 +62,8 @@ class UnsupportedError(FormatError, NotImplementedError):
 
 def peek_settings(file: VectorInput) -> FastTextSettings | None:
     """The settings, if this is a fastText file. Those from before 2017 open with no magic number."""
-    opening = file.peek(8 + _SETTINGS.size)
+    opening = file.peek(8 + _SETTINGS.size).ljust(8 + _SETTINGS.size, b"\0")
     has_magic = opening.startswith(_MAGIC)
-    if len(opening) < 8 + _SETTINGS.size:
-        if has_magic:
-            raise cut_short(file.name, "it ends within its settings")
-        return None
     settings = FastTextSettings(*_SETTINGS.unpack_from(opening, 8 * has_magic))
     is_sane = 0 < settings.size <= LARGEST_SIZE and 1 <= settings.loss <= 4 and 1 <= settings.model <= 3
     if is_sane and min(settings.bucket, settings.min_n, settings.max_n) >= 0:
@@ -89,8 +90,8 @@ def read_fasttext(file: VectorInput, encoding: str, with_output: bool) -> FastTe
     file.read(_SETTINGS.size)
     entries, word_count, _, token_count = _unpack(file, "<3iq")
     is_pruned = version and _unpack(file, "<q")[0] > 0
-    if not 0 <= word_count <= entries or entries * 10 > (file.size or np.inf):
-        raise cut_short(file.name, f"it claims {entries:,} words and labels, more than it can hold")
+    if not 0 <= word_count <= entries:
+        raise cut_short(file.name, f"it claims {word_count:,} words among {entries:,} words and labels")
     words, counts = _read_dictionary(file, entries, codec)
     if is_pruned or (version and _unpack(file, "?")[0]):
         raise UnsupportedError(
@@ -98,15 +99,15 @@ def read_fasttext(file: VectorInput, encoding: str, with_output: bool) -> FastTe
         )
     if (shape := _unpack(file, "<2q")) != (word_count + settings.bucket, settings.size):
         raise cut_short(file.name, f"its input matrix has shape {shape}, which does not fit its settings")
-    word_rows, ngram_rows = (
-        _read_rows(file, count, settings.size) for count in (word_count, settings.bucket)
-    )
+    word_rows = _read_rows(file, word_count, settings.size)
+    ngram_rows = _read_rows(file, settings.bucket, settings.size)
     shape = _unpack(file, "<x2q" if version else "<2q")
     if shape[1] != settings.size or not 0 <= shape[0] <= entries:
         raise cut_short(file.name, f"its output matrix has shape {shape}, which does not fit its settings")
     output_rows = _read_rows(file, *shape) if with_output else None
-    if not with_output and file.skip(4 * shape[0] * shape[1]):
-        raise cut_short(file.name, "it ends within its output matrix")
+    if not with_output:  # a file that is cut short is refused all the same
+        for left in range(4 * shape[0] * shape[1], 0, -BLOCK_BYTES):
+            _take(file, min(left, BLOCK_BYTES))
     words, counts = words[:word_count], counts[:word_count]
     return FastTextFile(settings, words, counts, token_count, word_rows, ngram_rows, output_rows, version)
 
@@ -123,24 +124,27 @@ def write_fasttext(out: BinaryIO, model: FastTextFile, encoding: str) -> None:
     assert model.output_rows is not None
     for parts in ([model.word_rows, model.ngram_rows], [model.output_rows]):
         out.write(struct.pack("<?2q", False, sum(map(len, parts)), model.settings.size))
-        step = max(1, _BLOCK_BYTES // model.settings.size)
+        step = max(1, BLOCK_BYTES // model.settings.size)
         for part in parts:
             for start in range(0, len(part), step):
                 out.write(np.asarray(part[start : start + step], "<f4").tobytes())
 
 
+def _take(file: VectorInput, count: int) -> bytes:
+    if len(data := file.read(count)) < count:
+        raise cut_short(file.name, "it ends before its last matrix does")
+    return data
+
+
 def _unpack(file: VectorInput, layout: str) -> tuple[Any, ...]:
-    data = file.read(struct.calcsize(layout))
-    if len(data) < struct.calcsize(layout):
-        raise cut_short(file.name, "it ends before its last matrix")
-    return struct.unpack(layout, data)
+    return struct.unpack(layout, _take(file, struct.calcsize(layout)))
 
 
 def _read_dictionary(file: VectorInput, entries: int, codec: KeyCodec) -> tuple[list[str], np.ndarray]:
     words: list[str] = []
     counts: list[int] = []
     while len(words) < entries:
-        data, at = file.peek(_BLOCK_BYTES), 0
+        data, at = file.peek(BLOCK_BYTES), 0
         while len(words) < entries and 0 <= (end := data.find(b"\0", at)) < len(data) - _ENTRY.size:
             words.append(codec.decode(data[at:end], file.name))
             counts.append(_ENTRY.unpack_from(data, end + 1)[0])
@@ -161,19 +165,14 @@ def _read_dictionary(file: VectorInput, entries: int, codec: KeyCodec) -> tuple[
 
 
 def _read_rows(file: VectorInput, count: int, size: int) -> np.ndarray:
-    if 4 * count * size > (file.size or np.inf):
-        raise cut_short(
-            file.name, f"it claims a matrix of {count:,} rows, more than its {file.size:,} bytes hold"
-        )
-    require_memory(
-        4 * count * size, f"A matrix of {file.name}", "Its .vec file, without n-grams, is smaller."
-    )
-    rows, step = np.empty((count, size), np.float32), max(1, _BLOCK_BYTES // size)
+    needed = 4 * count * size
+    if needed > (file.size or np.inf):
+        raise cut_short(file.name, f"it has {file.size:,} bytes, and claims a matrix of {needed:,}")
+    require_memory(needed, f"A matrix of {file.name}", "Its .vec file, without n-grams, is smaller.")
+    rows, step = np.empty((count, size), np.float32), max(1, BLOCK_BYTES // size)
     for start in range(0, count, step):
         block = rows[start : start + step]
-        if len(data := file.read(block.nbytes)) < block.nbytes:
-            raise cut_short(file.name, "it ends within a matrix")
-        block[:] = np.frombuffer(data, "<f4").reshape(block.shape)
+        block[:] = np.frombuffer(_take(file, block.nbytes), "<f4").reshape(block.shape)
         if first_bad_row(block) is not None:
             raise cut_short(file.name, "a matrix holds NaN or infinity")
     return rows

@@ -11,10 +11,9 @@ from hypothesis import strategies as st
 
 from embeddings import KeyedVectors, load
 from embeddings.errors import FormatError, MissingFileError, StateError
-from embeddings.io import tensorfile
+from embeddings.io import model_file
 from embeddings.io.key_packing import pack_keys, unpack_keys
-from embeddings.io.model_file import open_kind, save_kind
-from embeddings.io.tensorfile import write_tensors
+from embeddings.io.model_file import open_kind, save_kind, write_tensors
 
 MATRIX = np.arange(35, dtype=np.float32).reshape(5, 7)
 TENSORS = {
@@ -92,7 +91,7 @@ def test_a_stream_that_is_cut_or_changed_is_refused(saved):
     with pytest.raises(FormatError, match="cut short"):
         open_kind(io.BytesIO(whole[:-1]), None)
     changed = whole.replace(MATRIX.tobytes(), (-MATRIX).tobytes())
-    later = tensorfile.pending_check(open_kind(io.BytesIO(changed), None, verify=False).tensors)
+    later = model_file.pending_check(open_kind(io.BytesIO(changed), None, verify=False).tensors)
     with pytest.raises(FormatError, match="checksum of plain"):
         later()
 
@@ -115,7 +114,7 @@ def test_foreign_files_are_named(saved, monkeypatch):
     with pytest.raises(FormatError, match="holds a Sample, not a Word2Vec"):
         open_kind(saved, ["Word2Vec"])
     with monkeypatch.context() as patch:
-        patch.setattr(tensorfile, "FORMAT_VERSION", 4)
+        patch.setattr(model_file, "FORMAT_VERSION", 4)
         save_kind(saved, "Sample", {}, {})
     with pytest.raises(FormatError, match="version 4.*Upgrade"):
         open_kind(saved, None)
