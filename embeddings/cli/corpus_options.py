@@ -164,7 +164,7 @@ def _phrases(flags: argparse.Namespace) -> list[Any] | None:
             raise SettingError(f"--phrase-{next(iter(given)).replace('_', '-')} needs --phrases.")
         return None
     from embeddings.corpus.phrases.learning import ENGLISH_CONNECTOR_WORDS, Phrases
-    from embeddings.text.steps import listed_words
+    from embeddings.text.word_lists import listed_words
 
     if path := given.get("connector_words"):
         given["connector_words"] = listed_words(path, ENGLISH_CONNECTOR_WORDS)

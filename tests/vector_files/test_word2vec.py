@@ -1,6 +1,7 @@
 import contextlib
 import gzip
 import io
+import lzma
 import pickle
 import tracemalloc
 import warnings
@@ -172,6 +173,9 @@ def test_files_of_many_blocks_round_trip_and_load_in_gensim(tmp_path, monkeypatc
     vectors.save_word2vec_format(path, binary=binary)
     assert_same(load(path), vectors)
     assert KeyedVectors.load_word2vec_format(path, limit=7).index_to_key == vectors.index_to_key[:7]
+    if suffix == ".xz":  # which gensim reads only with a recent smart_open
+        (tmp_path / "v").write_bytes(lzma.decompress((tmp_path / "v.xz").read_bytes()))
+        path = str(tmp_path / "v")
     assert_same(
         pytest.importorskip("gensim.models").KeyedVectors.load_word2vec_format(path, binary=binary), vectors
     )

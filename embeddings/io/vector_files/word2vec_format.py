@@ -45,7 +45,7 @@ def read_word2vec(
     if np.dtype(dtype).kind != "f":
         raise SettingError(f"{setting('datatype')} must be a floating-point type, not {np.dtype(dtype)}.")
     limit = None if limit is None else whole_number("limit", limit, 0)
-    reader = _RowReader(file, codec, dtype, no_header, limit or sys.maxsize)
+    reader = _Word2VecReader(file, codec, dtype, no_header, limit or sys.maxsize)
     is_binary = reader.layout.is_binary
     if is_binary:
         reader.read_binary()
@@ -76,7 +76,7 @@ def read_counts(source: Source, codec: KeyCodec) -> dict[str, int]:
     return counts
 
 
-class _RowReader:
+class _Word2VecReader:
     """Collects the `keys` and `vectors` of up to `limit` rows."""
 
     def __init__(
