@@ -14,10 +14,10 @@ from embeddings._types import PathLike
 from embeddings.corpus.arrays import check_temp_dir
 from embeddings.corpus.encoder import encode, plan_reading
 from embeddings.corpus.inputs import Input, Readable, Scan, Stage, TextSettings, files_of
+from embeddings.corpus.scanner import Source
 from embeddings.corpus.sources.files import Files, Saved, WholeFiles, is_saved_corpus
 from embeddings.corpus.sources.finding import File, find_files
 from embeddings.corpus.sources.memory import Texts, check_items
-from embeddings.corpus.sources.source import Source
 from embeddings.corpus.sources.table_rows import DocumentColumns, frame_source
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.io.atomic import check_writable
@@ -135,10 +135,10 @@ class Corpus(Readable):
         return f"<Corpus of {self._input.source}>"
 
     def __getstate__(self) -> dict[str, Any]:
+        """Known phrases have no public class, so they are pickled as a pipeline of their own."""
+        stages = [Pipeline([s]) if isinstance(s, PhraseTable) else s for s in self._given["phrases"]]
         state = {name: value for name, value in vars(self).items() if name != "_input"}
-        return state | {
-            "_given": self._given | {"phrases": tuple(map(_in_public_form, self._given["phrases"]))}
-        }
+        return state | {"_given": self._given | {"phrases": tuple(stages)}}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgrade_corpus(state))
@@ -206,11 +206,6 @@ def _refuse_unused(given: dict[str, Any]) -> None:
         if given[name] not in _DEFAULTS.get(name, (None, ())):
             named = advice(f"The {name} setting", _FLAGS.get(name) or setting(name))
             raise SettingError(f"{named} does not apply to {what}. Leave it out.")
-
-
-def _in_public_form(stage: object) -> object:
-    """Known phrases have no public class, so they are pickled as a pipeline of their own."""
-    return Pipeline([stage]) if isinstance(stage, PhraseTable) else stage
 
 
 def _names(columns: Columns) -> tuple[str, ...]:

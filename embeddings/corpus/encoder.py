@@ -9,23 +9,55 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 import numpy as np
 
 from embeddings._checks import whole_number
+from embeddings._messages import advice, warn
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import Spool, remap_in_place
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.inputs import input_of
+from embeddings.corpus.inputs import Stage, TextSettings, input_of
 from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
-from embeddings.corpus.planning import ReadPlan, make_plan
 from embeddings.corpus.pruning import Pruner, VocabularyLimit
-from embeddings.corpus.scanner import Scanner
+from embeddings.corpus.scanner import Scanner, Source
+from embeddings.corpus.sources.files import Saved
 from embeddings.corpus.sources.memory import Encoded
 from embeddings.corpus.truncation import TrimRule
-from embeddings.corpus.unspaced import require_segmented
-from embeddings.text import Pipeline
+from embeddings.corpus.unspaced import is_spelled_alike, require_segmented
+from embeddings.errors import SettingError
+from embeddings.text import Pipeline, UnicodeWords, Whitespace
 from embeddings.text.joining import PhraseTable
-from embeddings.text.pipeline import are_clean
+from embeddings.text.pipeline import are_clean, have_same_steps, phrase_tables, rules_of, settled_like
 
 _logger = logging.getLogger(__name__)
 _LOG_SECONDS = 10
+
+
+@dataclasses.dataclass
+class ReadPlan:
+    source: Source
+    scanner: Scanner
+    steps: Pipeline | None = None  # without the phrases below; None for tokens that are taken as given
+    tables: tuple[PhraseTable, ...] = ()  # phrases to join as the source is read
+    temp_dir: PathLike | None = None
+    steps_are_assumed: bool = False  # nobody named them, so they do not touch a column of token lists
+
+    def pieces(self) -> Iterator[IdBlock]:
+        pieces = self.source.pieces(self.scanner)
+        for table in self.tables:
+            from embeddings.corpus.phrases.stages import join_known  # loads the compiler
+
+            pieces = join_known(pieces, self.scanner.lexicon, table)
+        return pieces
+
+    @property
+    def pipeline(self) -> Pipeline | None:
+        """What made the tokens, once they are read."""
+        steps = None if self.steps_are_assumed and not self.scanner.saw_text else self.steps
+        steps = steps and settled_like(steps, Pipeline([self.scanner.rules.tokenizer]))
+        return (steps or Pipeline([Whitespace()])).then(*self.tables) if self.tables else steps
+
+    def report(self) -> dict[str, object]:
+        """What was emptied and skipped, once all is read. An encoded source keeps the figures that it has."""
+        emptied = {step: count for step, count in sorted(self.scanner.emptied.items()) if count}
+        return {"emptied": emptied, "skipped_rows": self.scanner.skipped_rows} | self.source.facts()
 
 
 def encode(
@@ -50,9 +82,7 @@ def encode(
     limit = None
     if max_vocab_size is not None:
         limit = VocabularyLimit(whole_number("max_vocab_size", max_vocab_size, 1), frozenset(keep), trim_rule)
-    plan = make_plan(input_of(source), tagged, pipeline, grows_vocabulary)
-    plan.temp_dir = plan.temp_dir or temp_dir
-    plan = _learn_phrases(plan, limit)
+    plan = plan_reading(source, tagged, pipeline, grows_vocabulary, limit, temp_dir)
     if known is not None:
         collector = Collector(plan.temp_dir, tagged)
         for piece in Encoder(known)._known_pieces(plan):
@@ -65,9 +95,49 @@ def encode(
     return _collect(plan, limit)
 
 
-def plan_reading(given: object, tagged: bool | None, stored: Pipeline | None = None) -> ReadPlan:
-    """A plan that is ready to give pieces. If there are phrases to learn, this reads the corpus."""
-    return _learn_phrases(make_plan(input_of(given), tagged, stored, grows=False), None)
+def plan_reading(
+    given: object,
+    tagged: bool | None,
+    stored: Pipeline | None = None,
+    grows: bool = False,
+    limit: VocabularyLimit | None = None,
+    temp_dir: PathLike | None = None,
+) -> ReadPlan:
+    """Settles what a source asks for with a model's `stored` pipeline, to whose words it adds if it `grows`.
+
+    Phrases that have yet to be learned need the whole corpus. It is then encoded, and the plan reads that.
+    """
+    taken = input_of(given)
+    source = taken.source.load() if isinstance(taken.source, Saved) else taken.source
+    settings = taken.settings
+    if isinstance(source, Encoded):
+        plan = ReadPlan(source, Scanner(tagged), source.corpus.pipeline)
+        stages = _stages_for_encoded(source, settings.phrases, stored)
+    elif settings.is_raw:
+        chosen, stages = _steps_for_raw(settings, stored, grows)
+        steps = Pipeline(chosen.steps, on_empty=settings.on_empty or chosen.on_empty)
+        if is_query := bool(stored) and not grows:  # each text is read alike, whatever comes with it
+            steps = settled_like(steps, Pipeline([UnicodeWords("words")]))
+        is_named = bool(settings.pipeline or stored)
+        scanner = Scanner(tagged, rules_of(steps), refine_lists=is_named, is_query=is_query)
+        plan = ReadPlan(source, scanner, steps, steps_are_assumed=not is_named)
+    else:
+        plan, stages = ReadPlan(source, Scanner(tagged)), ()
+    if grows and any(stage not in (*stages, *phrase_tables(stored)) for stage in settings.phrases):
+        fix = advice(
+            "To add new ones, first set model.pipeline = model.pipeline.then(Phrases(corpus)), with a corpus "
+            "that names no phrases. To keep the model's, name none.",
+            "Leave out --phrases, or train a new model.",
+        )
+        warn(f"The corpus asks for phrases of its own, and an update joins only the model's. {fix}")
+    plan.temp_dir = settings.temp_dir or temp_dir
+    for stage in stages:
+        if not isinstance(stage, PhraseTable):
+            corpus = _collect(plan, limit)
+            plan = ReadPlan(Encoded(corpus), Scanner(tagged), corpus.pipeline, temp_dir=plan.temp_dir)
+            stage = stage._table_learned_from(corpus)
+        plan.tables += (stage,)
+    return plan
 
 
 class Collector:
@@ -107,6 +177,7 @@ class Collector:
     def finish(
         self, keys: Sequence[Key], pipeline: Pipeline | None, report: dict[str, object]
     ) -> EncodedCorpus:
+        arrays = self._ids.finish(), self._sentence_starts.finish(), self._document_starts.finish()
         count = self.document_count
         tag_keys: Sequence[Key]
         if self._tag_starts.length > 1:
@@ -117,21 +188,11 @@ class Collector:
             tag_ids = np.arange(count, dtype=np.int32)
         else:
             tag_keys, tag_ids, tag_starts = [], np.empty(0, np.int32), np.zeros(count + 1, np.int64)
-        return EncodedCorpus(
-            ids=self._ids.finish(),
-            sentence_starts=self._sentence_starts.finish(),
-            document_starts=self._document_starts.finish(),
-            keys=keys,
-            tag_keys=tag_keys,
-            tag_ids=tag_ids,
-            tag_starts=tag_starts,
-            pipeline=pipeline,
-            report=report,
-        )
+        return EncodedCorpus(*arrays, keys, tag_keys, tag_ids, tag_starts, pipeline, report)
 
     def _add_tags(self, tags: list[Sequence[Key]]) -> None:
         self._tag_starts.extend(np.cumsum([len(own) for own in tags], dtype=np.int64) + self._tag_ids.length)
-        self._tag_ids.extend(self._tags.number(list(itertools.chain.from_iterable(tags)), clean=True))
+        self._tag_ids.extend(self._tags.number(list(itertools.chain.from_iterable(tags))))
 
     def _fill_in_tags(self) -> None:
         if untagged := range(self._tag_starts.length - 1, self.document_count):
@@ -161,7 +222,8 @@ class Encoder:
         `pipeline` stands in for the encoder's.
         """
         if type(source) is list and len(source) == 1 and type(source[0]) is list and are_clean(source[0]):
-            yield self._single(source[0])
+            starts = np.array([0, len(source[0])], np.int64), np.array([0, 1], np.int64)  # for infer_vector
+            yield EncodedCorpus.untagged(self._look_up(source[0]), *starts, self._known)
             return
         plan = plan_reading(source, None, pipeline or self._pipeline)
         collector = Collector(plan.temp_dir, None)
@@ -188,20 +250,6 @@ class Encoder:
         keys = self._respell(tokens) if self._respell else tokens
         return np.fromiter(map(self._ids.get, keys, itertools.repeat(-1)), np.int32, len(keys))
 
-    def _single(self, tokens: list[Key]) -> EncodedCorpus:
-        sentence_starts, document_starts = np.array([0, len(tokens)], np.int64), np.array([0, 1], np.int64)
-        return EncodedCorpus.untagged(self._look_up(tokens), sentence_starts, document_starts, self._known)
-
-
-def _learn_phrases(plan: ReadPlan, limit: VocabularyLimit | None) -> ReadPlan:
-    """A plan with nothing left to learn. Learning encodes the corpus, and the new plan reads that."""
-    while plan.unlearned:
-        corpus, stage, later = _collect(plan, limit), plan.unlearned[0], plan.unlearned[1:]
-        table = stage if isinstance(stage, PhraseTable) else stage._table_learned_from(corpus)
-        scanner = Scanner(plan.scanner.tagged)
-        plan = ReadPlan(Encoded(corpus), scanner, corpus.pipeline, (table,), later, plan.temp_dir)
-    return plan
-
 
 def _collect(plan: ReadPlan, limit: VocabularyLimit | None) -> EncodedCorpus:
     scanner, collector = plan.scanner, Collector(plan.temp_dir, plan.scanner.tagged)
@@ -224,3 +272,45 @@ def _collect(plan: ReadPlan, limit: VocabularyLimit | None) -> EncodedCorpus:
     if scanner.saw_text and not scanner.is_query:
         require_segmented(corpus, scanner.rules.tokenizer)
     return corpus
+
+
+def _stages_for_encoded(
+    source: Encoded, asked: tuple[Stage, ...], stored: Pipeline | None
+) -> tuple[Stage, ...]:
+    """The phrases that are still to be joined."""
+    own = source.corpus.pipeline
+    if not (stored and own):
+        return asked
+    joined, models = phrase_tables(own), phrase_tables(stored)
+    has_same_phrases = joined == models[: len(joined)] or (models and asked)
+    if not (has_same_phrases and is_spelled_alike(source.corpus, own, stored)):
+        raise _mismatch(own, stored, "Give the raw text instead, or save it with the model's pipeline.")
+    return models[len(joined) :] if models else asked
+
+
+def _steps_for_raw(
+    settings: TextSettings, stored: Pipeline | None, grows: bool
+) -> tuple[Pipeline, tuple[Stage, ...]]:
+    chosen = settings.pipeline or stored or Pipeline()
+    asked, models = (*phrase_tables(settings.pipeline), *settings.phrases), phrase_tables(stored)
+    if stored and have_same_steps(chosen, stored) and _may_stand_in(models, asked):
+        return settled_like(chosen, stored), models
+    # Text that is only split at whitespace may query any model, as token lists may.
+    if stored and (grows or asked or chosen.steps != (Whitespace(),)):
+        fix = advice("Name no pipeline or phrases in the corpus.", "Give no flags for tokens or phrases.")
+        raise _mismatch(chosen, stored, fix)
+    return chosen, asked
+
+
+def _may_stand_in(models: tuple[PhraseTable, ...], own: tuple[Stage, ...]) -> bool:
+    """A model's phrases stand in for those that a corpus would learn, since its vocabulary holds them."""
+    pairs = zip(own, models, strict=False)
+    agree = all(not isinstance(stage, PhraseTable) or stage == table for stage, table in pairs)
+    return agree and len(own) <= len(models)
+
+
+def _mismatch(own: Pipeline, stored: Pipeline, fix: str) -> SettingError:
+    return SettingError(
+        f"The corpus is tokenized differently from the model, so their words would not match. It has {own!r} "
+        f"and its own phrases, and the model keeps its pipeline, {stored!r}. {fix}"
+    )

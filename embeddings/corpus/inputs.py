@@ -1,8 +1,9 @@
 """Whatever a user gives as a corpus, as a source and the settings to tokenize it by."""
 
+import collections
 import itertools
 import json
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self, TypeGuard
 
@@ -12,10 +13,18 @@ from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
-from embeddings.corpus.scanner import Scanner
+from embeddings.corpus.scanner import Document, Scanner, Source
 from embeddings.corpus.sources.files import Files
-from embeddings.corpus.sources.memory import Encoded, TokenLists
-from embeddings.corpus.sources.source import Source
+from embeddings.corpus.sources.memory import (
+    Encoded,
+    TokenLists,
+    check_items,
+    checked_tokens,
+    document_place,
+    is_missing,
+)
+from embeddings.errors import WrongTypeError
+from embeddings.io.decoding import line_batches
 from embeddings.io.streams import Source as PathOrFile
 from embeddings.text import Pipeline
 from embeddings.text.joining import PhraseTable
@@ -79,7 +88,7 @@ class Readable:
         raise NotImplementedError
 
     def _scan(self, tagged: bool | None) -> Scan:
-        return _scan_as_given(self._as_input().source, tagged)
+        return scan(self._as_input(), tagged)
 
     def _with_phrases(self, stage: Stage) -> Self:
         """A copy that joins these too. Only readers of raw text need it."""
@@ -96,7 +105,10 @@ def input_of(given: object) -> Input:
 
 def scan(given: object, tagged: bool | None) -> Scan:
     """One pass over any corpus, with the tokens that iterating over it would give."""
-    return given._scan(tagged) if _is_read_directly(given) else _scan_as_given(input_of(given).source, tagged)
+    if _is_read_directly(given):
+        return given._scan(tagged)
+    scanner = Scanner(tagged)
+    return input_of(given).source.pieces(scanner), scanner.lexicon
 
 
 def is_one_shot(given: object) -> bool:
@@ -148,11 +160,79 @@ def decode(pieces: Iterator[IdBlock], lexicon: Lexicon) -> Iterator[Sequence[Any
         lexicon.clear_if_full()
 
 
+def text_inputs(texts: object) -> Iterator[object]:
+    """Corpora to read in turn. Strings are raw text and token lists are taken as given, even when mixed."""
+    if isinstance(texts, Readable | EncodedCorpus):
+        return iter([texts])
+    runs = itertools.groupby(_documents(_checked(texts)), lambda document: isinstance(document[0], str))
+    return (Input(_Consecutive(run), TextSettings(is_raw)) for is_raw, run in runs)
+
+
+def listed_texts(texts: object) -> list[Any]:
+    """Plain strings and token lists, with a blank for each that is missing."""
+    return [text for text, _, _ in _documents(_checked(texts))]
+
+
+def written_documents(corpus: object) -> Iterator[tuple[Any, Any]]:
+    """Each document's tags, and its text untouched; or its tokens, where the source holds only those."""
+    scanner = _Verbatim()
+    for document in decode(input_of(corpus).source.pieces(scanner), scanner.lexicon):
+        words, tags = document if isinstance(document, TaggedDocument) else (document, ())
+        yield tags, scanner.texts.popleft() if scanner.texts else words
+
+
+class _Consecutive(Source):
+    """Some documents, which keep their numbers in the whole."""
+
+    def __init__(self, documents: Iterator[Document]) -> None:
+        self._documents = documents
+
+    def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
+        return scanner.documents(self._documents, document_place)
+
+
+class _Verbatim(Scanner):
+    """Sets each text aside instead of tokenizing it, and gives a blank document in its place."""
+
+    def __init__(self) -> None:
+        super().__init__(tagged=None, is_query=True)
+        self.texts: collections.deque[Any] = collections.deque()
+
+    def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
+        for lines in line_batches(blocks, name):
+            yield self._set_aside(lines, None)
+
+    def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[IdBlock]:
+        for text, tags, _ in documents:
+            yield self._set_aside([text], [tags or ()])
+
+    def _set_aside(self, texts: list[Any], tags: list[Any] | None) -> IdBlock:
+        self.texts.extend(texts)
+        return IdBlock(np.zeros(0, np.int32), np.zeros(len(texts), np.int64), np.ones(len(texts), bool), tags)
+
+
+def _documents(texts: Iterable[Any]) -> Iterator[Document]:
+    is_stored = type(texts) is list  # a generator may fill one list again and again
+    blank: Any = []
+    for number, text in enumerate(texts):
+        if isinstance(text, str):
+            blank = ""
+        elif is_stored and type(text) is list:
+            pass
+        elif is_missing(text):
+            text = blank  # of its neighbours' kind, so as not to cut their run
+        else:
+            text = checked_tokens(getattr(text, "words", text) if hasattr(text, "tags") else text, number)
+        yield text, None, number
+
+
+def _checked(texts: Any) -> Iterable[Any]:
+    check_items("texts", texts)
+    if isinstance(texts, Mapping | set | frozenset):
+        raise WrongTypeError(f"texts is a list of strings or token lists, not a {type(texts).__name__}.")
+    return texts
+
+
 def _is_read_directly(given: object) -> TypeGuard[Readable]:
     """A user's subclass that iterates in its own way is read by iterating."""
     return isinstance(given, Readable) and type(given).__iter__ is Readable.__iter__
-
-
-def _scan_as_given(source: Source, tagged: bool | None) -> Scan:
-    scanner = Scanner(tagged)
-    return source.pieces(scanner), scanner.lexicon

@@ -13,7 +13,7 @@ from embeddings._types import Key
 from embeddings.corpus.arrays import Growing, gather_ranges, with_room
 from embeddings.errors import InputError
 from embeddings.text import Whitespace
-from embeddings.text.pipeline import Refined, TextRules, admit, are_clean
+from embeddings.text.pipeline import Refined, TextRules
 
 if TYPE_CHECKING:
     from embeddings.kernels.text.chunks import ChunkTable
@@ -61,14 +61,7 @@ class Lexicon:
     def clear(self) -> None:
         self.generation += 1
         self.keys: list[Key] = []
-        self._adopted = False  # whether `_ids` has yet to be filled, which some readers never need
-        self._ids: collections.defaultdict[Any, int] = collections.defaultdict(itertools.count().__next__)
-
-    def adopt(self, keys: Sequence[Key]) -> None:
-        """Start from keys that are numbered already."""
-        self.keys = list(keys)
-        self._ids = collections.defaultdict(itertools.count(len(keys)).__next__)
-        self._adopted = True
+        self._ids: dict[Key, int] = collections.defaultdict(itertools.count().__next__)
 
     @property
     def is_full(self) -> bool:
@@ -78,26 +71,11 @@ class Lexicon:
         if self.is_full:
             self.clear()
 
-    def number(self, tokens: Sequence[Any], clean: bool = False) -> np.ndarray:
-        """The id of each token, or -1 for an empty one. Only new tokens need to pass the gate."""
-        if self._adopted and len(tokens):
-            self._ids.update(zip(self.keys, itertools.count()))
-            self._adopted = False
-        before = len(self._ids)
-        ids = np.fromiter(map(self._ids.__getitem__, tokens), np.int32, len(tokens))
-        new = list(itertools.islice(reversed(self._ids), len(self._ids) - before))[::-1]
-        if clean or are_clean(new):
-            self.keys += new
-            return ids
-        for token in new:
-            del self._ids[token]
-            if (key := admit(token)) is None:
-                self._ids[token] = -1
-            else:
-                self._ids[key] = len(self.keys)
-                self.keys.append(key)
-        self._ids.default_factory = itertools.count(len(self.keys)).__next__
-        return np.fromiter(map(self._ids.__getitem__, tokens), np.int32, len(tokens))
+    def number(self, keys: Sequence[Key]) -> np.ndarray:
+        ids = np.fromiter(map(self._ids.__getitem__, keys), np.int32, len(keys))
+        new = itertools.islice(reversed(self._ids), len(self._ids) - len(self.keys))
+        self.keys += reversed(list(new))
+        return ids
 
 
 class PerKey:
@@ -125,7 +103,7 @@ class Expansion:
         self._emptied: dict[str, Growing] = {}  # for each step and word, how many tokens it emptied
 
     def add(self, count: int, refined: Refined) -> None:
-        ids = self._lexicon.number(refined.tokens, clean=True)
+        ids = self._lexicon.number(refined.tokens)
         origins = np.arange(count) if refined.origins is None else np.array(refined.origins, np.int64)
         lengths = np.bincount(origins, minlength=count)
         only_id = np.full(count, -1, np.int32)

@@ -1,10 +1,10 @@
-"""The scanner: from a source's lines, texts, token lists and arrays to blocks of ids."""
+"""Sources of documents, and the scanner that makes blocks of ids of their lines, texts, lists and arrays."""
 
 import collections
 import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ from embeddings.corpus.unspaced import IdeographRule
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import count_lines, line_batches
 from embeddings.text import Integers, UnicodeWords
-from embeddings.text.pipeline import GIVEN, TextRules, admit, empty_token_error
+from embeddings.text.pipeline import TextRules, admit
 from embeddings.text.prose import structure_in
 
 # Less text than this is split in Python, which is quicker than loading the kernels.
@@ -108,7 +108,7 @@ class Scanner:
             block = array[start : start + rows]
             lengths = block.shape[1] - np.ma.getmaskarray(block).sum(axis=1)
             distinct, inverse = distinct_in_order(np.asarray(np.ma.compressed(block)))
-            ids = self.lexicon.number(distinct.tolist(), clean=True)[inverse]
+            ids = self.lexicon.number(distinct.tolist())[inverse]
             piece = IdBlock(ids, np.cumsum(lengths, dtype=np.int64), np.ones(len(block), bool))
             yield piece if np.ma.isMaskedArray(array) else self._padding.without(piece)
 
@@ -174,7 +174,8 @@ class Scanner:
         distinct: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
         numbers = np.fromiter(map(distinct.__getitem__, words), np.int64, len(words))
         expansion = Expansion(self.lexicon, self.emptied)
-        expansion.add(len(distinct), self.rules.refine(list(distinct), given))
+        rules = self._list_rules if given else self.rules
+        expansion.add(len(distinct), rules.refine(list(distinct), given))
         return expansion.expand(numbers, ends)
 
     def _token_lists(self, lists: list[Sequence[Any]]) -> IdBlock:
@@ -185,21 +186,13 @@ class Scanner:
             return self._of_text(IdBlock(*self._token_cache.encode_lines(block, ends), closes))
         tokens = list(itertools.chain.from_iterable(lists))
         kinds = set(map(type, tokens))
-        if not all(issubclass(kind, np.integer) for kind in kinds - {str, int}):
+        if not self.refines_lists and all(kind is int or issubclass(kind, np.integer) for kind in kinds):
+            ids = self.lexicon.number(tokens if kinds == {int} else list(map(int, tokens)))
+            return self._padding.without(IdBlock(ids, ends, closes))
+        if not kinds <= {str, int}:
             tokens = list(map(admit, tokens))  # in a dict, 1.0 and True would pass for 1
-        if self.refines_lists:
-            piece = IdBlock(*self._encode_words(tokens, ends, given=True), closes)
-        else:
-            piece = self._without_empty(IdBlock(self.lexicon.number(tokens), ends, closes))
+        piece = IdBlock(*self._encode_words(tokens, ends, given=True), closes)
         return self._of_text(piece) if kinds == {str} else self._padding.without(piece)
-
-    def _without_empty(self, piece: IdBlock) -> IdBlock:
-        if piece.ids.min(initial=0) >= 0:
-            return piece
-        if self._list_rules.on_empty == "raise":
-            raise empty_token_error(GIVEN, "")
-        self.emptied[GIVEN] += int(np.count_nonzero(piece.ids < 0))
-        return piece.keeping(piece.ids >= 0)
 
     @contextlib.contextmanager
     def _locating(self, documents: Iterable[tuple[str, Any]]) -> Iterator[None]:
@@ -221,6 +214,29 @@ class Scanner:
             self.rules.sentences(content)
         else:
             self._list_rules.refine(list(content), given=True)
+
+
+class Source:
+    """Documents, wherever they are. A new kind needs only `pieces`."""
+
+    is_one_shot = False  # whether reading uses it up
+    is_portable = False  # whether another process could read it too
+
+    def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
+        """Hand the documents to the scanner, and yield what it makes of them."""
+        raise NotImplementedError
+
+    def stamp(self) -> Hashable | None:
+        """Changes whenever the documents may have. None where that cannot be told."""
+        return None
+
+    def split(self, count: int) -> Sequence["Source"]:
+        """Up to `count` sources with the same documents, in order, each for another process to read."""
+        return [self]
+
+    def facts(self) -> dict[str, object]:
+        """What an encoded corpus records of where it came from, such as "is_log"."""
+        return {}
 
 
 class _Padding:

@@ -14,7 +14,7 @@ from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, Word2Vec
 from embeddings.corpus import arrays, lexicon
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import is_log, source_stamp
-from embeddings.corpus.sources import log_order, logs
+from embeddings.corpus.sources import logs
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
 from embeddings.io.tables.cells import BadCellError
 from embeddings.io.tables.times import positions
@@ -64,7 +64,7 @@ def log(tmp_path):
 @pytest.fixture
 def little_memory(monkeypatch):
     monkeypatch.setattr(logs, "_BATCH_ROWS", 97)
-    monkeypatch.setattr(log_order, "_RUN_LENGTH", 113)
+    monkeypatch.setattr(logs, "_RUN_LENGTH", 113)
     monkeypatch.setattr(arrays, "_SPILL_BYTES", 500)
     monkeypatch.setattr(lexicon, "LEXICON_LIMIT", 5)
 
@@ -97,7 +97,7 @@ def test_every_kind_of_table_gives_the_same_documents(tmp_path, log, kind, littl
 @pytest.mark.parametrize("groups", [1, 7, 5000])
 def test_sorting_holds_little_at_a_time_however_the_records_fall(groups, little_memory):
     keys = np.random.default_rng(1).integers(0, groups, 5000)
-    blocks = list(log_order.sorted_records([keys], {"row": np.arange(5000)}, None))
+    blocks = list(logs.sorted_records([keys], {"row": np.arange(5000)}, None))
     assert np.array_equal(np.concatenate(blocks)["row"], np.argsort(keys, kind="stable"))
     assert max(map(len, blocks)) <= 2 * 113
 

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from embeddings import DenseModel
 from embeddings.errors import EmbeddingsError, EmbeddingsWarning, InputError, MissingFileError, WrongTypeError
+from embeddings.io.tables.cells import readings
 from embeddings.io.tables.matrices import as_matrix, as_table
-from embeddings.io.tables.numerals import readings
 
 ROWS = [[1.5, -2.0, 1234.5], [0.25, 7.0, 6.0]]
 

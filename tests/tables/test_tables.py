@@ -44,6 +44,7 @@ LAYOUTS = {
     "a title that is a usual name": f"Text\n\nid,text\n{ROWS}",
     "a padded title": f"Report,\n,\nid,story\n{ROWS}",
     "more title than table": "# a note\n" * 9 + f"id,text\n{ROWS}",
+    "a title that is a usual name, above other names": f"Review\n\nid,story\n{ROWS}",
     "pandas' index": f",story\n{ROWS}",
     "an empty last column": f'story,\n{A},\n"{B}",\n',
     "a repeated header": f'id,story\n1,{A}\nid,story\n2,"{B}"\n',

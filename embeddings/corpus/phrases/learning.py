@@ -25,9 +25,8 @@ from embeddings.corpus.phrases.scores import (
     scoring_named,
 )
 from embeddings.corpus.phrases.stages import CountingStage, PhraseStage, join_known
-from embeddings.corpus.scanner import Scanner
+from embeddings.corpus.scanner import Scanner, Source
 from embeddings.corpus.sources.memory import checked_tokens
-from embeddings.corpus.sources.source import Source
 from embeddings.errors import FormatError, SettingError, StateError, WrongTypeError
 from embeddings.io.key_packing import pack_keys, unpack_keys
 from embeddings.io.model_file import open_kind, save_kind
@@ -366,11 +365,8 @@ class FrozenPhrases(_Joiner):
         scoring = self.scoring and scoring_name(self.scoring)
         tensors = pack_keys("phrases", list(self.phrasegrams))
         tensors["scores"] = np.array(list(self.phrasegrams.values()), np.float64)
-        metadata = {
-            "settings": self._saved_settings(),
-            "scoring": scoring,
-            "has_refused": bool(self._refused),
-        }
+        settings = self._saved_settings()
+        metadata = {"settings": settings, "scoring": scoring, "has_refused": bool(self._refused)}
         tensors |= pack_keys("refused", flat_splits(self._refused)) if self._refused else {}
         save_kind(fname, "FrozenPhrases", metadata, tensors | pack_attributes(self, _OF_FROZEN, ignore))
 
@@ -409,7 +405,7 @@ def phrase_count(phrases: Phrases | FrozenPhrases) -> int:
     return len(phrases._phrase_table().scores)
 
 
-class _JoinedCorpus(Readable):
+class _JoinedCorpus(Readable, Source):
     """A corpus whose phrases are joined as it is read. It can be read as often as the one beneath."""
 
     def __init__(self, corpus: Any, phrases: _Joiner) -> None:
@@ -427,13 +423,8 @@ class _JoinedCorpus(Readable):
     def __getitem__(self, index: int | slice) -> Sequence[Any]:
         return self._phrases[self._corpus[index]]
 
-    def _as_input(self) -> Input:
-        return Input(_Joined(input_of(self._corpus).source, self._phrases))
-
-
-class _Joined(Source):
-    def __init__(self, source: Source, phrases: _Joiner) -> None:
-        self._source, self._phrases, self.is_one_shot = source, phrases, source.is_one_shot
-
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
-        return self._phrases._join(self._source.pieces(scanner), scanner.lexicon)
+        return self._phrases._join(input_of(self._corpus).source.pieces(scanner), scanner.lexicon)
+
+    def _as_input(self) -> Input:
+        return Input(self)

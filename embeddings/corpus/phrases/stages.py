@@ -47,7 +47,7 @@ class PhraseStage:
 
     def _candidates(self, piece: IdBlock) -> tuple[IdBlock, Candidates, int]:
         """The piece after what was carried, its candidates, and the place of its unpaired last word or -1."""
-        ids = np.concatenate([self._lexicon.number(self._carried, clean=True), piece.ids], dtype=np.int32)
+        ids = np.concatenate([self._lexicon.number(self._carried), piece.ids], dtype=np.int32)
         piece = piece._replace(ids=ids, ends=piece.ends + np.int64(len(self._carried)))
         self._describe_new_words()
         words = kernels.Words(self._traits.values, *self._gap_hash)
@@ -80,7 +80,7 @@ class PhraseStage:
         words, offsets = gather_ranges(ids, phrases.firsts[fresh], phrases.lasts[fresh] + 1)
         keys = list(map(str, map(self._lexicon.keys.__getitem__, words.tolist())))
         spellings = [self._delimiter.join(keys[a:b]) for a, b in itertools.pairwise(offsets.tolist())]
-        self._phrase_ids.extend(self._lexicon.number(spellings, clean=True))
+        self._phrase_ids.extend(self._lexicon.number(spellings))
         return self._phrase_ids.values[entries]
 
 

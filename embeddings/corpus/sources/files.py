@@ -1,9 +1,12 @@
-"""Sources that are files, each read as its format has it."""
+"""Sources that are files: reading each as its format has it, and dividing them among workers."""
 
+import codecs
 import contextlib
 import copy
 import dataclasses
 import io
+import itertools
+import math
 import os
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
@@ -15,14 +18,12 @@ import numpy as np
 from embeddings._messages import setting, warn
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock
-from embeddings.corpus.scanner import Document, Scanner
-from embeddings.corpus.sources import dividing
+from embeddings.corpus.scanner import Document, Scanner, Source
 from embeddings.corpus.sources.finding import File
 from embeddings.corpus.sources.memory import Encoded, checked_array
-from embeddings.corpus.sources.source import Source
 from embeddings.corpus.sources.table_rows import DocumentColumns, RowReader, Tables, columns_for_parts
 from embeddings.errors import FileError, FormatError, InputError, SettingError
-from embeddings.io.decoding import check_size, read_blocks
+from embeddings.io.decoding import check_size, read_blocks, unicode_form
 from embeddings.io.magic_bytes import is_own
 from embeddings.io.streams import (
     HEAD_BYTES,
@@ -33,9 +34,12 @@ from embeddings.io.streams import (
     plain_suffix,
     source_name,
 )
-from embeddings.io.tables.open_table import ReadOptions, format_of, open_table
+from embeddings.io.tables.open_table import ArrayTable, ReadOptions, format_of, open_table
 from embeddings.io.tables.parquet_table import ParquetTable
+from embeddings.io.tables.records import JsonTable
 from embeddings.io.tables.table import TEXT_NAMES, Table
+
+_Weighed = tuple[File, float]  # a file or a part of one, and about how many bytes it has
 
 
 class Files(Source):
@@ -56,15 +60,13 @@ class Files(Source):
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         rows = RowReader(self.columns, scanner, self.options.temp_dir)
         for file in self.files:
-            with open_bytes(file.at_start(), file.span) as stream:
-                format = self._format_of(file, stream.peek())
-                if format == "lines":
-                    yield from scanner.lines(self._prose_of(file, stream, scanner), stream.name)
-                elif format == "npy":
-                    yield from scanner.array(self._load_array(file, stream))
+            with self._open(file) as opened:
+                if isinstance(opened, ArrayTable):
+                    yield from scanner.array(self._ids_in(opened))
+                elif isinstance(opened, Table):
+                    yield from rows.read(opened)
                 else:
-                    with self._open_table(file, format, stream) as table:
-                        yield from rows.read(table)
+                    yield from scanner.lines(self._prose_of(file, opened, scanner), opened.name)
         yield from rows.finish(str(self))
 
     def stamp(self) -> Hashable | None:
@@ -75,46 +77,42 @@ class Files(Source):
     def split(self, count: int) -> Sequence[Source]:
         if not self.is_portable:
             return [self]
+        files = list(map(_absolute, self.files))
         if count == 1 or self.columns.group_by:  # a group's rows may be anywhere
-            return [self._part(list(map(dividing.absolute, self.files)), self.columns)]
-        cuts = dividing.cuts_needed(self.files, count)
-        # Opening every file to find the first table would take long in a large folder of text.
-        sampled = [file for place, (file, n) in enumerate(cuts) if self.columns.where or n > 1 or not place]
-        columns = columns_for_parts(self._tables(sampled), self.columns, str(self))
-        parts = [part for file, n in cuts for part in self._cut(file, n) or [(file, dividing.size_of(file))]]
-        return [self._part(files, columns) for files in dividing.shares(parts, count)]
+            return [self._part(files, self.columns)]
+        share = sum(map(_size, files)) / count
+        columns = columns_for_parts(self._tables(files, share), self.columns, str(self))
+        parts = [part for file in files for part in self._cut(file, math.ceil(_size(file) / share))]
+        runs = _even_runs([size for _, size in parts], count)
+        return [self._part([file for file, _ in parts[start:stop]], columns) for start, stop in runs]
 
-    def _part(self, files: list[File], columns: DocumentColumns) -> "Files":
-        part = copy.copy(self)
-        part.files, part.columns = files, columns
-        return part
+    @contextlib.contextmanager
+    def _open(self, file: File) -> Iterator[Table | io.BufferedReader]:
+        """The table in the file, or the bytes of its lines."""
+        source, columns = file.at_start(), self.columns
+        with open_bytes(source, file.span) as stream:
+            hints = (*TEXT_NAMES, *columns.text, *columns.group_by)
+            format = file.format or format_of(source, stream.peek(), self.options, columns.named, hints)
+            if format == "lines":
+                yield stream
+                return
+            with open_table(
+                source,
+                dataclasses.replace(self.options, format=format),
+                columns.named,
+                () if columns.text else TEXT_NAMES,
+                stream=stream,
+                row_groups=file.row_groups,
+                partition=file.partition,
+            ) as table:
+                yield table
 
-    def _tables(self, files: list[File]) -> Tables:
-        for file in files:
-            with open_bytes(file.source) as stream:
-                if (format := self._format_of(file, stream.peek())) not in ("lines", "npy"):
-                    with self._open_table(file, format, stream) as table:
-                        yield table
-
-    def _cut(self, file: File, count: int) -> list[dividing.Weighed] | None:
-        """Up to `count` parts. None for a file that has to be read from its start."""
-        if count == 1 or not is_plain_file(file.source):
-            return None
-        with open_bytes(file.source) as stream:
-            format = self._format_of(file, head := stream.peek())
-            if format in ("parquet", "jsonl"):
-                with self._open_table(file, format, stream) as table:
-                    if isinstance(table, ParquetTable):
-                        return dividing.by_row_groups(file, table.group_rows, count)
-                    if table.unit == "item":  # one JSON document
-                        return None
-        if format not in ("lines", "jsonl") or not dividing.has_line_feeds(head, self.options.encoding):
-            return None
-        next(self._text_of(file.source), None)  # refuses binary data
-        return dividing.by_lines(file._replace(format=format), count)
-
-    def _text_of(self, source: Any) -> Iterator[bytes]:
-        return read_blocks(source, self.options.encoding, self.options.errors)
+    def _ids_in(self, table: ArrayTable) -> np.ndarray:
+        if self.columns.named:
+            raise SettingError(
+                f"{table.name} is an array, which has no columns. Leave out the settings that name some."
+            )
+        return checked_array(table.stored, table.name)
 
     def _prose_of(self, file: File, stream: io.BufferedReader, scanner: Scanner) -> Iterator[bytes]:
         blocks = self._text_of(stream)
@@ -126,38 +124,34 @@ class Files(Source):
             yield opening
         yield from blocks
 
-    def _format_of(self, file: File, head: bytes) -> str:
-        named, hints = self.columns.named, (*TEXT_NAMES, *self.columns.text, *self.columns.group_by)
-        return file.format or format_of(file.source, head, self.options, named, hints)
+    def _part(self, files: list[File], columns: DocumentColumns) -> "Files":
+        part = copy.copy(self)
+        part.files, part.columns = files, columns
+        return part
 
-    def _open_table(
-        self, file: File, format: str, stream: io.BufferedReader
-    ) -> contextlib.AbstractContextManager[Table]:
-        options = dataclasses.replace(self.options, format=format)
-        return open_table(
-            file.source,
-            options,
-            self.columns.named,
-            () if self.columns.text else TEXT_NAMES,
-            stream=stream,
-            row_groups=file.row_groups,
-            partition=file.partition,
-        )
+    def _tables(self, files: list[File], share: float) -> Tables:
+        for file in files:
+            # Opening every file to find the first table would take long in a large folder of text.
+            if file is files[0] or self.columns.where or _size(file) > share:
+                with self._open(file) as opened:
+                    if isinstance(opened, Table) and not isinstance(opened, ArrayTable):
+                        yield opened
 
-    def _load_array(self, file: File, stream: io.BufferedReader) -> np.ndarray:
-        if self.columns.named:
-            raise SettingError(
-                f"{stream.name} is an array, which has no columns. Leave out the settings that name some."
-            )
-        array: np.ndarray
-        try:
-            if is_plain_file(file.source):
-                array = np.lib.format.open_memmap(file.source, "r")
-            else:
-                array = np.lib.format.read_array(io.BytesIO(stream.read()), allow_pickle=False)
-        except (ValueError, EOFError) as error:
-            raise InputError(f"{stream.name} is not a whole .npy file of numbers: {error}.") from error
-        return checked_array(array, stream.name)
+    def _cut(self, file: File, count: int) -> list[_Weighed]:
+        """Up to `count` parts, unless the file has to be read from its start."""
+        if count > 1 and is_plain_file(file.source):
+            with self._open(file) as opened:
+                if isinstance(opened, ParquetTable):
+                    return _by_row_groups(file, opened.group_rows, count)
+                if isinstance(opened, JsonTable) and opened.unit == "line":
+                    return _by_lines(file._replace(format="jsonl"), self.options.encoding, count)
+                if not isinstance(opened, Table):
+                    next(self._text_of(opened), None)  # refuses binary data
+                    return _by_lines(file._replace(format="lines"), self.options.encoding, count)
+        return [(file, _size(file))]
+
+    def _text_of(self, source: Any) -> Iterator[bytes]:
+        return read_blocks(source, self.options.encoding, self.options.errors)
 
 
 class WholeFiles(Files):
@@ -173,11 +167,11 @@ class WholeFiles(Files):
         above = {Path(os.path.abspath(f.source)).parts[: -len(Path(f.tag).parts)] for f in self.files}
         return {"folder": name} if len(above) == 1 and (name := Path(*above.pop()).name) else {}
 
-    def _format_of(self, file: File, head: bytes) -> str:
-        return "lines"  # whatever it holds, it is not a table
+    def _tables(self, files: list[File], share: float) -> Tables:
+        yield from ()
 
-    def _cut(self, file: File, count: int) -> None:
-        return None
+    def _cut(self, file: File, count: int) -> list[_Weighed]:
+        return [(file, _size(file))]
 
     def _documents(self, scanner: Scanner) -> Iterator[Document]:
         skipped = []
@@ -235,3 +229,44 @@ def _stamp(file: File) -> Hashable:
 def _suffix(name: str) -> str:
     """A bare dot for none, and for a number, as in mail.0017."""
     return plain_suffix(name).rstrip("0123456789") or "."
+
+
+def _absolute(file: File) -> File:
+    """Another process has another working folder."""
+    return file._replace(source=os.path.abspath(file.source)) if is_local_file(file.source) else file
+
+
+def _size(file: File) -> int:
+    return max(1, os.path.getsize(file.source)) if is_local_file(file.source) else 1
+
+
+def _by_row_groups(file: File, rows: Sequence[int], count: int) -> list[_Weighed]:
+    """`rows` is the length of each row group of a Parquet file."""
+    row_size = _size(file) / max(1, sum(rows))
+    return [(file._replace(row_groups=(a, b)), row_size * sum(rows[a:b])) for a, b in _even_runs(rows, count)]
+
+
+def _by_lines(file: File, encoding: str | None, count: int) -> list[_Weighed]:
+    size, cuts = _size(file), [0]
+    with open_file(file.source) as stream:
+        head = stream.read(HEAD_BYTES)
+        line_feed = "\n".encode(encoding or unicode_form(head)).removeprefix(codecs.BOM_UTF8)
+        if line_feed != b"\n" or head.count(b"\r") > head.count(b"\n") + 1:  # lines end in other bytes
+            return [(file, size)]
+        for number in range(1, count):
+            if (target := size * number // count) > cuts[-1]:
+                stream.seek(target - 1)
+                while (line := stream.readline(HEAD_BYTES)) and not line.endswith(b"\n"):
+                    pass
+                if stream.tell() < size:
+                    cuts.append(stream.tell())
+    return [(file._replace(span=(a, b)), b - a) for a, b in itertools.pairwise([*cuts, size])]
+
+
+def _even_runs(weights: Sequence[float], count: int) -> list[tuple[int, int]]:
+    """Up to `count` ranges of consecutive items, of about equal weight."""
+    weights = [max(weight, 1) for weight in weights]
+    total, ends = sum(weights), itertools.accumulate(weights)
+    runs = [int((end - weight / 2) * count / total) for end, weight in zip(ends, weights, strict=True)]
+    starts = [place for place, run in enumerate(runs) if place == 0 or run != runs[place - 1]]
+    return list(itertools.pairwise([*starts, len(weights)]))

@@ -1,5 +1,6 @@
-"""Finding the files that a path, a folder, a glob, a URL or an open file stands for."""
+"""Finding the files that a path, a folder, a glob, a URL or an open file stands for, and their tags."""
 
+import collections
 import glob
 import itertools
 import os
@@ -8,9 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any, NamedTuple
 
 from embeddings._messages import advice
-from embeddings.corpus.sources.file_tags import tags_of_files
 from embeddings.errors import FileError, MissingFileError, WrongTypeError
-from embeddings.io.streams import STANDARD_INPUT, is_remote
+from embeddings.io.streams import STANDARD_INPUT, is_remote, source_name
 from embeddings.io.tables.parquet_table import Partition, folder_parts, is_parquet_folder
 
 # What systems and programs leave beside the data.
@@ -47,8 +47,7 @@ def find_files(given: object) -> list[File]:
         raise WrongTypeError(f"Corpus takes paths or a pandas table, not {given!r:.60}.")
     arguments = list(map(_checked, sorted(given, key=str) if isinstance(given, set | frozenset) else given))
     found = list(map(_expand, arguments))
-    tags = tags_of_files(arguments, [[file.source for file in files] for files in found])
-    return [file._replace(tag=tag) for file, tag in zip(itertools.chain(*found), tags, strict=True)]
+    return list(_tagged(arguments, found))
 
 
 def is_read_once(path: str | os.PathLike[str]) -> bool:
@@ -118,3 +117,37 @@ def _walk(path: str, above: tuple[str, ...]) -> Iterator[str]:
         for name in names:
             if not name.startswith((".", "~$")) and not _CLUTTER.fullmatch(name):
                 yield from _walk(os.path.join(path, name), (*above, real))
+
+
+def _tagged(arguments: list[str | IO[Any]], found: list[list[File]]) -> Iterator[File]:
+    """Tags are saved, so they show only as few folders' names as tell all the files apart."""
+    places = list(map(_folder_and_paths, arguments, found))
+    folders = {folder for folder, _ in places}
+    depth = next(n for n in itertools.count() if len({each[::-1][:n] for each in folders}) == len(folders))
+    namesakes = collections.defaultdict[str, dict[object, int]](dict)
+    for (folder, paths), files in zip(places, found, strict=True):
+        for path, file in zip(paths, files, strict=True):
+            tag = "/".join([*folder[max(0, len(folder) - depth) :], path.replace(os.sep, "/")])
+            # URLs may differ only in their queries, and open files may have no names.
+            numbers, source = namesakes[tag], file.source
+            number = numbers.setdefault(source if isinstance(source, str) else id(source), len(numbers) + 1)
+            yield file._replace(tag=tag if number == 1 else f"{tag}#{number}")
+
+
+def _folder_and_paths(argument: str | IO[Any], files: list[File]) -> tuple[tuple[str, ...], list[str]]:
+    """The names that lead to the argument's folder, and each file's path from there."""
+    paths = [file.source for file in files]
+    if not isinstance(argument, str):
+        argument = source_name(argument) if hasattr(argument, "name") else "file"
+        paths = [argument]
+    if is_remote(argument):
+        *names, name = filter(None, source_name(argument).split("/"))
+        return tuple(names), [name]
+    if os.path.isdir(argument):
+        folder = argument
+    elif os.path.isabs(argument):
+        folder = os.path.dirname(argument if paths == [argument] else re.split(r"[*?[]", argument)[0])
+    else:
+        return (), paths  # a relative path is its own tag
+    names = list(filter(None, os.path.abspath(folder).split(os.sep)))
+    return tuple(names), [os.path.relpath(path, folder) for path in paths]

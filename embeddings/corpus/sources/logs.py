@@ -7,61 +7,55 @@ groups and items. Cells repeat, so a batch of rows works out the meaning of each
 import collections
 import functools
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from embeddings._messages import setting
 from embeddings._types import Key, PathLike
-from embeddings.corpus.arrays import Spool, count_ids, distinct_in_order, gather_lists, offsets_of
+from embeddings.corpus.arrays import BLOCK, Spool, count_ids, distinct_in_order, offsets_of
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Scanner
-from embeddings.corpus.sources.log_order import ColumnOrder, sorted_records
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
 from embeddings.io.tables.table import Row, Table
-from embeddings.io.tables.times import IN_GIVEN_FORMAT, positions
+from embeddings.io.tables.times import (
+    COMMA,
+    IN_GIVEN_FORMAT,
+    MINUTES,
+    POINT,
+    Positions,
+    is_year_first,
+    positions,
+)
 from embeddings.text import SplitSentences
 
 _BATCH_ROWS = 1 << 13
 _SENTENCE_END = -1  # among the ids
+_RUN_LENGTH = BLOCK // 2  # records that are sorted at a time
 
 
 class _Column(NamedTuple):
     """Some rows of a column."""
 
-    cells: list[Any]  # the distinct ones
-    meanings: list[Any]  # of each of those; a BadCellError where it has none
-    codes: np.ndarray  # each row's place among them
+    cells: list[Any]
+    meanings: list[Any]  # a BadCellError where a cell has none
 
     @classmethod
-    def read(cls, cells: Sequence[Any], meaning: Callable[[Any], Any]) -> "_Column":
+    def read(cls, cells: list[Any], meaning: Callable[[Any], Any]) -> "_Column":
         # Other cells may not hash, or be equal and mean different things, as 1 and True do.
         keys = cells if set(map(type, cells)) <= {str, int, type(None)} else list(map(id, cells))
-        numbers: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
-        codes = np.fromiter(map(numbers.__getitem__, keys), np.int64, len(keys))
-        distinct = list(numbers if keys is cells else dict(zip(keys, cells, strict=True)).values())
-        meanings = []
-        for cell in distinct:
+        known = dict(zip(keys, cells, strict=True))
+        for key, cell in known.items():
             try:
-                meanings.append(meaning(cell))
+                known[key] = meaning(cell)
             except BadCellError as error:
-                meanings.append(error)
-        return cls(distinct, meanings, codes)
+                known[key] = error
+        return cls(cells, list(map(known.__getitem__, keys)))
 
-    def problems(self) -> dict[int, str]:
-        """By row."""
-        if BadCellError not in set(map(type, self.meanings)):
-            return {}
-        return {row: str(each) for row, each in enumerate(self.by_row()) if type(each) is BadCellError}
-
-    def shown(self, table: Table, lines: Sequence[int], code: int) -> str:
-        """A distinct cell, with the first place where it stands."""
-        return f"{str(self.cells[code])!r:.50} ({table.place(lines[int(np.argmax(self.codes == code))])})"
-
-    def by_row(self) -> list[Any]:
-        return list(map(self.meanings.__getitem__, self.codes.tolist()))
+    def shown(self, table: Table, lines: Sequence[int], row: int) -> str:
+        return f"{str(self.cells[row])!r:.50} ({table.place(lines[row])})"
 
 
 class Log:
@@ -78,33 +72,27 @@ class Log:
     ) -> None:
         self._group_by, self._order_by, self._tag_columns = group_by, order_by, tags
         self._time_format, self._scanner, self._folder = time_format, scanner, folder
+        self._has_pipeline = scanner.refines_lists  # without one, a cell is a token
         self._ids, self._owners = Spool(np.int32, folder), Spool(np.int32, folder)  # for each token
         self._orders = [ColumnOrder(name, folder) for name in order_by]
         self._groups: dict[str, int] = collections.defaultdict(itertools.count().__next__)
-        self._are_integers = len(group_by) == 1  # the groups, so far
+        self._are_integers = True  # the groups, so far
         self._tags: dict[int, dict[Key, None]] = collections.defaultdict(dict)  # by group, from tag columns
-
-    @property
-    def has_pipeline(self) -> bool:
-        """The corpus's or the model's. Without one, a cell is a token."""
-        return self._scanner.refines_lists
 
     def add(
         self, table: Table, text: Sequence[str], rows_of: Callable[[Table, list[str]], Iterator[Row]]
     ) -> None:
         roles: list[tuple[Sequence[str], Callable[[str, Any], Any]]] = [
-            (text, _content if self.has_pipeline else _item_keys),
-            (self._group_by, _group_key),
+            (text, _content if self._has_pipeline else _item_keys),
+            (self._group_by, _group_key if len(self._group_by) == 1 else _escaped_group_key),
             (self._order_by, functools.partial(positions, self._time_format)),
             (self._tag_columns, cell_tags),
         ]
         meanings = [functools.partial(meaning, name) for names, meaning in roles for name in names]
         rows = rows_of(table, [name for names, _ in roles for name in names])
-        for numbers, cells in _batches(rows, len(meanings)):
-            lines, columns = _sound_rows(table, numbers, cells, meanings)
-            if lines:
-                each = iter(columns)
-                self._add_batch(table, lines, *([next(each) for _ in names] for names, _ in roles))
+        for lines, columns in _batches(table, rows, meanings):
+            each = iter(columns)
+            self._add_batch(table, lines, *([next(each) for _ in names] for names, _ in roles))
 
     def pieces(self) -> Iterator[IdBlock]:
         if not self._groups:
@@ -123,7 +111,7 @@ class Log:
             last = int(np.searchsorted(ends, start + len(ids), "right"))
             piece = _as_piece(ids, ends[first:last] - start)
             distinct, inverse = distinct_in_order(piece.ids)
-            numbers = lexicon.number([keys[id] for id in distinct.tolist()], clean=True)
+            numbers = lexicon.number([keys[id] for id in distinct.tolist()])
             yield piece._replace(ids=numbers[inverse], tags=self._tags_of(groups, range(first, last)))
             start, first = start + len(ids), last
 
@@ -136,54 +124,44 @@ class Log:
         order: list[_Column],
         tags: list[_Column],
     ) -> None:
-        ids, offsets = self._tokenized(text, lines, table) if self.has_pipeline else self._items(text)
-        tokens, owners = np.diff(offsets), self._group_numbers(group)
+        contents = list(itertools.chain.from_iterable(zip(*(each.meanings for each in text), strict=True)))
+        if self._has_pipeline:
+            ids, offsets = self._tokenized(contents, np.repeat(lines, len(text)).tolist(), table)
+        else:
+            ids = self._scanner.lexicon.number(list(itertools.chain.from_iterable(contents)))
+            offsets = offsets_of(list(map(len, contents)))
+        tokens, owners = np.diff(offsets[:: len(text)]), self._group_numbers(group)
         self._ids.extend(ids)
         self._owners.extend(owners.repeat(tokens))
         for kept, column in zip(self._orders, order, strict=True):
-            kept.add(
-                column.meanings, column.codes.repeat(tokens), functools.partial(column.shown, table, lines)
-            )
+            kept.add(column.meanings, tokens, functools.partial(column.shown, table, lines))
         if self._time_format and not any(IN_GIVEN_FORMAT in kept.readings for kept in self._orders):
             raise InputError(
                 f"{setting('time_format', self._time_format)} does not fit {self._orders[0].witness}. "
                 "Correct it, or leave it out for numbers, usual formats and cells that are times already."
             )
         for column in tags:
-            for owner, own in zip(owners.tolist(), column.by_row(), strict=True):
+            for owner, own in zip(owners.tolist(), column.meanings, strict=True):
                 self._tags[owner].update(dict.fromkeys(own))
 
-    def _items(self, text: list[_Column]) -> tuple[np.ndarray, np.ndarray]:
-        """The rows' ids, and the offset of each row."""
-        lists = [keys for column in text for keys in column.meanings]
-        ids = self._scanner.lexicon.number(list(itertools.chain.from_iterable(lists)), clean=True)
-        firsts = offsets_of([len(column.meanings) for column in text])[:-1]
-        cells = np.column_stack([column.codes for column in text]) + firsts
-        ids, offsets = gather_lists(ids, offsets_of(list(map(len, lists))), cells.ravel())
-        return ids, offsets[:: len(text)]
-
     def _tokenized(
-        self, text: list[_Column], lines: Sequence[int], table: Table
+        self, contents: list[Any], lines: list[int], table: Table
     ) -> tuple[np.ndarray, np.ndarray]:
-        """As `_items`. A row runs on into the next, unless the pipeline splits sentences."""
-        rows = zip(lines, *(column.by_row() for column in text), strict=True)
-        documents = ((content, None, line) for line, *contents in rows for content in contents)
-        pieces = list(self._scanner.documents(documents, table.place))
+        """The cells' ids and offsets. A row runs on into the next, unless the pipeline splits sentences."""
+        pieces = list(self._scanner.documents(zip(contents, itertools.repeat(None), lines), table.place))
         starts = offsets_of([len(piece.ids) for piece in pieces])
         ends = np.concatenate([piece.ends + start for piece, start in zip(pieces, starts, strict=False)])
         closes = np.concatenate([piece.closes for piece in pieces])
         is_marked = ~closes | any(type(step) is SplitSentences for step in self._scanner.rules.text_steps)
         ids = np.insert(np.concatenate([piece.ids for piece in pieces]), ends[is_marked], _SENTENCE_END)
-        return ids, np.append(0, (ends + np.cumsum(is_marked))[closes])[:: len(text)]
+        return ids, np.append(0, (ends + np.cumsum(is_marked))[closes])
 
     def _group_numbers(self, group: list[_Column]) -> np.ndarray:
         """Groups go by their spelling, so 1 and "1" are the same."""
-        if len(group) == 1:
-            self._are_integers &= set(map(type, group[0].meanings)) == {int}
-            return np.array([self._groups[str(key)] for key in group[0].meanings])[group[0].codes]
-        spelled = (column._replace(meanings=list(map(_escaped, column.meanings))) for column in group)
-        names = map("|".join, zip(*(column.by_row() for column in spelled), strict=True))
-        return np.array(list(map(self._groups.__getitem__, names)))
+        self._are_integers &= set(map(type, group[0].meanings)) == {int}
+        keys = [column.meanings for column in group]
+        names = map(str, keys[0]) if len(keys) == 1 else map("|".join, zip(*keys, strict=True))
+        return np.fromiter(map(self._groups.__getitem__, names), np.int32)
 
     def _tags_of(self, groups: list[str], numbers: range) -> list[Sequence[Any]] | None:
         if self._scanner.tagged is False:
@@ -193,31 +171,27 @@ class Log:
         return [[int(groups[number]) if self._are_integers else groups[number]] for number in numbers]
 
 
-def _batches(rows: Iterator[Row], width: int) -> Iterator[tuple[list[int], list[list[Any]]]]:
-    """Some rows' numbers, and their cells by column. Holding a list for each row would keep the GC busy."""
+def _batches(
+    table: Table, rows: Iterator[Row], meanings: Sequence[Callable[[Any], Any]]
+) -> Iterator[tuple[list[int], list[_Column]]]:
+    """The numbers and the columns of the rows whose cells all have a meaning. The others are rejected."""
     while True:
-        lines, flat = [], []
+        lines, flat = [], []  # a list for each row would keep the garbage collector busy
         for line, cells in itertools.islice(rows, _BATCH_ROWS):
             lines.append(line)
             flat += cells
         if not lines:
             return
-        yield lines, [flat[column::width] for column in range(width)]
-
-
-def _sound_rows(
-    table: Table, lines: list[int], cells: list[list[Any]], meanings: Sequence[Callable[[Any], Any]]
-) -> tuple[Sequence[int], list[_Column]]:
-    """The numbers and the columns of the rows whose cells all have a meaning. The others are rejected."""
-    columns = list(map(_Column.read, cells, meanings))
-    problems = {row: reason for column in reversed(columns) for row, reason in column.problems().items()}
-    for row in sorted(problems):
-        table.reject(lines[row], problems[row])
-    if problems:
-        is_sound = [row not in problems for row in range(len(lines))]
-        lines, *cells = (list(itertools.compress(each, is_sound)) for each in (lines, *cells))
-        columns = list(map(_Column.read, cells, meanings))
-    return lines, columns
+        columns = [_Column.read(flat[n :: len(meanings)], meaning) for n, meaning in enumerate(meanings)]
+        if faulty := [each.meanings for each in columns if BadCellError in set(map(type, each.meanings))]:
+            problems = {n: x for own in faulty[::-1] for n, x in enumerate(own) if type(x) is BadCellError}
+            for row in sorted(problems):
+                table.reject(lines[row], str(problems[row]))
+            is_sound = [row not in problems for row in range(len(lines))]
+            lines = list(itertools.compress(lines, is_sound))
+            columns = [_Column(*(list(itertools.compress(x, is_sound)) for x in each)) for each in columns]
+        if lines:
+            yield lines, columns
 
 
 def _item_keys(name: str, cell: Any) -> list[Key]:
@@ -236,6 +210,11 @@ def _group_key(name: str, cell: Any) -> Key:
     return _item_keys(name, cell)[0]
 
 
+def _escaped_group_key(name: str, cell: Any) -> str:
+    """For one of several columns, which a bar will join."""
+    return str(_group_key(name, cell)).replace("\\", "\\\\").replace("|", "\\|")
+
+
 def _content(name: str, cell: Any) -> str | list[Any]:
     return cell_text([_filled(name, cell)], [name])
 
@@ -247,13 +226,119 @@ def _filled(name: str, cell: Any) -> Any:
     return cell
 
 
-def _escaped(key: Key) -> str:
-    return str(key).replace("\\", "\\\\").replace("|", "\\|")
-
-
 def _as_piece(ids: np.ndarray, document_ends: np.ndarray) -> IdBlock:
     ends = np.concatenate(
         [document_ends, np.setdiff1d(np.flatnonzero(ids == _SENTENCE_END) + 1, document_ends)]
     )
     order = np.argsort(ends, kind="stable")
     return IdBlock(ids, ends[order], order < len(document_ends)).keeping(ids != _SENTENCE_END)
+
+
+class ColumnOrder:
+    """Each token's position by one column, under every reading that has fitted all of its cells so far."""
+
+    def __init__(self, name: str, folder: PathLike | None) -> None:
+        self._name, self._folder = name, folder
+        self.readings: dict[str, Spool] = {}
+        self.witness = ""  # the cell that last narrowed them
+        self._doubtful = ""  # the first on which they disagree
+
+    def add(self, cells: Sequence[Positions], tokens: np.ndarray, shown: Callable[[int], str]) -> None:
+        """`tokens` is the number of them in each cell's row, and `shown` quotes a cell with its place."""
+        if not self.readings:
+            self.readings = {reading: Spool(np.complex128, self._folder) for reading in cells[0]}
+            self.witness = shown(0)
+        fitting = self.readings.keys()
+        for index, own in enumerate(cells):
+            if not fitting <= own.keys():
+                if fitting.isdisjoint(own):
+                    raise InputError(
+                        f"Cannot order by {self._name!r}: {shown(index)} is {next(iter(own))}, but "
+                        f"{self.witness} is {next(iter(self.readings))}. Write all its cells in one way."
+                    )
+                self.readings = {reading: spool for reading, spool in self.readings.items() if reading in own}
+                fitting, self.witness = self.readings.keys(), shown(index)
+        values = {reading: np.array([own[reading] for own in cells], complex) for reading in self.readings}
+        for reading, spool in self.readings.items():
+            spool.extend(values[reading].repeat(tokens))
+        if not self._doubtful and (is_doubtful := _are_doubtful(values)).any():
+            self._doubtful = shown(int(is_doubtful.argmax()))
+
+    def finish(self, groups: np.ndarray) -> np.ndarray:
+        """The positions, provided that all readings put the tokens of each group in the same order."""
+        readings = {reading: spool.finish() for reading, spool in self.readings.items()}
+        (kind, first), *others = readings.items()
+        for reading, other in others if self._doubtful and len(first) else ():
+            # Nearly any column like 31/12/20 can also be read year first, and is then strewn over decades.
+            is_far_fetched = is_year_first(reading) and np.ptp(other.real) > np.ptp(first.real)
+            if not is_far_fetched and not _give_one_order(groups, first, other, self._folder):
+                raise self._tie(kind, reading)
+        return first
+
+    def _tie(self, first: str, other: str) -> InputError:
+        if first == POINT:
+            doubt, fix = "a decimal or a thousands separator", "Write numbers plainly, like 1234.5"
+        elif other == MINUTES:
+            doubt, fix = "the hours or the minutes first", "Write all its cells like 1:02:03"
+        else:
+            doubt = "the day or the year first" if is_year_first(other) else "the day or the month first"
+            fix = f"Name the format, as in {setting('time_format', '%d/%m/%Y')}"
+        return InputError(
+            f"Cannot order by {self._name!r}: {self._doubtful} may have {doubt}. No other cell tells which, "
+            f"and the order depends on it. {fix}."
+        )
+
+
+def sorted_records(
+    keys: Sequence[np.ndarray], carried: Mapping[str, np.ndarray], folder: PathLike | None
+) -> Iterator[np.ndarray]:
+    """Blocks of records with the `carried` fields, sorted by the keys in turn. Ties keep their order.
+
+    Runs are sorted and spooled. Evenly spaced samples of the runs then cut all of them at the same records
+    (Shi and Schaeffer's regular sampling), so that no block is much over twice as long as a run.
+    """
+    count = len(keys[0])
+    fields = {f"key {number}": key for number, key in enumerate(keys)}
+    fields |= {"place": np.zeros(0, np.int64), **carried}  # with its place, no record equals another
+    spool = Spool(dtype := np.dtype([(name, values.dtype) for name, values in fields.items()]), folder)
+    bounds = [*range(0, count, _RUN_LENGTH), count]
+    for start, stop in itertools.pairwise(bounds):
+        run = np.empty(stop - start, dtype)
+        for name, values in fields.items():
+            run[name] = np.arange(start, stop) if name == "place" else values[start:stop]
+        spool.extend(_sorted(run))
+    runs = np.split(spool.finish(), bounds[1:-1])
+    if len(runs) == 1:
+        yield runs[0]
+        return
+    step = max(1, _RUN_LENGTH // len(runs))
+    pivots = _sorted(np.concatenate([run[::step] for run in runs]))[len(runs) :: len(runs)]
+    for parts in zip(*(np.split(run, np.searchsorted(run, pivots)) for run in runs), strict=True):
+        yield _sorted(np.concatenate(parts))
+
+
+def _sorted(records: np.ndarray) -> np.ndarray:
+    return records.take(np.lexsort([records[name] for name in reversed(records.dtype.names or ())]))
+
+
+def _are_doubtful(values: Mapping[str, np.ndarray]) -> np.ndarray:
+    """For each cell, whether its readings disagree."""
+    if POINT in values and COMMA in values:
+        # 1,234 could be either. But 1.234, which is less with a decimal point, is what programs write.
+        return np.asarray(abs(values[POINT]) > abs(values[COMMA]))
+    table = np.array(list(values.values()))
+    return np.asarray((table != table[0]).any(axis=0))
+
+
+def _give_one_order(
+    groups: np.ndarray, first: np.ndarray, other: np.ndarray, folder: PathLike | None
+) -> bool:
+    """Whether, in each group, `other` rises where `first` does and is level where that is."""
+    last = None
+    for block in sorted_records([groups, first], {"group": groups, "a": first, "b": other}, folder):
+        block = block if last is None else np.concatenate([last, block])
+        before, after, last = block[:-1], block[1:], block[-1:]
+        agree = np.where(before["a"] == after["a"], before["b"] == after["b"], before["b"] < after["b"])
+        if not agree[before["group"] == after["group"]].all():
+            return False
+    return True

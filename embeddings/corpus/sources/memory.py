@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from embeddings.corpus.arrays import BLOCK
+from embeddings.corpus.arrays import BLOCK, distinct_in_order
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import LEXICON_LIMIT, IdBlock
-from embeddings.corpus.scanner import Document, Scanner
-from embeddings.corpus.sources.source import Source
+from embeddings.corpus.scanner import Document, Scanner, Source
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.text.pipeline import admit
+
+_UNSEEN = -2
 
 
 class Texts(Source):
@@ -92,28 +93,22 @@ class Encoded(Source):
         corpus, lexicon = self.corpus, scanner.lexicon
         generation, sentence, document = 0, 0, 0
         sentence_ends, document_ends = corpus.sentence_starts[1:], corpus.document_starts[1:]
-        adopted = None
-        if not lexicon.keys and len(corpus.keys) <= min(corpus.word_count, LEXICON_LIMIT):
-            lexicon.adopt(corpus.keys)
-            adopted = lexicon.generation
+        has_tags = scanner.tagged is not False and len(corpus.tag_keys)
         for start in range(0, corpus.word_count + 1, BLOCK // 4):
+            if generation != lexicon.generation:
+                generation, new_ids = lexicon.generation, np.full(len(corpus.keys) + 1, _UNSEEN, np.int32)
+                new_ids[-1] = -1
+                if not start and len(corpus.keys) <= min(corpus.word_count, LEXICON_LIMIT):
+                    new_ids[:-1] = lexicon.number(corpus.keys)  # which keeps their order
             old = corpus.ids[start : start + BLOCK // 4]
-            if adopted == lexicon.generation:
-                ids = old.copy()
-            else:
-                if generation != lexicon.generation:
-                    generation, table = lexicon.generation, np.full(len(corpus.keys) + 1, -2, np.int32)
-                    table[-1] = -1
-                if unseen := list(dict.fromkeys(old[table[old] == -2].tolist())):
-                    table[unseen] = lexicon.number([corpus.keys[id] for id in unseen], clean=True)
-                ids = table[old]
+            unseen, _ = distinct_in_order(old[new_ids.take(old) == _UNSEEN])
+            new_ids[unseen] = lexicon.number([corpus.keys[id] for id in unseen.tolist()])
             sentences = int(np.searchsorted(sentence_ends, start + len(old), "right"))
             documents = int(np.searchsorted(document_ends, sentences, "right"))
             closes = np.zeros(sentences - sentence, bool)
             closes[document_ends[document:documents] - sentence - 1] = True
-            has_tags = scanner.tagged is not False and len(corpus.tag_keys)
             tags = _tags_of(corpus, document, documents) if has_tags else None
-            yield IdBlock(ids, sentence_ends[sentence:sentences] - start, closes, tags)
+            yield IdBlock(new_ids.take(old), sentence_ends[sentence:sentences] - start, closes, tags)
             sentence, document = sentences, documents
 
 
@@ -145,7 +140,9 @@ def is_missing(text: object) -> bool:
 
 
 def checked_tokens(words: Any, number: int) -> Iterable[Any]:
-    if isinstance(words, str | bytes):
+    if isinstance(words, bytes):
+        raise WrongTypeError(f"Document {number:,} is bytes, {words[:40]!r}. Decode it first.")
+    if isinstance(words, str):
         raise WrongTypeError(
             f"Document {number:,} is a string, {words[:40]!r}, where a list of tokens should be. "
             "Pass raw texts as Corpus.from_texts(texts), or split them: [text.split() for text in texts]."
@@ -154,10 +151,12 @@ def checked_tokens(words: Any, number: int) -> Iterable[Any]:
         return words.tolist()
     if isinstance(words, set | frozenset):  # a basket; a set's own order changes from process to process
         return sorted(words, key=str)
-    if isinstance(words, Mapping) or not (isinstance(words, Iterable) or hasattr(words, "__getitem__")):
-        raise WrongTypeError(f"Document {number:,} must be a list of tokens, and is {words!r:.60}.")
-    if isinstance(words, np.generic):
-        return checked_tokens(words.item(), number)
+    is_listable = isinstance(words, Iterable) or hasattr(words, "__getitem__")
+    if isinstance(words, Mapping | np.generic) or not is_listable:
+        raise WrongTypeError(
+            f"Document {number:,} must be a list of tokens, and is {words!r:.60}. "
+            "For one document of ids, write [ids]."
+        )
     return list(words)  # a copy, since the caller's may be filled again before this is read
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import heapq
+import itertools
 import logging
 from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -9,12 +10,10 @@ from typing import Any, NamedTuple
 from embeddings._messages import advice, setting
 from embeddings._types import PathLike
 from embeddings.corpus.lexicon import IdBlock
-from embeddings.corpus.scanner import Document, Scanner
-from embeddings.corpus.sources.source import Source
+from embeddings.corpus.scanner import Document, Scanner, Source
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text
-from embeddings.io.tables.frames_and_arrays import FrameTable
-from embeddings.io.tables.table import SAMPLE_ROWS, Row, Table, choose_text_column, word_count
+from embeddings.io.tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Table, choose_text_column, word_count
 from embeddings.io.tables.where import Conditions, RowChoice
 
 _logger = logging.getLogger(__name__)
@@ -97,16 +96,40 @@ class RowReader:
         return self._chosen.rows(table, columns) if self._chosen else table.rows(columns)
 
     def _documents(self, table: Table, text: Sequence[str]) -> Iterator[Document]:
-        tags = self._tags
+        tags, own = self._tags, None
         for number, cells in self._rows(table, [*text, *tags]):
             try:
                 content = cells[0] if len(text) == 1 and type(cells[0]) is str else cell_text(cells, text)
-                tag_cells = zip(tags, cells[len(text) :], strict=True)
-                own = [key for name, cell in tag_cells for key in cell_tags(name, cell)]
+                if tags:
+                    own = list(itertools.chain.from_iterable(map(cell_tags, tags, cells[len(text) :])))
             except BadCellError as error:
                 table.reject(number, str(error))
             else:
-                yield content, own if tags else None, number
+                yield content, own, number
+
+
+class FrameTable(Table):
+    """A pandas DataFrame. A named index counts as a column."""
+
+    unit = "row"
+
+    def __init__(self, frame: Any, on_error: str) -> None:
+        super().__init__("the DataFrame", on_error)
+        if any(name is not None and name not in frame.columns for name in frame.index.names):
+            frame = frame.reset_index(allow_duplicates=True)
+        self._frame = frame
+        self.columns = [str(column) for column in frame.columns]
+        opening = itertools.islice(self._rows(range(len(self.columns))), SAMPLE_ROWS)
+        self.sample = [dict(zip(self.columns, cells, strict=True)) for _, cells in opening]
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Row]:
+        return self._rows(self.positions(columns))
+
+    def _rows(self, positions: Sequence[int]) -> Iterator[Row]:
+        for start in range(0, len(self._frame), BATCH_ROWS):
+            series = [self._frame.iloc[start : start + BATCH_ROWS, position] for position in positions]
+            cells = [part.astype(object).where(part.notna(), None).tolist() for part in series]
+            yield from enumerate(map(list, zip(*cells, strict=True)), start)
 
 
 class Frame(Source):

@@ -1,18 +1,27 @@
-"""What a cell means: a text, a tag, a label, or nothing."""
+"""What a cell means: a text, a tag, a label, a number as spreadsheets spell it, or nothing."""
 
 import datetime
 import decimal
 import numbers
 import re
 import reprlib
+import unicodedata
 import uuid
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from embeddings._types import Key
 
 _MISSING_MARKS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "None", "NULL", "null", "\\N"}
 SCALARS = (str, numbers.Real, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, uuid.UUID)
+_SPELLINGS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": " ", "'": " "})
+_TRUTH = {"true": 1.0, "false": 0.0}
+_PATTERNS = {
+    mark: re.compile(rf"[-+]?(?=[.,]?\d)(\d*|[1-9]\d{{0,2}}([ {group}]\d{{3}})+)([{mark}]\d*)?(e[-+]?\d+)?")
+    for mark, group in (".,", ",.")
+}
+_QUANTITY = re.compile(r"[-+(]? ?[$€£¥]? ?[-+]?[.,]?\d[\d., ]*+(e[-+]?\d+)? ?[-%$€£¥]?\)?")
+_LONGEST = 400  # characters: the largest float has 309 digits
 
 
 class BadCellError(Exception):
@@ -99,3 +108,39 @@ def _whole(cell: Any) -> Any:
     """A column of integers turns into floats once it has a null."""
     is_float = isinstance(cell, numbers.Real) and not isinstance(cell, numbers.Rational)
     return int(cell) if is_float and float(cell).is_integer() else cell
+
+
+def readings(cell: str) -> dict[str, float]:
+    """The value of the cell under each decimal mark that makes it a number."""
+    text = _tidy(cell)
+    if text in _TRUTH:
+        return dict.fromkeys(_PATTERNS, _TRUTH[text])
+    return {
+        mark: float(text.replace(" ", "").replace("," if mark == "." else ".", "").replace(",", "."))
+        for mark, pattern in _PATTERNS.items()
+        if pattern.fullmatch(text)
+    }
+
+
+def decimal_marks(cells: Iterable[object]) -> set[str]:
+    """The marks shown by cells that can be read only one way: 0,5 shows one, and 1,234 does not."""
+    found = (readings(cell) for cell in cells if isinstance(cell, str))
+    return {mark for values in found if len(values) == 1 for mark in values}
+
+
+def looks_numeric(cell: object) -> bool:
+    """Wider than what can be read, so that a column of $5 is an error rather than a column left out."""
+    while isinstance(cell, list) and cell:
+        cell = cell[0]
+    if isinstance(cell, str):
+        return (text := _tidy(cell)) in _TRUTH or _QUANTITY.fullmatch(text) is not None
+    return hasattr(cell, "__float__")
+
+
+def _tidy(cell: str) -> str:
+    text = cell.strip()
+    if len(text) > _LONGEST:
+        return ""
+    # Full-width digits and no-break spaces become plain ones. So would the 2 of 10², which is no 102.
+    plain = (c if unicodedata.category(c) == "No" else unicodedata.normalize("NFKC", c) for c in text)
+    return (text if text.isascii() else "".join(plain)).translate(_SPELLINGS).strip().lower()

@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from embeddings._messages import advice, setting
 from embeddings.errors import InputError
 from embeddings.io.decoding import DOCUMENT_LIMIT
-from embeddings.io.tables.numerals import looks_numeric
+from embeddings.io.tables.cells import looks_numeric
 from embeddings.io.tables.splitting import DELIMITERS, SPACES, Dialect, NumberedCells, Record, Split, fits
-from embeddings.io.tables.table import SAMPLE_ROWS, Row, Table, loose_name
-from embeddings.io.tables.totals import CLOSING_ROWS, is_named_total
+from embeddings.io.tables.table import CLOSING_ROWS, SAMPLE_ROWS, Row, Table, loose_name
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 2000, 4_000_000
 _TITLE_ROWS = 30
+_FULL_TITLE_ROWS = 3  # as wide as the table. Further down, a wanted name is data
+_TOTAL = re.compile(r"\W*(grand |sub-?)?totals?\W*", re.IGNORECASE)
 _UNSPLIT = "\x1f"  # for a table of one column: no text holds it
 
 
@@ -47,7 +48,8 @@ class DelimitedTable(Table):
         self.delimiter = "," if split.dialect.delimiter == _UNSPLIT else split.dialect.delimiter
         self._header_line, self._header = 0, [str(n + 1) for n in range(split.width if any(opening) else 0)]
         if has_header and split.rows:
-            self._header_line, self._header = self._find_header(split)
+            header = _named_header(split, self._known) or split.rows[_first_full(split)]
+            self._header_line, self._header = header
             self._check_header(is_matrix)
         self.columns = [cell.strip() for cell in self._header]
         self.sample = [
@@ -71,7 +73,7 @@ class DelimitedTable(Table):
                 shown = f"{mark.join(cells)[:40]!r} has {len(cells)} cells"
                 self.reject(number, f"the row {shown} split at {mark!r}, and not {width}")
         for number, cells in last:
-            if is_named_total(cells):
+            if _is_named_total(cells):
                 raise self.totals_error(number)
 
     def _body(self, lines: Iterable[str]) -> Iterator[Record]:
@@ -85,57 +87,27 @@ class DelimitedTable(Table):
                 yield number, cells
 
     def _choose(self, opening: list[str], delimiters: list[str], unsplit: str, has_header: bool) -> Split:
-        """The split whose header has wanted names, or else the most even, or else one column."""
-        splits = [_split(opening, dialect) for mark in delimiters for dialect in _dialects(opening, mark)]
+        """The first split whose header holds a wanted name, or else the most even, or else one column."""
+        splits = [_split(opening, delimiter) for delimiter in delimiters]
         splits.sort(key=lambda split: split.merit, reverse=True)
-        wholes = (_split(opening, dialect)._replace(width=1) for dialect in _dialects(opening, unsplit))
-        best, whole = splits[0], min(wholes, key=lambda split: split.broken)
+        best, whole = splits[0], _split(opening, unsplit)._replace(width=1)
         if best.width == 1:
             return whole
-        is_prose = has_header and _is_prose(best)
-        rivals = [whole, *splits] if is_prose or not best.is_even else [*splits, whole]
-        named = max(rivals, key=lambda split: self._names_in(split, best, split is whole))
-        if self._names_in(named, best, named is whole):
-            return named
-        if best.is_even and not is_prose:
-            return best
-        if is_prose or not has_header or (_opens_with_name(best) and not _has_bare_delimiters(best)):
-            return whole
+        is_one_column = _is_one_column(best) if has_header else not best.is_even
+        is_table = best.is_even and not is_one_column
+        ruled_out = _data_and_titles(best) if is_table else set()
+        for split in [*splits, whole] if is_table else [whole, *splits]:
+            header = _named_header(split, self._known)
+            if header and (split is best or header[0] not in ruled_out):
+                return split
+        if is_table or is_one_column:
+            return best if is_table else whole
         as_lines = advice("format='lines'", "--input-format lines")
         raise InputError(
             f"The rows of {self.name} differ in their number of cells, and the first may be no header. "
             f"To read each line as a document, as for baskets, give {as_lines}. "
             f"If it is a table, name one of its columns, such as with {setting('text', ...)}."
         )
-
-    def _names_in(self, split: Split, best: Split, is_whole: bool) -> int:
-        """How many wanted names its header has. None count in what the most even split reads as data."""
-        if not (self._known and split.rows):
-            return 0
-        line, header = self._find_header(split)
-        top = self._find_header(best)[0]
-        is_data = all(n != line or (n > top and len(cells) == best.width) for n, cells in best.rows)
-        below = [len(cells) == len(header) for n, cells in split.rows if n > line]
-        heads_rows = line == split.rows[0][0] or 2 * sum(below) > len(below)
-        if (is_data and best.is_even and split is not best) or not (is_whole or (heads_rows and header[1:])):
-            return 0
-        return len(self._known.intersection(map(loose_name, header)))
-
-    def _find_header(self, split: Split) -> NumberedCells:
-        """The first full row, or the first that holds a wanted name. What stands above it is a title."""
-        rows, top = split.rows, split.rows[:_TITLE_ROWS]
-        first = next((at for at, (_, cells) in enumerate(top) if _is_full(cells, split.width)), 0)
-        for at, (_, cells) in enumerate(top[: first + 4]):
-            wanted = [column for column, cell in enumerate(cells) if loose_name(cell) in self._known]
-            if wanted and len(cells) >= min(2, split.width):
-                # Below a full row it may be a value that happens to be that word, which is apt to recur.
-                others = (row[wanted[0]] for _, row in rows if row != cells and len(row) > wanted[0])
-                if at <= first or not (_is_data(cells) or cells[wanted[0]] in others):
-                    return top[at]
-        if len(rows) > first + 2 and rows[first + 1][0] > rows[first][0] + 1:  # a title may be as wide
-            below, further = rows[first + 1][1], rows[first + 2][1]
-            first += len(below) == split.width and not _is_data(below) and _is_data(further)
-        return rows[first]
 
     def _check_header(self, is_matrix: bool) -> None:
         names = [cell for cell in self._header if cell]
@@ -183,16 +155,14 @@ def _take_opening(lines: Iterator[str]) -> list[str]:
     return opening
 
 
-def _dialects(opening: list[str], delimiter: str) -> list[Dialect]:
-    """Single quotes are tried where a cell opens with one, and first if one does in most lines."""
+def _split(opening: list[str], delimiter: str) -> Split:
+    """Single quotes are tried where a cell opens with one. They win a tie if one does in most lines."""
     lines = [delimiter + line for line in opening[:SAMPLE_ROWS] if line]
     single, double = (sum(delimiter + quote in line for line in lines) for quote in "'\"")
     quotes = '"' if double or not single else "'\"" if 2 * single > len(lines) else "\"'"
-    return [Dialect(delimiter, quote) for quote in quotes]
-
-
-def _split(opening: list[str], dialect: Dialect) -> Split:
-    return Split.of(dialect, _sampled(dialect.records(opening)))
+    dialects = [Dialect(delimiter, quote) for quote in quotes]
+    splits = [Split.of(dialect, _sampled(dialect.records(opening))) for dialect in dialects]
+    return max(splits, key=lambda split: (split.evenness, -split.broken))
 
 
 def _sampled(records: Iterator[Record]) -> list[Record]:
@@ -204,24 +174,55 @@ def _sampled(records: Iterator[Record]) -> list[Record]:
     return list(itertools.takewhile(is_whole, itertools.islice(records, SAMPLE_ROWS)))
 
 
-def _opens_with_name(split: Split) -> bool:
-    """Whether the first row may head one column. A basket of one item is apt to recur in the others."""
-    first, *below = (cells for _, cells in split.rows)
-    return len(first) == 1 and all(first[0] != c.strip() for cells in below if len(cells) > 1 for c in cells)
+def _named_header(split: Split, known: set[str]) -> NumberedCells | None:
+    """The first row that holds a wanted name. Under a title, most rows below it must be as wide."""
+    rows, first_full = [cells for _, cells in split.rows], _first_full(split)
+    for at, cells in enumerate(rows[: min(first_full + _FULL_TITLE_ROWS + 1, _TITLE_ROWS)]):
+        column = next((n for n, cell in enumerate(cells) if loose_name(cell) in known), None)
+        if column is None or len(cells) < min(2, split.width):
+            continue
+        fitting = [fits(row, len(cells)) for row in rows[at + 1 :]]
+        if at and 2 * sum(fitting) <= len(fitting):
+            continue
+        # Below a full row it may be a value that happens to be that word, which is apt to recur.
+        others = (row[column] for row in rows if row != cells and len(row) > column)
+        if at <= first_full or not (_is_data(cells) or cells[column] in others):
+            return split.rows[at]
+    return None
 
 
-def _is_prose(split: Split) -> bool:
-    """One name, directly above rows of words with a space after each comma, is a header and no title."""
-    if not _opens_with_name(split) or split.rows[1][0] > split.rows[0][0] + 1:
+def _first_full(split: Split) -> int:
+    """The place of the first row that fills the table's width. What stands above it is a title."""
+    rows = split.rows
+    first = next((at for at, (_, cells) in enumerate(rows[:_TITLE_ROWS]) if _is_full(cells, split.width)), 0)
+    if len(rows) > first + 2 and rows[first + 1][0] > rows[first][0] + 1:  # one that stands apart may be full
+        names, data = rows[first + 1][1], rows[first + 2][1]
+        first += len(names) == split.width and not _is_data(names) and _is_data(data)
+    return first
+
+
+def _is_full(cells: list[str], width: int) -> bool:
+    """A title that is padded to the table's width fills one cell. pandas leaves its index without a name."""
+    return len(cells) >= width and sum(bool(cell.strip()) for cell in cells) >= min(2, width - (not cells[0]))
+
+
+def _data_and_titles(split: Split) -> set[int]:
+    """The lines that cannot be a header under another delimiter: this one's rows, and what stands apart."""
+    top, lines = split.rows[_first_full(split)][0], {line for line, _ in split.rows}
+    data = {line for line, cells in split.rows if line > top and len(cells) == split.width}
+    return data | {line for line in lines if line + 1 not in lines}
+
+
+def _is_one_column(split: Split) -> bool:
+    """Whether one name stands above prose, in which a space follows each comma or semicolon."""
+    (top, name), *below = split.rows
+    if len(name) > 1 or (split.is_even and below[0][0] > top + 1):  # the latter is a title
         return False
-    cut = [cells for _, cells in split.rows if len(cells) > 1]
-    spaced = sum(cells[1].startswith(" ") and not any(map(looks_numeric, cells)) for cells in cut)
-    return 2 * spaced > len(cut)
-
-
-def _has_bare_delimiters(split: Split) -> bool:
-    """Whether many rows have a letter right after one, as baskets do and prose does not."""
-    return 4 * sum(any(cell[:1].isalpha() for cell in cells[1:]) for _, cells in split.rows) > len(split.rows)
+    cut = [cells for _, cells in below if len(cells) > 1]
+    if any(name[0] == cell.strip() for cells in cut for cell in cells):  # it is a basket of one item
+        return False
+    unlike_prose = sum(not cells[1].startswith(" ") or any(map(looks_numeric, cells)) for cells in cut)
+    return 4 * unlike_prose <= len(split.rows)
 
 
 def _is_data(cells: list[str]) -> bool:
@@ -237,6 +238,8 @@ def _are_positions(cells: list[str]) -> bool:
     return cells == [str(position) for position in range(len(cells))]
 
 
-def _is_full(cells: list[str], width: int) -> bool:
-    """A title that is padded to the table's width fills one cell. pandas leaves its index without a name."""
-    return len(cells) >= width and sum(bool(cell.strip()) for cell in cells) >= min(2, width - (not cells[0]))
+def _is_named_total(cells: list[str]) -> bool:
+    """Whether a row has only the word Total, and figures. It is all that shows where no number is read."""
+    filled = [cell for cell in cells if cell.strip()]
+    others = [cell for cell in filled if not _TOTAL.fullmatch(cell[:100])]
+    return 0 < len(others) < len(filled) and all(map(looks_numeric, others))

@@ -3,30 +3,23 @@
 import contextlib
 import dataclasses
 import io
-import json
 import os
 import re
 import shutil
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Literal
+
+import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._messages import setting
 from embeddings._types import PathLike
-from embeddings.errors import SettingError
+from embeddings.errors import InputError, SettingError
+from embeddings.io import streams
 from embeddings.io.decoding import check_decoding, peek_text, read_lines
 from embeddings.io.magic_bytes import is_npy, is_parquet
-from embeddings.io.streams import (
-    Source,
-    is_plain_file,
-    is_span,
-    open_bytes,
-    open_file,
-    plain_suffix,
-    temporary_file,
-)
+from embeddings.io.streams import Source
 from embeddings.io.tables.delimited import DelimitedTable
-from embeddings.io.tables.frames_and_arrays import ArrayTable
 from embeddings.io.tables.parquet_table import (
     ParquetPart,
     ParquetTable,
@@ -36,7 +29,7 @@ from embeddings.io.tables.parquet_table import (
 )
 from embeddings.io.tables.records import LABELLED_LINE, JsonTable, LineTable
 from embeddings.io.tables.splitting import DELIMITERS
-from embeddings.io.tables.table import Table, loose_name
+from embeddings.io.tables.table import Row, Table, loose_name
 
 TABLE_FORMATS = ("csv", "tsv", "jsonl", "parquet")
 _SUFFIXES = {
@@ -49,9 +42,8 @@ _SUFFIXES = {
     ".parquet": "parquet",
     ".pq": "parquet",
 }
-_JSON_OPENING = re.compile(
-    r'(\[\s*)?\{\s*"[^"\n]*"\s*:\s*["\[{\dtfn-]|(\[\s*){1,2}"(\\.|[^"\\\n])*+"\s*(,\s*"|\]\s*(,\s*\[|\Z))'
-)
+_JSON_OBJECTS = re.compile(r'(\[\s*)?\{\s*"(\\.|[^"\\\n])*+"\s*:\s*["\[{\dtfnNI-]')
+_JSON_STRINGS = re.compile(r'(\[\s*){1,2}"(\\.|[^"\\\n])*+"\s*(,\s*"|\]\s*(,\s*\[|\Z))')
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +92,7 @@ def open_table(
         yield ParquetTable(folder_parts(source), os.fspath(source), options.on_error, needed)
         return
     with contextlib.ExitStack() as stack:
-        stream = stream or stack.enter_context(open_bytes(source))
+        stream = stream or stack.enter_context(streams.open_bytes(source))
         head, name, on_error = stream.peek(), stream.name, options.on_error
         lines = read_lines(stream, options.encoding, options.errors)
         format = format_of(source, head, options, wanted, hints)
@@ -114,7 +106,7 @@ def open_table(
             file = stack.enter_context(_seekable(source, stream, options.temp_dir))
             yield ParquetTable([ParquetPart(file, partition, row_groups)], name, on_error, needed)
         elif format == "jsonl":
-            yield JsonTable(lines, name, on_error, [*wanted, *hints], is_span(stream))
+            yield JsonTable(lines, name, on_error, [*wanted, *hints], streams.is_span(stream))
         else:
             yield DelimitedTable(
                 lines,
@@ -143,15 +135,13 @@ def format_of(
     if is_parquet(head):
         return "parquet"
     text = peek_text(head).lstrip("\ufeff \t\r\n")
-    first_line, line_end, rest = text.replace("\r", "\n").partition("\n")
-    if first_line.startswith("{"):
-        with contextlib.suppress(ValueError, RecursionError):
-            if (first_line.startswith('{"') and not line_end) or json.loads(first_line):
-                return "jsonl"
-    if named := _SUFFIXES.get(plain_suffix(source)):
+    if _JSON_OBJECTS.match(text):
+        return "jsonl"
+    if named := _SUFFIXES.get(streams.plain_suffix(source)):
         return named
     # A list of tokens on each line reads well enough as text, and a line of prose may look like one.
-    if _JSON_OPENING.match(text) and (not rest.strip() or first_line.rstrip().endswith((",", "[", "{"))):
+    first_line, _, rest = text.replace("\r", "\n").partition("\n")
+    if _JSON_STRINGS.match(text) and (not rest.strip() or first_line.rstrip().endswith((",", "[", "{"))):
         return "jsonl"
     known = set(map(loose_name, hints))
     for delimiter in DELIMITERS:
@@ -162,13 +152,43 @@ def format_of(
     return "csv" if wanted or options.delimiter or not options.header else "lines"
 
 
+class ArrayTable(Table):
+    """A .npy file. Like a CSV file without a header, it has the columns 1, 2, ..."""
+
+    unit = "row"
+
+    def __init__(self, source: Source, stream: io.BufferedReader) -> None:
+        super().__init__(stream.name, "raise")
+        try:
+            is_mapped = streams.is_plain_file(source)
+            array = np.load(source, "r") if is_mapped else np.load(io.BytesIO(stream.read()))
+        except Exception as error:  # NumPy parses the header as Python, which can fail in many ways
+            raise InputError(
+                f"{self.name} is damaged, or holds Python objects ({error}). Save a numeric array again."
+            ) from error
+        if array.ndim not in (1, 2) or array.dtype.kind not in "biufU" or not array.dtype.itemsize:
+            raise InputError(
+                f"{self.name} holds {array.dtype} of shape {array.shape}, not a matrix of numbers."
+            )
+        if not array.size:
+            raise InputError(f"{self.name} is empty: its shape is {array.shape}.")
+        self.stored = array
+        self.array = np.asarray(array).reshape(len(array), -1)
+        self.columns = [str(position + 1) for position in range(self.array.shape[1])]
+        self.sample = [dict(zip(self.columns, self.array[0].tolist(), strict=True))]
+
+    def rows(self, columns: Sequence[str]) -> Iterator[Row]:
+        positions = self.positions(columns)
+        return ((number, row[positions].tolist()) for number, row in enumerate(self.array, 1))
+
+
 @contextlib.contextmanager
 def _seekable(source: Source, stream: IO[bytes], temp_dir: PathLike | None) -> Iterator[IO[bytes]]:
     """Parquet keeps its index at the end, so a piped, remote or compressed file is copied first."""
-    if isinstance(source, str | os.PathLike) and is_plain_file(source):
-        with open_file(source) as file:
+    if isinstance(source, str | os.PathLike) and streams.is_plain_file(source):
+        with streams.open_file(source) as file:
             yield file
     else:
-        with temporary_file(temp_dir) as copy:
+        with streams.temporary_file(temp_dir) as copy:
             shutil.copyfileobj(stream, copy)
             yield copy

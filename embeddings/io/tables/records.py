@@ -4,7 +4,7 @@ import itertools
 import json
 import logging
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from types import UnionType
 from typing import Any
 
@@ -22,7 +22,6 @@ _CONTAINERS = frozenset([list, dict])
 _NOT_BLANK = re.compile(r"\S")
 _LABEL_MARK = "__label__"
 LABELLED_LINE = re.compile(rf"\s*{_LABEL_MARK}(\S+)(.*)", re.DOTALL)
-_Lines = Iterator[tuple[int, str]]
 _Records = Iterator[tuple[int, dict[str, Any]]]
 
 
@@ -30,7 +29,7 @@ class _RecordTable(Table):
     def __init__(self, records: _Records, name: str, on_error: str) -> None:
         super().__init__(name, on_error)
         opening = list(itertools.islice(records, SAMPLE_ROWS))
-        self.sample = [{k: None if _is_too_deep([v]) else v for k, v in row.items()} for _, row in opening]
+        self.sample = [record for _, record in opening]
         self.columns = list(dict.fromkeys(itertools.chain.from_iterable(self.sample)))
         self._all = itertools.chain(opening, records)
 
@@ -44,10 +43,7 @@ class _RecordTable(Table):
                     self.reject(number, f"the object has no field {missing[0]!r}")
                     continue
                 cells = [loose[loose_name(column)] for column in columns]
-            if _is_too_deep(cells):
-                self.reject(number, _TOO_DEEP)
-            else:
-                yield number, cells
+            yield number, cells
 
 
 class LineTable(_RecordTable):
@@ -75,10 +71,9 @@ class JsonTable(_RecordTable):
     ) -> None:
         """`names` may be columns, likeliest first. What `is_part` of a file is known to be JSON Lines."""
         self._names = list(map(loose_name, names))
-        numbered = ((number, line) for number, line in enumerate(lines, 1) if line and not line.isspace())
-        super().__init__(self._records(numbered, is_part), name, on_error)
+        super().__init__(self._records(lines, is_part), name, on_error)
 
-    def _records(self, lines: _Lines, is_part: bool) -> _Records:
+    def _records(self, lines: Iterator[str], is_part: bool) -> _Records:
         for number, value in self._each_line(lines) if is_part else self._values(lines):
             if isinstance(value, dict):
                 if value:
@@ -88,46 +83,50 @@ class JsonTable(_RecordTable):
             else:
                 self.reject(number, f"{value!r} is not a JSON object, string or list")
 
-    def _values(self, lines: _Lines) -> Iterator[tuple[int, Any]]:
-        opening = list(itertools.islice(lines, 2))
-        lines = itertools.chain(opening, lines)
-        if opening and _opens_document(*(line for _, line in opening)):
+    def _values(self, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
+        lines, ahead = itertools.tee(lines)
+        opening = list(itertools.islice(filter(str.strip, ahead), 2))
+        del ahead  # which would keep all lines in memory
+        if opening and _opens_document(*opening):
             values = self._document(lines)
         elif len(opening) == 1:
             values = [value for _, value in self._each_line(lines)]
         else:
             return self._each_line(lines)
         rows = self._rows_in(values[0]) if len(values) == 1 else None
-        if rows is None and len(opening) == 1:
-            return enumerate(values, opening[0][0])
-        if rows is None:  # indented values, one after another
+        if rows is None:  # one row, or indented values one after another
             rows = [row for value in values for row in (value if _are_rows(value) else [value])]
         _logger.info("Reading %s as JSON that holds %s items.", self.name, f"{len(rows):,}")
         self.unit = "item"
         return enumerate(rows, 1)
 
-    def _each_line(self, lines: _Lines) -> Iterator[tuple[int, Any]]:
-        for number, line in lines:
+    def _each_line(self, lines: Iterator[str]) -> Iterator[tuple[int, Any]]:
+        for number, line in enumerate(lines, 1):
+            if not line or line.isspace():
+                continue
             try:
                 value = _DECODER.decode(line)
+                if len(line) > 2 * _DEEPEST and line.count("[") + line.count("{") > _DEEPEST:
+                    _check_depth([value])
             except (ValueError, RecursionError) as error:
                 reason = _TOO_DEEP if isinstance(error, RecursionError) else getattr(error, "msg", error)
-                self.reject(number, f"the line {line[:40]!r} is not one whole JSON value ({reason})")
+                self.reject(number, f"the line {line[:40]!r} cannot be read as one JSON value ({reason})")
             else:
                 yield number, value
 
-    def _document(self, lines: _Lines) -> list[Any]:
-        held, size, previous = [], 0, 1
-        for number, line in lines:
-            held.append("\n" * (number - previous) + line)
-            size, previous = size + len(held[-1]), number
-            check_size(size, f"{self.name}, which is one JSON document and not JSON Lines,")
-        text, values, position = "".join(held), [], 0
+    def _document(self, lines: Iterator[str]) -> list[Any]:
+        held, size, name = [], 0, f"{self.name}, which is one JSON document and not JSON Lines,"
+        for line in lines:
+            held.append(line)
+            size += len(line) + 1
+            check_size(size, name)
+        text, values, position = "\n".join(held), [], 0
         del held
         try:
             while start := _NOT_BLANK.search(text, position):
                 value, position = _DECODER.raw_decode(text, start.start())
                 values.append(value)
+            _check_depth(values)
         except (ValueError, RecursionError) as error:
             reason = _TOO_DEEP if isinstance(error, RecursionError) else error
             raise InputError(f"{self.name} is not valid JSON: {reason}. Fix it, or copy it again.") from None
@@ -181,13 +180,14 @@ def _opens_document(first: str, second: str = "") -> bool:
     return is_left_open and bool(second) and (opening[-1] in "[{" or not second.startswith(("{", "[")))
 
 
-def _is_too_deep(cells: Collection[Any]) -> bool:
+def _check_depth(values: list[Any]) -> None:
+    """Fails as the decoder does, though that is only near the end of the stack."""
     for _ in range(_DEEPEST + 1):
-        if _CONTAINERS.isdisjoint(map(type, cells)):
-            return False
-        inner = (x.values() if type(x) is dict else x for x in cells if type(x) in _CONTAINERS)
-        cells = list(itertools.chain.from_iterable(inner))
-    return True
+        if _CONTAINERS.isdisjoint(map(type, values)):
+            return
+        inner = (x.values() if type(x) is dict else x for x in values if type(x) in _CONTAINERS)
+        values = list(itertools.chain.from_iterable(inner))
+    raise RecursionError
 
 
 def _are_rows(value: Any) -> bool:

@@ -11,11 +11,12 @@ import numpy as np
 
 from embeddings._messages import setting, warn
 from embeddings.errors import InputError
-from embeddings.io.tables.numerals import looks_numeric
+from embeddings.io.tables.cells import looks_numeric
 
 Row = tuple[int, list[Any]]  # its line or row number, and its cells
 SAMPLE_ROWS = 200
 BATCH_ROWS = 1024
+CLOSING_ROWS = 3  # in which totals are looked for: a mean or a count may follow them
 TEXT_NAMES = ("text", "body", "content", "document", "sentence", "tokens", "words", "review", "message")
 
 _logger = logging.getLogger(__name__)

@@ -16,8 +16,7 @@ from typing import Any
 
 from embeddings._messages import setting
 from embeddings.errors import SettingError
-from embeddings.io.tables.cells import BadCellError, is_missing_mark, is_sequence
-from embeddings.io.tables.numerals import readings
+from embeddings.io.tables.cells import BadCellError, is_missing_mark, is_sequence, readings
 
 # A position is a coarse part and a fine one, since one float cannot tell nanoseconds or 64-bit ids apart.
 # They are held as a complex number, which NumPy sorts by its real part and then by the imaginary.

@@ -9,8 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from embeddings._messages import advice, warn
 from embeddings.errors import InputError, SettingError, WrongTypeError
-from embeddings.io.tables.cells import SCALARS, is_sequence, label_text
-from embeddings.io.tables.numerals import readings
+from embeddings.io.tables.cells import SCALARS, is_sequence, label_text, readings
 from embeddings.io.tables.table import Row, Table
 
 Values = tuple[str, ...] | range  # labels, or whole numbers that may be too many to list

@@ -138,7 +138,7 @@ def _read_part(prepare: Callable[[Any], Any], how: dict[str, Any], source: Any) 
 def _merged_counts(parts: list[Any]) -> tuple[list[Key], np.ndarray, list[np.ndarray]]:
     """The keys in order of first appearance, their counts, and the places of each part's keys."""
     lexicon = Lexicon()
-    ids = [lexicon.number(keys, clean=True) for keys, _ in parts]
+    ids = [lexicon.number(keys) for keys, _ in parts]
     total = np.zeros(len(lexicon.keys), np.int64)
     for own, (_, counts) in zip(ids, parts, strict=True):
         total[own] += counts
