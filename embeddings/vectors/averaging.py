@@ -47,7 +47,7 @@ class Averager:
         self._table = self._storage.table(derive=False)
         if not len(self._table):
             raise StateError("There are no word vectors to embed with. Train the model first.")
-        self._subwords = subwords
+        self._subwords = self._storage if subwords and isinstance(self._storage, SubwordStorage) else None
         self._centre = np.zeros(self._table.shape[1], np.float32)
         self._counts = likely_counts(wv, len(self._table)).view() if is_sif else None
         if self._counts is not None:
@@ -100,19 +100,13 @@ class Averager:
         is_used[ids] = True
         words = np.flatnonzero(is_used & (rows_by_id >= 0))
         table, weights = self._vectors_at(rows := rows_by_id[words]), self._weights(rows)
-        if unseen := self._composable(np.flatnonzero(is_used & (rows_by_id < 0)), keys):
+        others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
+        if unseen := [id for id in others if self._subwords and self._subwords.has_any_ngram(keys[id])]:
             composed = self._storage.vectors_of(keys[id] for id in unseen)
             table = np.vstack([table, composed], dtype=np.float32)
             words, weights = np.append(words, unseen), np.append(weights, np.ones(len(unseen)))
         places[words] = np.arange(len(words))
         return table, weights, places.take(ids)
-
-    def _composable(self, ids: np.ndarray, keys: list[Key]) -> list[int]:
-        """Those of the unseen words that have an n-gram."""
-        if not (self._subwords and isinstance(storage := self._storage, SubwordStorage)):
-            return []
-        shortest = storage.wv.min_n - len("<>")
-        return [id for id in ids.tolist() if storage.can_compose(keys[id]) and len(str(keys[id])) >= shortest]
 
     def _vectors_at(self, rows: np.ndarray) -> np.ndarray:
         vectors = np.ascontiguousarray(self._table[rows], np.float32)

@@ -40,6 +40,9 @@ class SubwordStorage(Storage):
     def can_compose(self, key: object) -> bool:
         return isinstance(key, str) and self.has_ngrams
 
+    def has_any_ngram(self, key: Key) -> bool:
+        return self.can_compose(key) and len(f"<{key}>") >= self.wv.min_n
+
     def ngram_rows(self, words: Sequence[Key | bytes] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Offsets, and the n-gram rows that they index, for `words` or else the vocabulary."""
         wv = self.wv
