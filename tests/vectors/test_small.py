@@ -16,7 +16,7 @@ from embeddings import FastText, KeyedVectors, SmallTable, Word2Vec, load, to_ge
 from embeddings.errors import NotEnoughMemoryError, SettingError, StateError
 from embeddings.io.vector_files.writers import FORMATS
 from embeddings.scoring.neighbours.cosines import cosines
-from embeddings.scoring.neighbours.norms import as_float32
+from embeddings.scoring.neighbours.exact import as_float32
 from embeddings.vectors.storage import storage_of
 from tests.topics import topic_documents
 from tests.vectors.samples import assert_same, random_vectors, royal_vectors, vectors_of
