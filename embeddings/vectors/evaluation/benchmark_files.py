@@ -100,11 +100,12 @@ class _Grid:
 
     def pairs(self) -> dict[int, tuple[str, str, float]]:
         """By line, of the rows that hold one."""
-        scores = self._scores()
-        words = self._named_words or ([0, 1] if 2 in scores else self._likely_words(2))
-        if len(words) != 2 or not scores:
+        if not (scores := self._scores()):
             return {}
-        score = self._only_score([column for column in scores if column > max(words)] or scores)
+        words = self._named_words or ([0, 1] if 2 in scores else self._likely_words(2))
+        score = self._only_score([column for column in scores if column > max(words, default=0)] or scores)
+        if len(words) != 2:
+            return {}
         is_guess = not (self._named_words and self._is_named_score(score))
         pairs = {}
         for number, cells in self._picked([*words, score], is_guess):
