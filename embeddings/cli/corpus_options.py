@@ -21,7 +21,10 @@ def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True)
     """`pipeline=False` is for commands that tokenize as a model has stored."""
     group = parser.add_argument_group("reading the corpus")
     add = group.add_argument
-    add_document_arguments(group)
+    add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
+    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
+    described = "lines: a document a line; files: a document a file (default: detected)"
+    add("--input-format", choices=("lines", "files", "csv", "tsv", "jsonl", "parquet", "npy"), help=described)
     add("--group-by", metavar="COL", action="append", help="a log: each group's items are a document")
     add("--order-by", metavar="COL", action="append", help="a number or time, within each group")
     add("--time-format", metavar="CODES", help="of those times, such as %%d.%%m.%%y (default: detected)")
@@ -32,14 +35,6 @@ def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True)
     if pipeline:
         _add_step_arguments(parser)
         _add_phrase_arguments(parser)
-
-
-def add_document_arguments(group: Any, text_flag: str = "--text") -> None:
-    add = group.add_argument
-    add(text_flag, metavar="COL", action="append", help="the column of text (default: the obvious one)")
-    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
-    described = "lines: a document a line; files: a document a file (default: detected)"
-    add("--input-format", choices=("lines", "files", "csv", "tsv", "jsonl", "parquet", "npy"), help=described)
 
 
 def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -> "Corpus":
@@ -83,7 +78,7 @@ def _values_by_column(conditions: Sequence[tuple[str, str]]) -> dict[str, list[s
 
 def _add_step_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pipeline steps, in the order in which they run").add_argument
-    add("--strip-markup", action="count", default=0, help="remove HTML tags and links; twice if escaped")
+    add("--strip-markup", action="count", default=0, help="HTML tags and link targets; twice if escaped")
     add("--split-sentences", action="store_true", help="end the context window at each sentence")
     add("--normalize", choices=("NFC", "NFD", "NFKC", "NFKD", "none"), help="Unicode form (default: NFKC)")
     add("--token-pattern", metavar="REGEX", help="each match is a token (default: Unicode's words)")

@@ -37,14 +37,9 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _add_word_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--analogies", action="append", default=[], metavar="FILE", help="four words a line; repeatable")
-    add(
-        "--pairs",
-        action="append",
-        default=[],
-        metavar="FILE",
-        help="two words, then a score; repeatable",
-    )
+    files: dict[str, Any] = {"action": "append", "default": [], "metavar": "FILE"}
+    add("--analogies", **files, help="four words a line; may be repeated")
+    add("--pairs", **files, help="two words and a score on each line; may be repeated")
     add("--restrict-vocab", type=int, default=300_000, metavar="N", help="use the first N words (300000)")
     add("--case-sensitive", action="store_true", help="match words in their letter case")
     add("--dummy4unknown", action="store_true", help="count an unknown word as a miss, and do not skip it")
@@ -79,8 +74,7 @@ def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
 def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     from embeddings.tasks.querying import chosen_vectors
     from embeddings.vectors.evaluation import benchmark_files
-    from embeddings.vectors.evaluation.analogies import Analogies
-    from embeddings.vectors.evaluation.lookup import WordRows
+    from embeddings.vectors.evaluation.benchmarks import Analogies, WordRows
     from embeddings.vectors.storage import storage_of
 
     flags.refuse(arguments, _names(_add_item_arguments), "needs --last-items. Give that, or leave it out.")
@@ -93,11 +87,10 @@ def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     vectors = chosen_vectors(flags.load_vectors(arguments), documents=False)
     table = storage_of(vectors).first_rows()
     lookup = WordRows(vectors.index_to_key[: len(table)], limit, not arguments.case_sensitive)
+    counts_unknown = arguments.dummy4unknown
     results, mismatches = [], []
     for each in benchmarks:
-        found: Any = each.evaluate(
-            lookup, table, count_unknown=arguments.dummy4unknown, device=arguments.device
-        )
+        found: Any = each.evaluate(lookup, table, count_unknown=counts_unknown, device=arguments.device)
         if isinstance(each, Analogies):
             *parts, total = found
             sections = [_record(part.name, "accuracy", part.accuracy, part) for part in parts]
@@ -107,7 +100,7 @@ def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
             results.append(_record(each.name, "spearman", spearman, found, pearson=pearson))
         if not results[-1]["known"]:
             mismatches.append(each.describe_mismatch(lookup))
-    if given and not arguments.dummy4unknown and len(mismatches) == len(results):
+    if given and not counts_unknown and len(mismatches) == len(results):
         raise InputError(" ".join(mismatches))
     for mismatch in mismatches:
         warn(mismatch)

@@ -2,10 +2,12 @@
 
 import argparse
 import logging
+import pickle
+from typing import Any
 
 from embeddings.cli import flags
 from embeddings.cli.printing import check_output
-from embeddings.errors import SettingError
+from embeddings.errors import InputError, SettingError
 
 logger = logging.getLogger(__name__)
 
@@ -25,15 +27,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--documents", action="store_true", help="write the document vectors")
     add("--dtype", choices=["float32", "float16", "int8"], help="round the vectors of an .emb")
     add("--limit", type=int, metavar="N", help="keep the N most frequent words")
-    add(
-        "--escape",
-        action="store_true",
-        help="write keys that do not fit as in a URL: new%%20york",
-    )
+    described = "write a key that the format cannot hold as in a URL: new%%20york"
+    add("--escape", action="store_true", help=described)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.interop.saving import save_as
     from embeddings.io import output_guard
     from embeddings.io.streams import is_remote, plain_suffix
     from embeddings.io.vector_files.writers import FOLDER_FORMATS, choose_format
@@ -66,10 +64,31 @@ def run(arguments: argparse.Namespace) -> None:
         if model is not vectors:
             logger.info("The file holds the vectors and the pipeline, without the model's other tables.")
     elif name in _MODEL_FORMATS:
-        save_as(vectors if arguments.documents else model, path, name)
+        _save_whole(vectors if arguments.documents else model, path, name)
     else:
         vectors.export(path, name, arguments.escape, limit=arguments.limit)
         if has_ngrams:
             logger.info("This format has no n-grams, so unseen words will have no vector.")
     written = min(len(vectors), arguments.limit or len(vectors))
     logger.info("Wrote %s vectors to %s in the %s format.", f"{written:,}", path, name)
+
+
+def _save_whole(model: Any, path: str, name: str) -> None:
+    from embeddings.interop.facebook import save_facebook_model
+    from embeddings.interop.gensim_export import to_gensim
+    from embeddings.io.output import open_output
+    from embeddings.models.inspection import kind_of
+    from embeddings.vectors.storage import storage_of
+
+    if name == "embeddings":
+        model.save(path)
+    elif name == "gensim":
+        with open_output(path) as out:
+            pickle.dump(to_gensim(model), out, protocol=4)  # one file, which gensim's load() opens
+    elif kind_of(model) and (subwords := storage_of(model.wv).subword_settings()):
+        save_facebook_model(model, path, subwords["encoding"])
+    else:
+        raise InputError(
+            f"fastText's format needs a model trained with --subwords, not a {type(model).__name__}. "
+            "For its vectors, which fastText reads too, give --format word2vec."
+        )

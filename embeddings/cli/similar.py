@@ -3,12 +3,12 @@
 import argparse
 
 from embeddings.cli import flags
-from embeddings.cli.corpus_options import add_document_arguments
 from embeddings.cli.printing import add_json_argument, print_json, print_table
 from embeddings.errors import SettingError
 from embeddings.io.tables.escaping import printable
 
 _SHOWN_CHARACTERS = 100
+_FORMATS = ("lines", "files", "csv", "tsv", "jsonl", "parquet")
 _READING = ("column", "tags", "input_format", "encoding", "errors", "delimiter", "no_header", "on_error")
 
 
@@ -32,7 +32,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_json_argument(parser)
     add = (group := parser.add_argument_group("searching a corpus")).add_argument
     add("--corpus", nargs="+", help="list these documents, with their text; with --documents, only show it")
-    add_document_arguments(group, text_flag="--column")
+    add("--column", metavar="COL", action="append", help="the column of text (default: the obvious one)")
+    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
+    add("--input-format", choices=_FORMATS, help="default: detected")
     flags.add_table_arguments(parser, group)
 
 

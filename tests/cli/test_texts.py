@@ -33,6 +33,11 @@ def test_infer_embeds(run, name, weighting):
     assert [row["tag"] for row in rows] == LABELS
 
 
+@pytest.mark.parametrize("flag", ["--nearest", "--epochs", "--seed"])
+def test_a_mean_of_words_refuses_the_flags_of_inference(run, flag):
+    assert f"{flag} needs inference" in run(f"infer w.emb lines.txt {flag} 2", 2).err
+
+
 def test_similar_lists_the_words_of_a_text(run):
     model, listed = load("w.emb"), found(run("similar w.emb --text 'Apple, pear!' --topn 4 --json"))
     assert listed == [word for word, _ in model.wv.most_similar(model.embed(["Apple, pear!"])[0], topn=4)]

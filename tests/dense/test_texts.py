@@ -214,6 +214,16 @@ def test_a_classifier_of_the_first_release_still_passes_over_unseen_words():
     assert np.array_equal(*as_released(fitted, subwords.wv).predict_proba(texts, embeddings=subwords))
 
 
+@pytest.mark.parametrize("respelled", [17, "\ufb01ne"])
+def test_a_released_classifier_still_takes_each_key_in_one_spelling(respelled):
+    model = Word2Vec(Corpus.from_texts([*TEXTS, *["17 fine"] * 9]), **SETTINGS)
+    fitted = DenseModel.fit(TEXTS, LABELS, embeddings=model, weighting="mean")
+    texts = [TOKENS[0], [*TOKENS[0], respelled]]
+    assert not np.array_equal(*fitted.predict_proba(texts, embeddings=model))
+    assert np.array_equal(*as_released(fitted, model.wv).predict_proba(texts, embeddings=model))
+    assert not np.array_equal(*model.embed(texts))
+
+
 def test_a_released_classifier_infers_by_the_default_pipeline_where_the_model_has_none():
     # A cased word would make today's keys keep the case of the texts.
     documents = [TaggedDocument([*words, TEXTS[0].split()[0]], [n]) for n, words in enumerate(TOKENS)]

@@ -15,7 +15,7 @@ import numpy as np
 from embeddings.models.base import Model
 from embeddings.models.inspection import output_tables, stored_settings
 from embeddings.text import Pipeline
-from embeddings.vectors.frequencies import likely_counts
+from embeddings.vectors.averaging import likely_counts
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import snapshot, storage_of
 

@@ -21,8 +21,7 @@ from embeddings.models.dense.signature import pipeline_digest, signature_of
 from embeddings.models.inspection import document_vectors, infers, word_vectors
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.text.tokenizers import Whitespace
-from embeddings.vectors.averaging import WEIGHTINGS
-from embeddings.vectors.frequencies import known_counts, zipf_counts
+from embeddings.vectors.averaging import WEIGHTINGS, known_counts, zipf_counts
 from embeddings.vectors.storage import storage_of
 
 AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
@@ -149,7 +148,7 @@ class TextVectors:
         return False
 
     def _read_as_released(self, origin: Origin) -> None:
-        """Releases 0.1.0 and 0.2.0 gave keys no say in tokenizing, and took their order for frequency."""
+        """In releases 0.1.0 and 0.2.0 keys had one spelling and no say in tokenizing. Order was frequency."""
         keeps_own = ("model" if isinstance(self.model, Model) else "vectors") in origin["own_pipeline_of"]
         own = (self._words.pipeline if keeps_own else None) or Pipeline.from_data(RELEASED_PIPELINE)
         self._subwords = origin.get("subwords", True)
@@ -160,5 +159,6 @@ class TextVectors:
         wv.pipeline = self._pipeline_in_use(own)
         wv.expandos = {"count": wv.expandos.get("count", np.zeros(0))}
         storage_of(wv).mark_untrained(None)
+        storage_of(wv).take_keys_literally()
         if known_counts(wv, len(wv.key_to_index)) is None:
             wv.expandos["count"] = zipf_counts(len(wv.key_to_index))
