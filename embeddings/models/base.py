@@ -1,31 +1,30 @@
 """Model: the face that every kind has over its state. It is gensim's, as far as that goes."""
 
 import contextlib
+import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from functools import partial
 from typing import TYPE_CHECKING, Any, BinaryIO, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from embeddings._checks import positive_number, real_number
+from embeddings._checks import real_number
 from embeddings._gensim_names import refuse_gensim_3
 from embeddings._messages import warn
 from embeddings._migrations import upgrade_model_pickle
 from embeddings._types import Key, PathLike
 from embeddings.corpus.truncation import TrimRule
-from embeddings.errors import SettingError, WrongTypeError
+from embeddings.errors import RenamedError, SettingError, WrongTypeError
 from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, opened_file, save_kind
 from embeddings.io.stored_objects import Annotated, class_only, pack_attributes, restore_attributes
-from embeddings.models import storing, vocabulary
-from embeddings.models.callbacks import bound_callbacks
-from embeddings.models.session import Session
-from embeddings.models.settings import SETTINGS, Call, Options, Settings, check_setting
+from embeddings.models import storing
+from embeddings.models.session import LOG_SECONDS, Session
+from embeddings.models.settings import Call, Options, Settings, check_setting
 from embeddings.models.state import ModelState, state_of
+from embeddings.models.tags import numbered_as_known
 from embeddings.models.training_input import AnyCorpus, choose_source
-from embeddings.models.vocabulary import Growth
+from embeddings.models.vocabulary import BYTES_PER_KEY, Growth
 from embeddings.text.pipeline import Pipeline
-from embeddings.training.schedule import Schedule
 from embeddings.training.tables import check_tables
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
@@ -37,7 +36,13 @@ if TYPE_CHECKING:
 else:
     _HasSettings = object
 
-_LOG_SECONDS = 10.0
+_GENSIM_INTERNALS = {
+    "add_null_word",
+    "create_binary_tree",
+    "init_weights",
+    "make_cum_table",
+    "update_weights",
+}
 _PICKLED_AS_THEY_ARE = ("wv", "dv", "raw_vocab", "lifecycle_events")
 _Value = TypeVar("_Value")
 
@@ -98,21 +103,17 @@ class Model(Annotated, _HasSettings):
         vars(model).update(cls._STATE.kind.attributes, _state=cls._STATE())
         return model
 
-    def __init__(self, arguments: Mapping[str, Any], keywords: Mapping[str, Any]) -> None:
-        """Takes the subclass constructor's named arguments, and its other keywords. `_start` comes next."""
-        state = self._state = self._STATE()
-        kind, options = state.kind, dict(keywords)
-        given = {name: options.pop(name) for name in keywords if kind.takes(name) and name not in arguments}
-        given |= {name: value for name, value in arguments.items() if kind.takes(name)}
-        state.options = Options().updated(options)
-        state.freeze = state.options.freeze
-        vars(self).update(
-            {name: check_setting(name, given.get(name, usual)) for name, usual in kind.attributes.items()}
-        )
-        state.min_alpha_yet_reached = self.alpha
-        state.wv = KeyedVectors(self.vector_size)
-        if kind.has_tags:
-            state.dv = KeyedVectors(self.vector_size)
+    def __init__(
+        self,
+        sentences: Any = None,
+        corpus_file: Any = None,
+        *,
+        trim_rule: TrimRule | None = None,
+        callbacks: Iterable[Any] = (),
+        **keywords: Any,
+    ) -> None:
+        """`keywords` are the kind's settings, and the options."""
+        self._start(sentences, locals(), keywords)
 
     def build_vocab(
         self,
@@ -134,8 +135,11 @@ class Model(Annotated, _HasSettings):
         self._suit(source, self._state.options)
         if sample is not None and not self._state.kind.takes("sample"):
             raise WrongTypeError(f"A {type(self).__name__} has no sample. Leave it out.")
-        settings = {"min_count": min_count, "sample": sample}
-        self._grow(lambda growth: growth.from_source(source, keep_raw_vocab), update, trim_rule, **settings)
+
+        def change(growth: Growth) -> None:
+            growth.from_corpus(growth.read(source), keep_raw_vocab)
+
+        self._grow(change, update, trim_rule, min_count=min_count, sample=sample)
 
     def reset_from(self, other_model: "Model") -> None:
         """Take a copy of another model's words, tags and pipeline, and start from untrained vectors."""
@@ -150,8 +154,13 @@ class Model(Annotated, _HasSettings):
         self, vocab_size: int | None = None, report: dict[str, int] | None = None
     ) -> dict[str, int]:
         """Bytes for the vocabulary and each table, and their "total"."""
-        report = {} if report is None else report
-        report |= vocabulary.estimate_memory(self._state, Settings.of(self), vocab_size or len(self.wv))
+        state, words, report = self._state, vocab_size or len(self.wv), {} if report is None else report
+        architecture = state.architecture(Settings.of(self))
+        shapes = architecture.shapes(words, state.tag_count or 0)
+        report["vocab"] = words * BYTES_PER_KEY
+        report |= {spec.report: 4 * math.prod(shapes[spec.name]) for spec in architecture.tables}
+        if state.kind.has_tags:
+            report["doctag_lookup"] = len(state.dv) * BYTES_PER_KEY
         report["total"] = sum(size for name, size in report.items() if name != "total")
         return report
 
@@ -166,7 +175,7 @@ class Model(Annotated, _HasSettings):
         end_alpha: float | None = None,
         word_count: int = 0,
         queue_factor: int = 2,
-        report_delay: float = _LOG_SECONDS,
+        report_delay: float = LOG_SECONDS,
         compute_loss: bool = False,
         callbacks: Iterable[Any] = (),
         **options: Any,
@@ -187,20 +196,21 @@ class Model(Annotated, _HasSettings):
         def work() -> tuple[int, int]:
             chosen = state.options.updated(options) if options else state.options
             self._suit(source, chosen)
-            call = self._call(chosen, callbacks, log_every, epochs, start_alpha, end_alpha)
-            session = Session(state, call, chosen.freeze if "freeze" in options else state.freeze)
+            call = Call.of(self, chosen, start_alpha, end_alpha, epochs)
+            freeze = chosen.freeze if "freeze" in options else state.freeze
+            session = Session(self, source, call, freeze, callbacks, log_every)
             state.require_usable()
 
             def read() -> AnyCorpus:
-                corpus = session.as_numbered(session.read_known(source, recall=True))
+                corpus = numbered_as_known(state, session.read_known(), call.settings, chosen)
                 _compare_totals(corpus, total_examples, total_words)
-                if "pretrained" in options and (
-                    opened := vocabulary.open_pretrained(state, call.settings, chosen)
-                ):
-                    opened.start(state, 0)
+                if options.get("pretrained") is not None:
+                    from embeddings.models.pretrained import Pretrained
+
+                    Pretrained(state, call.settings, chosen.pretrained).start(state, 0)
                 return corpus
 
-            counters = session.train(source, read)
+            counters = session.train(read)
             return counters.trained_words, counters.words
 
         return state.exclusively(work)
@@ -220,8 +230,7 @@ class Model(Annotated, _HasSettings):
         """
         from embeddings.models.updating import update  # most runs never need it
 
-        make_call = partial(self._call, callbacks=callbacks, log_every=_LOG_SECONDS)
-        update(self, corpus, keywords, self._fixed_settings(keywords), trim_rule, make_call)
+        self._state.exclusively(lambda: update(self, corpus, keywords, trim_rule, callbacks))
 
     def embed(self, texts: Any, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
@@ -283,6 +292,8 @@ class Model(Annotated, _HasSettings):
 
         def __getattr__(self, name: str) -> Any:
             refuse_gensim_3("model", name)
+            if name in _GENSIM_INTERNALS:
+                raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
             raise AttributeError(
                 f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
             )
@@ -330,15 +341,6 @@ class Model(Annotated, _HasSettings):
 
         return Averager(self._state.snapshot().wv, weighting, subwords).batches(texts)
 
-    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The keywords that an update with those `given` cannot change, and their values."""
-        kind = self._state.kind
-        return {
-            name: getattr(self, name)
-            for name in kind.attributes
-            if SETTINGS[name].fixed or name in kind.constants
-        }
-
     def _suit(self, source: Any, options: Options) -> None:
         """A chance to choose `automatic` settings for a corpus that has not been read yet."""
 
@@ -347,28 +349,48 @@ class Model(Annotated, _HasSettings):
     def _source(self, iterable: Any, corpus_file: Any) -> Any:
         return choose_source(iterable, corpus_file, self._state.kind.has_tags)
 
-    def _start(self, iterable: Any, corpus_file: Any, trim_rule: TrimRule | None, callbacks: Any) -> None:
-        """The end of a constructor, which builds the vocabulary and trains if it is given a corpus."""
-        self._state.architecture(Settings.of(self))
-        if iterable is None and corpus_file is None:
-            self._state.deferred = {"trim_rule": trim_rule, "callbacks": list(callbacks or ())}
+    def _start(
+        self,
+        corpus: Any,
+        arguments: Mapping[str, Any],
+        keywords: Mapping[str, Any],
+        **vectors: KeyedVectors | None,
+    ) -> None:
+        """All of a constructor, given its named `arguments` and its other `keywords`."""
+        state = self._state = self._STATE()
+        kind, given = state.kind, {**keywords, **arguments}
+        # A keyword that the constructor has worked out itself, as Doc2Vec does `sg`, is refused as an option.
+        options = {
+            name: value for name, value in keywords.items() if name in arguments or not kind.takes(name)
+        }
+        state.options = Options().updated(options)
+        state.freeze = state.options.freeze
+        for name, usual in kind.attributes.items():
+            vars(self)[name] = check_setting(name, given.get(name, usual))
+        state.min_alpha_yet_reached = self.alpha
+        for name in ("wv", "dv") if kind.has_tags else ("wv",):
+            own = vectors.get(name)
+            setattr(state, name, KeyedVectors(self.vector_size) if own is None else own)
+        state.architecture(Settings.of(self))
+        trim_rule, callbacks = given["trim_rule"], list(given["callbacks"] or ())
+        if corpus is None and given["corpus_file"] is None:
+            state.deferred = {"trim_rule": trim_rule, "callbacks": callbacks}
             return
-        state, source = self._state, self._source(iterable, corpus_file)
+        source = self._source(corpus, given["corpus_file"])
         self._suit(source, state.options)
-        call = self._call(state.options, callbacks := list(callbacks or ()), _LOG_SECONDS)
-        session = Session(state, call, state.freeze)
+        session = Session(self, source, Call.of(self, state.options), state.freeze, callbacks)
 
         def read() -> AnyCorpus:
-            corpus = (growth := Growth(state, call.settings, False, trim_rule)).from_source(source, False)
-            if growth.chosen:
-                vars(self).update(growth.chosen)
-                session.take_settings(self._call(state.options, callbacks, _LOG_SECONDS))
-            return corpus
+            growth = Growth(self, False, trim_rule)
+            encoded = growth.read(source)
+            growth.from_corpus(encoded)
+            session.call = Call.of(self, state.options)
+            return encoded
 
-        state.exclusively(lambda: session.train(source, read))
+        state.exclusively(lambda: session.train(read))
 
     def _grow(
-        self, change: Callable[[Growth], Any], update: bool, trim_rule: TrimRule | None, **settings: Any
+        self, change: Callable[[Growth], None], update: bool, trim_rule: TrimRule | None, **settings: Any
     ) -> None:
         def work() -> None:
             given = {
@@ -376,34 +398,9 @@ class Model(Annotated, _HasSettings):
             }
             for name, value in given.items():
                 setattr(self, name, value)
-            rule = trim_rule or self._state.deferred.get("trim_rule")
-            change(growth := Growth(self._state, Settings.of(self), update, rule))
-            vars(self).update(growth.chosen)
+            change(Growth(self, update, trim_rule or self._state.deferred.get("trim_rule")))
 
         self._state.exclusively(work)
-
-    def _call(
-        self,
-        options: Options,
-        callbacks: Any,
-        log_every: float,
-        epochs: int | None = None,
-        alpha: float | None = None,
-        min_alpha: float | None = None,
-    ) -> Call:
-        bound = bound_callbacks(list(callbacks or ()) or self._state.deferred.get("callbacks", []), self)
-        if callable(options.validation):
-            options = options.replaced(validation=partial(options.validation, self))
-        settings = Settings.of(self, **({} if epochs is None else {"epochs": epochs}))
-        schedule = Schedule(
-            settings.alpha if alpha is None else positive_number("start_alpha", alpha),
-            settings.min_alpha if min_alpha is None else real_number("end_alpha", min_alpha, 0),
-            options.schedule,
-            options.warmup,
-        )
-        vars(self).update(vars(settings))
-        is_rate_given = alpha is not None or callable(options.schedule)
-        return Call(settings, options, schedule, bound, log_every, is_rate_given)
 
 
 def _compare_totals(corpus: AnyCorpus, documents: int | None, words: int | None) -> None:

@@ -1,33 +1,60 @@
 """Paragraph vectors: DBOW and DM (Le and Mikolov, 2014)."""
 
+import itertools
+import operator
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from embeddings._gensim_names import top_level_names
-from embeddings._messages import setting
+from embeddings._messages import advice, setting, warn
 from embeddings._public import public
 from embeddings._types import Key, PathLike
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.encoder import Encoder
+from embeddings.corpus.new_texts import text_inputs
 from embeddings.corpus.truncation import TrimRule
-from embeddings.errors import SettingError, WrongTypeError
+from embeddings.errors import BlankDocumentWarning, SettingError, StateError, WrongTypeError
 from embeddings.io.output import open_output
 from embeddings.models.base import StateAttribute
-from embeddings.models.inference import infer_batches, infer_one, infer_texts, nearest_tags
 from embeddings.models.kinds import KINDS
 from embeddings.models.setting_types import SWITCH
 from embeddings.models.settings import DefaultInt, Settings, check_setting
+from embeddings.models.state import ModelState, state_of
+from embeddings.models.training_input import as_stored
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState, window_architecture
 from embeddings.scoring.neighbours.cosines import cosine
-from embeddings.training.tables import DOCUMENT_TABLE, PADDING_TABLE, WORD_TABLE
+from embeddings.text.pipeline import are_clean
+from embeddings.training.schedule import Schedule
+from embeddings.training.tables import (
+    DOCUMENT_TABLE,
+    DOCUMENTS,
+    OUTPUTS,
+    PADDING_TABLE,
+    WORD_TABLE,
+    Tables,
+    for_kernels,
+    is_zero,
+)
+from embeddings.training.windows.frozen_tables import FrozenModel, Passes
 from embeddings.training.windows.recipe import CONCATENATION, WindowArchitecture
+from embeddings.training.workers import watched
 from embeddings.vectors.averaging import Embedded
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.matching import pipeline_for
 
 __getattr__ = top_level_names(__name__)
+
+_shaping = operator.attrgetter(
+    "sg", "hs", "negative", "ns_exponent", "sample", "window", "shrink_windows", "cbow_mean"
+)
+_CHOSEN = ("alpha", "min_alpha", "epochs", "seed", "workers")
+_chosen = operator.attrgetter(*_CHOSEN)
 
 
 class Doc2VecState(WindowState):
@@ -46,6 +73,48 @@ class Doc2VecState(WindowState):
         output_size = (settings.dm_tag_count + 2 * settings.window) * settings.vector_size
         plain = window_architecture(settings, (*inputs, PADDING_TABLE), output_size=output_size)
         return replace(plain, combination=CONCATENATION, concatenated_tags=settings.dm_tag_count)
+
+    def arguments(self, settings: Settings) -> dict[str, Any]:
+        return {"dm": 1 - settings.sg, "dm_mean": settings.cbow_mean}
+
+
+class _Inference:
+    """What takes time in proportion to the vocabulary, made once so that a short document stays cheap."""
+
+    def __init__(self, state: WindowState, settings: Settings, made_for: list[Any]) -> None:
+        recipe = state.recipe(settings)
+        self._specs = [
+            (spec, recipe.shapes[spec.name]) for spec in recipe.architecture.tables if spec.name != DOCUMENTS
+        ]
+        self.frozen, self.unsampled = map(FrozenModel.for_inference, (recipe, replace(recipe, sample=0)))
+        self._wv, self.made_for = state.wv, made_for
+        self.encoder = Encoder(state.wv.index_to_key, respell=partial(as_stored, state.wv))
+        self._last: tuple[list[Any], Passes] | None = None
+
+    def batches(self, source: Any) -> Iterator[EncodedCorpus]:
+        return self.encoder.batches(source, pipeline=pipeline_for(self._wv, source))
+
+    def tables(self, state: ModelState) -> Tables:
+        state.require_usable()
+        tables = {
+            spec.name: for_kernels(state.table(spec, shape), writing=False) for spec, shape in self._specs
+        }
+        if not (state.train_count or state.history) and OUTPUTS in tables and is_zero(tables[OUTPUTS]):
+            mend = advice("Call train() first.", "Make one with `embeddings train`.")
+            raise StateError(f"The model has not been trained, so it can infer nothing. {mend}")
+        return tables
+
+    def passes(self, model: WindowModel, given: tuple[Any, ...]) -> Passes:
+        """From `_CHOSEN`, as given or the model's. The same objects are not checked twice running."""
+        values = [own if value is None else value for own, value in zip(_chosen(model), given, strict=True)]
+        values.append(stall_timeout := state_of(model).options.stall_timeout)
+        if (last := self._last) is None or any(map(operator.is_not, last[0], values)):
+            rate, last_rate, epochs, seed, workers = map(check_setting, _CHOSEN, values)
+            self._last = last = (
+                values,
+                Passes(Schedule(rate, last_rate), epochs, seed, workers, stall_timeout),
+            )
+        return last[1]
 
 
 _EPOCHS = DefaultInt(Doc2VecState.kind.defaults["epochs"])
@@ -83,16 +152,11 @@ class Doc2Vec(WindowModel):
         kwargs.pop("hashfxn", None)
         if dm_mean is not None:
             kwargs["cbow_mean"] = check_setting("dm_mean", dm_mean)
-        super().__init__(arguments, kwargs)
         if dv_mapfile is not None:
             raise SettingError('dv_mapfile is not supported. Save the model, and load it with mmap="r".')
-        if dv is not None and (
-            not isinstance(dv, KeyedVectors) or len(dv) or dv.vector_size != self.vector_size
-        ):
-            raise SettingError(f"dv must be empty KeyedVectors of size {self.vector_size}, or be left out.")
-        if dv is not None:
-            self.dv = dv
-        self._start(documents, corpus_file, trim_rule, callbacks)
+        if dv is not None and (not isinstance(dv, KeyedVectors) or len(dv) or dv.vector_size != vector_size):
+            raise SettingError(f"dv must be empty KeyedVectors of size {vector_size}, or be left out.")
+        self._start(documents, arguments, kwargs, dv=dv)
 
     @property
     def dm(self) -> bool:
@@ -122,10 +186,16 @@ class Doc2Vec(WindowModel):
             raise WrongTypeError(
                 "doc_words is a list of tokens, not a string: give model.pipeline(text) or text.split()."
             )
-        vector = infer_one(self, doc_words, alpha, min_alpha, epochs, seed)
-        if vector is None:
-            return self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
-        return vector
+        if type(doc_words) is list and are_clean(doc_words):  # the same vector, without a batch's set-up
+            inference, tables = self._inference()
+            passes = inference.passes(self, (alpha, min_alpha, epochs, seed, None))
+            [corpus] = inference.encoder.batches([doc_words])
+            vector = inference.frozen.short(tables, corpus.ids, passes)
+            if vector is not None and not np.count_nonzero(vector):
+                vector = inference.unsampled.short(tables, corpus.ids, passes)
+            if vector is not None and np.count_nonzero(vector):
+                return vector
+        return self.infer_vectors([doc_words], alpha, min_alpha, epochs, seed=seed)[0]
 
     def infer_vectors(
         self,
@@ -140,12 +210,12 @@ class Doc2Vec(WindowModel):
 
         The input is streamed, and all workers share it. A document with no known word gets zeros.
         """
-        matrices = [vectors for _, vectors in infer_batches(self, documents, alpha, min_alpha, epochs, seed)]
-        return np.concatenate([np.zeros((0, self.vector_size), np.float32), *matrices])
+        batches = self._inferred(documents, alpha=alpha, min_alpha=min_alpha, epochs=epochs, seed=seed)
+        return np.concatenate([np.zeros((0, self.vector_size), np.float32), *(rows for _, rows in batches)])
 
     def nearest_labels(self, documents: Any, topn: int = 1) -> list[list[tuple[Key, float]]]:
         """For each new document, the nearest tags and their cosines; none if it has no known word."""
-        device, batches = self._state.options.device, infer_batches(self, documents)
+        device, batches = self._state.options.device, self._inferred(documents)
         return [found for _, vectors in batches for found in nearest_tags(self, vectors, topn, device)]
 
     def similarity_unseen_docs(
@@ -195,10 +265,60 @@ class Doc2Vec(WindowModel):
     def _embedded_batches(
         self, texts: Any, weighting: str | None, subwords: bool, **settings: Any
     ) -> Iterator[Embedded]:
-        if weighting is None:
-            return infer_texts(self, texts, **settings)
-        return super()._embedded_batches(texts, weighting, subwords)
+        if weighting is not None:
+            return super()._embedded_batches(texts, weighting, subwords)
+        return ((_tags_of(corpus), rows) for corpus, rows in self._inferred(texts, raw=True, **settings))
 
-    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        fixed = super()._fixed_settings(given) | {"dm": int(self.dm), "dm_mean": self.cbow_mean}
-        return fixed | ({"window": self.window} if self.dm_concat else {})
+    def _inference(self) -> tuple[_Inference, Tables]:
+        """Both are of one moment, though another thread may be adding words."""
+        state = self._state.followed()
+        wv, inference = state.wv, state.inference
+        # set_vecattr and add_vectors replace `expandos`.
+        made_for = [wv.index_to_key, wv.expandos, wv.expandos.get("count"), state.pipeline, *_shaping(self)]
+        if inference is None or any(map(operator.is_not, inference.made_for, made_for)):
+            inference = self._state.inference = _Inference(state, Settings.of(self), made_for)
+        return inference, inference.tables(state)
+
+    def _inferred(
+        self, texts: Any, raw: bool = False, **given: Any
+    ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
+        """With `raw`, a text may be a string. Of the settings `given`, None stands for the model's own."""
+        sources = text_inputs(texts) if raw else [texts]
+        inference, tables = self._inference()
+        passes = inference.passes(self, tuple(map(given.get, _CHOSEN)))
+        blank = total = 0
+        # A list cannot block, and a watchdog's thread would cost more than one short document does.
+        patience = None if isinstance(texts, list) else passes.stall_timeout
+        batches = itertools.chain.from_iterable(map(inference.batches, sources))
+        for corpus in watched(batches, "Reading the documents", patience):
+            vectors = inference.frozen.vectors(tables, corpus, passes)
+            if np.count_nonzero(vectors) < vectors.size and len(
+                missed := np.flatnonzero(~vectors.any(axis=1))
+            ):
+                # Subsampling can drop every word of a short document, in every epoch.
+                vectors[missed] = inference.unsampled.vectors(tables, corpus.select(missed), passes)
+                blank += int((~vectors[missed].any(axis=1)).sum())
+            total += len(vectors)
+            yield corpus, vectors
+        if blank:
+            warn(
+                f"{blank:,} of {total:,} documents have no word that the model knows; their vectors are "
+                "zero. Check that they are in its language, and tokenized alike.",
+                BlankDocumentWarning,
+            )
+
+
+def nearest_tags(model: object, vectors: np.ndarray, topn: int, device: str) -> list[list[tuple[Key, float]]]:
+    """For each vector, the nearest tags and their cosines; none for a vector of zeros."""
+    dv = state_of(model).dv
+    rows, scores = dv.search(vectors, topn, device)
+    return [
+        [(dv.index_to_key[row], cosine) for row, cosine in zip(best, cosines, strict=True) if vector.any()]
+        for vector, best, cosines in zip(vectors, rows.tolist(), scores.tolist(), strict=True)
+    ]
+
+
+def _tags_of(corpus: EncodedCorpus) -> list[Sequence[Key]] | None:
+    keys = [corpus.tag_keys[number] for number in corpus.tag_ids.tolist()]
+    spans = itertools.pairwise(corpus.tag_starts.tolist())
+    return [keys[start:stop] for start, stop in spans] if keys else None

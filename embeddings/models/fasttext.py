@@ -1,6 +1,6 @@
 """Skip-gram and CBOW over character n-grams (Bojanowski et al., 2017)."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +12,7 @@ from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
 from embeddings.models.base import StateAttribute
 from embeddings.models.kinds import KINDS
-from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings
+from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings, check_setting
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState, window_architecture
 from embeddings.training.tables import NGRAM_TABLE, NGRAMS, OWN_ROW_TABLE, Tables
@@ -33,6 +33,9 @@ class FastTextState(WindowState):
         if not self.wv.bucket:
             return window_architecture(settings, (_WHOLE_WORD_TABLE,))
         return window_architecture(settings, (OWN_ROW_TABLE, replace(NGRAM_TABLE, rows=int(self.wv.bucket))))
+
+    def arguments(self, settings: Settings) -> dict[str, Any]:
+        return {name: getattr(self.wv, name) for name in self.kind.arguments}
 
     def compose(self, moving: bool = False) -> None:
         SubwordStorage(self.wv).compose_when_read(moving)
@@ -109,13 +112,12 @@ class FastText(WindowModel):
         max_waiting_words: int | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(locals(), options)
         if word_ngrams != 1:
             raise SettingError("word_ngrams must be 1. To join words, use Phrases; for no subwords, max_n=0.")
-        self.wv = FastTextKeyedVectors(self.vector_size, min_n, max_n, bucket)
-        if not SubwordStorage(self.wv).has_ngrams:
-            self.wv.bucket = 0
-        self._start(sentences, corpus_file, trim_rule, callbacks)
+        wv = FastTextKeyedVectors(check_setting("vector_size", vector_size), min_n, max_n, bucket)
+        if not SubwordStorage(wv).has_ngrams:
+            wv.bucket = 0
+        self._start(sentences, locals(), options, wv=wv)
 
     def estimate_memory(
         self, vocab_size: int | None = None, report: dict[str, int] | None = None
@@ -124,8 +126,3 @@ class FastText(WindowModel):
         if self.wv.bucket:
             report["buckets_word"] = sum(array.nbytes for array in SubwordStorage(self.wv).ngram_rows())
         return super().estimate_memory(vocab_size, report)
-
-    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return super()._fixed_settings(given) | {
-            name: getattr(self.wv, name) for name in self._STATE.kind.arguments
-        }

@@ -10,7 +10,6 @@ from embeddings.models.base import Model
 from embeddings.models.kinds import Kind
 from embeddings.models.settings import Settings
 from embeddings.models.state import state_of
-from embeddings.models.window_state import WindowState
 from embeddings.training.tables import is_zero
 from embeddings.vectors.averaging import Averager, Embedded
 from embeddings.vectors.keyed import KeyedVectors
@@ -55,8 +54,7 @@ def output_tables(model: Model) -> list[np.ndarray]:
 
 def position_weights(thing: object) -> np.ndarray | None:
     """A row for each place in the window, if the thing is a model that learns such."""
-    state = state_of(thing) if isinstance(thing, Model) else None
-    return state.position_weights() if isinstance(state, WindowState) else None
+    return state_of(thing).own_tables.get("position_weights") if isinstance(thing, Model) else None
 
 
 def is_untrained(thing: object) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -116,9 +116,6 @@ class PositionalState(WindowState):
         self.write_own_rows(rows, tables)
         self.compose()
 
-    def position_weights(self) -> np.ndarray | None:
-        return self.held(POSITION_TABLE)
-
     def hidden_rows(
         self, settings: Settings, rows: np.ndarray, lengths: np.ndarray, all_before: bool
     ) -> np.ndarray:
@@ -208,10 +205,5 @@ class PositionalCBOW(WindowModel):
         automatic = [name for name in _CHOSEN if arguments[name] is None]
         # Until there is a vocabulary, those for a corpus of ten million words stand in.
         usual = settings_for("quick" if effort == "quick" else "full", np.full(10**4, 10**3), 100, {})
-        super().__init__(
-            arguments | {name: usual[name] for name in automatic} | {"automatic": automatic}, options
-        )
-        self._start(sentences, corpus_file, trim_rule, callbacks)
-
-    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        return super()._fixed_settings(given) | {"window": self.window}
+        arguments |= {name: usual[name] for name in automatic}
+        self._start(sentences, arguments | {"automatic": automatic}, options)

@@ -39,8 +39,7 @@ class Pretrained:
         if vectors.vector_size != settings.vector_size:
             raise SettingError(
                 f"The pretrained vectors have {vectors.vector_size} dimensions, and {setting('vector_size')} "
-                "is "
-                f"{settings.vector_size}. Set {setting('vector_size', vectors.vector_size)}."
+                f"is {settings.vector_size}. Set {setting('vector_size', vectors.vector_size)}."
             )
         storage_of(vectors).require_trained()
         storage_of(vectors).verify()

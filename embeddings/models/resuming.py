@@ -12,7 +12,7 @@ from embeddings.io.key_packing import pack_keys
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.models.settings import Call, Options
 from embeddings.models.state import ModelState
-from embeddings.models.storing import Metadata, pack_state, take_learning
+from embeddings.models.storing import Metadata, pack_state, take_state
 from embeddings.models.training_input import AnyCorpus
 from embeddings.training.checkpoints import START, CheckpointFolder, differing
 from embeddings.training.recipe import Recipe
@@ -53,7 +53,9 @@ class Checkpoints:
         _, metadata, tensors = open_kind(folder.model_path, None)
         run = folder.run_of(metadata)
         draft = self._state.snapshot()
-        take_learning(draft, metadata, tensors)
+        take_state(draft, metadata | {"pipeline": None}, tensors)
+        for name in ("options", "freeze", "pipeline", "lifecycle_events"):  # these stay this run's
+            setattr(draft, name, getattr(self._state, name))
         stored = self._binding(run, draft.wv)
         # One folder serves a model's every update, whatever became of the model since the last one ended.
         is_later_run = stored[_CALLS] or self._identity[_CALLS]

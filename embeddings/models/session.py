@@ -1,42 +1,60 @@
 """One call of train(): ties a model's state, its corpus and its options to a run."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any
+
+import numpy as np
 
 from embeddings._messages import advice, setting, warn
 from embeddings._system import require_memory
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.inputs import files_of, is_one_shot
-from embeddings.errors import DivergenceError, NothingLearnedWarning, SettingError, StateError
-from embeddings.models import numbering
-from embeddings.models.engine_choice import open_engine
+from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError, StateError
+from embeddings.models import tags
+from embeddings.models.callbacks import bound_callbacks
 from embeddings.models.resuming import Checkpoints
 from embeddings.models.setting_types import PRETRAINED
 from embeddings.models.settings import UNSAVED_SCHEDULE, Call
-from embeddings.models.state import EARLIER, ModelState
-from embeddings.models.training_input import AnyCorpus, no_pipeline, would_assume_pipeline
+from embeddings.models.state import EARLIER, ModelState, state_of
+from embeddings.models.training_input import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
 from embeddings.training import tables as memory
 from embeddings.training.checkpoints import CheckpointFolder
+from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings
+from embeddings.training.cpu.replicas import Replicas
+from embeddings.training.cpu.shared import SharedTables
 from embeddings.training.early_stopping import Validation
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts, tidy_after
 from embeddings.training.jobs import Counters, derive_seed
-from embeddings.training.recipe import Recipe
+from embeddings.training.recipe import Recipe, Uses
 from embeddings.training.run import Run, RunSettings, RunState
 from embeddings.training.tables import DOCUMENT_TABLE, DOCUMENTS, WORDS, Tables
+from embeddings.training.update_rates import for_update
+from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
 
 _WORDS_FOR_A_ROW = 100  # trained, in several times the time that deriving one word's vector takes
 _CHECKPOINT_SECONDS = 600.0
+_ROWS_FOR_A_WORD = 10  # in a table with more for each word trained, it pays to note the rows that are used
+LOG_SECONDS = 10.0
 
 
 class Session:
     """Making one checks all that can be checked before any input is read."""
 
-    def __init__(self, state: ModelState, call: Call, freeze: dict[str, Any]) -> None:
-        self._began, options = time.monotonic(), call.options
+    def __init__(
+        self,
+        model: object,
+        source: Any,
+        call: Call,
+        freeze: dict[str, Any],
+        callbacks: Iterable[Any],
+        log_every: float = LOG_SECONDS,
+    ) -> None:
+        self._began, state, options = time.monotonic(), state_of(model), call.options
         if options.schedule == UNSAVED_SCHEDULE:
             raise SettingError(
                 f"This model's schedule was a callable, which is not saved. Give {setting('schedule', ...)} "
@@ -51,12 +69,22 @@ class Session:
                 f"{setting('freeze', PRETRAINED)} has no use without {setting('pretrained', ...)}. Give it, "
                 "or name words."
             )
-        if options.validation is not None:
+        if options.reread and is_one_shot(source):
+            raise SettingError(
+                f"{setting('reread', True)} needs a corpus that can be read again. "
+                "An iterator or a pipe can be read only once."
+            )
+        self._measure = options.validation
+        if callable(self._measure):
+            self._measure = partial(self._measure, model)
+        elif self._measure is not None:
             from embeddings.models.validation import open_validation
 
-            options = options.replaced(validation=open_validation(options.validation))
-        self._state, self._call, self._settings, self._options = state, call, call.settings, options
-        self._freeze = freeze
+            self._measure = open_validation(self._measure)
+        self.call = call  # replaced where reading lets a new vocabulary choose settings
+        self._state, self._source, self._options, self._freeze = state, source, options, freeze
+        self._callbacks = bound_callbacks(list(callbacks or ()) or state.deferred.get("callbacks", []), model)
+        self._log_every = log_every
         self._folder = None if options.checkpoint is None else CheckpointFolder(options.checkpoint)
         self._interrupts = Interrupts(on_terminate=self._folder is not None)
         self._run = RunState()
@@ -64,41 +92,26 @@ class Session:
         self._corpus_epoch: int | None = None
         self._readings: list[str] = []  # fingerprints, where each epoch reads anew
         self._recipe: Recipe
-        self.has_callbacks = any(call.callbacks.values())
+        self.has_begun = False  # to change the tables
+        self.has_callbacks = any(self._callbacks.values())
         self.tables: Tables = {}
         self.touched: Tables = {}
 
-    def train(
-        self, source: Any, read: Callable[[], AnyCorpus], on_begin: Callable[[], Any] | None = None
-    ) -> Counters:
-        """`read` gives the corpus, once the checkpoint folder is claimed and the options are found sound.
-
-        `on_begin` is called just before the tables start to change.
-        """
-        if self._options.reread and is_one_shot(source):
-            raise SettingError(
-                f"{setting('reread', True)} needs a corpus that can be read again. "
-                "An iterator or a pipe can be read only once."
-            )
+    def train(self, read: Callable[[], AnyCorpus]) -> Counters:
+        """`read` gives the corpus, once the checkpoint folder is claimed."""
         self._state.freeze = self._freeze
-        self._source, self._on_begin = source, on_begin
         tidy_after(lambda: self._train(read), self._close)
         return self._run.counters
 
-    def take_settings(self, call: Call) -> None:
-        """Those that were chosen only once the vocabulary was known."""
-        self._call, self._settings = call, call.settings
-
-    def read_known(self, source: Any, recall: bool) -> AnyCorpus:
-        """Read a corpus for the vocabulary that the model has."""
-        state, options = self._state, self._options
-        tagged = state.kind.has_tags or bool(options.label_sample)
-        if recall and (corpus := state.corpora.recall(source, options, tagged)):
+    def read_known(self, recall: bool = True) -> AnyCorpus:
+        """Read the corpus for the vocabulary that the model has."""
+        state, source, settings = self._state, self._source, self.call.settings
+        if recall and (corpus := state.corpora.recall(source, self._options)):
             return corpus
         # With a cap on the words counted, the vocabulary says which are worth an id.
-        known = state.wv.index_to_key if self._settings.max_vocab_size else None
+        known = state.wv.index_to_key if settings.max_vocab_size else None
         corpus = state.corpora.read(
-            source, options, tagged, state.architecture(self._settings), pipeline=state.pipeline, known=known
+            source, self._options, state.architecture(settings), pipeline=state.pipeline, known=known
         )
         if would_assume_pipeline(state.wv, source, corpus):
             from embeddings.vectors.matching import key_style
@@ -107,27 +120,19 @@ class Session:
                 raise no_pipeline()
         return corpus
 
-    def as_numbered(self, corpus: AnyCorpus) -> AnyCorpus:
-        """Untagged documents get the numbers that they were added under."""
-        if not (self._state.kind.has_tags and isinstance(corpus.tag_keys, range)):
-            return corpus
-        first = numbering.first_known_number(self._state, corpus, self._settings, self._options)
-        return numbering.numbered_from(first, corpus)
-
     # What a run asks of its trainee.
 
     def engine(self, state: RunState) -> Engine:
-        if self._options.reread and self._corpus_epoch != state.epoch and state.epoch < self._settings.epochs:
+        is_new_epoch = self._corpus_epoch != state.epoch and state.epoch < self.call.settings.epochs
+        if self._options.reread and is_new_epoch:
             self._read_anew()
         if self._engine is None:
-            parts = self._state, self._call, self._recipe, self.tables, self._corpus, state
-            self._engine, self.touched = open_engine(*parts)
-            if self._on_begin:
-                self._on_begin()
+            self._engine = self._open_engine()
+            self.has_begun = True
         return self._engine
 
     def notify(self, event: str) -> None:
-        for callback in self._call.callbacks[event]:
+        for callback in self._callbacks[event]:
             self._call_users(callback)
 
     def after_last_merge(self) -> None:
@@ -141,7 +146,7 @@ class Session:
             vectors.expandos = {name: values for name, values in vectors.expandos.items() if name != EARLIER}
         if is_first and DOCUMENT_TABLE in self._recipe.architecture.tables:
             frozen = self._recipe.frozen.get(DOCUMENTS, False)
-            DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self._settings.seed, frozen)
+            DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self.call.settings.seed, frozen)
         if self._recipe.architecture.trains_words:
             if self._run.counters.examples:
                 storage_of(state.wv).mark_untrained(None)
@@ -163,18 +168,18 @@ class Session:
         if self._folder is not None:
             self._folder.open(self._options.resume, [self._options.pretrained, *files_of(self._source)])
         self._corpus = read()
-        state, settings, options = self._state, self._settings, self._options
+        state, settings, options = self._state, self.call.settings, self._options
         self._recipe = self._frozen_recipe()
         best = {} if self._folder is None else self._start_or_resume(self._folder)
         run_settings = RunSettings(
             epochs=settings.epochs,
             seed=derive_seed(settings.seed, state.train_count),
-            schedule=self._call.schedule,
+            schedule=self.call.schedule,
             validation=None if options.validation is None else self._validation(),
             checkpoint_every=(options.checkpoint_every or _CHECKPOINT_SECONDS) if self._folder else None,
             stall_timeout=options.stall_timeout,
             progress=options.progress,
-            log_every=self._call.log_every,
+            log_every=self._log_every,
         )
         if self._run.finished:
             return
@@ -209,7 +214,7 @@ class Session:
             self._folder.close()
 
     def _frozen_recipe(self) -> Recipe:
-        recipe = self._state.recipe(self._settings)
+        recipe = self._state.recipe(self.call.settings)
         architecture = recipe.architecture
         tables, frozen = self._state.tables(architecture), self._state.frozen_rows(architecture)
         if not architecture.trains_words:
@@ -228,7 +233,7 @@ class Session:
 
     def _start_or_resume(self, folder: CheckpointFolder) -> Tables:
         """Returns the best tables so far."""
-        self._checkpoints = Checkpoints(folder, self._state, self._recipe, self._corpus, self._call)
+        self._checkpoints = Checkpoints(folder, self._state, self._recipe, self._corpus, self.call)
         if self._options.resume and (resumed := self._checkpoints.resume()):
             self._run, best = resumed
             self._recipe = self._frozen_recipe()
@@ -245,15 +250,12 @@ class Session:
     def _validation(self) -> Validation:
         from embeddings.models.validation import make_validation
 
-        settings, options = self._settings, self._options
-        # Skipping a score by the clock would make the point at which a run stops differ between runs.
-        clock_free = options.reproducible or (settings.workers == 1 and options.patience is not None)
-        validation = make_validation(self._state, settings, options, clock_free, self._corpus)
+        validation = make_validation(self._state, self.call, self._measure, self._corpus)
         return replace(validation, score=lambda: self._call_users(validation.score))
 
     def _take_tables(self) -> None:
         """They are trained where they lie. Only one that kernels cannot write to is copied."""
-        state, recipe, replicas = self._state, self._recipe, self._call.local_replicas or 1
+        state, recipe, replicas = self._state, self._recipe, self.call.local_replicas or 1
         tables = state.tables(recipe.architecture)
         if copies := (replicas + 1 if replicas > 1 else 0) + (self._options.patience is not None):
             size = sum(
@@ -268,6 +270,44 @@ class Session:
             self.tables[spec.name] = memory.for_kernels(tables[spec.name], writing=True)
             state.hold(spec, self.tables[spec.name])
         state.compose(moving=True)
+
+    def _open_engine(self) -> Engine:
+        state, corpus, recipe, tables = self._state, self._corpus, self._recipe, self.tables
+        settings, options, timeout = self.call.settings, self._options, self._options.stall_timeout
+        rows = rows_of(state.wv, corpus.keys)
+        _check_words(state, corpus, rows)
+        tag_rows, tag_chances = tags.tag_rows(state, corpus), tags.tag_chances(corpus, options)
+        if EARLIER in state.wv.expandos:
+            words = _uses(state.wv, rows, corpus.counts)
+            documents = _uses(state.dv, tag_rows, corpus.tag_counts) if state.kind.has_tags else None
+            recipe = for_update(recipe, words, documents, state.pretrained_rows, self.call.is_rate_given)
+
+        if options.client is not None:
+            bins = options.replicas or self._run.bins
+            cluster = ClusterSettings(
+                options.client, bins, options.rounds, settings.epochs, options.reproducible, timeout
+            )
+            engine = ClusterEngine(
+                cluster, recipe, tables, corpus, rows, tag_rows, tag_chances, state.check_sentences
+            )
+            self._run.bins = engine.bins
+            return engine
+
+        assert isinstance(corpus, EncodedCorpus)
+        workload = recipe.workload(corpus, rows, tag_rows, tag_chances)
+        state.check_sentences(workload.longest_sentence)
+        if (replicas := self.call.local_replicas or 1) > 1:
+            return Replicas(
+                workload, tables, settings.workers, timeout, replicas, options.rounds, settings.epochs
+            )
+        if not (self.has_callbacks or options.reread):  # the user's code could edit any row
+            least = _ROWS_FOR_A_WORD * corpus.word_count * settings.epochs
+            self.touched = {
+                name: np.zeros(len(table), np.uint8) for name, table in tables.items() if len(table) > least
+            }
+        return SharedTables(
+            workload, tables, 1 if options.reproducible else settings.workers, timeout, self.touched
+        )
 
     def _call_users(self, function: Callable[[], Any]) -> Any:
         """The user's code sees up-to-date vectors, and any table that it replaces is taken over."""
@@ -289,7 +329,8 @@ class Session:
         if self._corpus_epoch is not None:
             self._close_engine()
             with self._interrupts.allowed():
-                self._corpus = self.as_numbered(self.read_known(self._source, recall=False))
+                corpus = self.read_known(recall=False)
+                self._corpus = tags.numbered_as_known(self._state, corpus, self.call.settings, self._options)
         self._corpus_epoch = run.epoch
         if run.epoch_corpus not in (None, self._corpus.fingerprint):
             run.restart_epoch()  # resumed within an epoch whose documents are gone
@@ -307,3 +348,23 @@ class Session:
             "total_train_time": self._state.total_train_time + self._run.training_seconds,
             "running_training_loss": self._run.counters.loss,
         }
+
+
+def _uses(vectors: KeyedVectors, rows: np.ndarray, counts: np.ndarray) -> Uses:
+    return Uses(vectors.expandos[EARLIER], np.bincount(rows + 1, counts, len(vectors) + 1)[1:])
+
+
+def _check_words(state: ModelState, corpus: AnyCorpus, rows: np.ndarray) -> None:
+    if not corpus.word_count:
+        raise InputError(
+            f"The corpus has no words ({corpus.document_count:,} documents). "
+            + advice(
+                "If it is an iterator, it may have been used up: give a fresh one.",
+                "Check the input, and the flags that drop tokens.",
+            )
+        )
+    if not corpus.counts[rows >= 0].any() and not state.train_count:
+        raise InputError(
+            f"None of the corpus's {corpus.word_count:,} words is in the vocabulary, so nothing would be "
+            "learned. Build the vocabulary from this corpus."
+        )

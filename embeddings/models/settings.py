@@ -5,9 +5,10 @@ for one call. `kinds.py` says which kinds take which settings. `--help` reads th
 """
 
 import difflib
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Self
 
+from embeddings._checks import positive_number, real_number
 from embeddings._gensim_names import refuse_gensim_3
 from embeddings._messages import setting
 from embeddings._types import Key, PathLike
@@ -304,9 +305,7 @@ class Options(Declared):
             values[name] = SETTINGS[name].default if is_default else check_setting(name, value)
         if given.get("client", ...) is None and not self.reproducible:  # these go with it
             values = {"replicas": None, "rounds": None} | values
-        options = self.replaced(**values)
-        options.refuse_useless()
-        return options
+        return self.replaced(**values).checked()
 
     def to_data(self) -> dict[str, Any]:
         """The stored ones. The rest belong to one process or one run."""
@@ -321,7 +320,7 @@ class Options(Declared):
     def from_data(cls, data: dict[str, Any]) -> Self:
         return cls(**data).replaced(label_sample=data["label_sample"] and dict(data["label_sample"]))
 
-    def refuse_useless(self) -> None:
+    def checked(self) -> Self:
         in_use = [name for name, value in vars(self).items() if value is not None and value is not False]
         for name in in_use:
             if (required := SETTINGS[name].requires) and not any(each in in_use for each in required):
@@ -334,20 +333,36 @@ class Options(Declared):
                 f"{setting('validation_duty')} goes by the clock, and with {setting('reproducible', True)} "
                 f"nothing may. Space the scores with {setting('validate_every')} instead."
             )
+        return self
 
 
 OPTIONS = [name for name in vars(Options) if name in SETTINGS]
 
 
 class Call(NamedTuple):
-    """All that one call of train() was asked for. The user's functions are bound to the model."""
+    """What shapes the result of one call of train()."""
 
     settings: Settings
     options: Options
     schedule: Schedule
-    callbacks: Mapping[str, Sequence[Callable[[], Any]]]  # by event
-    log_every: float
     is_rate_given: bool  # for this very call; an update then keeps to it in every row
+
+    @classmethod
+    def of(
+        cls,
+        model: object,
+        options: Options,
+        alpha: float | None = None,
+        min_alpha: float | None = None,
+        epochs: int | None = None,
+    ) -> Self:
+        """The model is left with its settings as checked, and with these `epochs`, as in gensim."""
+        settings = Settings.of(model) if epochs is None else Settings.of(model, epochs=epochs)
+        first = settings.alpha if alpha is None else positive_number("start_alpha", alpha)
+        last = settings.min_alpha if min_alpha is None else real_number("end_alpha", min_alpha, 0)
+        schedule = Schedule(first, last, options.schedule, options.warmup)
+        vars(model).update(vars(settings))
+        return cls(settings, options, schedule, alpha is not None or callable(options.schedule))
 
     @property
     def local_replicas(self) -> int | None:

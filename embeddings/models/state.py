@@ -9,14 +9,13 @@ from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from embeddings._messages import setting
+from embeddings._messages import advice, setting, warn
 from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.pending_counts import PendingCounts
 from embeddings.errors import DivergenceError, InputError, SettingError, StateError
 from embeddings.io.atomic import OpenedFile
 from embeddings.io.stored_objects import Annotated
-from embeddings.models.freezing import frozen_in
 from embeddings.models.kinds import Kind
 from embeddings.models.settings import Options, Settings
 from embeddings.models.training_input import AnyCorpus, CorpusCache
@@ -73,7 +72,7 @@ class ModelState(Annotated):
         self.min_alpha_yet_reached = 0.0
         self.forget_learning()
         # What belongs to this process.
-        self.corpora = CorpusCache()
+        self.corpora = CorpusCache(self.kind.has_tags)
         self.scanned: AnyCorpus | None = None  # between scan_vocab and prepare_vocab
         self.inference: Any = None  # what a kind that infers has prepared for that
         self.deferred: dict[str, Any] = {}  # what a constructor without a corpus was given for later calls
@@ -94,6 +93,10 @@ class ModelState(Annotated):
         """Those that follow from the counts of a new vocabulary."""
         return {}
 
+    def arguments(self, settings: Settings) -> dict[str, Any]:
+        """The constructor's that the model keeps under another name, or on its vectors. They never change."""
+        return {}
+
     def check_sentences(self, longest: int) -> None:
         """Refuse a corpus whose sentences are too short to learn from."""
 
@@ -108,10 +111,8 @@ class ModelState(Annotated):
 
     def frozen_rows(self, architecture: Architecture) -> Frozen:
         """What `freeze` names, and what gensim's lock arrays do."""
-        shapes, vectors, found = architecture.shapes(len(self.wv), self.tag_count or 0), self.vectors(), {}
-        for spec in architecture.tables:
-            named = self.freeze.get(spec.frozen_as or "", [])
-            found[spec.name] = frozen_in(spec, shapes[spec.name][0], named, vectors, self.pretrained_rows)
+        shapes = architecture.shapes(len(self.wv), self.tag_count or 0)
+        found = {spec.name: self._frozen_in(spec, shapes[spec.name][0]) for spec in architecture.tables}
         return {name: rows for name, rows in found.items() if rows is not False}
 
     def pretrained_tables(self, architecture: Architecture) -> list[TableSpec]:
@@ -311,6 +312,35 @@ class ModelState(Annotated):
     def tables(self, architecture: Architecture) -> Tables:
         shapes = architecture.shapes(len(self.wv), self.tag_count or 0)
         return {spec.name: self.table(spec, shapes[spec.name]) for spec in architecture.tables}
+
+    def _frozen_in(self, spec: TableSpec, count: int) -> bool | np.ndarray:
+        """True, False or a flag for each of the `count` rows."""
+        named = self.freeze.get(spec.frozen_as or "", [])  # True, "pretrained" or keys
+        owner = spec.owner and getattr(self, spec.owner)
+        locks = np.asarray(getattr(owner, f"{spec.attribute}_lockf", [1]))
+        if not named and locks.shape == (1,) and locks[0] == 1:
+            return False
+        if locks.ndim != 1 or len(locks) not in (1, count) or not ((locks == 0) | (locks == 1)).all():
+            raise SettingError(
+                f"{spec.attribute}_lockf must hold 0 (frozen) or 1, once or for each of the {count:,} "
+                "rows. Fractions are not supported; see freeze=."
+            )
+        if named is True or (len(locks) and not locks.any()):
+            return True
+        if not named and locks.all():
+            return False
+        flags = np.zeros(count, np.uint8) | (locks == 0)
+        if isinstance(named, str):
+            flags[self.pretrained_rows] = 1
+        elif named:
+            rows = storage_of(self.dv if spec.rows == "tags" else self.wv).rows_of(named)
+            flags[rows[rows >= 0]] = 1
+            if unknown := [key for key, row in zip(named, rows, strict=True) if row < 0]:
+                warn(
+                    f"{len(unknown):,} of the keys in {advice('freeze', '--freeze-words')}, such as "
+                    f"{unknown[0]!r}, are not in the model. Spell them as its vocabulary does."
+                )
+        return flags if flags.any() else False
 
 
 def state_of(model: object) -> ModelState:

@@ -39,15 +39,10 @@ def take_state(state: ModelState, metadata: Metadata, tensors: Tables) -> None:
     metadata = upgrade_model_metadata(metadata)
     take_own(state, metadata, tensors)
     state.lifecycle_events = metadata["events"]
-    _take_vectors(
-        state, metadata, tensors, metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
-    )
-
-
-def take_learning(state: ModelState, metadata: Metadata, tensors: Tables) -> None:
-    """The part that resuming takes from a checkpoint. The options and the pipeline stay this run's."""
-    _take_progress(state, upgrade_model_metadata(metadata), tensors)
-    _take_vectors(state, metadata, tensors, state.pipeline)
+    for name in metadata.keys() & {"wv", "dv"}:
+        setattr(state, name, unpack_vectors(name, metadata, tensors))
+    state.pipeline = metadata["pipeline"] and Pipeline.from_data(metadata["pipeline"], tensors)
+    state.after_opening()
 
 
 def pack_own(state: ModelState) -> tuple[Metadata, Tables]:
@@ -81,10 +76,6 @@ def take_own(state: ModelState, metadata: Metadata, tensors: Tables) -> None:
         name: unpack_keys(f"freeze.{name}", tensors) if rows is None else rows
         for name, rows in metadata["freeze"].items()
     }
-    _take_progress(state, metadata, tensors)
-
-
-def _take_progress(state: ModelState, metadata: Metadata, tensors: Tables) -> None:
     vars(state).update({name: metadata["counters"][name] for name in COUNTERS})
     state.history = json.loads(tensors["history"].tobytes()) if "history" in tensors else metadata["history"]
     state.vocabulary_report, state.origin = metadata["vocabulary_report"], metadata["origin"]
@@ -95,10 +86,3 @@ def _take_progress(state: ModelState, metadata: Metadata, tensors: Tables) -> No
         spec.attribute: tensors[spec.attribute] for spec in state.TABLES if spec.attribute in tensors
     }
     state.take_other_tensors(tensors)
-
-
-def _take_vectors(state: ModelState, metadata: Metadata, tensors: Tables, pipeline: Pipeline | None) -> None:
-    for name in metadata.keys() & {"wv", "dv"}:
-        setattr(state, name, unpack_vectors(name, metadata, tensors))
-    state.pipeline = pipeline
-    state.after_opening()

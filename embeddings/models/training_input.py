@@ -13,7 +13,7 @@ from embeddings._messages import advice, setting
 from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.inputs import TaggedDocument, input_of, is_log, is_one_shot, source_stamp
+from embeddings.corpus.inputs import TaggedDocument, input_of, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError, WrongTypeError
@@ -48,13 +48,6 @@ def token_lines(path: Any) -> LineSentence:
     return LineSentence(path, max_sentence_length=sys.maxsize)
 
 
-def cannot_block(source: Any) -> bool:
-    """Whether reading runs none of the user's code, so that no watchdog's thread is needed."""
-    return type(source) in _STORED and all(
-        type(item.words if isinstance(item, TaggedDocument) else item) in _STORED for item in source
-    )
-
-
 def as_stored(vectors: KeyedRows, keys: Sequence[Key]) -> Sequence[Key]:
     """A corpus's keys as the model spells them: ids are strings in CSV, and integers in Parquet or JSON."""
     storage = storage_of(vectors)
@@ -86,40 +79,40 @@ def no_pipeline() -> InputError:
     )
 
 
-def is_for_recommending(source: Any, options: Options) -> bool:
-    return _holds_out(options) or is_log(source)
-
-
 class CorpusCache:
     """Keeps the last encoding where reading again would give the same (a file) or nothing (a pipe)."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_tags: bool) -> None:
+        self._has_tags = has_tags
         self._last: tuple[Any, Any, bool, AnyCorpus] | None = None
 
-    def recall(self, source: Any, options: Options, tagged: bool) -> AnyCorpus | None:
+    def recall(self, source: Any, options: Options) -> AnyCorpus | None:
         if self._last is None:
             return None
         last_source, stamp, had_tags, corpus = self._last
         if _reader(source, options) is not (corpus.client if isinstance(corpus, ClusterCorpus) else None):
             return None
         same = source is last_source or (stamp is not None and stamp == source_stamp(source))
-        return _for_training(corpus, source, options) if same and (had_tags or not tagged) else None
+        return (
+            _for_training(corpus, source, options)
+            if same and (had_tags or not options.label_sample)
+            else None
+        )
 
     def forget_cluster(self) -> None:
         """A trained model has no reason to hold on to the workers' memory."""
         if self._last is not None and isinstance(self._last[-1], ClusterCorpus):
             self._last[-1].parts, self._last = [], None
 
-    def read(
-        self, source: Any, options: Options, tagged: bool, architecture: Architecture, **how: Any
-    ) -> AnyCorpus:
+    def read(self, source: Any, options: Options, architecture: Architecture, **how: Any) -> AnyCorpus:
         """If reading has kernels to compile, so has the `architecture`, and another process sees to those."""
         stamp, one_shot = source_stamp(source), is_one_shot(source)
+        tagged = self._has_tags or bool(options.label_sample)
         corpus: AnyCorpus
         if _reader(source, options) is not None:
             corpus = read_on_cluster(options.client, source, options.stall_timeout, tagged=tagged, **how)
         else:
-            patience = None if cannot_block(source) else options.stall_timeout
+            patience = None if _cannot_block(source) else options.stall_timeout
             module = architecture.precompiler
             before = UPCOMING.set((module, architecture) if module else None)
             try:
@@ -136,7 +129,7 @@ class CorpusCache:
         return _for_training(corpus, source, options)
 
 
-def _holds_out(options: Options) -> bool:
+def holds_out(options: Options) -> bool:
     if options.validation is None:
         return False
     from embeddings.vectors.evaluation.last_items import LastItems
@@ -144,15 +137,22 @@ def _holds_out(options: Options) -> bool:
     return LastItems.asked_by(options.validation) is not None
 
 
+def _cannot_block(source: Any) -> bool:
+    """Whether reading runs none of the user's code, so that no watchdog's thread is needed."""
+    return type(source) in _STORED and all(
+        type(item.words if isinstance(item, TaggedDocument) else item) in _STORED for item in source
+    )
+
+
 def _reader(source: Any, options: Options) -> Any:
     """The client whose workers read the source, if any. Last items are scored here, so are read here."""
-    is_theirs = options.client is not None and is_read_by_workers(source) and not _holds_out(options)
+    is_theirs = options.client is not None and is_read_by_workers(source) and not holds_out(options)
     return options.client if is_theirs else None
 
 
 def _for_training(corpus: AnyCorpus, source: Any, options: Options) -> AnyCorpus:
     """What validation holds out is neither counted nor trained on."""
-    if not _holds_out(options):
+    if not holds_out(options):
         return corpus
     from embeddings.corpus.last_item_holdout import HoldoutCorpus
 

@@ -17,8 +17,8 @@ from embeddings.corpus.sources.finding import is_read_once
 from embeddings.errors import InputError, SettingError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
-from embeddings.models.hit_rate import HitRate, advise_on_settings, recommending_layer
-from embeddings.models.settings import Options, Settings
+from embeddings.models.predicting import HitRate, advise_on_settings, recommending_layer
+from embeddings.models.settings import Call, Settings
 from embeddings.models.state import ModelState
 from embeddings.models.training_input import AnyCorpus, token_lines
 from embeddings.training.early_stopping import Validation
@@ -48,11 +48,9 @@ def open_validation(source: Any) -> Any:
     return read_benchmark(source)
 
 
-def make_validation(
-    state: ModelState, settings: Settings, options: Options, clock_free: bool, corpus: AnyCorpus
-) -> Validation:
-    """`options.validation` has been opened, and if it is a function, bound to the model."""
-    source = measure = options.validation
+def make_validation(state: ModelState, call: Call, source: Any, corpus: AnyCorpus) -> Validation:
+    """`source` has been opened, or if it is a function, bound to the model."""
+    settings, options, measure = call.settings, call.options, source
     rule, baseline = LastItems.asked_by(source), None
     is_loss = not (rule or callable(source) or isinstance(source, Analogies | WordPairs))
     if rule:
@@ -69,23 +67,17 @@ def make_validation(
             raise InputError(f"validation gave {value!r}. It must give a finite number, higher for better.")
         return float(value)
 
+    # Skipping a score by the clock would make the point at which a run stops differ between runs.
+    clock_free = options.reproducible or (settings.workers == 1 and options.patience is not None)
     if clock_free and options.validation_duty is not None:
         warn(
             f"{setting('validation_duty')} has no effect with {setting('patience')} and one worker: such a "
-            "run is "
-            "reproducible, so no score is skipped by the clock. "
+            "run is reproducible, so no score is skipped by the clock. "
             f"Space the scores with {setting('validate_every')} instead."
         )
     duty = None if clock_free else 0.1 if options.validation_duty is None else options.validation_duty
-    return Validation(
-        score,
-        not is_loss,
-        options.validate_every or 1,
-        duty,
-        options.patience,
-        options.tolerance or 0,
-        baseline,
-    )
+    every, tolerance = options.validate_every or 1, options.tolerance or 0
+    return Validation(score, not is_loss, every, duty, options.patience, tolerance, baseline)
 
 
 def _benchmark_score(vectors: KeyedVectors, benchmark: Any, device: str) -> Callable[[], float]:

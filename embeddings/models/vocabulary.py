@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -13,9 +14,9 @@ from embeddings.corpus.inputs import input_of
 from embeddings.corpus.pending_counts import PendingCounts
 from embeddings.corpus.truncation import TrimRule, Vocabulary, select_vocabulary
 from embeddings.errors import StateError
-from embeddings.models import numbering
 from embeddings.models.settings import Options, Settings
-from embeddings.models.state import EARLIER, ModelState, NumberedCorpus
+from embeddings.models.state import EARLIER, ModelState, NumberedCorpus, state_of
+from embeddings.models.tags import note_folder, numbered_as_new, numbered_so_far
 from embeddings.models.training_input import AnyCorpus, as_stored, no_pipeline, rows_of, would_assume_pipeline
 from embeddings.text.pipeline import Pipeline, settled_like
 from embeddings.training.recipe import Architecture
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-_BYTES_PER_KEY = 200  # the string, its places in a list and a dict, and the sampler's tables
+BYTES_PER_KEY = 200  # the string, its places in a list and a dict, and the sampler's tables
 
 
 class Counted(NamedTuple):
@@ -36,137 +37,117 @@ class Counted(NamedTuple):
     counts: np.ndarray
 
 
-def count(
-    state: ModelState, settings: Settings, source: Any, pipeline: Pipeline | None, trim_rule: TrimRule | None
-) -> AnyCorpus:
-    options = state.options
-    return state.corpora.read(
-        source,
-        options,
-        state.kind.has_tags or bool(options.label_sample),
-        state.architecture(settings),
-        pipeline=pipeline,
-        max_vocab_size=settings.max_vocab_size,
-        keep=options.keep_words,
-        trim_rule=trim_rule,
-        grows_vocabulary=True,
-    )
-
-
-def kept_counts(
-    state: ModelState, settings: Settings, counted: Counted, update: bool, trim_rule: TrimRule | None
-) -> np.ndarray:
-    """What a vocabulary would keep of these counts."""
-    return select_vocabulary(
-        *counted,
-        min_count=settings.min_count,
-        max_final_vocab=settings.max_final_vocab,
-        trim_rule=trim_rule,
-        keep=state.options.keep_words,
-        sort=False,
-        allow_empty=True,
-        earlier=_pending_counts(state, settings, counted, update),
-    ).counts
-
-
-def _pending_counts(
-    state: ModelState, settings: Settings, counted: Counted, update: bool
-) -> np.ndarray | int:
-    """How often each of these words came in earlier corpora without entering."""
-    return state.pending.counts_of(counted.keys) if update and settings.max_waiting_words else 0
-
-
 class Growth:
-    """One change of vocabulary. Making it checks all that can be checked before any input is read."""
+    """One change of a model's vocabulary. `options` and `settings` stand in for the model's own."""
 
     def __init__(
-        self, state: ModelState, settings: Settings, update: bool, trim_rule: TrimRule | None = None
+        self,
+        model: object,
+        update: bool,
+        trim_rule: TrimRule | None,
+        options: Options | None = None,
+        **settings: Any,
     ) -> None:
-        if update and not len(state.wv):
+        self._model, self._state, self._update = model, state_of(model), update
+        if update and not len(self._state.wv):
             raise StateError("update=True adds to a vocabulary, and the model has none yet. Leave it out.")
-        self._state, self._settings, self._update, self._trim_rule = state, settings, update, trim_rule
-        self._pretrained = open_pretrained(state, settings, state.options)
-        self.chosen: dict[str, Any] = {}  # settings that followed from the new vocabulary
+        self._settings, self._options = Settings.of(model, **settings), options or self._state.options
+        self._trim_rule = trim_rule
 
-    def count(self, source: Any) -> AnyCorpus:
+    @cached_property
+    def _pretrained(self) -> "Pretrained | None":
+        if self._options.pretrained is None:
+            return None
+        from embeddings.models.pretrained import Pretrained  # most runs never need it
+
+        return Pretrained(self._state, self._settings, self._options.pretrained)
+
+    def count(self, source: Any, pipeline: Pipeline | None) -> AnyCorpus:
+        return self._state.corpora.read(
+            source,
+            self._options,
+            self._state.architecture(self._settings),
+            pipeline=pipeline,
+            max_vocab_size=self._settings.max_vocab_size,
+            keep=self._options.keep_words,
+            trim_rule=self._trim_rule,
+            grows_vocabulary=True,
+        )
+
+    def read(self, source: Any) -> AnyCorpus:
         """Raw text is read as the model's was, or else as the pretrained vectors' was, unless it says how."""
         state, asked = self._state, input_of(source).settings
         pipeline = state.pipeline if self._update else None
         if self._pretrained and not (self._update or asked.pipeline or asked.phrases):
             pipeline = self._pretrained.vectors.pipeline
-        corpus = count(state, self._settings, source, pipeline, self._trim_rule)
+        corpus = self.count(source, pipeline)
         if self._update and would_assume_pipeline(state.wv, source, corpus):
             raise no_pipeline()
         return corpus
 
-    def from_source(self, source: Any, keep_raw: bool) -> AnyCorpus:
-        self.from_corpus(corpus := self.count(source), keep_raw)
-        return corpus
+    def cut(self, found: Counted, total_words: int, allow_empty: bool) -> tuple[Vocabulary, Counted]:
+        """What is kept of these words, and all of them with their counts from earlier corpora added."""
+        state, settings, update = self._state, self._settings, self._update
+        keys = as_stored(state.wv, found.keys) if update else found.keys
+        earlier = state.pending.counts_of(found.keys) if update and settings.max_waiting_words else 0
+        counted = Counted(keys, found.counts + earlier)
+        chosen = select_vocabulary(
+            keys,
+            found.counts,
+            min_count=self._least_to_enter(counted) if update else settings.min_count,
+            max_final_vocab=None if update else settings.max_final_vocab,
+            trim_rule=self._trim_rule,
+            keep=self._options.keep_words,
+            sort=bool(settings.sorted_vocab),
+            total_words=total_words,
+            allow_empty=allow_empty,
+            earlier=earlier,
+        )
+        return chosen, counted
 
-    def from_corpus(self, corpus: AnyCorpus, keep_raw: bool) -> None:
+    def from_corpus(self, corpus: AnyCorpus, keep_raw: bool = False) -> None:
         self.from_counts(
             Counted(corpus.keys, corpus.counts),
             corpus,
             pipeline=settled_like(self._state.pipeline if self._update else None, corpus.pipeline),
-            corpus_count=corpus.document_count,
-            corpus_total_words=corpus.word_count,
             raw_vocab=dict(zip(corpus.keys, corpus.counts.tolist(), strict=True)) if keep_raw else {},
         )
 
-    def from_counts(self, counted: Counted, corpus: AnyCorpus | None, **attributes: Any) -> None:
+    def from_counts(self, found: Counted, corpus: AnyCorpus | None, **attributes: Any) -> None:
         """`corpus` gives the tags. The state takes `attributes` along with its new words."""
-        state, settings, (keys, counts) = self._state, self._settings, counted
-        keys = as_stored(state.wv, keys) if self._update else keys
-        earlier = _pending_counts(state, settings, counted, self._update)
-        counted = Counted(keys, counts + earlier)
-        chosen = select_vocabulary(
-            keys,
-            counts,
-            min_count=self._least_to_enter(counted) if self._update else settings.min_count,
-            max_final_vocab=None if self._update else settings.max_final_vocab,
-            trim_rule=self._trim_rule,
-            keep=state.options.keep_words,
-            sort=bool(settings.sorted_vocab),
-            total_words=attributes.get("corpus_total_words", int(counts.sum())),
-            allow_empty=self._update,
-            earlier=earlier,
+        state, update = self._state, self._update
+        if corpus is not None:
+            attributes |= {"corpus_count": corpus.document_count, "corpus_total_words": corpus.word_count}
+        chosen, counted = self.cut(
+            found, attributes.get("corpus_total_words", int(found.counts.sum())), update
         )
         words, tags = Counted(chosen.keys, chosen.counts), None
-        if self._update:
+        if update:
             words = _extended(state.wv, state.counts(), chosen.keys, counted)
         if state.kind.has_tags:
             tags, attributes["numbered"] = self._tags_after(corpus)
         projected = self._require_room(words, tags)
         report = (corpus.report if corpus else {}) | chosen.report | {"projected_bytes": projected}
         pending = PendingCounts()
-        if settings.max_waiting_words:
-            pending = self._pending_after(counted, chosen, settings.max_waiting_words)
+        if most := self._settings.max_waiting_words:
+            pending = self._pending_after(counted, chosen, most)
             report["waiting_words"] = pending.size
-        self._commit(
-            words,
-            tags,
-            corpus,
-            afresh=not (self._update or (state.train_count and not storage_of(state.wv).refusal)),
-            pending=pending,
-            effective_min_count=chosen.effective_min_count,
-            vocabulary_report=report,
-            **attributes,
+        attributes.update(
+            pending=pending, effective_min_count=chosen.effective_min_count, vocabulary_report=report
         )
+        is_learned = state.train_count and not storage_of(state.wv).refusal
+        self._commit(words, tags, corpus, attributes, afresh=not (update or is_learned))
 
     def from_model(self, other: ModelState) -> None:
         words = Counted(other.wv.index_to_key, other.counts())
         tags = Counted(other.dv.index_to_key, _counts_of(other.dv)) if self._state.kind.has_tags else None
         self._require_room(words, tags)
-        taken = ("pipeline", "corpus_count", "corpus_total_words", "effective_min_count")
+        taken = ("pipeline", "corpus_count", "corpus_total_words", "effective_min_count", "numbered")
         attributes = {name: getattr(other, name) for name in taken}
         most = self._settings.max_waiting_words
-        attributes["pending"] = (
-            other.pending.after([], np.zeros(0, np.int64), most) if most else PendingCounts()
-        )
-        attributes["numbered"] = other.numbered
-        self._commit(
-            words, tags, None, afresh=True, vocabulary_report=dict(other.vocabulary_report), **attributes
-        )
+        pending = other.pending.after([], np.zeros(0, np.int64), most) if most else PendingCounts()
+        attributes.update(pending=pending, vocabulary_report=dict(other.vocabulary_report))
+        self._commit(words, tags, None, attributes, afresh=True)
 
     def _pending_after(self, counted: Counted, chosen: Vocabulary, most: int) -> PendingCounts:
         """A word that is frequent enough, and that `trim_rule` discards, has nothing to wait for."""
@@ -181,10 +162,8 @@ class Growth:
         settings, known = self._settings, self._state.wv.key_to_index
         if not (limit := min(filter(None, (settings.max_final_vocab, settings.max_vocab_size)), default=0)):
             return settings.min_count
-        room, new = (
-            max(0, limit - len(known)),
-            np.sort(counted.counts[[key not in known for key in counted.keys]]),
-        )
+        room = max(0, limit - len(known))
+        new = np.sort(counted.counts[[key not in known for key in counted.keys]])
         if len(new) <= room or new[-room - 1] < settings.min_count:
             return settings.min_count
         logger.info("The limit of %s words leaves room for only %s new ones.", f"{limit:,}", f"{room:,}")
@@ -194,14 +173,10 @@ class Growth:
         """New integer tags come in ascending order, before new strings; old tags keep their rows."""
         state = self._state
         old = state.dv if self._update else KeyedVectors(0)
-        numbered = numbering.numbered_so_far(state) if len(old) else []
-        found = Counted([], np.zeros(0, np.int64))
-        if corpus and isinstance(corpus.tag_keys, range):
-            first = numbering.first_new_number(state) if len(old) else 0
-            numbered = [*numbered, numbering.record_of(corpus, first, self._settings, state.options)]
-            corpus = numbering.numbered_from(first, corpus)
-        if corpus:
-            found = Counted(as_stored(old, corpus.tag_keys), corpus.tag_counts)
+        if corpus is None:
+            return Counted(old.index_to_key, _counts_of(old)), numbered_so_far(state) if len(old) else []
+        corpus, numbered = numbered_as_new(state, corpus, self._settings, self._options, not len(old))
+        found = Counted(as_stored(old, corpus.tag_keys), corpus.tag_counts)
         numbers = sorted(tag for tag in found.keys if not isinstance(tag, str))
         admitted: list[Key] = [*numbers, *(tag for tag in found.keys if isinstance(tag, str))]
         return _extended(old, _counts_of(old), admitted, found), numbered
@@ -210,7 +185,7 @@ class Growth:
         """Returns the model's size in bytes."""
         architecture, count = self._state.architecture(self._settings), len(words.keys)
         shapes = architecture.shapes(count, len(tags.keys) if tags else 0)
-        projected = count * _BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
+        projected = count * BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
         logger.info("The model will take %s of memory.", format_bytes(projected))
         mend = (
             f"Lower {setting('vector_size')}, or keep fewer words with {setting('min_count')} or "
@@ -220,11 +195,16 @@ class Growth:
         return projected
 
     def _commit(
-        self, words: Counted, tags: Counted | None, corpus: AnyCorpus | None, afresh: bool, **attributes: Any
+        self,
+        words: Counted,
+        tags: Counted | None,
+        corpus: AnyCorpus | None,
+        attributes: dict[str, Any],
+        afresh: bool,
     ) -> None:
         state, update = self._state, self._update
-        self.chosen = {} if update else state.chosen_settings(self._settings, words.counts)
-        draft, settings = state.snapshot(), self._settings.replaced(**self.chosen)
+        chosen = {} if update else state.chosen_settings(self._settings, words.counts)
+        draft, settings = state.snapshot(), self._settings.replaced(**chosen)
         if afresh:
             draft.forget_learning()
         for name, value in (attributes | {"origin": None}).items():
@@ -242,7 +222,7 @@ class Growth:
             storage = storage_of(vectors)
             (storage.extend_keys if update else storage.set_keys)(*counted)
         if tags and corpus:
-            numbering.note_folder(draft.dv, corpus, len(state.dv) if update else 0)
+            note_folder(draft.dv, corpus, len(state.dv) if update else 0)
         draft.wv.vector_size = settings.vector_size
         draft.after_growth(settings, update)
         draft.compose()
@@ -253,6 +233,7 @@ class Growth:
         elif not update:
             _keep_what_survives(state, draft, architecture)
         state.commit(draft)
+        vars(self._model).update(chosen)
 
 
 def _keep_what_survives(old: ModelState, draft: ModelState, architecture: Architecture) -> None:
@@ -274,23 +255,6 @@ def _keep_what_survives(old: ModelState, draft: ModelState, architecture: Archit
     was_pretrained = np.isin(rows_of(old.wv, draft.wv.index_to_key), old.pretrained_rows)
     draft.pretrained_rows = np.flatnonzero(was_pretrained)
     draft.compose()
-
-
-def estimate_memory(state: ModelState, settings: Settings, words: int) -> dict[str, int]:
-    architecture, report = state.architecture(settings), {"vocab": words * _BYTES_PER_KEY}
-    shapes = architecture.shapes(words, state.tag_count or 0)
-    report |= {spec.report: 4 * shapes[spec.name][0] * shapes[spec.name][1] for spec in architecture.tables}
-    if state.kind.has_tags:
-        report["doctag_lookup"] = len(state.dv) * _BYTES_PER_KEY
-    return report
-
-
-def open_pretrained(state: ModelState, settings: Settings, options: Options) -> "Pretrained | None":
-    if options.pretrained is None:
-        return None
-    from embeddings.models.pretrained import Pretrained
-
-    return Pretrained(state, settings, options.pretrained)
 
 
 def _extended(old: KeyedVectors, counts: np.ndarray, admitted: Sequence[Key], found: Counted) -> Counted:

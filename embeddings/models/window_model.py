@@ -1,37 +1,31 @@
 """WindowModel: the rest of gensim's face, for the kinds that learn from windows of words.
 
-Each question loads its own module, so that training loads none of them.
+Predicting is imported when it is asked for, so that training loads none of it.
 """
 
 import logging
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._messages import setting
 from embeddings._types import Key
+from embeddings.corpus.inputs import is_log
 from embeddings.corpus.truncation import TrimRule
-from embeddings.errors import InputError, RenamedError, SettingError, StateError, WrongTypeError
-from embeddings.models import vocabulary
+from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.models.base import Model, OwnTable
 from embeddings.models.settings import FOR_RECOMMENDING, Default, Options, Settings, check_setting
-from embeddings.models.training_input import is_for_recommending
-from embeddings.models.vocabulary import Counted
+from embeddings.models.training_input import holds_out
+from embeddings.models.vocabulary import Counted, Growth
 from embeddings.models.window_state import WindowState
 from embeddings.text.pipeline import settled_like
 from embeddings.training.windows.recipe import subsampling
+from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
 
-_GENSIM_INTERNALS = (
-    "add_null_word",
-    "create_binary_tree",
-    "init_weights",
-    "make_cum_table",
-    "update_weights",
-)
 _SAMPLER_RANGE = 2**31 - 1
 
 
@@ -41,14 +35,6 @@ class WindowModel(Model):
     syn1neg = OwnTable()
     syn1 = OwnTable()
     null_word = 0
-
-    def __init__(self, arguments: Mapping[str, Any], keywords: Mapping[str, Any]) -> None:
-        if arguments.get("null_word"):
-            raise SettingError("null_word is not needed: dm_concat=1 keeps its own padding. Leave it out.")
-        given = {**keywords, **arguments}
-        left = [name for name in FOR_RECOMMENDING if name not in given or isinstance(given[name], Default)]
-        automatic = [*arguments.get("automatic", ()), *filter(self._STATE.kind.takes, left)]
-        super().__init__({**arguments, "automatic": automatic}, keywords)
 
     def build_vocab_from_freq(
         self,
@@ -87,9 +73,7 @@ class WindowModel(Model):
         `progress_per` and `workers` have no effect.
         """
         state, source = self._state, self._source(corpus_iterable, corpus_file)
-        corpus = state.exclusively(
-            lambda: vocabulary.count(state, Settings.of(self), source, state.pipeline, trim_rule)
-        )
+        corpus = state.exclusively(lambda: Growth(self, False, trim_rule).count(source, state.pipeline))
         vars(state).update(
             scanned=corpus, raw_vocab=dict(zip(corpus.keys, corpus.counts.tolist(), strict=True))
         )
@@ -107,26 +91,28 @@ class WindowModel(Model):
         """Cut `raw_vocab` and make the tables, and report the cut. With `dry_run`, only report it."""
         if not self.raw_vocab:
             raise StateError("There are no counts to cut. Call scan_vocab() first, or use build_vocab().")
-        least = check_setting("min_count", self.min_count if min_count is None else min_count)
-        sample = check_setting("sample", self.sample if sample is None else sample)
+        settings = {
+            "min_count": self.min_count if min_count is None else min_count,
+            "sample": check_setting("sample", self.sample if sample is None else sample),
+        }
         counted, corpus = Counted(list(self.raw_vocab), _checked_counts(self.raw_vocab)), self._state.scanned
-        settings = Settings.of(self, min_count=least, sample=sample)
-        report = _report_cut(
-            counted, vocabulary.kept_counts(self._state, settings, counted, update, trim_rule), sample
-        )
+        growth = Growth(self, update, trim_rule or self._state.deferred.get("trim_rule"), None, **settings)
+        kept = growth.cut(counted, int(counted.counts.sum()), allow_empty=True)[0].counts
         taken: dict[str, Any] = {} if keep_raw_vocab else {"raw_vocab": {}, "scanned": None}
         if corpus is not None:
             taken["pipeline"] = settled_like(self.pipeline, corpus.pipeline)
-            taken |= {"corpus_count": corpus.document_count, "corpus_total_words": corpus.word_count}
         if not dry_run:
             self._grow(
-                lambda growth: growth.from_counts(counted, corpus, **taken),
-                update,
-                trim_rule,
-                min_count=least,
-                sample=sample,
+                lambda growth: growth.from_counts(counted, corpus, **taken), update, trim_rule, **settings
             )
-        return report
+        chances = subsampling(kept, settings["sample"])
+        return {
+            "drop_unique": len(counted.keys) - len(kept),
+            "retain_total": int(kept.sum()),
+            "downsample_unique": int((chances < 1).sum()),
+            "downsample_total": int(chances @ kept),
+            "num_retained_words": len(kept),
+        }
 
     def prepare_weights(self, update: bool = False) -> None:
         """Has no effect: prepare_vocab has made the tables."""
@@ -163,7 +149,7 @@ class WindowModel(Model):
         The model must not have been trained on these last items. Give it other documents, or train it with
         validation="last-items", which leaves them out.
         """
-        from embeddings.models.hit_rate import score_last_items
+        from embeddings.models.predicting import score_last_items
 
         return score_last_items(self, documents, topn, repeats, device)
 
@@ -179,22 +165,24 @@ class WindowModel(Model):
         totals = np.cumsum(np.exp(logs - logs.max()))
         return np.round(totals / totals[-1] * _SAMPLER_RANGE).astype(np.uint32)
 
-    if not TYPE_CHECKING:
-
-        def __getattr__(self, name: str) -> Any:
-            if name in _GENSIM_INTERNALS:
-                raise RenamedError(f"{name} is one of gensim's inner steps. build_vocab() does them all.")
-            return super().__getattr__(name)
-
-    def _fixed_settings(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """The number of noise words may change, but not whether there is a table of them."""
-        is_kept = bool(check_setting("negative", given.get("negative", self.negative))) == bool(self.negative)
-        return super()._fixed_settings(given) | ({} if is_kept else {"negative": self.negative})
+    def _start(
+        self,
+        corpus: Any,
+        arguments: Mapping[str, Any],
+        keywords: Mapping[str, Any],
+        **vectors: KeyedVectors | None,
+    ) -> None:
+        if arguments.get("null_word"):
+            raise SettingError("null_word is not needed: dm_concat=1 keeps its own padding. Leave it out.")
+        given = {**keywords, **arguments}
+        left = [name for name in FOR_RECOMMENDING if name not in given or isinstance(given[name], Default)]
+        automatic = [*arguments.get("automatic", ()), *filter(self._STATE.kind.takes, left)]
+        super()._start(corpus, {**arguments, "automatic": automatic}, keywords, **vectors)
 
     def _suit(self, source: Any, options: Options) -> None:
         """gensim's defaults suit text, and on a log they recommend worse than popularity does."""
         chosen = {name: value for name, value in FOR_RECOMMENDING.items() if name in self.automatic}
-        if chosen and not self.train_count and is_for_recommending(source, options):
+        if chosen and not self.train_count and (holds_out(options) or is_log(source)):
             listed = ", ".join(setting(name, value) for name, value in chosen.items())
             logger.info("Chose settings that suit recommending: %s.", listed)
             for name, value in chosen.items():
@@ -203,15 +191,3 @@ class WindowModel(Model):
 
 def _checked_counts(counts: Mapping[Key, int]) -> np.ndarray:
     return np.array([whole_number(f"The count of {word!r}", n, 0) for word, n in counts.items()], np.int64)
-
-
-def _report_cut(counted: Counted, kept: np.ndarray, sample: float) -> dict[str, int]:
-    """In gensim's terms."""
-    chances = subsampling(kept, sample)
-    return {
-        "drop_unique": len(counted.keys) - len(kept),
-        "retain_total": int(kept.sum()),
-        "downsample_unique": int((chances < 1).sum()),
-        "downsample_total": int(chances @ kept),
-        "num_retained_words": len(kept),
-    }

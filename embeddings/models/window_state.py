@@ -67,10 +67,6 @@ class WindowState(ModelState):
         """Each word's start among the rows of n-grams, and those rows."""
         return None
 
-    def position_weights(self) -> np.ndarray | None:
-        """A row for each place in the window, where those are learned."""
-        return None
-
     def hidden_rows(
         self, settings: Settings, rows: np.ndarray, lengths: np.ndarray, all_before: bool
     ) -> np.ndarray:

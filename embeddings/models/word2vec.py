@@ -1,6 +1,6 @@
 """Skip-gram and CBOW (Mikolov et al., 2013)."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -8,18 +8,21 @@ import numpy as np
 
 from embeddings._gensim_names import top_level_names
 from embeddings._public import public
+from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Encoder
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import StateError
 from embeddings.models.kinds import KINDS
-from embeddings.models.likelihood import log_likelihoods
 from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings
 from embeddings.models.training_input import as_stored
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState
 from embeddings.training.tables import NODES, WORDS
+from embeddings.training.windows.recipe import EACH, MEAN, WindowRecipe
 
 __getattr__ = top_level_names(__name__)
+
+_BLOCK_NUMBERS = 1 << 20
 
 
 class Word2VecState(WindowState):
@@ -70,8 +73,7 @@ class Word2Vec(WindowModel):
         max_waiting_words: int | None = None,
         **options: Any,
     ) -> None:
-        super().__init__(locals(), options)
-        self._start(sentences, corpus_file, trim_rule, callbacks)
+        self._start(sentences, locals(), options)
 
     def score(
         self,
@@ -94,5 +96,43 @@ class Word2Vec(WindowModel):
             state.wv.index_to_key, pipeline_for(state.wv, sentences), partial(as_stored, state.wv)
         )
         batches = encoder.batches(sentences)
-        scores = (log_likelihoods(recipe, tables[WORDS], tables[NODES], corpus) for corpus in batches)
+        scores = (_log_likelihoods(recipe, tables[WORDS], tables[NODES], corpus) for corpus in batches)
         return np.concatenate([np.zeros(0, np.float32), *scores])
+
+
+def _log_likelihoods(
+    recipe: WindowRecipe, words: np.ndarray, nodes: np.ndarray, corpus: EncodedCorpus
+) -> np.ndarray:
+    """Of each document (Taddy, 2015). Unknown words are left out, and nothing is shrunk or thinned."""
+    known = np.flatnonzero(corpus.ids >= 0)
+    ids = corpus.ids[known]
+    sentences = np.searchsorted(corpus.sentence_starts, known, "right") - 1
+    documents = np.searchsorted(corpus.document_starts, sentences, "right") - 1
+    by_word = np.concatenate([np.zeros(0), *_score_words(recipe, words, nodes, ids, sentences)])
+    return np.bincount(documents, by_word, corpus.document_count).astype(np.float32)
+
+
+def _score_words(
+    recipe: WindowRecipe, words: np.ndarray, nodes: np.ndarray, ids: np.ndarray, sentences: np.ndarray
+) -> Iterator[np.ndarray]:
+    tree, combination = recipe.tree, recipe.architecture.combination
+    assert tree is not None
+    longest = int(np.bincount(sentences).max(initial=1))
+    window = min(recipe.architecture.window or longest, longest)
+    offsets, depths = np.r_[-window:0, 1 : window + 1], np.diff(tree.starts)
+    levels = np.arange(depths.max())
+    step = max(1, _BLOCK_NUMBERS // ((len(offsets) + len(levels)) * recipe.architecture.size))
+    for start in range(0, len(ids), step):
+        centres = np.arange(start, min(start + step, len(ids)))[:, None]
+        around = np.clip(centres + offsets, 0, len(ids) - 1)
+        present = (around == centres + offsets) & (sentences[around] == sentences[centres])
+        inputs = words[ids[around]] * present[..., None]
+        if combination != EACH:
+            divisors = np.maximum(present.sum(axis=1), 1)[:, None, None] if combination == MEAN else 1
+            inputs, present = inputs.sum(axis=1, keepdims=True) / divisors, np.ones((1, 1), bool)
+        targets = ids[centres]
+        on_path = levels < depths[targets]
+        path = nodes[tree.nodes[np.where(on_path, tree.starts[targets] + levels, 0)]]
+        signs = 2 * (tree.labels[targets] >> levels & 1) - 1
+        losses = np.logaddexp(0, -signs[:, None] * (inputs @ path.transpose(0, 2, 1)))
+        yield -(losses * on_path[:, None] * present[..., None]).sum(axis=(1, 2))

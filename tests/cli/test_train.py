@@ -2,15 +2,17 @@ import argparse
 import inspect
 import json
 import os
+import signal
+from functools import partialmethod
 
 import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, FastText, Pipeline, Word2Vec, load
 from embeddings.cli import train
-from embeddings.models.session import Session
 from embeddings.models.settings import OPTIONS
 from tests.cli.running import LINES, TINY, TOPICS, runner
+from tests.training.samples import callback
 
 
 @pytest.fixture
@@ -104,15 +106,15 @@ def test_validation_is_scored(run):
 
 @pytest.mark.parametrize("corpus", ["lines.txt", "-"])
 def test_an_interrupted_run_resumes_to_the_same_bits(run, monkeypatch, corpus):
-    def interrupt_after_two_epochs(session, event):
-        if len(session._state.history) == 2:
-            raise KeyboardInterrupt
+    def interrupt_after_two_epochs(model):
+        if len(model.history) == 2:
+            signal.raise_signal(signal.SIGINT)
 
     run(f"train lines.txt -o whole.emb {TINY}")
     flags = f"-o run/m.emb {TINY} --checkpoint run"
     with monkeypatch.context() as patch:
-        patch.setattr(Session, "notify", interrupt_after_two_epochs)
-        patch.setattr(Session, "has_callbacks", property(lambda _: True, lambda *_: None), raising=False)
+        callbacks = [callback(on_epoch_end=interrupt_after_two_epochs)]
+        patch.setattr(Word2Vec, "__init__", partialmethod(Word2Vec.__init__, callbacks=callbacks))
         assert "--resume" in run(f"train {corpus} {flags}", 130, stdin=LINES).err
     assert not os.path.exists("run/m.emb")
     assert "--resume" in run(f"train lines.txt {flags}", 1).err

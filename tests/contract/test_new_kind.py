@@ -55,7 +55,7 @@ def test_an_interrupted_run_resumes_to_the_same_bits(tmp_path):
 
     options = SMALL | {"validation": accuracy, "patience": 9, "checkpoint": tmp_path / "run"}
     with pytest.raises(KeyboardInterrupt):
-        Toy(LABELLED, [callback(on_epoch_end=interrupt)], **options)
+        Toy(LABELLED, callbacks=[callback(on_epoch_end=interrupt)], **options)
     assert len(load(tmp_path / "run" / "checkpoint.emb").history) == 2
     with pytest.raises(SettingError, match="temperature is 2.0, but was 0.5"):
         Toy(LABELLED, resume=True, **options | {"temperature": 2})

@@ -91,10 +91,6 @@ class Toy(Model):
     word_squares = OwnTable()
     label_squares = OwnTable()
 
-    def __init__(self, documents=None, callbacks=(), **keywords):
-        super().__init__({}, keywords)
-        self._start(documents, None, None, callbacks)
-
     def predict(self, documents):
         scores = self.embed([each.words for each in documents], "mean") @ self.dv.vectors.T
         return [self.dv.index_to_key[row] for row in scores.argmax(axis=1)]
