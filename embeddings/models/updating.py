@@ -65,30 +65,38 @@ def _take_settings(model: object, keywords: Mapping[str, Any]) -> dict[str, Any]
     """
     state, settings, rest = state_of(model), Settings.of(model), {}
     arguments = state.arguments(settings)
-    own = vars(settings) | arguments
+    own, lasting = vars(settings) | arguments, {}
     for name, value in keywords.items():
         value = check_setting(name, value) if name in state.kind.attributes else value
         if name not in own or name in ("alpha", "min_alpha"):
             rest[name] = value
-        elif name not in arguments and _may_change(state, settings, name, value):
-            setattr(model, name, value)
+        elif not (name in arguments or name in state.kind.constants or SETTINGS[name].fixed):
+            lasting[name] = value
         elif value != own[name]:
-            raise SettingError(
-                f"{setting(name, value)} cannot be given to a trained model, whose own is {own[name]!r}. "
-                "Leave it out, or train a new model."
-            )
+            raise _unchangeable(name, value, own[name])
+    if lasting and not _keeps_tables(state, settings, lasting):
+        for name, value in lasting.items():
+            if not _keeps_tables(state, settings, {name: value}):
+                raise _unchangeable(name, value, own[name])
+    for name, value in lasting.items():
+        setattr(model, name, value)
     return rest
 
 
-def _may_change(state: ModelState, settings: Settings, name: str, value: Any) -> bool:
-    """Not if it would take other tables, as a wider window does where each place has rows of its own."""
-    if SETTINGS[name].fixed or name in state.kind.constants:
-        return False
+def _keeps_tables(state: ModelState, settings: Settings, changes: Mapping[str, Any]) -> bool:
+    """A wider window does not, for instance, where each place in it has rows of its own."""
     try:
-        shapes = state.architecture(settings.replaced(**{name: value})).shapes(1, 1)
-    except SettingError:  # it does not go with the others
+        shapes = state.architecture(settings.replaced(**changes)).shapes(1, 1)
+    except SettingError:
         return False
     return shapes == state.architecture(settings).shapes(1, 1)
+
+
+def _unchangeable(name: str, value: Any, own: Any) -> SettingError:
+    return SettingError(
+        f"{setting(name, value)} cannot be given to a trained model, whose own is {own!r}. "
+        "Leave it out, or train a new model."
+    )
 
 
 def _add_words(model: object, call: Call, source: Any, trim_rule: TrimRule | None) -> AnyCorpus:

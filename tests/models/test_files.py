@@ -13,7 +13,6 @@ import pytest
 
 from embeddings import Doc2Vec, FastText, KeyedVectors, TaggedDocument, Word2Vec, load
 from embeddings.errors import EmbeddingsWarning, FileError, FormatError, InputError, SettingError
-from embeddings.io import tensorfile
 from tests.interop.samples import (
     SETTINGS,
     TOPICS,
@@ -168,8 +167,7 @@ def test_a_failed_save_leaves_the_good_file_whole(tmp_path, monkeypatch):
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_killed_save_leaves_the_good_file_whole(tmp_path):
     def die_while_saving():
-        tensorfile._checksum = lambda _: 0
-        tensorfile._blocks = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+        os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)
         other.save(path)
 
     good, other, path = trained("skipgram"), trained("dbow"), tmp_path / "m.emb"

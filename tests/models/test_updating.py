@@ -109,9 +109,35 @@ def test_a_failed_update_changes_nothing(model):
     assert "mango" in model.wv
 
 
-def test_positional_weights_fix_the_window():
-    with pytest.raises(SettingError, match="window=3 cannot"):
-        PositionalCBOW(Corpus.from_texts(TEXTS), epochs=1, **SMALL).update([["the"]], window=3)
+@pytest.mark.parametrize(
+    ("kind", "settings", "changes"),
+    [
+        (PositionalCBOW, {}, {"window": 3}),
+        (Doc2Vec, {"dm_concat": 1}, {"window": 3}),
+        (Doc2Vec, {}, {"dm": 0}),
+        (Word2Vec, {"hs": 1}, {"negative": 0}),
+        (Word2Vec, {"hs": 1, "negative": 0}, {"negative": 3}),
+    ],
+)
+def test_a_setting_that_would_take_other_tables_is_refused(kind, settings, changes):
+    model = kind(Corpus.from_texts(TEXTS), epochs=1, **SMALL | settings)
+    with pytest.raises(SettingError, match=f"{next(iter(changes))}=. cannot be given"):
+        model.update([["the"]], epochs=2, **changes)
+    assert model.epochs == 1
+
+
+def test_settings_that_only_go_together_may_change_together():
+    model = Doc2Vec(Corpus.from_texts(TEXTS), dm=0, epochs=1, **SMALL | {"window": 0})
+    model.update(Corpus.from_texts(NEW), dbow_words=1, window=2)
+    assert (model.dbow_words, model.window) == (1, 2)
+
+
+def test_prepare_vocab_reports_the_cut_that_it_makes():
+    model = Word2Vec(min_count=1, max_final_vocab=3, trim_rule=lambda word, *_: 1 if word == "x" else 0)
+    for words, update, kept in (("aaabbxxx", False, 2), ("cccdde", True, 1)):
+        before = len(model.wv)
+        model.scan_vocab([list(words)])
+        assert model.prepare_vocab(update)["num_retained_words"] == len(model.wv) - before == kept
 
 
 def test_a_model_of_tokens_does_not_guess_at_raw_text():
