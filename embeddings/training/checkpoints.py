@@ -87,10 +87,9 @@ class CheckpointFolder:
 
     def drop_corpus(self, inputs: Iterable[Any]) -> None:
         """Remove what an earlier run kept, unless it is among the files of this run's `inputs`."""
-        if kept := self._noted():
-            paths = (path for path in inputs if is_local_file(path))
-            if not any(kept.samefile(path) for path in paths):
-                kept.unlink()
+        kept = self._noted()
+        if kept and not any(kept.samefile(path) for path in inputs if is_local_file(path)):
+            kept.unlink()
         self._note_path.unlink(missing_ok=True)
 
     def kept_corpus(self) -> EncodedCorpus | None:
@@ -133,11 +132,11 @@ class CheckpointFolder:
         if sys.platform == "win32":
             return
         self._lock = os.open(self.folder, os.O_RDONLY)
-        # Some network file systems cannot lock; that is no reason to refuse to train.
-        with contextlib.suppress(OSError):
-            try:
-                fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise StateError(
-                    f"Another run is writing checkpoints to {self.folder}. Stop it, or name another folder."
-                ) from None
+        try:
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise StateError(
+                f"Another run is writing checkpoints to {self.folder}. Stop it, or name another folder."
+            ) from None
+        except OSError:
+            pass  # some network file systems cannot lock; that is no reason to refuse to train

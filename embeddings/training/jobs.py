@@ -2,7 +2,7 @@
 
 import math
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -72,9 +72,6 @@ class JobList:
         if shuffled and self.words <= min(_ONE_JOB_WORDS, job_words):
             self.pieces_per_job = max(1, count)
         self.jobs = math.ceil(count / self.pieces_per_job)
-
-    def in_order(self, rate: float, seed: int) -> Iterator[Job]:
-        return (Job(np.array([piece]), rate, seed) for piece in range(len(self.pieces) - 1))
 
     def epoch(self, seed: int, rate_at: Callable[[float], float]) -> Callable[[int], Job]:
         """The jobs of an epoch, by number. `rate_at` takes the share of the epoch that has passed."""

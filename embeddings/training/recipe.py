@@ -16,10 +16,13 @@ import numpy as np
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import StateError
 from embeddings.training.jobs import Counters, Job, JobList
-from embeddings.training.tables import Tables, TableSpec
+from embeddings.training.tables import WORDS, Tables, TableSpec
 
 JOB_WORDS = 131_072
-_NO_ROWS = np.zeros(0, np.int32)
+# Between AdaGrad's 1/2, at which hierarchical softmax loses what it knew, and a running mean's 1.
+_POWER = 0.75
+# A new word has to catch up within one update, and learns from rows that hardly move towards it.
+_NEW_WORDS_RATE = 2.0
 Frozen = dict[str, bool | np.ndarray]  # by table: True if it is frozen whole, or else a uint8 flag a row
 
 
@@ -99,7 +102,7 @@ class Recipe:
         return Workload(self, *arguments)
 
     def uses_of_rows(self, spec: TableSpec, words: Uses, tags: Uses | None) -> Uses:
-        """For `update_rates.py`."""
+        """How often the text of an update, and the text before it, use each row of a table."""
         if spec.rows == "words":
             return words
         if spec.rows == "tags" and tags:
@@ -114,6 +117,7 @@ class Recipe:
         """A chance to undo what merging replicas does to a new model."""
 
 
+@dataclass(eq=False)
 class Workload:
     """A recipe applied to a corpus. Kernels check no bounds, so the corpus's arrays are checked here.
 
@@ -121,22 +125,21 @@ class Workload:
     model lacks has -1, and without `word_rows` the corpus's ids are rows already.
     """
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        corpus: EncodedCorpus,
-        word_rows: np.ndarray | None = None,
-        tag_rows: np.ndarray = _NO_ROWS,
-        tag_chances: np.ndarray | None = None,
-    ) -> None:
-        self.recipe, self.corpus, self.word_rows, self.tag_rows = recipe, corpus, word_rows, tag_rows
-        self.document_chances = None if tag_chances is None else _document_chances(corpus, tag_chances)
-        keys = len(recipe.counts if word_rows is None else word_rows)
-        extent = corpus.check(keys, sys.maxsize if recipe.tags is None else len(tag_rows))
+    recipe: Recipe
+    corpus: EncodedCorpus
+    word_rows: np.ndarray | None = None
+    tag_rows: np.ndarray = field(default_factory=lambda: np.zeros(0, np.int32))
+    tag_chances: np.ndarray | None = None
+
+    def __post_init__(self) -> None:
+        recipe, corpus = self.recipe, self.corpus
+        keys = len(recipe.counts if self.word_rows is None else self.word_rows)
+        extent = corpus.check(keys, sys.maxsize if recipe.tags is None else len(self.tag_rows))
         self.longest_sentence, self.most_tags = extent.longest_sentence, 0
         if recipe.tags is not None:
-            check_range("The tags", tag_rows, recipe.tags)
+            check_rows("The tags", self.tag_rows, recipe.tags)
             self.most_tags = extent.most_tags
+        self.document_chances = None if self.tag_chances is None else _least_chances(corpus, self.tag_chances)
         self.plan = self._plan()
 
     def learner(self, tables: Tables, touched: Tables | None = None, sharers: int = 1) -> Learner:
@@ -148,16 +151,37 @@ class Workload:
         )
 
 
-def check_range(what: str, rows: np.ndarray, limit: int) -> None:
-    if len(rows) and not (rows.min() >= 0 and rows.max() < limit):
-        raise inconsistent(what)
+def for_update(
+    recipe: Recipe, words: Uses, tags: Uses | None, pretrained: np.ndarray, is_rate_given: bool
+) -> Recipe:
+    """The recipe with an update's rates, which respect what each row has already learned.
+
+    A row sums up all of its uses so far, and at the full rate a little new text would overwrite that. So its
+    rate is multiplied by a power of the share of its uses that are new. A table that is frozen whole holds
+    only the rows that have learned something, or are `pretrained`.
+    """
+    rates, frozen = {}, dict(recipe.frozen)
+    for spec in recipe.architecture.tables:
+        earlier, new = recipe.uses_of_rows(spec, words, tags)
+        is_old = earlier > 0
+        rates[spec.name] = np.divide(new, earlier + new, np.ones(len(new)), where=is_old) ** _POWER
+        if spec.name == WORDS and recipe.architecture.trains_words:
+            rates[WORDS][~is_old] = _NEW_WORDS_RATE
+            is_old[pretrained] = True
+        if frozen.get(spec.name) is True and not is_old.all():
+            frozen[spec.name] = is_old.view(np.uint8)
+    recipe.even_out(rates)
+    return recipe.sharing(frozen=frozen, update_rates={} if is_rate_given else rates)
 
 
-def inconsistent(what: str) -> StateError:
-    return StateError(f"{what} cannot be trained on: its arrays are damaged or were edited. Build it again.")
+def check_rows(what: str, rows: np.ndarray, limit: int, is_otherwise_sound: bool = True) -> None:
+    if not is_otherwise_sound or (len(rows) and not 0 <= rows.min() <= rows.max() < limit):
+        raise StateError(
+            f"{what} cannot be trained on: its arrays are damaged or were edited. Build it again."
+        )
 
 
-def _document_chances(corpus: EncodedCorpus, tag_chances: np.ndarray) -> np.ndarray:
+def _least_chances(corpus: EncodedCorpus, tag_chances: np.ndarray) -> np.ndarray:
     """A document with several labels is kept with the least of their probabilities."""
     chances = np.ones(corpus.document_count, np.float32)
     documents = np.repeat(np.arange(corpus.document_count), np.diff(corpus.tag_starts))

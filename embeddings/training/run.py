@@ -11,12 +11,11 @@ from embeddings._messages import warn
 from embeddings._migrations import upgrade_run_state
 from embeddings.errors import FileError, TrainingError
 from embeddings.io.atomic import FileInUseError
-from embeddings.training.early_stopping import EarlyStopping, Validation
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
 from embeddings.training.jobs import Counters, derive_seed
 from embeddings.training.progress import Progress
-from embeddings.training.schedule import Schedule
+from embeddings.training.schedule import EarlyStopping, Schedule, Validation
 from embeddings.training.tables import Tables, check_tables
 from embeddings.training.workers import warn_if_blocked
 

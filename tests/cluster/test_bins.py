@@ -9,8 +9,8 @@ from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import input_of
 from embeddings.kernels.learn.merge import HARMLESS_MOVE, SCATTER, merge_replicas, take_changes
 from embeddings.training.cluster.bins import Binning
-from embeddings.training.cluster.counting import ClusterCorpus, _read_part
 from embeddings.training.cluster.engine import TARGET_RATIO, next_length
+from embeddings.training.cluster.reading import ClusterCorpus, _read_part
 from embeddings.training.cluster.worker import merge_range
 from embeddings.training.jobs import Counters
 

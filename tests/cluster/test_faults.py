@@ -16,7 +16,7 @@ from embeddings import Corpus, Doc2Vec, EmbeddingsError, Word2Vec, load
 from embeddings.errors import StallError
 from embeddings.training.cluster.connection import Cluster
 from embeddings.training.cluster.coordinator import Coordinator
-from embeddings.training.cluster.counting import read_on_cluster
+from embeddings.training.cluster.reading import read_on_cluster
 from embeddings.training.cluster.worker import Worker
 from tests.sweeps import sweep
 from tests.topics import topic_documents

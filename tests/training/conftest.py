@@ -13,4 +13,4 @@ def kind(request):
 @pytest.fixture(autouse=True)
 def replicas_in_brief_runs(monkeypatch):
     """Every run here is brief, so it would otherwise train one copy, and test no merging."""
-    monkeypatch.setattr("embeddings.training.cpu.replicas._BRIEF_RUN_WORDS", 0)
+    monkeypatch.setattr("embeddings.training.replicas._BRIEF_RUN_WORDS", 0)

@@ -12,7 +12,7 @@ from benchmarks.hangs.faults import JobHook, in_workers
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import DivergenceError, NotEnoughMemoryError
-from embeddings.training.cpu.replicas import is_repetitive, repeated_share
+from embeddings.training.replicas import is_repetitive, repeated_share
 from tests.sweeps import sweep
 from tests.topics import topic_documents
 from tests.training.samples import column, timeless, train
@@ -28,7 +28,7 @@ def digests():
 @pytest.mark.exhaustive
 def test_the_same_bits_in_another_process():
     program = (
-        "from embeddings.training.cpu import replicas; replicas._BRIEF_RUN_WORDS = 0; "
+        "from embeddings.training import replicas; replicas._BRIEF_RUN_WORDS = 0; "
         "from tests.training.test_reproducible import digests; print(*digests())"
     )
     expected = digests()
@@ -143,7 +143,7 @@ def test_an_ordinary_corpus_keeps_its_replicas():
 )
 def test_many_replicas_find_the_groups_in_skewed_data(corpus, settings, rounds, monkeypatch):
     """Even without giving way, as when only part of a corpus is like this."""
-    monkeypatch.setattr("embeddings.training.cpu.replicas.is_repetitive", lambda *_: False)
+    monkeypatch.setattr("embeddings.training.replicas.is_repetitive", lambda *_: False)
     assert share_of_neighbours_in_group(Word2Vec(corpus, rounds=rounds, **MANY, **settings)) > 0.95
 
 

@@ -9,11 +9,10 @@ import pytest
 from embeddings.errors import DivergenceError, EmbeddingsWarning, FileError, TrainingError
 from embeddings.io.atomic import FileInUseError
 from embeddings.training import interrupts
-from embeddings.training.early_stopping import Validation
 from embeddings.training.interrupts import Interrupts
 from embeddings.training.jobs import Counters
 from embeddings.training.run import Run, RunSettings, RunState
-from embeddings.training.schedule import Schedule
+from embeddings.training.schedule import Schedule, Validation
 
 SETTINGS = RunSettings(
     epochs=2,

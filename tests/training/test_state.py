@@ -8,7 +8,7 @@ import pytest
 from embeddings import Corpus, EmbeddingsWarning, Phrases, Word2Vec, load
 from embeddings.errors import FormatError, SettingError
 from embeddings.models import storing
-from embeddings.training.early_stopping import EarlyStopping, Validation
+from embeddings.training.schedule import EarlyStopping, Validation
 from tests.training.samples import DOCUMENTS, TEXTS, main_vectors, train, with_vocabulary, word_rows
 
 

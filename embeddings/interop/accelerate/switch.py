@@ -12,7 +12,11 @@ from embeddings._extras import require
 from embeddings._messages import warn
 from embeddings._public import public
 
-_HOOKS = (("Word2Vec", "_train_epoch"), ("Word2Vec", "_train_epoch_corpusfile"), ("Doc2Vec", "infer_vector"))
+_HOOKS = {  # gensim's methods, and what in `methods.py` takes their place
+    ("Word2Vec", "_train_epoch"): "train_on_iterable",
+    ("Word2Vec", "_train_epoch_corpusfile"): "train_on_file",
+    ("Doc2Vec", "infer_vector"): "infer_vector",
+}
 _lock = threading.RLock()
 _in_force: set["Acceleration"] = set()
 _installed: dict[tuple[type, str], Any] = {}
@@ -48,9 +52,9 @@ def accelerate_gensim() -> Acceleration:
         return acceleration
     with _lock:
         _in_force.add(acceleration)
-        for kind, name in _HOOKS:
+        for (kind, name), ours in _HOOKS.items():
             if (owner := getattr(gensim.models, kind), name) not in _installed:
-                _installed[owner, name] = _hook(vars(owner)[name], name)
+                _installed[owner, name] = _hook(vars(owner)[name], ours)
                 setattr(owner, name, _installed[owner, name])
     return acceleration
 
@@ -75,22 +79,13 @@ class GensimImportWatcher:
         return spec
 
 
-def _hook(original: Callable[..., Any], name: str) -> Callable[..., Any]:
+def _hook(original: Callable[..., Any], ours: str) -> Callable[..., Any]:
     @functools.wraps(original)
     def hook(*args: Any, **kwargs: Any) -> Any:
-        return _replacements()[name](original, *args, **kwargs) if _in_force else original(*args, **kwargs)
+        if not _in_force:
+            return original(*args, **kwargs)
+        from embeddings.interop.accelerate import methods  # so late that a script can configure numba first
+
+        return getattr(methods, ours)(original, *args, **kwargs)
 
     return hook
-
-
-@functools.cache
-def _replacements() -> dict[str, Callable[..., Any]]:
-    """Each takes gensim's method before its arguments. They load late, so a script can configure numba."""
-    from embeddings.interop.accelerate.epochs import train_on_file, train_on_iterable
-    from embeddings.interop.accelerate.infer_vector import infer_vector
-
-    return {
-        "_train_epoch": train_on_iterable,
-        "_train_epoch_corpusfile": train_on_file,
-        "infer_vector": infer_vector,
-    }

@@ -3,7 +3,6 @@
 import operator
 import sys
 import weakref
-from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -13,10 +12,8 @@ import numpy as np
 
 from embeddings._messages import warn
 from embeddings.corpus.arrays import offsets_of
-from embeddings.corpus.encoder import Encoder
 from embeddings.errors import SettingError, StateError
-from embeddings.interop.gensim_import import blank_model, gensims_tree
-from embeddings.interop.gensim_names import GENSIM_CLASSES, NULL_WORD
+from embeddings.interop.gensim_conversion import GENSIM_CLASSES, NULL_WORD, blank_model, gensims_tree
 from embeddings.models.settings import Options, Settings
 from embeddings.models.window_state import window_state_of
 from embeddings.training.tables import NODES, PADDING, WORDS, Tables, for_kernels
@@ -85,10 +82,6 @@ class GensimView:
     def frozen_model(self) -> FrozenModel:
         return FrozenModel.for_inference(self.recipe)
 
-    @cached_property
-    def row_encoder(self) -> Encoder:
-        return Encoder(range(len(self.recipe.counts)))
-
     def tables(self, model: Any, writing: bool, without: str | None = None) -> Tables:
         """One that gensim would misread or crash on (of another type, or read-only) is replaced by a copy."""
         tables = {}
@@ -123,10 +116,8 @@ class GensimView:
         counts, architecture = state.counts().copy(), state.architecture(settings)
         # In gensim's tree the busiest nodes come last.
         specs = (replace(s, has_hot_rows=False) if s.name == NODES else s for s in architecture.tables)
-        by_word = model.wv.expandos | {
-            "cum_table": model.cum_table,
-            "buckets_word": getattr(model.wv, "buckets_word", None),
-        }
+        buckets = getattr(model.wv, "buckets_word", None)
+        by_word = model.wv.expandos | {"cum_table": model.cum_table, "buckets_word": buckets}
 
         def of_words(name: str, is_needed: object) -> Any:
             if is_needed and (by_word.get(name) is None or len(by_word[name]) != words):
@@ -191,13 +182,6 @@ def memo_of(model: Any) -> ModelMemo:
         _memos.setdefault(id(model), ModelMemo())
         weakref.finalize(model, _memos.pop, id(model), None)
     return _memos[id(model)]
-
-
-def overridden(model: Any, methods: Iterable[str]) -> list[str]:
-    """Those that a subclass or a patch has replaced. A wrapper can copy `__module__`, but not its globals."""
-    homes = {name: getattr(getattr(model, name), "__globals__", {}).get("__name__", "") for name in methods}
-    ours = (f"{__package__}.", "gensim.models.")
-    return [name for name, home in homes.items() if not home.startswith(ours)]
 
 
 def _shaping(model: Any) -> list[Any]:

@@ -1,6 +1,7 @@
 """Cutting a corpus into bins of about equal words, one for each replica."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,8 +9,8 @@ import numpy as np
 from embeddings.corpus.arrays import BLOCK, Spool
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError
-from embeddings.training.cluster.connection import Task
-from embeddings.training.cluster.counting import ClusterCorpus, Part
+from embeddings.training.cluster.reading import ClusterCorpus, Part
+from embeddings.training.replicas import repeated_share
 
 _SLACK = 16  # a cut moves by up to this part of a bin to fall between documents
 
@@ -30,6 +31,7 @@ class Outline(NamedTuple):
     documents: int
     longest_sentence: int
     tags: np.ndarray
+    repeated_share: float
 
 
 class Cut(NamedTuple):
@@ -69,7 +71,7 @@ class Binning:
             if (start < end or start <= offset) and (offset < stop or is_last):
                 stretch = max(0, start - offset), None if stop >= end else stop - offset
                 cut = Cut(*stretch, self._slack, self._rows[part.key_ids], part.tag_ids)
-                task = Task(_cut_part, cut, part.checksums)
+                task = partial(_cut_part, cut, part.checksums)
                 pieces.append(corpus.client.submit(task, part.future, pure=False))
             offset = end
         return corpus.client.submit(_join, *pieces, pure=False)
@@ -82,7 +84,8 @@ class Binning:
 def outline(bin: Bin) -> Outline:
     corpus = bin.corpus
     longest = int(np.diff(corpus.sentence_starts).max(initial=0))
-    return Outline(corpus.word_count, corpus.document_count, longest, np.array(corpus.tag_keys, int))
+    tags = np.array(corpus.tag_keys, int)
+    return Outline(corpus.word_count, corpus.document_count, longest, tags, repeated_share(corpus.ids))
 
 
 def _cut_part(cut: Cut, checksums: tuple[int, ...], part: Part) -> Bin:
@@ -116,10 +119,9 @@ def _cut(corpus: EncodedCorpus, cut: Cut) -> Bin:
 
 
 def _join(*pieces: Bin) -> Bin:
-    corpora = [piece.corpus for piece in pieces]
     if len(pieces) == 1:
         return pieces[0]
-    ids = Spool(np.int32, None)
+    corpora, ids = [piece.corpus for piece in pieces], Spool(np.int32, None)
     for corpus in corpora:
         ids.extend(corpus.ids)
     entries = np.concatenate([np.array(corpus.tag_keys, int)[corpus.tag_ids] for corpus in corpora])

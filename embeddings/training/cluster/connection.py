@@ -24,7 +24,7 @@ Tick = Callable[[], None]  # called often during a wait, which it may end by rai
 _Result = TypeVar("_Result")
 _POLL_SECONDS = 0.25
 _BUSY_PERCENT = 15  # of a core; an idle Dask worker uses a few
-_METRIC = "embeddings"
+METRIC = "embeddings"  # under which a worker's heartbeats carry its report
 _NOTICE_SECONDS = 3.0  # for the scheduler to hear of a death that a broken connection gave away
 _MOST_LOCAL_WORKERS = 1024
 _PACKAGES = ("dask", "distributed", "numba", "numpy", "regex")
@@ -41,7 +41,7 @@ def _require_dask(module: str = "dask.distributed") -> Any:
 @contextlib.contextmanager
 def connect(address: str) -> Iterator[Any]:
     """A client of the scheduler at `address` or, for "local:N", of N new processes on loopback."""
-    dask = _require_dask()
+    distributed = _require_dask()
     kind, _, count = address.partition(":")
     with contextlib.ExitStack() as stack:
         target = address
@@ -51,10 +51,9 @@ def connect(address: str) -> Iterator[Any]:
                     f"In {address!r}, give a number of processes up to {_MOST_LOCAL_WORKERS}, as in local:4."
                 )
             # Dask's profiler can deadlock any Python 3.11 before 3.11.12.
-            stack.enter_context(
-                _require_dask("dask").config.set({"distributed.worker.profile.enabled": False})
-            )
-            local = dask.LocalCluster(
+            no_profiler = {"distributed.worker.profile.enabled": False}
+            stack.enter_context(_require_dask("dask").config.set(no_profiler))
+            local = distributed.LocalCluster(
                 n_workers=int(count),
                 threads_per_worker=max(1, usable_cores() // int(count)),
                 host="127.0.0.1",
@@ -65,7 +64,7 @@ def connect(address: str) -> Iterator[Any]:
             )
             target = stack.enter_context(local)
         try:
-            client = dask.Client(target, set_as_default=False)
+            client = distributed.Client(target, set_as_default=False)
         except (OSError, ValueError) as error:
             raise SettingError(
                 f"Cannot reach a Dask scheduler at {address}: {error}. Give the address that "
@@ -85,7 +84,7 @@ class Cluster:
         if client.status != "running":
             raise SettingError(f"The Dask client is {client.status}. Give a connected one, or client=None.")
         self.client, self.stall_timeout = client, stall_timeout
-        self.reports: list[Any] = []  # the latest that each worker gave to `report_from_worker`
+        self.reports: list[Any] = []  # each worker's latest
         self._threads: dict[str, int] = {}  # by worker
         self._signs_of_life: Counter[str] = Counter()  # by worker
         self._paused: dict[str, int] = {}  # by worker, its limit of memory
@@ -198,14 +197,14 @@ class Cluster:
                 for address, now in metrics.items():
                     then = before.get(address, {})
                     is_busy = now.get("time") != then.get("time") and _is_working(workers[address])
-                    self._signs_of_life[address] += is_busy or now.get(_METRIC) != then.get(_METRIC)
+                    self._signs_of_life[address] += is_busy or now.get(METRIC) != then.get(METRIC)
                 self._paused = {
                     address: worker["memory_limit"] or 0
                     for address, worker in workers.items()
                     if worker.get("status") == "paused"
                 }
                 self._threads = {address: worker["nthreads"] for address, worker in workers.items()}
-                self.reports, before = [own[_METRIC] for own in metrics.values() if own.get(_METRIC)], metrics
+                self.reports, before = [own[METRIC] for own in metrics.values() if own.get(METRIC)], metrics
             self._closed.wait(_POLL_SECONDS)
 
 
@@ -216,25 +215,9 @@ def _is_working(worker: dict[str, Any]) -> bool:
     return metrics.get("cpu", 0) > _BUSY_PERCENT and (has_task or worker.get("status") != "paused")
 
 
-class Task:
-    """A function with its first arguments, which Dask would otherwise search through for futures."""
-
-    def __init__(self, function: Callable[..., Any], *arguments: Any) -> None:
-        self._function, self._arguments = function, arguments
-        self.__name__ = "embeddings-" + function.__name__.strip("_")  # for Dask's dashboard
-
-    def __call__(self, *futures: Any) -> Any:
-        return self._function(*self._arguments, *futures)
-
-
 def deal(numbers: Sequence[int], addresses: list[str]) -> dict[int, str]:
     """A worker for each number. Neighbours stay together."""
     return {number: addresses[place * len(addresses) // len(numbers)] for place, number in enumerate(numbers)}
-
-
-def report_from_worker(worker: Any, report: tuple[Any, ...]) -> None:
-    """Send plain values along with the worker's heartbeats. That they change shows progress."""
-    worker.metrics = worker.metrics | {_METRIC: lambda _: report}
 
 
 @functools.cache

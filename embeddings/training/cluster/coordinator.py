@@ -3,12 +3,13 @@
 import operator
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from embeddings.training.cluster.bins import Outline
-from embeddings.training.cluster.connection import Cluster, Task, Tick
+from embeddings.training.cluster.connection import Cluster, Tick
 from embeddings.training.cluster.worker import (
     Position,
     Round,
@@ -61,6 +62,8 @@ class Coordinator:
         self._cluster, self._client = cluster, cluster.client
         self._recipe, self._tables, self._tags = recipe, tables, tags
         self._by_tag = {name: tables[name] for name in recipe.architecture.tables_by_tag}
+        is_trained = any(recipe.frozen.get(name) is not True for name in self._by_tag)
+        self._has_own_rows = is_trained and any(len(rows) for rows in tags.own.values())
         self.workers: dict[str, Any] = {}  # the futures of `Worker`s, by address
         self._pending: list[Any] = []
 
@@ -77,12 +80,11 @@ class Coordinator:
             (model,) = client.scatter([Start(recipe, tables | shared)], workers=addresses[:1], hash=False)
             workers = {}
             for address in addresses:
-                pairs = []
-                for number in (number for number, home in homes.items() if home == address):
-                    share = self._tags.share(number, self._by_tag, recipe)
-                    (sent,) = client.scatter([share], workers=[address], hash=False)
-                    pairs += [sent, bin_at(number, address)]
-                arguments = threads[address], self._cluster.stall_timeout, model, *pairs
+                numbers = [number for number, home in homes.items() if home == address]
+                shares = [self._tags.share(number, self._by_tag, recipe) for number in numbers]
+                shares = client.scatter(shares, workers=[address], hash=False)
+                bins = [bin_at(number, address) for number in numbers]
+                arguments = threads[address], self._cluster.stall_timeout, model, shares, bins
                 workers[address] = client.submit(Worker, *arguments, workers=[address], actor=True)
             return workers
 
@@ -93,29 +95,26 @@ class Coordinator:
         """Returns the position reached, and the seconds that the slowest worker spent learning."""
         round = round._replace(ranges=len(self.workers))
         trained = {
-            at: self._submit(at, Task(on_worker, "train", round), worker)
+            at: self._submit(at, partial(on_worker, "train", round), worker)
             for at, worker in self.workers.items()
         }
         merged = []
         for number, owner in enumerate(self.workers):
             ranges = [self._submit(at, operator.getitem, future, number) for at, future in trained.items()]
-            merged.append(self._submit(owner, Task(merge_range), *ranges))
-        apply = Task(on_worker, "apply", round)
+            merged.append(self._submit(owner, merge_range, *ranges))
+        apply = partial(on_worker, "apply", round)
         applied = [self._submit(at, apply, worker, *merged) for at, worker in self.workers.items()]
         # No task of the next round depends on these, so Dask forgets the whole round once it is over.
         del trained, merged, ranges
         return self._gather("training a round", applied, tick)[0]
 
-    def fetch(self) -> None:
-        self._fetch_from(list(self.workers))
-
     def salvage(self, stretch: str) -> Position | None:
         """Stop, and fetch this stretch's last merged round if the workers that are left hold all of it."""
         self._release(self._pending)
         alive = [address for address in self.workers if address in self._cluster.members]
-        positions = (
-            self._cluster.call("stopping the round", lambda: self._halt(alive), alive) if alive else {}
-        )
+        if not alive:
+            return None
+        positions = self._cluster.call("stopping the round", lambda: self._halt(alive), alive)
         steps = {
             address: position.step
             for address, position in positions.items()
@@ -123,9 +122,9 @@ class Coordinator:
         }
         latest = max(steps.values(), default=None)
         holders = [address for address, step in steps.items() if step == latest]
-        if not holders or (self._has_own_rows() and len(holders) < len(self.workers)):
+        if not holders or (self._has_own_rows and len(holders) < len(self.workers)):
             return None
-        return self._fetch_from(holders)
+        return self.fetch(holders)
 
     def close(self) -> None:
         if self._pending:  # a round may be under way, and would hold its worker's cores to the end
@@ -140,14 +139,10 @@ class Coordinator:
         except Exception:  # the scheduler is gone, and the tasks with it
             return {}
 
-    def _has_own_rows(self) -> bool:
-        is_trained = any(self._recipe.frozen.get(name) is not True for name in self._by_tag)
-        return is_trained and any(len(rows) for rows in self._tags.own.values())
-
-    def _fetch_from(self, addresses: list[str]) -> Position | None:
-        addresses = addresses if self._has_own_rows() else addresses[:1]
+    def fetch(self, addresses: list[str]) -> Position | None:
+        addresses = addresses if self._has_own_rows else addresses[:1]
         futures = [
-            self._submit(at, Task(on_worker, "read", at == addresses[0]), self.workers[at])
+            self._submit(at, partial(on_worker, "read", at == addresses[0]), self.workers[at])
             for at in addresses
         ]
         replies = self._gather("fetching the model", futures, lambda: None, addresses)
@@ -156,7 +151,7 @@ class Coordinator:
             return None
         for name, table in tables.items():
             self._tables[name][self._tags.shared if name in self._by_tag else slice(None)] = table
-        for _, _, own_rows in replies if self._has_own_rows() else ():
+        for _, _, own_rows in replies:
             for number, by_tag in own_rows.items():
                 for name, rows in by_tag.items():
                     self._tables[name][self._tags.own[number]] = rows

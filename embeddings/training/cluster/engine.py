@@ -12,15 +12,15 @@ import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import StallError, TrainingError
-from embeddings.training.cluster.bins import Bin, Binning, Outline, outline
+from embeddings.training.cluster.bins import Binning, Outline, outline
 from embeddings.training.cluster.connection import Cluster, Tick, WorkerLost, deal, versions
 from embeddings.training.cluster.coordinator import Coordinator, TagRows
-from embeddings.training.cluster.counting import ClusterCorpus
+from embeddings.training.cluster.reading import ClusterCorpus
 from embeddings.training.cluster.worker import Position, Round
-from embeddings.training.cpu.replicas import is_repetitive, repeated_share, rounds_in_run
 from embeddings.training.engines import Monitor
 from embeddings.training.jobs import Counters
 from embeddings.training.recipe import Recipe
+from embeddings.training.replicas import is_repetitive, rounds_in_run
 from embeddings.training.tables import Tables
 
 logger = logging.getLogger(__name__)
@@ -72,13 +72,14 @@ class ClusterEngine:
         try:
             addresses = list(self._cluster.workers())
             self.bins = settings.bins or len(addresses)
-            outlines, repeated = self._make_bins(corpus, rows, whole_documents)
+            outlines = self._make_bins(corpus, rows, whole_documents)
+            repeated = sum(each.words * each.repeated_share for each in outlines.values()) / self.words
             # No number of rounds helps such a corpus, so it is divided only as far as its size demands.
             fewest = math.ceil(self.words / _ROUND_WORDS)
             if is_repetitive(repeated, recipe.kept_shares) and self.bins > fewest:
                 logger.info("Most tokens repeat one just before them, so fewer bins train.")
                 self.bins = fewest
-                outlines, _ = self._make_bins(corpus, rows, whole_documents)
+                outlines = self._make_bins(corpus, rows, whole_documents)
             check_sentences(max(each.longest_sentence for each in outlines.values()))
         except BaseException:
             self._cluster.close()
@@ -135,18 +136,17 @@ class ClusterEngine:
 
     def _make_bins(
         self, corpus: EncodedCorpus | ClusterCorpus, rows: np.ndarray, whole_documents: bool
-    ) -> tuple[dict[int, Outline], float]:
-        """The outlines of those that are not empty, and the corpus's `repeated_share`."""
+    ) -> dict[int, Outline]:
+        """The outlines of those that are not empty."""
         self._binning = Binning(corpus, rows, self.bins, whole_documents)
         client, numbers = self._cluster.client, list(range(self._binning.count))
         if isinstance(corpus, ClusterCorpus):
             self._bins = {number: self._binning.submit(number) for number in numbers}
-            futures = [client.submit(_survey, bin) for bin in self._bins.values()]
-            surveys = self._cluster.gather("dividing the corpus", futures)
+            futures = [client.submit(outline, bin) for bin in self._bins.values()]
+            outlines = self._cluster.gather("dividing the corpus", futures)
         else:
-            surveys = [_survey(self._binning.make_here(number)) for number in numbers]
-        repeated = sum(each.words * share for each, share in surveys) / max(1, self.words)
-        return {number: each for number, (each, _) in enumerate(surveys) if each.documents}, repeated
+            outlines = [outline(self._binning.make_here(number)) for number in numbers]
+        return {number: each for number, each in enumerate(outlines) if each.documents}
 
     def _bin_at(self, number: int, address: str) -> Any:
         if self._bins:
@@ -155,9 +155,8 @@ class ClusterEngine:
         return self._cluster.client.scatter([bin], workers=[address], hash=False)[0]
 
     def _work(self, stop: int, monitor: Monitor, tick: Tick) -> None:
-        if self._coordinator and len(self._coordinator.workers) < min(
-            len(self._numbers), len(self._cluster.members)
-        ):
+        wanted = min(len(self._numbers), len(self._cluster.members))
+        if self._coordinator and len(self._coordinator.workers) < wanted:
             self.reload()  # workers have joined, and there are bins to spare
         if self._coordinator is None:
             workers = self._cluster.workers(tick)
@@ -173,7 +172,7 @@ class ClusterEngine:
             self._tune(length, learning, time.monotonic() - began - learning)
             if self._there.step == stop or monitor.should_rest(self._there.counters):
                 break
-        self._coordinator.fetch()
+        self._coordinator.fetch(list(self._coordinator.workers))
         self._here, self._losses = self._there, 0
 
     def _tune(self, length: int, learning: float, communicating: float) -> None:
@@ -206,10 +205,6 @@ class ClusterEngine:
             )
         share = self._here.step / self.steps
         logger.warning("Lost the worker at %s. The run goes on from %.0f%% of the epoch.", lost, 100 * share)
-
-
-def _survey(bin: Bin) -> tuple[Outline, float]:
-    return outline(bin), repeated_share(bin.corpus.ids)
 
 
 def fewest_rounds(words: int, bins: int, epochs: int) -> int:

@@ -13,8 +13,8 @@ from embeddings.errors import TrainingError
 from embeddings.kernels.learn import merge
 from embeddings.training import tables as memory
 from embeddings.training.cluster.bins import Bin
-from embeddings.training.cluster.connection import report_from_worker
-from embeddings.training.cpu.shared import SharedTables
+from embeddings.training.cluster.connection import METRIC
+from embeddings.training.engines import Monitor, SharedTables
 from embeddings.training.jobs import Counters, derive_seed
 from embeddings.training.recipe import Frozen, Recipe
 from embeddings.training.tables import Tables
@@ -74,14 +74,16 @@ class _Replica(NamedTuple):
     by_tag: Tables
 
 
-class Worker:
+class Worker(Monitor):
     """A Dask actor, so that it is neither moved nor spilled, and is freed even if the client is killed.
 
     `_merged` always holds a whole merged round, so any worker that survives can stand in for the others.
     Bins take turns on `_working`, and each puts back the rows that it changed.
     """
 
-    def __init__(self, threads: int, stall_timeout: float | None, model: Start, *pairs: Any) -> None:
+    def __init__(
+        self, threads: int, stall_timeout: float | None, model: Start, shares: list[Share], bins: list[Bin]
+    ) -> None:
         recipe = model.recipe
         trained = [name for name in model.tables if recipe.frozen.get(name) is not True]
         self._merged = {name: np.array(model.tables[name], order="C") for name in trained}
@@ -90,11 +92,13 @@ class Worker:
             name: memory.copy_of(table) if name in trained else memory.for_kernels(table, writing=False)
             for name, table in model.tables.items()
         }
-        shares_and_bins = zip(pairs[::2], pairs[1::2], strict=True)
-        self._replicas = [self._replica(recipe, *pair, threads, stall_timeout) for pair in shares_and_bins]
+        self._replicas = [
+            self._replica(recipe, share, bin, threads, stall_timeout)
+            for share, bin in zip(shares, bins, strict=True)
+        ]
         self._own_rows = {  # as of the last merged round
             share.number: {name: np.array(rows) for name, rows in share.own_rows.items() if name in trained}
-            for share in pairs[::2]
+            for share in shares
         }
         self._lock, self._is_stopped = threading.Lock(), False
         self._dask, self._start, self._done = _dask_worker(), "", Counters()
@@ -151,10 +155,9 @@ class Worker:
             return self.position, tables, copy.deepcopy(self._own_rows)
 
     def should_rest(self, unreported: Counters) -> bool:
-        report_from_worker(self._dask, (self._start, *astuple(self._done + unreported)))
-        return self._is_stopped
-
-    def is_interrupted(self) -> bool:
+        """A report goes along with the heartbeats. That it changes shows progress."""
+        report = self._start, *astuple(self._done + unreported)
+        self._dask.metrics = self._dask.metrics | {METRIC: lambda _: report}
         return self._is_stopped
 
     def _replica(
@@ -211,11 +214,8 @@ def merge_range(*from_workers: tuple[list[Any], float]) -> tuple[Changes, Counte
             merge.add_changes(sums, measures, places[rows], values)
         merge.settle_changes(sums, measures)
         merged[name] = used, sums
-    return (
-        merged,
-        sum((counters for _, counters, _ in items), Counters()),
-        max(seconds for _, seconds in from_workers),
-    )
+    total = sum((counters for _, counters, _ in items), Counters())
+    return merged, total, max(seconds for _, seconds in from_workers)
 
 
 def _dask_worker() -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.kernels.learn.sampling import PIECE_TOKEN, hash_documents
-from embeddings.training.jobs import Counters, derive_seed
+from embeddings.training.jobs import Counters, Job, derive_seed
 from embeddings.training.recipe import Learner
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import DOCUMENTS, Tables, zeros
@@ -41,7 +41,6 @@ class FrozenModel:
     def __init__(self, recipe: WindowRecipe) -> None:
         self._recipe = replace(recipe, frozen={name: True for name in recipe.shapes if name != DOCUMENTS})
         _ = self._recipe.own_entries  # made once, for the recipes of all groups
-        self._compiled = False
         self._idle: list[_ShortDocument] = []  # a caller takes one out while it uses it
 
     @classmethod
@@ -69,7 +68,8 @@ class FrozenModel:
         except IndexError:
             document = None
         if document is None or any(map(operator.is_not, tables.values(), document.tables.values())):
-            document = _ShortDocument(self._workload(_blank_document(), np.zeros(1, np.uint64)), tables)
+            blank = one_sentence(np.full(_SHORT_WORDS, -1, np.int32))
+            document = _ShortDocument(self._workload(blank, np.zeros(1, np.uint64)), tables)
         vector = document.infer(ids, *_rates_and_seeds(passes))
         self._idle.append(document)
         return vector
@@ -101,18 +101,16 @@ class FrozenModel:
             workload, learned, learner = prepare(group)
             for rate, epoch_seed in epochs:
                 counters[number] = Counters()
-                for job in workload.plan.in_order(rate, epoch_seed):
+                for piece in range(len(workload.plan.pieces) - 1):
                     yield f"documents {group.start} to {group.stop - 1}"
-                    counters[number] += learner(job)
+                    counters[number] += learner(Job(np.array([piece]), rate, epoch_seed))
             vectors[group] = learned
 
         if len(counters) == 1:  # a thread would cost more than a short document does
             for _ in infer(0, 0):
                 pass
         elif counters:
-            if not self._compiled:
-                prepare(slice(0, 1))[2].compile()
-                self._compiled = True
+            prepare(slice(0, 1))[2].compile()
             run_tasks(len(counters), infer, passes.workers, passes.stall_timeout)
         return vectors, sum(counters, Counters())
 
@@ -130,9 +128,7 @@ class FrozenModel:
             tag_keys=range(count),
         )
         recipe = self._recipe if self._recipe.tags is None else self._recipe.sharing(tags=count)
-        return WindowWorkload(
-            recipe, part, None, np.arange(count, dtype=np.int32), None, document_seeds=seeds
-        )
+        return WindowWorkload(recipe, part, tag_rows=np.arange(count, dtype=np.int32), document_seeds=seeds)
 
 
 class _ShortDocument:
@@ -153,9 +149,8 @@ class _ShortDocument:
         return self._vector[0].copy()
 
 
-def _blank_document() -> EncodedCorpus:
-    ids, starts = np.full(_SHORT_WORDS, -1, np.int32), np.arange(2)
-    return EncodedCorpus(ids, starts * _SHORT_WORDS, starts, [], [], ids[:0], starts * 0, None)
+def one_sentence(ids: np.ndarray) -> EncodedCorpus:
+    return EncodedCorpus.untagged(ids, np.array([0, len(ids)]), np.arange(2), [])
 
 
 @functools.lru_cache(16)

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from abc import ABC, abstractmethod
 
 import numpy as np
 
@@ -35,7 +36,7 @@ _PIECE_NOISE_GAP = PIECE_WORDS + 1
 _SCORE_LIMIT = 300.0  # healthy scores have a root mean square under 10, and the sigmoid is flat from there
 
 
-class WindowLearner:
+class WindowLearner(ABC):
     """Samples a job's windows and noise words, which a subclass's kernel then learns from."""
 
     # A noise word serves several centres before it is dropped, so its row is fetched, and taken from other
@@ -45,6 +46,7 @@ class WindowLearner:
     def __init__(self, workload: WindowWorkload, tables: Tables, touched: Tables, sharers: int) -> None:
         recipe, corpus, document_seeds = workload.recipe, workload.corpus, workload.document_seeds
         self._workload, self._rows = workload, RowMap(workload, tables, touched, sharers)
+        self._recipe, self._size, self._rated = recipe, recipe.architecture.size, recipe.is_rated
         self._kept: list[np.ndarray] = []  # scratch space, of which kernels hold bare addresses
         self._text = Text(
             read_only(corpus.ids, np.int32),
@@ -77,6 +79,7 @@ class WindowLearner:
         tiles = GROUP * ((recipe.negative + LONGEST_PATH) // tile.TARGETS + 2)
         self._notepad = memory.zeros(tile.notepad_floats(tiles))
         self._objective = self._describe_objective(noise_offsets, tiles)
+        self._subwords = None if recipe.ngrams is None else self._describe_subwords(*recipe.ngrams)
         self._prepare()
 
     def __call__(self, job: Job) -> Counters:
@@ -88,34 +91,35 @@ class WindowLearner:
         """From the batch that was last sampled."""
         tile.clear_notepad(self._notepad)
         self._rows.take()
+        if self._subwords is not None:
+            subwords.hold_words(self._subwords)
         examples = self._predict(spans, np.float32(job.rate))
         if self._rows.hot_rows:
-            self._publish(self._rows.pulls(job.rate))
+            pulls = self._rows.pulls(job.rate)
+            if self._subwords is not None:
+                subwords.release_words(self._subwords, pulls)
+            self._rows.publish(pulls)
         words, trained_words, documents, left_out = counts
-        return Counters(
-            words, trained_words, documents, left_out, examples, *self._totals(examples, job.rate)
-        )
+        loss, squared_scores = self._totals(examples, job.rate)
+        return Counters(words, trained_words, documents, left_out, examples, loss, squared_scores)
 
     def compile(self) -> None:
         self._rows.take()  # first what another process, which compiles the learning, leaves to this one
         self._rows.publish(self._rows.pulls(0.0))
         self(Job(np.zeros(0, np.int64), 0.0, 0))
 
+    @abstractmethod
     def _prepare(self) -> None:
         """Make what the kernel needs beside the batch and the objective."""
-        raise NotImplementedError
 
+    @abstractmethod
     def _predict(self, spans: int, rate: np.float32) -> int:
         """Run the kernel over the batch, and return the number of examples."""
-        raise NotImplementedError
-
-    def _publish(self, pulls: np.ndarray) -> None:
-        self._rows.publish(pulls)
 
     def _totals(self, examples: int, rate: float) -> tuple[float, float]:
         """The loss and the squared scores, unless they show divergence."""
         loss, squared_scores = tile.read_totals(self._notepad)
-        most = _SCORE_LIMIT**2 * self._workload.recipe.typical_targets * examples
+        most = _SCORE_LIMIT**2 * self._recipe.typical_targets * examples
         if not squared_scores <= most:  # or is NaN
             lower = setting("alpha", float(f"{min(0.025, rate / 4):.2g}"))
             raise DivergenceError(
@@ -141,7 +145,7 @@ class WindowLearner:
         )
 
     def _describe_objective(self, noise_offsets: np.ndarray, tiles: int) -> Objective:
-        recipe = self._workload.recipe
+        recipe = self._recipe
         starts, nodes, labels = recipe.tree or (None, None, None)
         return Objective(
             nodes=self._rows[NODES],
@@ -168,32 +172,13 @@ class WindowLearner:
         self._kept[-1][:] = 1
         return self._kept[-1]
 
-
-class _InputsLearner(WindowLearner):
-    """For the kernels whose inputs are the rows of words, of tags and of n-grams."""
-
-    def _prepare(self) -> None:
-        ngrams = self._workload.recipe.ngrams
-        self._rated = self._workload.recipe.is_rated
-        self._inputs = self._describe_inputs()
-        self._subwords = None if ngrams is None else self._describe_subwords(*ngrams)
-
-    def _hold_words(self) -> None:
-        if self._subwords is not None:
-            subwords.hold_words(self._subwords)
-
-    def _publish(self, pulls: np.ndarray) -> None:
-        if self._subwords is not None:
-            subwords.release_words(self._subwords, pulls)
-        super()._publish(pulls)
-
     def _describe_inputs(self) -> Inputs:
-        workload, recipe, corpus = self._workload, self._workload.recipe, self._workload.corpus
+        workload, recipe, corpus = self._workload, self._recipe, self._workload.corpus
         tagged, frozen = recipe.tags is not None, recipe.frozen
         return Inputs(
             documents=self._rows[DOCUMENTS],
             padding=self._rows[PADDING],
-            row_bytes=4 * recipe.architecture.size,
+            row_bytes=4 * self._size,
             window=workload.window,
             tag_starts=read_only(corpus.tag_starts if tagged else None),
             tag_ids=read_only(corpus.tag_ids if tagged else None, np.int32),
@@ -204,11 +189,11 @@ class _InputsLearner(WindowLearner):
             noise_copies=1 + recipe.top_noise_share * max(0, min(recipe.negative, tile.TARGETS) - 1),
             chosen=unshared(GROUP, workload.most_inputs + GROUP),
             lent=unshared(tile.TARGETS + tile.MOST_INPUTS),
-            spares=self._scratch(tile.MOST_INPUTS, recipe.architecture.size).ctypes.data,
+            spares=self._scratch(tile.MOST_INPUTS, self._size).ctypes.data,
         )
 
     def _describe_subwords(self, starts: np.ndarray, rows: np.ndarray) -> subwords.Subwords:
-        workload, recipe = self._workload, self._workload.recipe
+        workload, recipe = self._workload, self._recipe
         ring = 1 << (workload.widest_context + GROUP).bit_length()
         # A held word learns for the length of a job, which a frozen one must not.
         held = 0 if recipe.frozen.keys() & {WORDS, NGRAMS} else self._rows.hot_rows
@@ -216,35 +201,34 @@ class _InputsLearner(WindowLearner):
         return subwords.Subwords(
             words=self._rows[WORDS],
             ngrams=self._rows[NGRAMS],
-            row_bytes=4 * recipe.architecture.size,
+            row_bytes=4 * self._size,
             starts=read_only(starts),
             rows=read_only(rows, np.int32),
             held=held,
-            averages=self._scratch(2 * (held + ring), recipe.architecture.size).reshape(held + ring, 2, -1),
+            averages=self._scratch(2 * (held + ring), self._size).reshape(held + ring, 2, -1),
             ring_mask=ring - 1,
             listed=unshared(most_rows),
             ones=self._ones(most_rows).ctypes.data,
-            sum_rows=sum_rows.address(recipe.architecture.size),
-            add_to_rows=add_to_rows.address(recipe.architecture.size, rated=self._rated),
-            subtract=subtract.address(recipe.architecture.size),
+            sum_rows=sum_rows.address(self._size),
+            add_to_rows=add_to_rows.address(self._size, rated=self._rated),
+            subtract=subtract.address(self._size),
         )
 
 
-class EachLearner(_InputsLearner):
+class EachLearner(WindowLearner):
     """Each input predicts the centre by itself, as in skip-gram."""
 
     def _prepare(self) -> None:
-        super()._prepare()
-        self._learn_many = tile.learn_many.address(self._workload.recipe.architecture.size, rated=self._rated)
+        self._inputs = self._describe_inputs()
+        self._learn_many = tile.learn_many.address(self._size, rated=self._rated)
 
     def _predict(self, spans: int, rate: np.float32) -> int:
-        self._hold_words()
         return architectures.each_predicts(
             self._batch, spans, self._inputs, self._subwords, self._objective, rate, self._learn_many
         )
 
 
-class TogetherLearner(_InputsLearner):
+class TogetherLearner(WindowLearner):
     """The inputs predict the centre together, as in CBOW and DM."""
 
     def repeat(self, pieces: np.ndarray, rates: np.ndarray, seeds: np.ndarray) -> None:
@@ -254,14 +238,13 @@ class TogetherLearner(_InputsLearner):
         self._totals(run_passes(self._text, self._sampler, *scratch, pieces, rates, seeds), rates[0])
 
     def _predict(self, spans: int, rate: np.float32) -> int:
-        self._hold_words()
         return architectures.all_predict(
             self._batch, spans, self._inputs, self._subwords, self._objective, rate, self._hidden
         )
 
     def _prepare(self) -> None:
-        super()._prepare()
-        architecture = self._workload.recipe.architecture
+        self._inputs = self._describe_inputs()
+        architecture = self._recipe.architecture
         masks = memory.zeros(self._workload.most_inputs + GROUP, GROUP)
         spread = add_to_rows if architecture.combination == CONCATENATION else mixing.spread_steps
         self._hidden = Hidden(
@@ -272,11 +255,11 @@ class TogetherLearner(_InputsLearner):
             scales=memory.zeros(2, LINE_FLOATS),
             examples=unshared(GROUP, 2),
             mark_windows=mixing.mark_windows.address(0),
-            mix_rows=mixing.mix_rows.address(architecture.size),
+            mix_rows=mixing.mix_rows.address(self._size),
             score_one=tile.score_one.address(architecture.output_size),
             scores_to_steps=tile.scores_to_steps.address(0),
             step_one=tile.step_one.address(architecture.output_size, rated=self._rated),
-            spread_steps=spread.address(architecture.size, rated=self._rated),
+            spread_steps=spread.address(self._size, rated=self._rated),
         )
 
 

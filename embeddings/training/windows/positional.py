@@ -33,8 +33,8 @@ class PositionalLearner(WindowLearner):
         return positional.positions_predict(self._batch, spans, self._stretch, self._objective, rate)
 
     def _prepare(self) -> None:
-        recipe, window = self._workload.recipe, self._workload.window
-        size, rows = recipe.architecture.size, positional.scratch_rows(window)
+        recipe, window = self._recipe, self._workload.window
+        size, rows = self._size, positional.scratch_rows(window)
         words, hidden, gradients = (self._scratch(rows, size).ctypes.data for _ in range(3))
         self._stretch = positional.Stretch(
             positions=self._rows[POSITIONS],

@@ -1,5 +1,6 @@
 """The architecture, recipe and workload of a model that learns from windows of words."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -7,27 +8,19 @@ from typing import Any, Self
 import numpy as np
 
 from embeddings._messages import setting
-from embeddings.errors import InputError, SettingError, StateError
+from embeddings.errors import InputError, SettingError
 from embeddings.kernels.learn.rows import HIGHEST_RATE, LOWEST_RATE, rounded_rates
 from embeddings.kernels.learn.sampling import fill_alias_table
 from embeddings.training.jobs import Counters, JobList
-from embeddings.training.recipe import (
-    JOB_WORDS,
-    Architecture,
-    Recipe,
-    Uses,
-    Workload,
-    check_range,
-    inconsistent,
-)
+from embeddings.training.recipe import JOB_WORDS, Architecture, Recipe, Uses, Workload, check_rows
 from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, Tables, TableSpec
-from embeddings.training.windows.balance import restore_balance
 from embeddings.training.windows.tree import LONGEST_PATH, Tree
 
 EACH, MEAN, SUM, CONCATENATION = "each", "mean", "sum", "concatenation"
 _USES_AT_THE_PLAIN_RATE = 1000  # in an epoch
 _LEAST_THINNED_WORDS = 1000  # a smaller corpus keeps as many uses of a word as one of this size
 LONGEST_BASKET = 10_000
+_BLOCK_ROWS = 4096
 _JOB_WORK = 3 * 10**9  # multiply-adds: under a tenth of a second, so that a stop request is seen soon
 
 
@@ -131,11 +124,12 @@ class WindowRecipe(Recipe):
     def __post_init__(self) -> None:
         words = len(self.counts)
         if self.tree is not None:
-            _check_lists("The tree", self.tree.starts, self.tree.nodes, words, words)
-            if len(self.tree.labels) != words or np.diff(self.tree.starts).max(initial=0) > LONGEST_PATH:
-                raise StateError("The tree does not fit the vocabulary. Call build_vocab() again.")
+            starts, nodes, labels = self.tree
+            fits = len(labels) == words and np.diff(starts).max(initial=0) <= LONGEST_PATH
+            check_rows("The tree", nodes, words, fits and _are_lists(starts, nodes, words))
         if self.ngrams is not None:
-            _check_lists("The n-gram index", *self.ngrams, words, self.architecture.buckets)
+            starts, rows = self.ngrams
+            check_rows("The n-gram index", rows, self.architecture.buckets, _are_lists(starts, rows, words))
 
     def sharing(self, **changes: Any) -> Self:
         _ = self.alias, self.kept_shares, self.top_noise_share, self.is_small  # made once, for all copies
@@ -177,14 +171,15 @@ class WindowRecipe(Recipe):
             restore_balance(tables, counters.examples / max(1, counters.trained_words))
 
 
+@dataclass(eq=False)
 class WindowWorkload(Workload):
     """With `document_seeds`, what happens to a document depends on nothing else in the corpus."""
 
     recipe: WindowRecipe
+    document_seeds: np.ndarray | None = None
 
-    def __init__(self, *arguments: Any, document_seeds: np.ndarray | None = None) -> None:
-        self.document_seeds = document_seeds
-        super().__init__(*arguments)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         recipe, rows, architecture = self.recipe, self.word_rows, self.recipe.architecture
         self.word_entries = recipe.own_entries if rows is None else recipe.word_entries(rows)
         if architecture.window is None and self.longest_sentence > LONGEST_BASKET:
@@ -245,7 +240,28 @@ def row_rates(uses: np.ndarray) -> np.ndarray:
     return rounded_rates(np.clip(np.sqrt(plain / uses), LOWEST_RATE, HIGHEST_RATE))
 
 
-def _check_lists(what: str, starts: np.ndarray, items: np.ndarray, lists: int, limit: int) -> None:
-    if len(starts) != lists + 1 or starts[0] != 0 or starts[-1] != len(items) or (np.diff(starts) < 0).any():
-        raise inconsistent(what)
-    check_range(what, items, limit)
+def restore_balance(tables: Tables, inputs_at_once: float) -> None:
+    """Shorten skip-gram's merged inputs along their common direction, and lengthen the outputs alike.
+
+    Most targets are noise, so the inputs and the outputs each learn a common direction, whose product is the
+    bias of every score. Any split of that product scores alike, but the inputs' part adds to all cosines.
+    On one table the noise of the steps decides: n inputs step a shared target at once, which drives the
+    outputs' part to about the root of n times the inputs'. Merging averages that noise away and leaves the
+    parts equal.
+    """
+    common, opposed = (tables[name].mean(axis=0, dtype=float) for name in (WORDS, OUTPUTS))
+    square, bias = (common * common).sum(), -(common * opposed).sum()
+    # Where the outputs' part is much the smaller, the common direction is no bias, and is left alone.
+    if not square / 2 < bias < square * math.sqrt(inputs_at_once):
+        return
+    scale, direction = math.sqrt(bias / square / math.sqrt(inputs_at_once)), common / math.sqrt(square)
+    for name, factor in ((WORDS, scale), (OUTPUTS, 1 / scale)):
+        for start in range(0, len(tables[name]), _BLOCK_ROWS):
+            rows = tables[name][start : start + _BLOCK_ROWS]
+            along = (rows * direction).sum(axis=1, keepdims=True)  # BLAS's bits would vary with its threads
+            rows += (factor - 1) * along * direction
+
+
+def _are_lists(starts: np.ndarray, items: np.ndarray, count: int) -> bool:
+    spans_all = len(starts) == count + 1 and starts[0] == 0 and starts[-1] == len(items)
+    return bool(spans_all and (np.diff(starts) >= 0).all())

@@ -6,8 +6,8 @@ from embeddings.errors import StateError
 from embeddings.kernels.learn import merge
 from embeddings.kernels.learn.rows import FROZEN, RowAddresses
 from embeddings.training import tables as memory
-from embeddings.training.tables import WORDS, Tables
-from embeddings.training.windows.recipe import WindowWorkload
+from embeddings.training.tables import WORDS, Tables, TableSpec
+from embeddings.training.windows.recipe import WindowRecipe, WindowWorkload
 
 # Each worker's copy is stale by a job of every other worker. With many, only the very busiest rows, which
 # settle within a single job, bear that without loss of quality.
@@ -32,22 +32,10 @@ class RowMap:
         self._uses, self._sharers = _uses_of_hot_rows(workload, sharers), sharers
         self.hot_rows = len(self._uses)
         self._kept: list[object] = []
-        rates = {name: recipe.rates_in(name) for name in recipe.shapes}
-        if (word_rates := rates[WORDS]) is not None:  # a use pulls in proportion to its rate
-            self._uses = self._uses * word_rates[: self.hot_rows]
         self._private: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
-        hot = {spec.name for spec in recipe.architecture.tables if spec.has_hot_rows}
         self._tables = {
-            name: self._describe(
-                name,
-                tables[name],
-                shape,
-                recipe.frozen.get(name),
-                rates[name],
-                touched.get(name),
-                sharers > 1 and name in hot,
-            )
-            for name, shape in recipe.shapes.items()
+            spec.name: self._describe(recipe, spec, tables[spec.name], touched.get(spec.name))
+            for spec in recipe.architecture.tables
         }
 
     def __getitem__(self, name: str) -> RowAddresses:
@@ -71,27 +59,22 @@ class RowMap:
             merge.publish_rows(*copies, pulls)
 
     def _describe(
-        self,
-        name: str,
-        table: np.ndarray,
-        shape: tuple[int, int],
-        frozen: bool | np.ndarray | None,
-        rates: np.ndarray | None,
-        touched: np.ndarray | None,
-        has_hot_rows: bool,
+        self, recipe: WindowRecipe, spec: TableSpec, table: np.ndarray, touched: np.ndarray | None
     ) -> RowAddresses:
+        name = spec.name
+        shape, frozen, rates = recipe.shapes[name], recipe.frozen.get(name), recipe.rates_in(name)
+        flags = frozen if isinstance(frozen, np.ndarray) else None
         if table.shape != shape or not memory.suits_kernels(table, writing=frozen is not True):
             raise StateError(f"The table of {name} is not laid out for training as {shape} float32.")
-        flags = frozen if isinstance(frozen, np.ndarray) else None
-        for each in (flags, touched):
-            if each is not None and (each.shape, each.strides) != (shape[:1], (1,)):
-                raise StateError(f"The table of {name} needs one byte of flags for each of its rows.")
-        if rates is not None and rates.shape != shape[:1]:
-            raise StateError(f"The table of {name} needs one rate for each of its rows.")
+        for each in (flags, touched, rates):
+            if each is not None and not (each.shape == shape[:1] and each.flags.c_contiguous):
+                raise StateError(f"The table of {name} needs its flags and rates to be one for each row.")
 
+        if name == WORDS and rates is not None:  # a use pulls in proportion to its rate
+            self._uses = self._uses * rates[: self.hot_rows]
         flags = flags if rates is None else None  # a frozen row's rate is 0
         private = table[:0]
-        if has_hot_rows and self.hot_rows and frozen is not True:
+        if spec.has_hot_rows and self._sharers > 1 and self.hot_rows and frozen is not True:
             private = memory.zeros(self.hot_rows, -(-shape[1] // LINE_FLOATS) * LINE_FLOATS)
             self._private.append((table[: self.hot_rows], private, memory.zeros(*private.shape)))
         self._kept += [table, flags, touched, private, rates]
