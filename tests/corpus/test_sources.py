@@ -351,6 +351,8 @@ def test_mistakes_are_named_before_any_reading(tmp_path, write):
     for options in ({"format": "lines", "text": "a"}, {"delimiter": "ab"}, {"on_error": "ignore"}):
         with pytest.raises(SettingError):
             Corpus(write("a.txt", "a"), **options)
+    with pytest.raises(WrongTypeError, match="Document 1 is bytes.*Decode"):
+        list(Corpus.from_texts(["a", b"b"]))
     with pytest.raises(InputError, match="a tag for each text"):
         list(Corpus.from_texts(["a", "b"], [1]))
 

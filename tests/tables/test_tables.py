@@ -157,6 +157,7 @@ def test_rows_that_all_leave_a_quote_open_are_all_counted():
         ("1,first\n2,second\n", {}, "header=False"),
         ("1,2020,5,a b c\n2,2021,4,d e f\n", {}, "header=False"),
         ("id,story\n1,a\n", {"text": "body"}, "no column named 'body'.*'id', 'story'"),
+        ("Report, May\n\nstory\none\ntwo\nthree\n", {}, "name one of its columns.*text="),
         ("text,text\na,b\n", {"text": "text"}, "2 columns named 'text'"),
         ("text,x\na,1\nb,2\nGrand total:,$3\n", {}, "line 4 looks like a row of totals"),
         ("text,x\na,1\nTOTAL,1\nFrom the ledger,\n", {}, "line 3 looks like a row of totals"),
@@ -208,7 +209,7 @@ def test_a_json_object_is_told_by_its_shape(document, expected, indent):
 def test_deep_json_gives_our_error_wherever_the_cell_goes(tmp_path, capsys, depth, layout):
     row = '{"text": "a b", "x": 1, "deep": ' + "[" * depth + "1" + "]" * depth + "}"
     (path := tmp_path / "a.jsonl").write_text(layout.format(row))
-    for options in ({"text": "deep"}, {"tags": "deep"}, {"where": {"deep": 1}}, {"group_by": "deep"}):
+    for options in ({}, {"text": "deep"}, {"tags": "deep"}, {"where": {"deep": 1}}, {"group_by": "deep"}):
         with pytest.raises(InputError, match="nested over 100 deep"):
             list(Corpus(path, **{"text": "text", **options}))
     DenseModel([([[1.0]], [0.0], "identity")]).save(model := tmp_path / "f.emb")
