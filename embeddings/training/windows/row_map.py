@@ -7,7 +7,7 @@ from embeddings.kernels.learn import merge
 from embeddings.kernels.learn.rows import FROZEN, RowAddresses
 from embeddings.training import tables as memory
 from embeddings.training.tables import WORDS, Tables, TableSpec
-from embeddings.training.windows.recipe import WindowRecipe, WindowWorkload
+from embeddings.training.windows.recipe import WindowWorkload
 
 # Each worker's copy is stale by a job of every other worker. With many, only the very busiest rows, which
 # settle within a single job, bear that without loss of quality.
@@ -28,13 +28,14 @@ class RowMap:
     """
 
     def __init__(self, workload: WindowWorkload, tables: Tables, touched: Tables, sharers: int) -> None:
-        recipe = workload.recipe
+        recipe = self._recipe = workload.recipe
+        self._shapes = recipe.shapes
         self._uses, self._sharers = _uses_of_hot_rows(workload, sharers), sharers
         self.hot_rows = len(self._uses)
         self._kept: list[object] = []
         self._private: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         self._tables = {
-            spec.name: self._describe(recipe, spec, tables[spec.name], touched.get(spec.name))
+            spec.name: self._describe(spec, tables[spec.name], touched.get(spec.name))
             for spec in recipe.architecture.tables
         }
 
@@ -58,11 +59,9 @@ class RowMap:
         for copies in self._private:
             merge.publish_rows(*copies, pulls)
 
-    def _describe(
-        self, recipe: WindowRecipe, spec: TableSpec, table: np.ndarray, touched: np.ndarray | None
-    ) -> RowAddresses:
-        name = spec.name
-        shape, frozen, rates = recipe.shapes[name], recipe.frozen.get(name), recipe.rates_in(name)
+    def _describe(self, spec: TableSpec, table: np.ndarray, touched: np.ndarray | None) -> RowAddresses:
+        name, recipe = spec.name, self._recipe
+        shape, frozen, rates = self._shapes[name], recipe.frozen.get(name), recipe.rates_in(name)
         flags = frozen if isinstance(frozen, np.ndarray) else None
         if table.shape != shape or not memory.suits_kernels(table, writing=frozen is not True):
             raise StateError(f"The table of {name} is not laid out for training as {shape} float32.")
