@@ -8,11 +8,14 @@ import sys
 from typing import Any
 
 from embeddings._forks import make_forks_wait
-from embeddings._gensim_names import GensimPathFinder, top_level_names
-from embeddings._migrations import FormerModuleFinder
+from embeddings._gensim_names import is_gensims_module, top_level_names
 from embeddings._migrations import blank as _blank  # noqa: F401
+from embeddings._migrations import former_names, is_former_module
+from embeddings._public import AliasFinder
 
-sys.meta_path.extend([GensimPathFinder(), FormerModuleFinder()])
+sys.meta_path.extend(
+    [AliasFinder(is_gensims_module, top_level_names), AliasFinder(is_former_module, former_names)]
+)
 make_forks_wait()
 
 _HOMES = {

@@ -2,8 +2,6 @@
 
 import importlib
 from collections.abc import Callable
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 from embeddings.errors import RenamedError, WrongTypeError
@@ -92,21 +90,11 @@ def top_level_names(module: str) -> Callable[[str], Any]:
     return find
 
 
-class GensimPathFinder:
-    """Last on `sys.meta_path`, so it is asked only for modules that have no file."""
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        package, _dot, path = name.partition(".")
-        if package == "embeddings" and path in _GENSIMS_MODULES:
-            raise ImportError(_advice(*name.rsplit(".", 1)))
-        loader: Any = self
-        return ModuleSpec(name, loader) if package == "embeddings" and path in _ALIASES else None
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        """An ordinary module will do."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = top_level_names(module.__name__)
+def is_gensims_module(path: str) -> bool:
+    """Whether we stand in for it. One that we do not is refused with what to write."""
+    if path in _GENSIMS_MODULES:
+        raise ImportError(_advice(*f"embeddings.{path}".rsplit(".", 1)))
+    return path in _ALIASES
 
 
 def _advice(module: str, name: str) -> str:

@@ -5,8 +5,6 @@ Upgrades take plain data and give plain data, so every package may call them and
 
 import importlib
 from collections.abc import Callable, Mapping, Sequence
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
 # Modules that old pickles name, and the modules that now have the same names.
@@ -49,6 +47,7 @@ _MOVED_NAMES = {
     "tabular.opening.ReadOptions": "types.SimpleNamespace",
     "vectors.store.VectorStore": "types.SimpleNamespace",
 }
+_FORMER_HOMES = {name.rpartition(".")[0] for name in _MOVED_NAMES}
 
 
 def blank(name: str) -> Any:
@@ -72,22 +71,9 @@ def former_names(module: str) -> Callable[[str], Any]:
     return find
 
 
-class FormerModuleFinder:
-    """Last on `sys.meta_path`, so it is asked only for modules that have no file."""
-
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
-        package, _dot, path = name.partition(".")
-        former = (*_MOVED_MODULES, *(moved.rpartition(".")[0] for moved in _MOVED_NAMES))
-        if package != "embeddings" or not any(f"{each}.".startswith(f"{path}.") for each in former):
-            return None
-        loader: Any = self
-        return ModuleSpec(name, loader, is_package=True)
-
-    def create_module(self, spec: ModuleSpec) -> None:
-        """An ordinary module will do."""
-
-    def exec_module(self, module: ModuleType) -> None:
-        vars(module)["__getattr__"] = former_names(module.__name__)
+def is_former_module(path: str) -> bool:
+    """Or a package that held one."""
+    return any(f"{moved}.".startswith(f"{path}.") for moved in (*_MOVED_MODULES, *_FORMER_HOMES))
 
 
 # Pipelines

@@ -3,6 +3,7 @@
 import ast
 import collections
 import graphlib
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -85,6 +86,24 @@ def import_circle(trees):
 
 def test_imports_run_one_way():
     assert import_circle(TREES) is None
+
+
+def test_no_module_reaches_upward_through_the_top_level():
+    """Its names load on first use, so no check of circles would see that."""
+    for path, tree in TREES.items():
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Import):
+                assert "embeddings" not in [alias.name.partition(".")[0] for alias in node.names], path
+            elif isinstance(node, ast.ImportFrom):
+                assert node.module != "embeddings", path
+
+
+def test_the_files_that_the_architecture_names_exist():
+    project = ROOT.parent
+    named = re.findall(r"`([\w./]+(?:\.py|/))`", (project / "docs" / "architecture.md").read_text("utf-8"))
+    assert (
+        named and [name for name in named if not ((ROOT / name).exists() or (project / name).exists())] == []
+    )
 
 
 def test_a_hidden_import_circle_is_found():
