@@ -10,7 +10,7 @@ import hashlib
 import os
 import pickle
 import sys
-import tempfile
+import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -23,7 +23,7 @@ from numba.misc.appdirs import AppDirs
 from embeddings.kernels.simd import LANES
 
 _KERNELS = Path(__file__).parent
-_SHAPE_NO_CODE = {_KERNELS / "ahead.py", _KERNELS / "cache.py"}
+_SHAPE_NO_CODE = {_KERNELS / "precompile.py", _KERNELS / "cache.py"}
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -60,6 +60,13 @@ def writable_folder() -> Path | None:
     return _folders()[1] if _hash_of(_KERNELS) else None
 
 
+def why_not_kept() -> str | None:
+    """Why every process must compile anew, with the fix; None if compiled code is kept."""
+    if not _hash_of(_KERNELS):
+        return "To keep them, pack this program with the .py files of embeddings.kernels."
+    return None if writable_folder() else "To keep them, set NUMBA_CACHE_DIR to a folder that can be written."
+
+
 def source_hash(function: Callable[..., Any]) -> str:
     """A kernel may use helpers from its own folder and from the top of `kernels/`. Empty without sources."""
     return _hash_of(Path(function.__code__.co_filename).parent)
@@ -76,10 +83,13 @@ def _folders() -> tuple[list[Path], Path | None]:
     """Those to read, up to the first that can be written, and that one."""
     users = Path(AppDirs(appname="numba", appauthor=False).user_cache_dir, "embeddings")
     chosen = [Path(os.path.abspath(numba.config.CACHE_DIR), "embeddings")] if numba.config.CACHE_DIR else []
-    folders = [*chosen, _KERNELS / "__pycache__", users]
+    beside = [] if hasattr(sys, "frozen") else [_KERNELS / "__pycache__"]  # a frozen program's may vanish
+    folders = [*chosen, *beside, users]
     for count, folder in enumerate(folders, 1):
         with contextlib.suppress(OSError):
             folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
+            # On Windows, tempfile would try name after name in a protected folder, almost for ever.
+            (probe := folder / f"{uuid.uuid4().hex}.probe").open("xb").close()
+            probe.unlink()
             return folders[:count], folder
     return folders, None

@@ -11,16 +11,17 @@ import numba
 from numba.core.caching import CompileResultCacheImpl, NullCache
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.runtime import rtsys
 
-from embeddings.kernels.ahead import CompilingAhead
-from embeddings.kernels.cache import CachedCode, source_hash, writable_folder
+from embeddings.kernels.cache import CachedCode, source_hash, why_not_kept, writable_folder
+from embeddings.kernels.precompile import Precompiler
 
 logger = logging.getLogger(__name__)
 
 _OPTIONS = {"nopython": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-_ahead = CompilingAhead()
+_precompiler = Precompiler()
 
 
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
@@ -60,14 +61,16 @@ class _Kernel(CPUDispatcher):
         self._cache = _KernelCache(self.py_func)
 
     def compile(self, signature: Any) -> Any:
-        """Compiling makes millions of objects that stay alive, and looking for garbage among them is slow."""
-        was_collecting = gc.isenabled()
-        try:
-            gc.disable()
-            return super().compile(signature)
-        finally:
-            if was_collecting:
-                gc.enable()
+        with global_compiler_lock:
+            was_collecting, was_disabled = gc.isenabled(), numba.config.DISABLE_JIT
+            try:
+                gc.disable()  # compiling makes millions of objects that stay alive, which it would go through
+                numba.config.DISABLE_JIT = 0  # that is for debugging one's own code; ours is not Python
+                return super().compile(signature)
+            finally:
+                numba.config.DISABLE_JIT = was_disabled
+                if was_collecting:
+                    gc.enable()
 
 
 class _KernelCache(NullCache, CompileResultCacheImpl):
@@ -82,7 +85,7 @@ class _KernelCache(NullCache, CompileResultCacheImpl):
         if (code := entry.load()) is None:
             _announce()
             if writable_folder():
-                code = _ahead.on_miss(self._function.__module__, entry.load)
+                code = _precompiler.on_miss(self._function.__module__, entry.load)
         if code is None:
             return None
         rtsys.initialize(context)  # all that compiled code needs of numba's slow start
@@ -99,7 +102,7 @@ class _KernelCache(NullCache, CompileResultCacheImpl):
 @functools.cache
 def _announce() -> None:
     """As with progress: in the log if that is on, and otherwise only on a terminal."""
-    kept = "Later runs reuse them." if writable_folder() else "To keep them, set NUMBA_CACHE_DIR to a folder."
+    kept = why_not_kept() or "Later runs reuse them."
     message = f"Compiling kernels for this machine, which takes some seconds. {kept}"
     if logger.isEnabledFor(logging.INFO):
         logger.info(message)

@@ -17,7 +17,7 @@ from embeddings.corpus.inputs import TaggedDocument, input_of, is_one_shot, sour
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError, WrongTypeError
-from embeddings.kernels.ahead import UPCOMING
+from embeddings.kernels.precompile import UPCOMING
 from embeddings.models.settings import Options
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.training.checkpoints import CheckpointFolder

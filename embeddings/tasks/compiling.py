@@ -12,7 +12,7 @@ from embeddings.corpus.lines import TaggedDocument
 from embeddings.corpus.phrases.learning import Phrases
 from embeddings.corpus.scanner import KERNEL_FROM_BYTES
 from embeddings.errors import FileError
-from embeddings.kernels.cache import writable_folder
+from embeddings.kernels.cache import why_not_kept, writable_folder
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.models.inspection import precompile
 from embeddings.models.kinds import KINDS
@@ -28,7 +28,7 @@ def compile_kernels(vector_size: Iterable[int] = (100, 300)) -> Path:
     """Compile for this processor all that one machine uses, and return the folder that holds it."""
     sizes = [check_setting("vector_size", size) for size in vector_size]
     if (folder := writable_folder()) is None:
-        raise FileError("No folder for compiled kernels can be written. Set NUMBA_CACHE_DIR to one that can.")
+        raise FileError(f"Compiled kernels cannot be kept. {why_not_kept()}")
     with tempfile.TemporaryDirectory() as scratch:
         _read(Path(scratch))
         for size in sizes:

@@ -48,7 +48,7 @@ class Architecture:
     size: int
     learner: Callable[[Any, Tables, Tables, int], Learner]
 
-    # A module whose main() compiles the learner's kernels: see `kernels/ahead.py`.
+    # A module whose main() compiles the learner's kernels: see `kernels/precompile.py`.
     precompiler: ClassVar[str | None] = None
 
     @property

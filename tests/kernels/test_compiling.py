@@ -13,7 +13,7 @@ from numba.core.registry import CPUDispatcher
 
 import embeddings.kernels
 from embeddings.cli import compile as command
-from embeddings.kernels import ahead, cache
+from embeddings.kernels import cache, precompile
 
 ROOT = Path(__file__).parents[2]
 PROBE = """
@@ -54,6 +54,16 @@ def test_compiling_is_announced_and_a_damaged_cache_is_filled_again(tmp_path):
     assert announcements() == 0
 
 
+def test_kernels_compile_where_numba_is_told_to_run_python(tmp_path):
+    check = "import numba; assert type(numba.njit(lambda: 1)).__name__ == 'function'"
+    python(PROBE + check, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DISABLE_JIT="1")
+
+
+def test_a_program_packed_without_sources_is_told_so(monkeypatch):
+    monkeypatch.setattr(cache, "_hash_of", lambda _: "")
+    assert ".py files" in cache.why_not_kept() and "NUMBA_CACHE_DIR" not in cache.why_not_kept()
+
+
 def test_a_folder_that_cannot_be_written_is_still_read(tmp_path, monkeypatch):
     def entry(folders, writable, variant=1):
         monkeypatch.setattr(cache, "_folders", lambda: (folders, writable))
@@ -71,17 +81,17 @@ def test_a_folder_that_cannot_be_written_is_still_read(tmp_path, monkeypatch):
 def upcoming(tmp_path, monkeypatch):
     """A stand-in for precompiling. Gives a function that takes its body, and returns what was delivered."""
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.setattr(ahead, "usable_cores", lambda: 2)
-    before, made = ahead.UPCOMING.set(("stand_in", None)), tmp_path / "made"
+    monkeypatch.setattr(precompile, "usable_cores", lambda: 2)
+    before, made = precompile.UPCOMING.set(("stand_in", None)), tmp_path / "made"
 
     def miss(body):
         (tmp_path / "stand_in.py").write_text(f"def main(_, made={str(made)!r}):\n {body}")
-        helper = ahead.CompilingAhead()
+        helper = precompile.Precompiler()
         assert helper.on_miss("embeddings.kernels.text.chunks", None) is None
         return helper.on_miss("embeddings.kernels.learn.architectures", lambda: made.exists() or None)
 
     yield miss
-    ahead.UPCOMING.reset(before)
+    precompile.UPCOMING.reset(before)
 
 
 def test_what_the_second_process_compiles_is_waited_for(upcoming):
@@ -90,7 +100,7 @@ def test_what_the_second_process_compiles_is_waited_for(upcoming):
 
 def test_a_second_process_that_fails_or_hangs_is_done_without(upcoming, monkeypatch):
     assert upcoming("raise SystemError") is None
-    monkeypatch.setattr(ahead, "_PATIENCE", 0.1)
+    monkeypatch.setattr(precompile, "_PATIENCE", 0.1)
     assert upcoming("import time; time.sleep(600)") is None
 
 

@@ -17,7 +17,7 @@ _SENTENCES, _LENGTH = 1 << 16, 8  # enough for workers to keep private rows, whi
 
 
 def main(pickled: str) -> None:
-    """The work of the process that `kernels/ahead.py` starts."""
+    """The work of the process that `kernels/precompile.py` starts."""
     precompile(pickle.loads(bytes.fromhex(pickled)), sharers=1)
     gc.freeze()  # or exiting takes the core for another half second
 

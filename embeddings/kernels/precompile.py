@@ -28,7 +28,7 @@ _POLL_SECONDS = 0.02
 _PROGRAM = "import sys; sys.path[:] = sys.argv[3:]; __import__(sys.argv[1], fromlist=['_']).main(sys.argv[2])"
 
 
-class CompilingAhead:
+class Precompiler:
     def __init__(self) -> None:
         self._process: subprocess.Popen[bytes] | None = None
         self._parent, self._patience = 0, _PATIENCE
