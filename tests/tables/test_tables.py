@@ -86,6 +86,13 @@ def test_cells_keep_their_marks(text, options, rows):
     assert cells(text, "x", "y", **options) == rows
 
 
+def test_a_title_over_one_column_is_not_taken_for_its_header():
+    text = "Survey of May\n\nremark\nall fine\ntoo slow\n"
+    with pytest.raises(InputError, match="line 1 stands apart.*text='remark'"):
+        texts(text)
+    assert texts(text, text="remark") == texts("remark\n\nall fine\n\ntoo slow\n") == ["all fine", "too slow"]
+
+
 def test_without_a_header():
     assert cells("1,5;2,5\n3,5;4,5\n", "1", "2", header=False) == [["1,5", "2,5"], ["3,5", "4,5"]]
     assert texts("a,b\nc\nd,e,f\n", header=False) == ["a,b", "c", "d,e,f"]

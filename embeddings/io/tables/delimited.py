@@ -48,8 +48,7 @@ class DelimitedTable(Table):
         self.delimiter = "," if split.dialect.delimiter == _UNSPLIT else split.dialect.delimiter
         self._header_line, self._header = 0, [str(n + 1) for n in range(split.width if any(opening) else 0)]
         if has_header and split.rows:
-            header = _named_header(split, self._known) or split.rows[_first_full(split)]
-            self._header_line, self._header = header
+            self._header_line, self._header = _named_header(split, self._known) or self._first_header(split)
             self._check_header(is_matrix)
         self.columns = [cell.strip() for cell in self._header]
         self.sample = [
@@ -108,6 +107,18 @@ class DelimitedTable(Table):
             f"To read each line as a document, as for baskets, give {as_lines}. "
             f"If it is a table, name one of its columns, such as with {setting('text', ...)}."
         )
+
+    def _first_header(self, split: Split) -> NumberedCells:
+        """The first full row. In one column every row is full, so a title looks like a header."""
+        at = _first_full(split)
+        if split.width == 1 and len(split.rows) > at + 2:
+            (top, [title, *_]), (line, [name, *_]), (below, _) = split.rows[at : at + 3]
+            if line > top + 1 and below == line + 1 and len(name.split()) <= 2 and not looks_numeric(name):
+                raise InputError(
+                    f"{self.place(top)} stands apart, and may be a title or the header. Name the column, "
+                    f"with {setting('text', name.strip())} or {setting('text', title.strip()[:60])}."
+                )
+        return split.rows[at]
 
     def _check_header(self, is_matrix: bool) -> None:
         names = [cell for cell in self._header if cell]
