@@ -41,22 +41,22 @@ _HOMES = {
     "accelerate_gensim": "interop.accelerate.switch",
     "best_subsets": "scoring.dense.subsets",
     "compare": "tasks.comparing",
-    "from_gensim": "interop.gensim_import",
+    "from_gensim": "interop.gensim_conversion",
     "load": "interop.loading",
     "load_facebook_model": "interop.facebook",
     "load_facebook_vectors": "interop.facebook",
     "save_facebook_model": "interop.facebook",
     "simple_preprocess": "text.simple",
-    "to_gensim": "interop.gensim_export",
+    "to_gensim": "interop.gensim_conversion",
 }
 __all__ = list(_HOMES)  # __init__.pyi repeats them for editors
 # What calls return. Users need not name these, but their pickles do.
 _RETURNED = {
     "Comparison": "tasks.comparing",
-    "Correlation": "vectors.evaluation.correlation",
+    "Correlation": "vectors.evaluation.benchmarks",
     "FastTextKeyedVectors": "vectors.keyed",
     "Layer": "scoring.dense.layers",
-    "ResidentVectors": "vectors.batch_search",
+    "ResidentVectors": "vectors.queries",
     "SmallTable": "vectors.lazy_tables",
     "Subset": "scoring.dense.subsets",
     "SubsetRanking": "scoring.dense.subsets",

@@ -14,8 +14,8 @@ from embeddings.interop.accelerate.switch import accelerate_gensim as accelerate
 from embeddings.interop.facebook import load_facebook_model as load_facebook_model
 from embeddings.interop.facebook import load_facebook_vectors as load_facebook_vectors
 from embeddings.interop.facebook import save_facebook_model as save_facebook_model
-from embeddings.interop.gensim_export import to_gensim as to_gensim
-from embeddings.interop.gensim_import import from_gensim as from_gensim
+from embeddings.interop.gensim_conversion import from_gensim as from_gensim
+from embeddings.interop.gensim_conversion import to_gensim as to_gensim
 from embeddings.interop.loading import load as load
 from embeddings.models.callbacks import CallbackAny2Vec as CallbackAny2Vec
 from embeddings.models.dense.model import DenseModel as DenseModel

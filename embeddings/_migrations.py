@@ -17,13 +17,15 @@ _MOVED_MODULES = {
     "dense.model": "models.dense.model",
     "dense.subsets": "scoring.dense.subsets",
     "devices.backends": "scoring.devices.backends",
-    "evaluation.correlation": "vectors.evaluation.correlation",
+    "evaluation.correlation": "vectors.evaluation.benchmarks",
+    "interop.gensim_export": "interop.gensim_conversion",
+    "interop.gensim_import": "interop.gensim_conversion",
     "scoring.backends": "scoring.devices.backends",
     "scoring.layers": "scoring.dense.layers",
     "scoring.subsets": "scoring.dense.subsets",
     "tabular.filtering": "io.tables.where",
     "training.tree": "training.windows.tree",
-    "vectors.search": "vectors.batch_search",
+    "vectors.search": "vectors.queries",
     "vectors.subwords": "vectors.keyed",
 }
 # Single names. If their old module still exists, it sets `__getattr__ = former_names(__name__)`.

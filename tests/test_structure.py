@@ -134,12 +134,7 @@ def test_plain_training_loads_nothing_for_scoring_or_going_on():
     )
     loaded = {name.removeprefix("embeddings.") for name in done.stdout.split()}
     assert "models.session" in loaded
-    unneeded = {
-        f"models.{name}" for name in ("hit_rate", "predicting", "pretrained", "updating", "validation")
-    }
-    assert not loaded & {
-        *unneeded,
-        "corpus.last_item_holdout",
-        "corpus.sources.logs",
-        "vectors.evaluation.last_items",
-    }
+    unneeded = {f"models.{name}" for name in ("predicting", "pretrained", "updating", "validation")}
+    unneeded |= {"corpus.last_item_holdout", "corpus.sources.logs", "vectors.evaluation.last_items"}
+    assert all((ROOT / f"{name.replace('.', '/')}.py").exists() for name in unneeded)
+    assert not loaded & unneeded

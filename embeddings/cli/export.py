@@ -75,7 +75,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _save_whole(model: Any, path: str, name: str) -> None:
     from embeddings.interop.facebook import save_facebook_model
-    from embeddings.interop.gensim_export import to_gensim
+    from embeddings.interop.gensim_conversion import to_gensim
     from embeddings.io.output import open_output
     from embeddings.models.inspection import kind_of
     from embeddings.vectors.storage import storage_of

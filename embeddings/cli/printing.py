@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import Any
 
 from embeddings.errors import SettingError
-from embeddings.io.atomic import check_writable
+from embeddings.io.output import check_writable
 from embeddings.io.tables.escaping import printable
 
 _MOST_CLASSES_SHOWN = 10

@@ -20,7 +20,7 @@ from embeddings.corpus.sources.finding import File, find_files
 from embeddings.corpus.sources.memory import Texts, check_items
 from embeddings.corpus.sources.table_rows import DocumentColumns, frame_source
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.io.atomic import check_writable
+from embeddings.io.output import check_writable
 from embeddings.io.output_guard import CORPUS
 from embeddings.io.tables.open_table import TABLE_FORMATS, ReadOptions
 from embeddings.io.tables.times import check_time_format

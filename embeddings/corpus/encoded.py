@@ -14,8 +14,8 @@ from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import BLOCK, count_ids, gather_lists
 from embeddings.errors import FormatError, StateError, UnsavedFunctionWarning
 from embeddings.io.key_packing import pack_keys, unpack_keys
-from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, save_kind
+from embeddings.io.stored_objects import releasing_maps
 from embeddings.io.streams import is_plain_file
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 

@@ -13,17 +13,16 @@ from embeddings.io.output import open_output
 from embeddings.io.streams import Source
 from embeddings.io.vector_files import fasttext_bin
 from embeddings.io.vector_files.fasttext_bin import FastTextFile, FastTextSettings
-from embeddings.io.vector_files.lookahead import open_vectors
-from embeddings.io.vector_files.vector_table import KeyCodec, cut_short
+from embeddings.io.vector_files.vector_input import KeyCodec, cut_short, open_vectors
 from embeddings.models.fasttext import FastText
 from embeddings.models.settings import Settings
 from embeddings.models.window_state import WindowState, window_state_of
 from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, Tables, check_tables
 from embeddings.training.windows.recipe import LONGEST_BASKET
 from embeddings.training.windows.tree import build_tree
-from embeddings.vectors.exporting import write_pipeline_beside
 from embeddings.vectors.keyed import FastTextKeyedVectors
 from embeddings.vectors.opening import as_vectors
+from embeddings.vectors.packing import write_pipeline_beside
 from embeddings.vectors.storage import storage_of
 from embeddings.vectors.subword_storage import SubwordStorage
 

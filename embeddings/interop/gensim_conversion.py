@@ -23,12 +23,10 @@ from embeddings.errors import (
     without_secrets,
 )
 from embeddings.interop.facebook import check_spellings
-from embeddings.io.remote import clean_error, clean_logs
 from embeddings.io.stored_objects import events_as_data
-from embeddings.io.streams import is_local_file, source_name
+from embeddings.io.streams import clean_error, clean_logs, is_local_file, source_name
 from embeddings.io.vector_files.detection import detect_format
-from embeddings.io.vector_files.lookahead import open_vectors
-from embeddings.io.vector_files.vector_table import VectorTable, distinct
+from embeddings.io.vector_files.vector_input import VectorTable, distinct, open_vectors
 from embeddings.models.base import Model
 from embeddings.models.doc2vec import Doc2Vec
 from embeddings.models.kinds import KINDS

@@ -10,8 +10,7 @@ from embeddings.io.magic_bytes import pickle_refusal
 from embeddings.io.model_file import refuse_mapping
 from embeddings.io.streams import is_local_file, is_plain_file
 from embeddings.io.vector_files.fasttext_bin import peek_settings, read_fasttext
-from embeddings.io.vector_files.key_escaping import refuse_integer_keys
-from embeddings.io.vector_files.vector_table import KeyCodec
+from embeddings.io.vector_files.vector_input import KeyCodec, refuse_integer_keys
 from embeddings.models.kinds import KINDS
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.opening import IdentifiedFile, identified
@@ -55,7 +54,7 @@ def load_for_shell(
         if file.format == "pickle" and is_local_file(path):
             if not trust_pickle:
                 raise pickle_refusal(path, has_flag=True)
-            from embeddings.interop.gensim_import import from_gensim
+            from embeddings.interop.gensim_conversion import from_gensim
 
             refuse_integer_keys(file.name, integer_keys)
             return from_gensim(path)

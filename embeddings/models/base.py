@@ -14,9 +14,14 @@ from embeddings._migrations import upgrade_model_pickle
 from embeddings._types import Key, PathLike
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import RenamedError, SettingError, WrongTypeError
-from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, opened_file, save_kind
-from embeddings.io.stored_objects import Annotated, class_only, pack_attributes, restore_attributes
+from embeddings.io.stored_objects import (
+    Annotated,
+    class_only,
+    pack_attributes,
+    releasing_maps,
+    restore_attributes,
+)
 from embeddings.models import storing
 from embeddings.models.session import LOG_SECONDS, Session
 from embeddings.models.settings import Call, Options, Settings, check_setting

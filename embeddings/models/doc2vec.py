@@ -16,7 +16,7 @@ from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Encoder
-from embeddings.corpus.new_texts import text_inputs
+from embeddings.corpus.inputs import text_inputs
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import BlankDocumentWarning, SettingError, StateError, WrongTypeError
 from embeddings.io.output import open_output

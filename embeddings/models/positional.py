@@ -20,7 +20,7 @@ from embeddings.models.settings import DefaultFloat, Settings
 from embeddings.models.state import rows_at
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState, sums_by_context
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.training.recipe import Architecture, Frozen
 from embeddings.training.tables import OUTPUT_TABLE, OUTPUTS, WORD_TABLE, WORDS, Tables, TableSpec, copy_of
 from embeddings.training.windows.positional import CONTEXT_TABLE, POSITION_TABLE, WEIGHTED, PositionalLearner

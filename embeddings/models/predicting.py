@@ -21,9 +21,13 @@ from embeddings.models.state import ModelState, state_of
 from embeddings.models.training_input import rows_of
 from embeddings.models.window_state import WindowState
 from embeddings.scoring.devices.choosing import check_device, open_device
-from embeddings.scoring.neighbours.exact import Neighbours, largest_products, without_empty_columns
+from embeddings.scoring.neighbours.exact import (
+    Neighbours,
+    as_probabilities,
+    largest_products,
+    without_empty_columns,
+)
 from embeddings.scoring.neighbours.row_filters import RowFilter
-from embeddings.scoring.neighbours.softmax import as_probabilities
 from embeddings.training.tables import OUTPUT_TABLE
 from embeddings.training.windows.recipe import CONCATENATION
 from embeddings.vectors.evaluation.last_items import Cases, LastItems

@@ -23,16 +23,14 @@ from embeddings.models.training_input import AnyCorpus, no_pipeline, rows_of, wo
 from embeddings.training import tables as memory
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings
-from embeddings.training.cpu.replicas import Replicas
-from embeddings.training.cpu.shared import SharedTables
-from embeddings.training.early_stopping import Validation
-from embeddings.training.engines import Engine
+from embeddings.training.engines import Engine, SharedTables
 from embeddings.training.interrupts import Interrupts, tidy_after
 from embeddings.training.jobs import Counters, derive_seed
-from embeddings.training.recipe import Recipe, Uses
+from embeddings.training.recipe import Recipe, Uses, for_update
+from embeddings.training.replicas import Replicas
 from embeddings.training.run import Run, RunSettings, RunState
+from embeddings.training.schedule import Validation
 from embeddings.training.tables import DOCUMENT_TABLE, DOCUMENTS, WORDS, Tables
-from embeddings.training.update_rates import for_update
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
 

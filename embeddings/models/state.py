@@ -14,7 +14,7 @@ from embeddings._types import Key
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.pending_counts import PendingCounts
 from embeddings.errors import DivergenceError, InputError, SettingError, StateError
-from embeddings.io.atomic import OpenedFile
+from embeddings.io.output import OpenedFile
 from embeddings.io.stored_objects import Annotated
 from embeddings.models.kinds import Kind
 from embeddings.models.settings import Options, Settings

@@ -21,8 +21,7 @@ from embeddings.kernels.precompile import UPCOMING
 from embeddings.models.settings import Options
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.training.checkpoints import CheckpointFolder
-from embeddings.training.cluster.counting import ClusterCorpus, read_on_cluster
-from embeddings.training.cluster.worker_sources import is_read_by_workers
+from embeddings.training.cluster.reading import ClusterCorpus, is_read_by_workers, read_on_cluster
 from embeddings.training.recipe import Architecture
 from embeddings.training.workers import warn_if_blocked
 from embeddings.vectors.storage import KeyedRows, storage_of, types_of

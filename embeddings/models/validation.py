@@ -21,11 +21,10 @@ from embeddings.models.predicting import HitRate, advise_on_settings, recommendi
 from embeddings.models.settings import Call, Settings
 from embeddings.models.state import ModelState
 from embeddings.models.training_input import AnyCorpus, token_lines
-from embeddings.training.early_stopping import Validation
-from embeddings.vectors.evaluation.analogies import Analogies
+from embeddings.training.schedule import Validation
 from embeddings.vectors.evaluation.benchmark_files import read_benchmark
+from embeddings.vectors.evaluation.benchmarks import Analogies, WordPairs
 from embeddings.vectors.evaluation.last_items import LastItems
-from embeddings.vectors.evaluation.pairs import WordPairs
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)

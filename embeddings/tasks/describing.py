@@ -10,9 +10,8 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.phrases.learning import phrase_count
 from embeddings.corpus.truncation import Vocabulary
 from embeddings.errors import InputError
-from embeddings.io.model_file import open_kind
+from embeddings.io.model_file import is_tensor_file, open_kind
 from embeddings.io.streams import is_local_file, is_plain_file, source_name
-from embeddings.io.tensorfile import is_tensor_file
 from embeddings.models.base import Model
 from embeddings.models.dense.model import DenseModel
 from embeddings.models.inspection import document_vectors, settings_as_data, variant_of

@@ -13,9 +13,8 @@ import numpy as np
 
 from embeddings._messages import setting, warn
 from embeddings.errors import InputError, SettingError
-from embeddings.io.tables.cells import is_missing_mark
+from embeddings.io.tables.cells import is_missing_mark, looks_numeric, readings
 from embeddings.io.tables.matrix_reader import NumberBatch, Rows, number_rows, text_rows
-from embeddings.io.tables.numerals import looks_numeric, readings
 from embeddings.io.tables.open_table import ReadOptions, open_table
 from embeddings.models.dense import origins
 from embeddings.scoring.dense.fitting import FitSettings

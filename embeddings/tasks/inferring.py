@@ -16,7 +16,7 @@ from embeddings.errors import InputError
 from embeddings.io.tables.table_writer import Columns, array_writer, prediction_writer
 from embeddings.models.base import Model
 from embeddings.models.dense.text_vectors import TextVectors
-from embeddings.models.inference import nearest_tags
+from embeddings.models.doc2vec import nearest_tags
 from embeddings.models.inspection import embedded_batches
 from embeddings.scoring.devices.choosing import open_device
 from embeddings.tasks.querying import chosen_vectors, joined_tags

@@ -11,7 +11,7 @@ from embeddings._extras import require
 from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError
-from embeddings.io.atomic import atomic_write
+from embeddings.io.output import atomic_write
 from embeddings.io.tables.escaping import printable
 from embeddings.scoring.neighbours.cosines import unit
 from embeddings.vectors.keyed import KeyedVectors

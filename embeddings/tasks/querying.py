@@ -13,8 +13,7 @@ from embeddings._checks import whole_number
 from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.inputs import input_of
-from embeddings.corpus.new_texts import written_documents
+from embeddings.corpus.inputs import input_of, written_documents
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError
 from embeddings.io.decoding import read_lines

@@ -9,8 +9,7 @@ from embeddings._extras import require
 from embeddings._migrations import vectorizer_state
 from embeddings._public import public
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.inputs import Readable, TaggedDocument, is_one_shot
-from embeddings.corpus.new_texts import listed_texts
+from embeddings.corpus.inputs import Readable, TaggedDocument, is_one_shot, listed_texts
 from embeddings.errors import InputError, SettingError
 from embeddings.models.base import Model
 from embeddings.models.dense.origins import Origin

@@ -11,8 +11,8 @@ from embeddings._messages import advice, setting
 from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import FileError, SettingError, StateError
-from embeddings.io.atomic import PARTIAL_SUFFIX, atomic_write, check_writable
 from embeddings.io.model_file import open_kind
+from embeddings.io.output import PARTIAL_SUFFIX, atomic_write, check_writable
 from embeddings.io.streams import is_local_file
 
 if sys.platform != "win32":

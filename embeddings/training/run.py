@@ -10,7 +10,7 @@ from typing import Any, Protocol, Self
 from embeddings._messages import warn
 from embeddings._migrations import upgrade_run_state
 from embeddings.errors import FileError, TrainingError
-from embeddings.io.atomic import FileInUseError
+from embeddings.io.output import FileInUseError
 from embeddings.training.engines import Engine
 from embeddings.training.interrupts import Interrupts
 from embeddings.training.jobs import Counters, derive_seed

@@ -12,7 +12,7 @@ from embeddings._types import PathLike
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.training.tables import blocks
 from embeddings.vectors.key_filters import find_key, key_rows, listed
 from embeddings.vectors.lazy_tables import Table

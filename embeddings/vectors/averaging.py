@@ -15,14 +15,13 @@ import numpy as np
 from embeddings._checks import one_of
 from embeddings._messages import warn
 from embeddings._types import Key
-from embeddings.corpus.encoder import plan_reading
+from embeddings.corpus.encoder import ReadPlan, plan_reading
+from embeddings.corpus.inputs import text_inputs
 from embeddings.corpus.lexicon import IdBlock, PerKey
-from embeddings.corpus.new_texts import text_inputs
-from embeddings.corpus.planning import ReadPlan
 from embeddings.errors import BlankDocumentWarning, StateError
-from embeddings.io.vector_files.vector_table import first_bad_row
+from embeddings.io.vector_files.vector_input import first_bad_row
 from embeddings.kernels.score.means import average_rows, sample_words
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.vectors.matching import pipeline_for
 from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 from embeddings.vectors.subword_storage import SubwordStorage

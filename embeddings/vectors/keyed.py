@@ -14,17 +14,21 @@ from embeddings._migrations import upgrade_vectors
 from embeddings._public import public
 from embeddings._types import Key, PathLike
 from embeddings.errors import FormatError, InputError, SettingError
-from embeddings.io.memory_maps import releasing_maps
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.output import open_output
+from embeddings.io.stored_objects import releasing_maps
 from embeddings.io.streams import Source, source_name
 from embeddings.io.vector_files.detection import refuse_other_formats
-from embeddings.io.vector_files.key_escaping import ONE_FIELD, with_integer_keys, writable_keys
-from embeddings.io.vector_files.lookahead import open_vectors
-from embeddings.io.vector_files.vector_table import KeyCodec, VectorTable
-from embeddings.io.vector_files.word2vec_format import read_counts, read_word2vec, write_word2vec
-from embeddings.io.vector_files.writers import choose_format, write_format
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.io.vector_files.vector_input import KeyCodec, VectorTable, open_vectors, with_integer_keys
+from embeddings.io.vector_files.word2vec_format import read_counts, read_word2vec
+from embeddings.io.vector_files.writers import (
+    ONE_FIELD,
+    choose_format,
+    writable_keys,
+    write_format,
+    write_word2vec,
+)
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_word_pairs
 from embeddings.vectors.evaluation.benchmarks import Correlation, WordRows

@@ -13,7 +13,7 @@ from embeddings._checks import whole_number
 from embeddings._gensim_names import refuse_gensim_3
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, StateError, UnknownKeyError
-from embeddings.scoring.neighbours.norms import lengths, unit
+from embeddings.scoring.neighbours.cosines import lengths, unit
 from embeddings.vectors.lazy_tables import SmallTable
 from embeddings.vectors.spelling import KEY_TYPES, Integer, plain_key
 from embeddings.vectors.storage import (

@@ -13,9 +13,9 @@ import regex
 from embeddings._messages import advice
 from embeddings._types import PathLike
 from embeddings.errors import InputError
+from embeddings.io.model_file import write_stacked
 from embeddings.io.output import open_folder
-from embeddings.io.tensorfile import write_stacked
-from embeddings.io.vector_files.key_escaping import ANY_TEXT, writable_keys
+from embeddings.io.vector_files.writers import ANY_TEXT, writable_keys
 from embeddings.text import (
     Drop,
     Integers,

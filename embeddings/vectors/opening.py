@@ -6,14 +6,13 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from embeddings.io.magic_bytes import pickle_refusal
+from embeddings.io.model_file import peek_kind
 from embeddings.io.streams import Source
 from embeddings.io.tables.parquet_table import is_parquet_folder
-from embeddings.io.tensorfile import peek_kind
 from embeddings.io.vector_files.detection import detect_format
 from embeddings.io.vector_files.fasttext_bin import FastTextFile, read_fasttext
-from embeddings.io.vector_files.lookahead import open_vectors
 from embeddings.io.vector_files.parquet_vectors import read_parquet
-from embeddings.io.vector_files.vector_table import KeyCodec
+from embeddings.io.vector_files.vector_input import KeyCodec, open_vectors
 from embeddings.io.vector_files.word2vec_format import read_word2vec
 from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors, empty_subword_vectors, from_file
 from embeddings.vectors.packing import pipeline_beside

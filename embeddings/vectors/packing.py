@@ -17,12 +17,12 @@ from embeddings._messages import setting
 from embeddings._types import Key, PathLike
 from embeddings.errors import FormatError, SettingError, StateError
 from embeddings.io.key_packing import pack_array, pack_keys, unpack_array, unpack_keys
+from embeddings.io.model_file import pending_check
 from embeddings.io.output import open_output
 from embeddings.io.stored_objects import events_as_data, pack_attributes, restore_attributes
 from embeddings.io.streams import is_local_file, open_file
-from embeddings.io.tensorfile import pending_check
-from embeddings.io.vector_files.vector_table import VectorTable, first_bad_row
-from embeddings.scoring.neighbours.norms import lengths
+from embeddings.io.vector_files.vector_input import VectorTable, first_bad_row
+from embeddings.scoring.neighbours.cosines import lengths
 from embeddings.text import Integers, Lowercase, Normalize, Pipeline, UnicodeWords, Whitespace
 from embeddings.training.tables import blocks
 from embeddings.vectors.lazy_tables import SmallTable, Table

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embeddings.scoring.neighbours.norms import lengths, unit
+from embeddings.scoring.neighbours.cosines import lengths, unit
 from embeddings.training.tables import blocks, copy_of
 from embeddings.vectors.lazy_tables import LazyTable, Rows
 from embeddings.vectors.storage import grown

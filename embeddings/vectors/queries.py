@@ -16,7 +16,7 @@ from embeddings._migrations import upgrade_resident_vectors
 from embeddings._public import public
 from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, StateError
-from embeddings.scoring.neighbours.cosines import best_rows, cosine, cosines
+from embeddings.scoring.neighbours.cosines import best_rows, cosine, cosines, unit
 from embeddings.scoring.neighbours.exact import (
     Neighbours,
     ResidentTable,
@@ -24,7 +24,6 @@ from embeddings.scoring.neighbours.exact import (
     pair_similarities,
     without_empty_columns,
 )
-from embeddings.scoring.neighbours.norms import unit
 from embeddings.vectors.evaluation.benchmarks import multiplied_cosines
 from embeddings.vectors.key_filters import listed, row_filter
 from embeddings.vectors.mapping import VectorMapping

@@ -10,7 +10,7 @@ import numpy as np
 
 from embeddings._types import Key
 from embeddings.errors import UnknownKeyError, WrongTypeError
-from embeddings.io.vector_files.key_escaping import INTEGER
+from embeddings.io.vector_files.vector_input import INTEGER
 from embeddings.text import Normalize, Pipeline
 
 KEY_TYPES = (str, int, np.integer)

@@ -19,7 +19,7 @@ from embeddings.errors import EmbeddingsWarning, InputError, SettingError, Wrong
 from embeddings.io.tables.cells import BadCellError
 from embeddings.io.tables.times import positions
 from embeddings.text import Pattern, SplitSentences
-from embeddings.training.cluster.worker_sources import file_parts
+from embeddings.training.cluster.reading import file_parts
 from tests.cli.running import runner
 from tests.corpus.samples import examples, sentences_of
 

@@ -11,7 +11,7 @@ from embeddings import Corpus, Phrases, Pipeline
 from embeddings.corpus.encoder import encode
 from embeddings.errors import InputError
 from embeddings.text import SplitSentences
-from embeddings.training.cluster.worker_sources import file_parts
+from embeddings.training.cluster.reading import file_parts
 from tests.corpus.samples import sentences_of, tags_of, zipf_sentences
 
 SENTENCES = zipf_sentences()

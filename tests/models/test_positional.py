@@ -9,7 +9,7 @@ from benchmarks.parity.tasks import planted
 from embeddings import KeyedVectors, PositionalCBOW, load, save_facebook_model, to_gensim
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.models.positional import settings_for
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.scoring.neighbours.cosines import unit
 from tests.cli.running import runner
 from tests.topics import topic_documents, word_score
 

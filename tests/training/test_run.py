@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from embeddings.errors import DivergenceError, EmbeddingsWarning, FileError, TrainingError
-from embeddings.io.atomic import FileInUseError
+from embeddings.io.output import FileInUseError
 from embeddings.training import interrupts
 from embeddings.training.interrupts import Interrupts
 from embeddings.training.jobs import Counters

@@ -23,7 +23,6 @@ from embeddings.io.vector_files.vector_input import (
     first_bad_row,
     open_vectors,
 )
-from embeddings.io.vector_files.writers import write_word2vec  # noqa: F401  # FORWARD
 from embeddings.kernels.text.numbers import parse_plain_rows
 
 _LONGEST_KEY = 1 << 16

@@ -19,8 +19,7 @@ import numpy as np
 
 from embeddings._messages import advice, setting, warn
 from embeddings.errors import InputError
-from embeddings.io.tables.cells import label_text
-from embeddings.io.tables.numerals import looks_numeric
+from embeddings.io.tables.cells import label_text, looks_numeric
 from embeddings.io.tables.table_writer import read_record
 from embeddings.scoring.dense.fitting import FitSettings, fit_layers
 from embeddings.scoring.dense.layers import Parts

@@ -11,8 +11,7 @@ from embeddings._checks import one_of
 from embeddings._messages import advice, warn
 from embeddings._migrations import RELEASED_PIPELINE, first_numbers_difference
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.inputs import Readable, input_of
-from embeddings.corpus.new_texts import listed_texts, written_documents
+from embeddings.corpus.inputs import Readable, input_of, listed_texts, written_documents
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import BlankDocumentWarning, InputError, WrongTypeError
 from embeddings.models.base import Model

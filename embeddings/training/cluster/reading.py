@@ -20,8 +20,8 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import Input, TextSettings, input_of
 from embeddings.corpus.lexicon import Lexicon
+from embeddings.corpus.scanner import Source
 from embeddings.corpus.sources.memory import Texts, TokenLists
-from embeddings.corpus.sources.source import Source
 from embeddings.corpus.sources.table_rows import DaskFrame, Frame, columns_for_parts
 from embeddings.errors import InputError, MissingFileError, SettingError
 from embeddings.text.pipeline import Pipeline, settled_like

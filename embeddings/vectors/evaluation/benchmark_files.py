@@ -15,7 +15,7 @@ from embeddings._types import PathLike
 from embeddings.errors import InputError, MissingExtraError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
-from embeddings.io.tables.numerals import readings
+from embeddings.io.tables.cells import readings
 from embeddings.io.tables.splitting import DELIMITERS, SPACES, Dialect, NumberedCells, Split
 from embeddings.vectors.evaluation.benchmarks import Analogies, Question, WordPairs
 

@@ -14,8 +14,8 @@ from embeddings._messages import warn
 from embeddings._public import public
 from embeddings._types import Key
 from embeddings.scoring.devices.choosing import check_device
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.scoring.neighbours.exact import nearest, pair_similarities
-from embeddings.scoring.neighbours.norms import unit
 from embeddings.text import Normalize
 
 Question = tuple[str, str, str, str]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.scoring.neighbours.norms import unit
+from embeddings.scoring.neighbours.cosines import unit
 
 _LEAST_DISTANCE = 1e-6  # as near as float32 can tell
 _WORDS_FOR_A_TERM = 20  # of a curve, so that few words cannot bend it to their own noise

@@ -1,1 +1,0 @@
-from embeddings.corpus.encoder import ReadPlan  # noqa: F401  # FORWARD

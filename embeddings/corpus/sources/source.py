@@ -1,1 +1,0 @@
-from embeddings.corpus.scanner import Source  # noqa: F401  # FORWARD

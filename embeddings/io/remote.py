@@ -1,4 +1,0 @@
-from embeddings.io.streams import (
-    clean_error,  # noqa: F401  # FORWARD
-    clean_logs,  # noqa: F401  # FORWARD
-)

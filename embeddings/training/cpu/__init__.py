@@ -1,1 +1,0 @@
-"""The engines that train on this process's cores."""

@@ -1,1 +1,0 @@
-from embeddings.training.replicas import Replicas  # noqa: F401  # FORWARD

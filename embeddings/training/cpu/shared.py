@@ -1,1 +1,0 @@
-from embeddings.training.engines import SharedTables  # noqa: F401  # FORWARD

@@ -1,1 +1,0 @@
-from embeddings.training.schedule import Validation  # noqa: F401  # FORWARD

@@ -1,1 +1,0 @@
-from embeddings.vectors.queries import ResidentVectors  # noqa: F401  # FORWARD

@@ -1,1 +1,0 @@
-from embeddings.vectors.evaluation.benchmarks import Analogies  # noqa: F401  # FORWARD

@@ -1,1 +1,0 @@
-from embeddings.vectors.evaluation.benchmarks import Correlation  # noqa: F401  # FORWARD

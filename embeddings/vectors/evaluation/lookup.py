@@ -1,1 +1,0 @@
-from embeddings.vectors.evaluation.benchmarks import WordRows  # noqa: F401  # FORWARD

@@ -1,1 +1,0 @@
-from embeddings.vectors.evaluation.benchmarks import WordPairs  # noqa: F401  # FORWARD
