@@ -15,7 +15,7 @@ FLOORS = {
     "matplotlib": ("matplotlib", "3.7"),
     "ot": ("POT", "0.9.1"),
     "pyarrow": ("pyarrow", "14.0.1"),
-    "sklearn": ("scikit-learn", "1.7"),
+    "sklearn": ("scikit-learn", "1.7.1"),
     "smart_open": ("smart_open[http]", "7.1"),
     "Stemmer": ("PyStemmer", "2.2.0.3"),
     "torch": ("torch", "2.5"),

@@ -8,7 +8,7 @@ from embeddings.corpus import resampling
 from embeddings.corpus.encoder import encode
 from embeddings.vectors.evaluation.change import interval
 from tests.cli.running import runner
-from tests.dense.pickles import modules_named_by
+from tests.pickles import modules_named_by
 from tests.topics import TOPICS, WORDS_EACH, topic_documents, word_at
 
 SMALL = {"vector_size": 12, "workers": 1, "epochs": 3}

@@ -1,7 +1,6 @@
 """Whatever can be stored is saved, opened and copied alike."""
 
 import copy
-import io
 import pickle
 
 import numpy as np
@@ -12,6 +11,7 @@ from embeddings.errors import FileError, FormatError, InputError, MissingFileErr
 from embeddings.vectors.lazy_tables import SmallTable
 from embeddings.vectors.storage import storage_of
 from tests.contract.kinds import STORED
+from tests.pickles import modules_named_by
 from tests.released import samples
 from tests.released.samples import TABLES, stated_version
 
@@ -115,12 +115,4 @@ def test_a_copy_is_whole_and_its_own(kind, clone):
 @pytest.mark.parametrize("kind", HOLDERS.values(), ids=HOLDERS)
 def test_a_pickle_names_no_private_module(kind):
     """So that modules can move, and today's pickles still open."""
-    named = set()
-
-    class Listing(pickle.Unpickler):
-        def find_class(self, module, name):
-            named.add(module)
-            return super().find_class(module, name)
-
-    Listing(io.BytesIO(pickle.dumps(kind.make()))).load()
-    assert {module for module in named if module.startswith("embeddings")} == {"embeddings"}
+    assert modules_named_by(kind.make()) == {"embeddings"}

@@ -12,6 +12,7 @@ from embeddings.corpus.encoder import encode
 from embeddings.errors import FormatError, SettingError, StateError
 from embeddings.text import SplitSentences, StopWords
 from tests.corpus.samples import sentences_of, tags_of, tiny_limits, zipf_sentences
+from tests.pickles import modules_named_by
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
 
@@ -103,12 +104,6 @@ def test_pickles_hold_plain_data():
             assert copied.scoring is phrases.scoring and list(copied[sentences]) == expected
 
 
-class PublicUnpickler(pickle.Unpickler):
-    def find_class(self, module, name):
-        assert module == "embeddings" or not module.startswith("embeddings"), f"{module}.{name}"
-        return super().find_class(module, name)
-
-
 READERS = {
     "lines": lambda known: Corpus("texts/a.txt", phrases=[known, True]),
     "files": lambda known: Corpus("texts", format="files", pipeline=Pipeline([SplitSentences()])),
@@ -135,7 +130,8 @@ def test_a_readers_pickle_names_only_public_modules(tmp_path, monkeypatch, name)
     Corpus("texts").save("saved.emb")
     corpus = READERS[name](Phrases([["new", "york"]] * 9, threshold=0.1))
     expected = list(corpus)  # which fills any caches
-    assert list(PublicUnpickler(io.BytesIO(pickle.dumps(corpus))).load()) == expected != []
+    assert modules_named_by(corpus) == {"embeddings"}
+    assert list(pickle.loads(pickle.dumps(corpus))) == expected != []
 
 
 @pytest.mark.parametrize("name", ["texts/a.txt", "stop.txt"])

@@ -8,7 +8,7 @@ import pytest
 from embeddings import DenseModel
 from embeddings.errors import DivergenceError, FormatError, InputError, SettingError, StateError
 from embeddings.scoring.devices.choosing import open_device
-from tests.dense.pickles import modules_named_by
+from tests.pickles import modules_named_by
 
 
 @pytest.fixture

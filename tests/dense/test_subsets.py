@@ -9,7 +9,7 @@ from embeddings import best_subsets
 from embeddings.errors import InputError, SettingError
 from embeddings.scoring.dense.subsets import SubsetSolver
 from embeddings.scoring.devices.choosing import open_device
-from tests.dense.pickles import modules_named_by
+from tests.pickles import modules_named_by
 
 
 @pytest.fixture

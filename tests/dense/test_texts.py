@@ -24,7 +24,7 @@ from embeddings import (
 from embeddings.models.dense import signature
 from embeddings.text import StripAccents, Whitespace
 from tests.contract.kinds import SMALL
-from tests.dense.pickles import PUBLIC_MODULES, modules_named_by
+from tests.pickles import PUBLIC_MODULES, modules_named_by
 from tests.topics import TOPICS, topic_documents
 
 pytest.importorskip("sklearn")

@@ -1,4 +1,3 @@
-import io
 import json
 import pickle
 
@@ -13,6 +12,7 @@ from embeddings.errors import (
     StateError,
     WrongTypeError,
 )
+from tests.pickles import PUBLIC_MODULES, modules_named_by
 
 
 def reloaded(pipeline):
@@ -40,15 +40,10 @@ def test_built_in_steps_are_saved_as_data():
 
 
 def test_a_pickle_names_only_public_modules():
-    class Strict(pickle.Unpickler):
-        def find_class(self, module, name):
-            assert module in ("embeddings", "embeddings.text", "builtins")
-            return super().find_class(module, name)
-
     pipeline = Pipeline([text.Pattern(r"\S+"), text.Drop("x"), text.StopWords(), ascii])
     assert pipeline("x the café") == [r"'caf\xe9'"]
     for held in (pipeline, pipeline.steps, Pipeline(), text.Segmenter(list)):
-        assert Strict(io.BytesIO(pickle.dumps(held))).load() == held
+        assert modules_named_by(held) <= PUBLIC_MODULES and pickle.loads(pickle.dumps(held)) == held
 
 
 def test_a_loaded_pipeline_asks_for_its_callables():
