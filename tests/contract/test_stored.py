@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import embeddings
+from embeddings import SmallTable
 from embeddings.errors import FileError, FormatError, InputError, MissingFileError
-from embeddings.vectors.lazy_tables import SmallTable
 from embeddings.vectors.storage import storage_of
 from tests.contract.kinds import STORED
 from tests.pickles import modules_named_by

@@ -10,12 +10,11 @@ import pytest
 
 import embeddings
 from benchmarks.hangs.subjects import bits
-from embeddings import CallbackAny2Vec, FastText, KeyedVectors, load
+from embeddings import CallbackAny2Vec, FastText, FastTextKeyedVectors, KeyedVectors, load
 from embeddings.errors import FormatError, NotEnoughMemoryError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.training import tables
-from embeddings.vectors.keyed import FastTextKeyedVectors
 from embeddings.vectors.subword_storage import generator_of
 from tests.interop.samples import SETTINGS, sentences
 

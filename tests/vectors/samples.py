@@ -5,8 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings import KeyedVectors
-from embeddings.vectors.keyed import FastTextKeyedVectors
+from embeddings import FastTextKeyedVectors, KeyedVectors
 from embeddings.vectors.storage import storage_of
 
 

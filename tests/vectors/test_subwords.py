@@ -6,9 +6,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from embeddings import load
+from embeddings import FastTextKeyedVectors, load
 from embeddings.errors import EmbeddingsWarning, FormatError, SettingError, StateError
-from embeddings.vectors.keyed import FastTextKeyedVectors
 from embeddings.vectors.storage import storage_of
 from tests.vectors.samples import subword_vectors
 

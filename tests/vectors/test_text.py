@@ -6,9 +6,18 @@ import pickle
 import numpy as np
 import pytest
 
-from embeddings import Corpus, Doc2Vec, FastText, KeyedVectors, Pipeline, from_gensim, load, to_gensim
+from embeddings import (
+    Corpus,
+    Doc2Vec,
+    FastText,
+    KeyedVectors,
+    Pipeline,
+    from_gensim,
+    load,
+    save_facebook_model,
+    to_gensim,
+)
 from embeddings.errors import FormatError, InputError, StateError, WrongTypeError
-from embeddings.interop.facebook import save_facebook_model
 from embeddings.text import Lowercase, Normalize, Stem, StopWords, Whitespace
 from tests.vectors.samples import random_vectors, vectors_of
 

@@ -8,8 +8,8 @@ import sys
 import numpy as np
 import pytest
 
-from embeddings import KeyedVectors
-from embeddings.vectors.keyed import FastTextKeyedVectors, unpack_vectors
+from embeddings import FastTextKeyedVectors, KeyedVectors
+from embeddings.vectors.keyed import unpack_vectors
 from embeddings.vectors.opening import load_vectors
 from embeddings.vectors.packing import pack_vectors
 from embeddings.vectors.storage import storage_of
