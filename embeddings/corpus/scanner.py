@@ -26,7 +26,7 @@ from embeddings.corpus.unspaced import IdeographRule
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import count_lines, line_batches
 from embeddings.text import Integers, UnicodeWords
-from embeddings.text.pipeline import TextRules, admit
+from embeddings.text.pipeline import TextRules, admit, are_clean
 from embeddings.text.prose import structure_in
 
 # Less text than this is split in Python, which is quicker than loading the kernels.
@@ -189,6 +189,8 @@ class Scanner:
         if not self.refines_lists and all(kind is int or issubclass(kind, np.integer) for kind in kinds):
             ids = self.lexicon.number(tokens if kinds == {int} else list(map(int, tokens)))
             return self._padding.without(IdBlock(ids, ends, closes))
+        if not self.refines_lists and kinds == {str} and are_clean(tokens):  # most of a small call's reading
+            return self._of_text(IdBlock(self.lexicon.number(tokens), ends, closes))
         if not kinds <= {str, int}:
             tokens = list(map(admit, tokens))  # in a dict, 1.0 and True would pass for 1
         piece = IdBlock(*self._encode_words(tokens, ends, given=True), closes)
