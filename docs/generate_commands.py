@@ -18,17 +18,10 @@ _SHARED = ("--help", "--json", "--device", "--supply")
 _TABLE_FLAGS = ("--encoding", "--errors", "--delimiter", "--no-header", "--on-error")
 # By command or group, the sections that explain its Python keywords. A flag named after one is only named.
 _EXPLAINED_IN = {
-    "train": (
-        "api.md#models",
-        "api.md#fasttext",
-        "api.md#doc2vec",
-        "input.md#the-vocabulary",
-        "training.md#training",
-        "tuning.md#positionalcbow",
-    ),
+    "train": ("settings.md#settings",),
     "vocab": ("input.md#the-vocabulary",),
     "infer": ("api.md#doc2vec",),
-    "compare": ("vectors.md#comparing", "api.md#models"),
+    "compare": ("vectors.md#comparing", "settings.md#settings"),
     "export": ("vectors.md#export", "vectors.md#small-files"),
     "fit": ("scoring.md#fitting",),
     "regress": ("scoring.md#best-subsets",),

@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 
 import pytest
 
@@ -36,3 +37,10 @@ def test_links_lead_somewhere(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_page_of_settings_is_current():
+    page = (ROOT / "docs" / "settings.md").read_text("utf-8")
+    regenerated = runpy.run_path(str(ROOT / "docs" / "generate_settings.py"))["regenerated"]
+    assert regenerated(page) == page, "Run python docs/generate_settings.py"
+    assert "| `window=5` | words on each side" in page and "| 8 in PositionalCBOW |" in page

@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.models.base import Model
-    from embeddings.models.inspection import position_weights
+    from embeddings.models.inspection import own_table
     from embeddings.tasks import pictures
     from embeddings.tasks.querying import chosen_vectors
     from embeddings.vectors.key_filters import find_key
@@ -51,7 +51,7 @@ def run(arguments: argparse.Namespace) -> None:
     model, title = flags.load_vectors(arguments), Path(source_name(arguments.model)).name
     wants_map = arguments.words or arguments.top or arguments.method or arguments.documents is not None
     if arguments.positions:
-        if (weights := position_weights(model)) is None:
+        if (weights := own_table(model, "position_weights")) is None:
             raise SettingError("--positions needs a model trained with --model positional.")
         pictures.draw_positions(figure, weights, title)
     elif isinstance(model, Model) and model.history and not wants_map:

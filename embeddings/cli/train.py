@@ -17,6 +17,7 @@ from embeddings.errors import InputError, NothingLearnedWarning, SettingError
 from embeddings.io.output_guard import MODEL, check_replaceable
 from embeddings.io.streams import plain_suffix
 from embeddings.models.kinds import KINDS, Kind
+from embeddings.models.setting_types import WORDS
 from embeddings.models.settings import FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS, START, TRAINS_WORDS, Need
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_continue_arguments(parser)
     groups = {title: parser.add_argument_group(title) for title in GROUPS}
     for name, row in SETTINGS.items():
-        if row.group is not None:
+        if row.group is not None and row.has_flag:
             groups[row.group].add_argument(
                 _flag(name), help=_help(name), default=argparse.SUPPRESS, **_form(name)
             )
@@ -240,6 +241,7 @@ def _help(name: str) -> str:
         defaults.append(f"for a log {FOR_RECOMMENDING[name]:g}")
     text = f"{takers[0]}: {row.help}" if len(takers) == 1 else row.help
     text += "; may be repeated" if name in _REPEATED else ""
+    text += "; a word a line" if row.type is WORDS else ""
     return f"{text} ({'; '.join(defaults)})" if defaults else text
 
 

@@ -52,9 +52,9 @@ def output_tables(model: Model) -> list[np.ndarray]:
     return [table for table in found if table is not None]
 
 
-def position_weights(thing: object) -> np.ndarray | None:
-    """A row for each place in the window, if the thing is a model that learns such."""
-    return state_of(thing).own_tables.get("position_weights") if isinstance(thing, Model) else None
+def own_table(thing: object, attribute: str) -> np.ndarray | None:
+    """None unless the thing is a model that has such a table."""
+    return state_of(thing).own_tables.get(attribute) if isinstance(thing, Model) else None
 
 
 def is_untrained(thing: object) -> bool:

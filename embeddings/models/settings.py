@@ -1,4 +1,4 @@
-"""The one table of what a user may set. The checks, the stored form and the flags of `train` come from it.
+"""The one table of what a user may set. The checks, stored form, flags and docs/settings.md come from it.
 
 `Settings` stay attributes of a model, and `Options` are those of docs/training.md, which may also be given
 for one call. `kinds.py` says which kinds take which settings. `--help` reads this, so it imports no NumPy.
@@ -39,8 +39,9 @@ class Need(NamedTuple):
 class Setting(NamedTuple):
     default: Any
     type: Type
-    group: str | None = None  # of flags; None where the shell has no flag for it
-    help: str = ""
+    group: str | None = None  # in --help and in the manual; None for what neither lists
+    help: str = ""  # it serves Python and the shell, so it spells no flag
+    has_flag: bool = True
     fixed: bool = False  # in an update: it shapes the tables, or has done its work with the first vocabulary
     stored: bool = False  # of an option, whether it says how the model learns. Settings are always stored
     binds: bool | None = None  # whether a resumed run must have the same; None for whether it is stored
@@ -97,13 +98,13 @@ class Settings(Declared):
     comment: str | None = row(None, types.TEXT, MODEL, "a note to store with the model", binds=False)
     min_count: int = row(5, types.ROUNDED_UP, VOCABULARY, "cut rarer words")
     max_final_vocab: int | None = row(
-        None, optional(whole(1)), VOCABULARY, "raise the minimum count until N words are left"
+        None, optional(whole(1)), VOCABULARY, "raise the minimum count until this many words are left"
     )
     max_vocab_size: int | None = row(
-        None, optional(whole(1)), VOCABULARY, "count in bounded memory, keeping N words"
+        None, optional(whole(1)), VOCABULARY, "count in bounded memory, keeping this many words"
     )
     max_waiting_words: int | None = row(
-        None, optional(whole(1)), VOCABULARY, "keep the counts of N rarer words, for --continue"
+        None, optional(whole(1)), VOCABULARY, "keep the counts of this many rarer words, for updates"
     )
     sorted_vocab: int = row(1, SWITCH, VOCABULARY, "order the words by frequency", fixed=True)
     epochs: int = row(5, whole(1), RUN, "passes over the corpus")
@@ -111,53 +112,63 @@ class Settings(Declared):
         0.025,
         positive("RATE"),
         RUN,
-        "the first learning rate; unless given, lower for the known words of --continue",
+        "the first learning rate; unless given, lower for the known words of an update",
     )
-    min_alpha: float = row(0.0001, real("RATE", 0), RUN, "the last", needs=(_RATE_FALLS,))
-    seed: int = row(1, types.SEED, RUN, "of all random choices")
-    workers: int = row(None, types.WORKERS, RUN, "threads (every core)", binds=False)
+    min_alpha: float = row(0.0001, real("RATE", 0), RUN, "the last learning rate", needs=(_RATE_FALLS,))
+    seed: int = row(1, types.SEED, RUN, "the seed of all random choices")
+    workers: int = row(None, types.WORKERS, RUN, "threads (every usable core)", binds=False)
     # The settings that were not given, and that a corpus may choose.
     automatic: list[str] = row((), types.NAMES, fixed=True, binds=False)
 
     # Of those that learn from windows.
-    sg: int = row(0, SWITCH, fixed=True)
+    sg: int = row(
+        0, SWITCH, MODEL, "0 for CBOW, 1 for skip-gram; Doc2Vec takes dm instead", has_flag=False, fixed=True
+    )
     window: int | None = row(
         5,
         optional(whole(0, 2**31 - 1)),
         MODEL,
-        "words on each side; 'none' for the sentence",
+        "words on each side; None for the whole sentence, as for baskets",
         needs=(TRAINS_WORDS,),
     )
     shrink_windows: bool = row(
         True,
         BOOLEAN,
         MODEL,
-        "draw each window's width at random",
+        "draw each window's width at random, from 1 up",
         needs=(_ADDS_INPUTS, TRAINS_WORDS, _HAS_WIDTH),
     )
-    negative: int = row(5, whole(0, 10_000), MODEL, "noise words for each example; 0 for --hs alone")
+    negative: int = row(
+        5, whole(0, 10_000), MODEL, "negative samples for each example; 0 for hierarchical softmax alone"
+    )
     ns_exponent: float = row(
-        0.75, real("POWER", -100, 100), MODEL, "of the noise distribution", needs=(_HAS_NOISE,)
+        0.75,
+        real("POWER", -100, 100),
+        MODEL,
+        "negative samples are drawn by their count to this power",
+        needs=(_HAS_NOISE,),
     )
     hs: int = row(0, SWITCH, MODEL, "hierarchical softmax", fixed=True)
     cbow_mean: int = row(
-        1, SWITCH, MODEL, "cbow: average the context, rather than sum it", fixed=True, needs=(_model("cbow"),)
+        1, SWITCH, MODEL, "CBOW: average the context, rather than sum it", fixed=True, needs=(_model("cbow"),)
     )
     row_rates: bool = row(False, BOOLEAN, MODEL, "give each word a rate that falls with its count")
     sample: float = row(
-        0.001, types.SHARE_OR_COUNT, RUN, "thin out words more frequent than this; 0 keeps all"
+        0.001, types.SHARE_OR_COUNT, RUN, "thin out words more frequent than this share; 0 keeps all"
     )
     batch_words: int = row(10_000, whole(1), binds=False)  # these two are gensim's, and have no effect
     compute_loss: bool = row(False, BOOLEAN, binds=False)
 
     # Of one kind.
-    dbow_words: int = row(0, SWITCH, MODEL, "dbow: train word vectors too", needs=(_model("dbow"),))
-    dm_concat: int = row(0, SWITCH, MODEL, "dm: concatenate the context", fixed=True, needs=(_model("dm"),))
+    dbow_words: int = row(0, SWITCH, MODEL, "DBOW: train skip-gram word vectors too", needs=(_model("dbow"),))
+    dm_concat: int = row(
+        0, SWITCH, MODEL, "DM: concatenate the tags and the context", fixed=True, needs=(_model("dm"),)
+    )
     dm_tag_count: int = row(
         1,
         whole(1, 1000),
         MODEL,
-        "tags on each document, with --dm-concat",
+        "DM: the tags that every document has, when they are concatenated",
         fixed=True,
         needs=(_model("dm"), _CONCATENATES),
     )
@@ -181,26 +192,39 @@ class Arguments(Declared):
     """A constructor's, which the model keeps under another name or on its vectors. Those check them."""
 
     dm_mean: int = row(
-        1, SWITCH, MODEL, "dm: average the context, rather than sum it", needs=(_model("dm"), _ADDS_INPUTS)
+        1,
+        SWITCH,
+        MODEL,
+        "DM: average the tags and the context, rather than sum them",
+        fixed=True,
+        needs=(_model("dm"), _ADDS_INPUTS),
     )
-    min_n: int = row(3, types.ANY_INTEGER, MODEL, "the shortest n-gram of --subwords")
-    max_n: int = row(6, types.ANY_INTEGER, MODEL, "the longest")
-    bucket: int = row(2_000_000, types.ANY_INTEGER, MODEL, "rows that the n-grams are hashed into")
+    min_n: int = row(3, types.ANY_INTEGER, MODEL, "characters in the shortest n-gram", fixed=True)
+    max_n: int = row(
+        6, types.ANY_INTEGER, MODEL, "characters in the longest n-gram; 0 for no n-grams", fixed=True
+    )
+    bucket: int = row(
+        2_000_000, types.ANY_INTEGER, MODEL, "rows that the n-grams are hashed into", fixed=True
+    )
 
 
 class Options(Declared):
     keep_words: Collection[Key] = row(
-        (), types.WORDS, VOCABULARY, "never cut these: a word a line, as the pipeline spells it"
+        (), types.WORDS, VOCABULARY, "never cut these words, spelled as the pipeline does"
     )
 
     schedule: str | Callable[[float], float] = row(
-        "linear", types.SCHEDULE, RUN, "from the first rate to the last", stored=True
+        "linear", types.SCHEDULE, RUN, "how the learning rate falls", stored=True
     )
     warmup: float = row(
-        0.0, real("SHARE", 0, 0.99), RUN, "of the run, over which the rate rises from zero", stored=True
+        0.0,
+        real("SHARE", 0, 0.99),
+        RUN,
+        "the share of the run over which the rate rises from zero",
+        stored=True,
     )
     label_sample: Mapping[Key, float] | None = row(
-        None, types.CHANCES, RUN, "train on this tag's documents with this probability", stored=True
+        None, types.CHANCES, RUN, "train on a tag's documents with this probability", stored=True
     )
     reread: bool = row(False, BOOLEAN, RUN, "read the corpus anew for each epoch", stored=True)
     progress: bool | None = row(None, BOOLEAN, RUN, "a bar on a terminal, and log lines elsewhere (on)")
@@ -208,7 +232,7 @@ class Options(Declared):
         120.0,
         optional(positive("SECONDS")),
         RUN,
-        "fail when a worker makes no progress for so long; 'none' never fails",
+        "fail when a worker makes no progress for so many seconds; None never fails",
         binds=False,
         stored=True,
     )
@@ -230,7 +254,7 @@ class Options(Declared):
         None,
         real("EPOCHS", 0.0001, 1_000_000),
         SCORING,
-        "between scores (1); may be a fraction",
+        "epochs between scores (1); may be a fraction",
         binds=True,
         requires=("validation",),
     )
@@ -245,7 +269,7 @@ class Options(Declared):
         None,
         whole(1),
         SCORING,
-        "stop after N scores without gain, and keep the best model",
+        "stop after this many scores without gain, and keep the best model",
         binds=True,
         requires=("validation",),
     )
@@ -264,7 +288,7 @@ class Options(Declared):
         None, types.FOLDER, CHECKPOINTS, "keep the run's state here, also on Ctrl-C and SIGTERM"
     )
     checkpoint_every: float | None = row(
-        None, positive("SECONDS"), CHECKPOINTS, "between checkpoints (600)", requires=("checkpoint",)
+        None, positive("SECONDS"), CHECKPOINTS, "seconds between checkpoints (600)", requires=("checkpoint",)
     )
     resume: bool = row(
         False,
@@ -281,7 +305,7 @@ class Options(Declared):
         None,
         whole(1, types.MOST_WORKERS),
         REPLICAS,
-        "copies that train apart, with --reproducible or --scheduler (one a worker)",
+        "copies that train apart, in a reproducible run or on a cluster (one a worker)",
         stored=True,
         requires=("reproducible", "client"),
     )
@@ -293,7 +317,7 @@ class Options(Declared):
         stored=True,
         requires=("reproducible", "client"),
     )
-    client: Any = row(None, types.CLIENT)
+    client: Any = row(None, types.CLIENT, REPLICAS, "train on this Dask client's cluster", has_flag=False)
 
     def updated(self, given: Mapping[str, Any]) -> Self:
         """None asks for the default, except that it turns the watchdog off."""

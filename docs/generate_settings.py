@@ -1,0 +1,46 @@
+"""Rewrite the tables in settings.md from the package's table of settings: python docs/generate_settings.py"""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from embeddings.models.kinds import KINDS
+from embeddings.models.settings import FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS
+
+PAGE = Path(__file__).with_name("settings.md")
+_MARK = "<!-- The rest of this page is generated. -->\n"
+
+
+def regenerated(page: str) -> str:
+    return page.partition(_MARK)[0] + _MARK + "".join(f"{line}\n" for line in _tables())
+
+
+def _tables() -> Iterator[str]:
+    for group in GROUPS:
+        yield from ("", f"## {group.capitalize()}", "", "| setting | meaning | notes |", "|---|---|---|")
+        for name, row in SETTINGS.items():
+            if row.group == group:
+                shown = name if row.default in (None, (), {}) else f"{name}={row.default!r}".replace("'", '"')
+                yield f"| `{shown}` | {row.help} | {'; '.join(_notes(name))} |"
+
+
+def _notes(name: str) -> Iterator[str]:
+    row = SETTINGS[name]
+    if row.type.choices:
+        yield ", ".join(f'`"{choice}"`' for choice in row.type.choices)
+    takers = [kind.name for kind in KINDS.values() if kind.takes(name)]
+    others = [kind for kind in KINDS if kind not in takers]
+    if name in OPTIONS:
+        yield "an option, and saved" if row.stored else "an option"
+    elif others:
+        yield f"only {' and '.join(takers)}" if len(takers) <= len(others) else f"not {' or '.join(others)}"
+    yield from (f"{kind.defaults[name]} in {kind.name}" for kind in KINDS.values() if name in kind.defaults)
+    if name in FOR_RECOMMENDING:
+        yield f"{FOR_RECOMMENDING[name]} for a log"
+    if row.requires:
+        yield "needs " + " or ".join(f"`{other}`" for other in row.requires)
+    if row.fixed:
+        yield "fixed"
+
+
+if __name__ == "__main__":
+    PAGE.write_text(regenerated(PAGE.read_text("utf-8")), "utf-8")
