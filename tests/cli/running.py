@@ -1,5 +1,6 @@
 """Running a command in this process, and a corpus with two planted topics."""
 
+import contextlib
 import io
 import shlex
 from pathlib import Path
@@ -17,6 +18,13 @@ LINES = "".join(f"{text}\n" for text in TEXTS)
 TABLE = "topic,body\n" + "".join(f"{label},{text}\n" for label, text in zip(LABELS, TEXTS, strict=True))
 TINY = "--vector-size 8 --sample 0 --workers 1"
 _MADE = {}
+
+
+def output_of(line):
+    """What a command prints, where there are no fixtures or the folder must stay as it is."""
+    with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):  # as --help ends
+        assert main(shlex.split(line)) == 0
+    return out.getvalue()
 
 
 def made_once(run, line, name):

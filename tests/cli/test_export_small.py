@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from embeddings import load
+from embeddings import SmallTable, load
 from tests.cli.running import runner
 from tests.interop.samples import trained
 from tests.vectors.samples import royal_vectors
@@ -42,7 +42,9 @@ def test_other_formats_are_cut_too(run, tmp_path):
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])
 def test_commands_take_a_small_file_without_widening_it(run, tmp_path, monkeypatch, dtype):
     run(f"export royal.emb small.emb --dtype {dtype}")
-    monkeypatch.setattr("embeddings.SmallTable.whole", lambda *_, **__: pytest.fail())
+    monkeypatch.setattr(
+        SmallTable, "whole", lambda *_, **__: pytest.fail()
+    )  # memory shows it only when large
     (tmp_path / "a.txt").write_text(": royal\nman king woman queen\n")
     assert json.loads(run("info small.emb --json").out)["dtype"] == dtype
     assert json.loads(run("similar small.emb apple --json").out)[0]["neighbours"][0]["key"] == "pear"

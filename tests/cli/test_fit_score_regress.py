@@ -2,29 +2,27 @@ import csv
 import io
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from embeddings import Corpus, DenseModel, KeyedVectors
-from embeddings.cli.main import main
-from embeddings.io.tables import matrix_reader
+from tests.cli.running import TOPICS, runner
 
 pytest.importorskip("sklearn")
 
-TOPICS = {"fruit": ["apple", "pear", "plum", "fig"], "tools": ["saw", "axe", "drill", "file"]}
 WORDS = [*TOPICS["fruit"], *TOPICS["tools"], "the"]
 
 
 @pytest.fixture
 def run(capsys, monkeypatch, tmp_path):
-    monkeypatch.chdir(tmp_path)
+    """Returns a command's output, or on failure its message."""
+    run = runner(capsys, monkeypatch, tmp_path)
 
-    def call(line, status=0):
-        found = main(line.split())
-        out, err = capsys.readouterr()
-        assert found == status, err
-        return err if status else out
+    def call(line, status=0, stdin=None):
+        result = run(line, status, stdin)
+        return result.err if status else result.out
 
     return call
 
@@ -59,9 +57,8 @@ def table(run, random):
     return X, y
 
 
-def test_from_labelled_texts_through_word_vectors_to_predictions(run, posts, device, monkeypatch):
+def test_from_labelled_texts_through_word_vectors_to_predictions(run, posts, device):
     texts, labels, vectors = posts
-    monkeypatch.setattr(matrix_reader, "_BATCH_TEXTS", 7)
     assert (
         json.loads(run("fit posts.csv --embeddings words.emb -o f.emb --json"))["validation"]["accuracy"] == 1
     )
@@ -73,6 +70,16 @@ def test_from_labelled_texts_through_word_vectors_to_predictions(run, posts, dev
     assert metrics["confusion_matrix"] == [[40, 0], [0, 40]] and metrics["auc"] == 1
     with open("out.jsonl") as file:
         assert [json.loads(line)["row"] for line in file] == list(range(80))
+
+
+def test_a_table_of_several_batches_keeps_its_order(run, posts):
+    words, labels = ["apple", "saw", "fig"] * 2800, ["fruit", "tools", "fruit"] * 2800
+    write_csv("long.csv", ["label", "text"], zip(labels, words, strict=True))
+    run("fit long.csv --embeddings words.emb -o f.emb --penalty 1")
+    metrics = json.loads(run("score f.emb long.csv --label label --json -o out.csv"))
+    assert metrics["confusion_matrix"] == [[5600, 0], [0, 2800]]
+    out = Path("out.csv").read_text()
+    assert column(out, "prediction") == labels and column(out, "row") == list(map(str, range(8400)))
 
 
 def test_through_paragraph_vectors(run, posts):
@@ -87,16 +94,13 @@ def test_through_paragraph_vectors(run, posts):
     assert run("score f.emb inferred.npy") == out
 
 
-def test_fasttext_lines_plain_lines_and_standard_input(run, posts, tmp_path, monkeypatch):
+def test_fasttext_lines_plain_lines_and_standard_input(run, posts, tmp_path):
     (tmp_path / "train.txt").write_text(
         "".join(f"__label__{y} {x}\n" for x, y in zip(*posts[:2], strict=True))
     )
     run("fit train.txt --embeddings words.emb -o f.emb")
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(b"Apple, pear\n\nsaw and axe\n")))
-    assert column(run("score f.emb -"), "prediction")[::2] == [
-        "fruit",
-        "tools",
-    ]  # a blank line keeps its place
+    out = run("score f.emb -", stdin="Apple, pear\n\nsaw and axe\n")
+    assert column(out, "prediction")[::2] == ["fruit", "tools"]  # a blank line keeps its place
 
 
 def test_the_embedding_model_is_found_again_and_checked(run, posts, tmp_path):
@@ -299,7 +303,6 @@ def test_a_fit_on_text_is_told_of_embeddings(run, tmp_path, row):
     assert "--embeddings" in run("fit texts -o f.emb", 1)
 
 
-def test_a_regression_refuses_a_row_named_total(tmp_path, capsys):
-    (path := tmp_path / "t.csv").write_text("name,x,y\na,1,2\nb,2,5\nc,4,7\nTotal,7,14\n")
-    assert main(["regress", str(path), "--target", "y", "--max-predictors", "1"]) == 1
-    assert "line 5 looks like a row of totals" in capsys.readouterr().err
+def test_a_regression_refuses_a_row_named_total(run, tmp_path):
+    (tmp_path / "t.csv").write_text("name,x,y\na,1,2\nb,2,5\nc,4,7\nTotal,7,14\n")
+    assert "line 5 looks like a row of totals" in run("regress t.csv --target y --max-predictors 1", 1)

@@ -6,18 +6,19 @@ from pathlib import Path
 
 import pytest
 
-from embeddings.cli.main import COMMANDS
+from tests.cli.running import output_of
 
+COMMANDS = re.findall(r"^ {4}(\w+)", output_of("--help"), re.MULTILINE)
 REFERENCE = Path(__file__).parents[2] / "docs" / "commands.md"
 GENERATOR = runpy.run_path(str(REFERENCE.with_name("generate_commands.py")))
 FLAG = r"(?<![\w-])--?[a-z][a-z0-9-]*"
 ASK_FOR_HELP = """
-import contextlib, sys
+import contextlib, runpy, sys
 before = set(sys.modules)
-from embeddings.cli.main import COMMANDS, main
-for words in [[], *([name] for name in COMMANDS)]:
+for words in [[], *([name] for name in sys.argv[1:])]:
+    sys.argv[1:] = [*words, "--help"]
     with contextlib.suppress(SystemExit):
-        main([*words, "--help"])
+        runpy.run_module("embeddings", run_name="__main__")
 loaded = {name.partition(".")[0] for name in set(sys.modules) - before}
 print(sorted(name for name in loaded - set(sys.stdlib_module_names) if not name.startswith("_")))
 """
@@ -33,7 +34,7 @@ def flags_of(command):
 
 def test_help_loads_nothing_beyond_the_standard_library():
     out = subprocess.run(
-        [sys.executable, "-c", ASK_FOR_HELP], capture_output=True, text=True, check=True
+        [sys.executable, "-c", ASK_FOR_HELP, *COMMANDS], capture_output=True, text=True, check=True
     ).stdout
     assert out.count("usage: embeddings") == len(COMMANDS) + 1
     assert out.splitlines()[-1] == "['embeddings']"

@@ -11,7 +11,7 @@ import pytest
 
 from embeddings import Corpus, load
 from embeddings.corpus.encoder import Encoder
-from embeddings.io.tables import table_writer as predictions
+from embeddings.io.tables import table_writer
 from tests.cli.running import LABELS, TEXTS, TINY, made_once, runner
 
 
@@ -19,8 +19,9 @@ from tests.cli.running import LABELS, TEXTS, TINY, made_once, runner
 def run(capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
     made_once(run, f"train posts.csv -o m.emb {TINY} --model dbow --tags topic --epochs 20", "m.emb")
+    # A real batch is a million words, and every format must be seen to join several.
     monkeypatch.setattr(Encoder, "batches", functools.partialmethod(Encoder.batches, words=200))
-    monkeypatch.setattr(predictions, "_CELLS_AT_ONCE", 50)
+    monkeypatch.setattr(table_writer, "_CELLS_AT_ONCE", 50)
     return run
 
 

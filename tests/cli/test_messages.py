@@ -1,19 +1,16 @@
 """What the command line makes of the package's errors, warnings and logs."""
 
-import logging
 import os
+import re
 import subprocess
 import sys
 
 import numpy as np
 import pytest
 
-from embeddings import DenseModel
-from embeddings._messages import advice, advising_the_shell, setting, warn
-from embeddings.cli import info
-from embeddings.cli.main import build_parser, main
-from embeddings.errors import InputError
+from embeddings import Corpus, DenseModel, Doc2Vec, EmbeddingsError, Word2Vec, load, to_gensim
 from tests.cli.running import runner
+from tests.vectors.samples import royal_vectors
 
 
 @pytest.fixture
@@ -22,24 +19,71 @@ def run(capsys, monkeypatch, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("named", "python", "shell"),
+    ("line", "status", "shell", "call", "python"),
     [
-        (("vector_size",), "vector_size", "--vector-size"),
-        (("alpha", ...), "alpha=", "--alpha"),
-        (("hs", 0), "hs=0", "--no-hs"),
-        (("hs", 1), "hs=1", "--hs"),
-        (("negative", 0), "negative=0", "--negative 0"),
-        (("header", False), "header=False", "--no-header"),
-        (("resume", True), "resume=True", "--resume"),
-        (("window", None), "window=None", "--window none"),
-        (("text", "my column"), "text='my column'", "--text 'my column'"),
-        (("no_such_flag", 3), "no_such_flag=3", "no_such_flag=3"),
+        (
+            "train lines.txt -o m.emb --no-hs --negative 0",
+            2,
+            "With --no-hs and --negative 0 nothing would be learned. Set --hs,",
+            lambda: Word2Vec(Corpus("lines.txt"), hs=0, negative=0),
+            "With hs=0 and negative=0 nothing would be learned. Set hs=1,",
+        ),
+        (
+            "train long.txt -o m.emb --window none",
+            2,
+            "--window none makes .* Give --window a number",
+            lambda: Word2Vec(Corpus("long.txt"), window=None),
+            "window=None makes .* Give window= a number",
+        ),
+        (
+            "train lines.txt -o m.emb --encoding 'my own'",
+            2,
+            "--encoding 'my own' is unknown",
+            lambda: list(Corpus("lines.txt", encoding="my own")),
+            "encoding='my own' is unknown",
+        ),
+        (
+            "train bare.csv -o m.emb",
+            1,
+            "pass --no-header:",
+            lambda: list(Corpus("bare.csv")),
+            "pass header=False:",
+        ),
+        (
+            "info new.emb --integer-keys",
+            2,
+            "Leave out --integer-keys[.]",
+            lambda: load("new.emb", integer_keys=True),
+            "Leave out integer_keys=True",
+        ),
+        (
+            "export new.emb out --format gensim",
+            2,
+            "gensim has no window=None",  # export has no such flag
+            lambda: to_gensim(load("new.emb")),
+            "gensim has no window=None",
+        ),
+        (
+            "infer new.emb lines.txt",
+            1,
+            "Make one with `embeddings train`",
+            lambda: load("new.emb").infer_vector(["apple"]),
+            "Call train",
+        ),
     ],
+    ids=["switch", "none", "quoted", "off", "on", "no flag", "other advice"],
 )
-def test_a_setting_is_named_by_the_commands_own_flag(named, python, shell):
-    assert setting(*named) == python
-    with advising_the_shell(build_parser(["train"]).parse_args(["train", "-o", "m"]).parser.flags()):
-        assert setting(*named) == shell
+def test_a_mistake_is_worded_for_the_shell_and_then_for_python(
+    run, tmp_path, line, status, shell, call, python
+):
+    pytest.importorskip("gensim" if "gensim" in line else "numpy")
+    (tmp_path / "long.txt").write_text("fig " * 10_001)
+    (tmp_path / "bare.csv").write_text("1,I would like an apple today.\n2,She has a saw in the shed.\n")
+    (model := Doc2Vec(vector_size=4, window=None)).build_vocab(Corpus("lines.txt"))
+    model.save("new.emb")
+    assert re.search(shell, run(line, status).err)
+    with pytest.raises(EmbeddingsError, match=python):
+        call()
 
 
 @pytest.mark.parametrize(
@@ -61,23 +105,20 @@ def test_a_path_that_looks_like_a_setting_stays(run, path):
     assert f" {path}" in run(f"train '{path}' -o m.emb", status=1).err
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="its file names hold no control characters")
 @pytest.mark.filterwarnings("always")
-def test_every_channel_is_worded_for_the_shell_and_cannot_drive_it(monkeypatch, capsys):
-    def run(arguments):
-        message = f"a\x1b[2J\rb: {advice('in Python', 'in the shell')}, give {setting('json', True)}."
-        logging.getLogger("embeddings.any").info("%s", message)
-        warn(message)
-        raise InputError(message)
-
-    monkeypatch.setattr(info, "run", run)
-    assert main(["info"]) == 1
-    said = "a\\x1b[2J\\rb: in the shell, give --json."
-    lines = [said, f"embeddings: warning: {said}", f"embeddings: error: {said}"]
-    assert capsys.readouterr().err.splitlines() == lines
-    assert advice("in Python", "in the shell") == "in Python"
-    with pytest.raises(SystemExit):
-        main(["info", "a", "b\x1b[2J"])
-    assert "b\\x1b[2J" in capsys.readouterr().err
+def test_no_log_warning_or_error_can_drive_the_terminal(run, tmp_path):
+    name, shown = "a\x1b[2J\rb", "a\\x1b[2J\\rb"
+    royal_vectors().save("royal.emb")
+    (tmp_path / f"{name}.jsonl").write_text('{"text": "king"}\n{broken\n')
+    for line, status, opening in [
+        (f"export royal.emb '{name}.txt'", 0, "Wrote"),
+        (f"infer royal.emb '{name}.jsonl' --on-error skip", 0, "embeddings: warning: "),
+        (f"infer royal.emb '{name}.jsonl'", 1, "embeddings: error: "),
+        (f"info royal.emb '{name}'", 2, "embeddings: error: "),
+    ]:
+        said = run(line, status).err
+        assert re.search(f"^{opening}.*{re.escape(shown)}", said, re.MULTILINE) and "\x1b" not in said
 
 
 def test_redirected_output_is_utf8_under_a_code_page(tmp_path):

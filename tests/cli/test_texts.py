@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, DenseModel, KeyedVectors, load
-from embeddings.tasks import querying
 from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, made_once, runner
 
 
@@ -15,7 +14,6 @@ from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, made_once, run
 def run(capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
     made_once(run, f"train lines.txt -o w.emb {TINY} --epochs 20", "w.emb")
-    monkeypatch.setattr(querying, "_BATCH_TEXTS", 7)
     return run
 
 
@@ -58,6 +56,13 @@ def test_similar_searches_a_corpus_and_shows_its_text(run, corpus, tmp_path):
     shown = [" ".join(model.pipeline(TEXTS[row])) if corpus == "saved" else TEXTS[row] for row in best]
     assert [text.strip() for text in found(result, "text")] == shown
     assert "folder" in corpus or found(result) == best.tolist()
+
+
+def test_similar_keeps_the_best_of_every_batch(run):
+    texts = ["unheard", "saw axe fig", *["fig"] * 33_000, "saw axe", "unheard"]
+    result = run("similar w.emb --text 'saw axe' --topn 2 --json --corpus -", stdin="\n".join(texts))
+    assert found(result) == [33_002, 1] and found(result, "text") == ["saw axe", "saw axe fig"]
+    assert "2 texts have no word" in result.err
 
 
 def test_a_saved_corpus_is_not_tokenized_again(run):

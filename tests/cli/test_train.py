@@ -1,7 +1,7 @@
-import argparse
 import inspect
 import json
 import os
+import re
 import signal
 from functools import partialmethod
 
@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, FastText, Pipeline, Word2Vec, load
-from embeddings.cli import train
 from embeddings.models.settings import OPTIONS
 from tests.cli.running import LINES, TINY, TOPICS, runner
 from tests.training.samples import callback
@@ -52,16 +51,16 @@ def test_flags_give_what_the_keywords_give(run, flags, kind, keywords):
     np.testing.assert_array_equal(model.wv.vectors, expected.wv.vectors)
 
 
-def test_every_keyword_that_has_an_effect_has_a_flag():
-    parser = argparse.ArgumentParser()
-    train.add_arguments(parser)
-    actions = {action.dest: action for action in parser._actions}
+def test_every_keyword_that_has_an_effect_has_a_flag(run):
+    flags = {
+        flag.replace("-", "_") for flag in re.findall(r"^  --([\w-]+)", run("train --help").out, re.MULTILINE)
+    }
     keywords = {name for kind in (Word2Vec, Doc2Vec, FastText) for name in inspect.signature(kind).parameters}
-    keywords |= set(OPTIONS)
+    keywords |= set(OPTIONS)  # no signature names these
     under_other_names = {"sentences", "documents", "corpus_file", "sg", "dm", "client", "options", "kwargs"}
     objects = {"callbacks", "trim_rule", "dv"}
     without_effect = {"hashfxn", "batch_words", "compute_loss", "null_word", "word_ngrams", "dv_mapfile"}
-    assert keywords - actions.keys() == under_other_names | objects | without_effect
+    assert keywords - flags == under_other_names | objects | without_effect
 
 
 def test_tags_label_sampling_and_json(run):

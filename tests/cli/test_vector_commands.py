@@ -1,14 +1,14 @@
 """similar, evaluate, export and plot."""
 
 import json
+import shlex
 import xml.etree.ElementTree as xml
 
 import numpy as np
 import pytest
 
 from embeddings import Corpus, Doc2Vec, Pipeline, Word2Vec, load, save_facebook_model, to_gensim
-from embeddings.cli.main import main
-from embeddings.tasks import pictures
+from tests.cli.running import runner
 from tests.interop.samples import SETTINGS, TOPICS, assert_same_model, sentences, train_on, trained
 from tests.vectors.samples import assert_same, gensim_data, random_vectors, royal_vectors, vectors_of
 
@@ -18,11 +18,10 @@ def run(capsys, tmp_path, monkeypatch):
     """Runs a command in a folder that holds a few models. Returns its output, or on failure its message."""
 
     def call(line, *more, status=0):
-        assert main([*line.split(), *more]) == status, capsys.readouterr().err
-        out, err = capsys.readouterr()
-        return err if status else json.loads(out) if "--json" in line else out
+        result = run(f"{line} {shlex.join(more)}", status)
+        return result.err if status else json.loads(result.out) if "--json" in line else result.out
 
-    monkeypatch.chdir(tmp_path)
+    run = runner(capsys, monkeypatch, tmp_path)
     royal_vectors().save("royal.emb")
     for variant in ("skipgram", "dbow", "fasttext"):
         trained(variant).save(f"{variant}.emb")
@@ -55,12 +54,11 @@ def test_similar_solves_an_analogy(run):
     assert table.splitlines()[0] == "king + woman - man" and table.split()[-1] == "queen"
 
 
-def test_similar_finds_documents_by_tag_and_by_new_text(run, capsys):
+def test_similar_finds_documents_by_tag_and_by_new_text(run):
     Doc2Vec(raw_corpus(), dm=0, **SETTINGS | {"epochs": 30}).save("raw.emb")
     by_tag, by_text = run("similar raw.emb 1 --documents --topn 3 --json --text", "Violin, FLUTE; harp! " * 5)
     assert {tag % 3 for tag in keys(by_tag)} == {1} and {tag % 3 for tag in keys(by_text)} == {2}
-    assert main(["similar", "raw.emb", "violin"]) != 0
-    assert "--dbow-words" in capsys.readouterr().err
+    assert "--dbow-words" in run("similar raw.emb violin", status=1)
 
 
 def test_similar_passes_a_typed_word_through_the_pipeline(run):
@@ -116,7 +114,7 @@ def test_evaluate_shows_a_sample_of_a_set_that_matches_nothing(run, tmp_path):
 
 def test_integer_keys_come_back_from_text_by_a_flag(run):
     vectors_of([7, 0], [[1, 2], [3, 4]]).save("nodes.emb")
-    assert main(["export", "nodes.emb", "nodes.txt"]) == 0
+    run("export nodes.emb nodes.txt")
     assert load("nodes.txt")[0].tolist() == [3, 4]
     run("export nodes.txt back.emb --integer-keys")
     assert_same(load("back.emb"), load("nodes.emb"))
@@ -173,15 +171,29 @@ def labels_of(path):
     return {element.text for element in xml.parse(path).findall(".//{*}text")}
 
 
-def test_the_history_lays_the_calls_of_train_end_to_end(run):
-    pytest.importorskip("matplotlib")
+@pytest.fixture
+def figures(monkeypatch):
+    """Those that matplotlib has saved."""
+    kind, figures = pytest.importorskip("matplotlib.figure").Figure, []
+    save = kind.savefig
+
+    def recording(figure, *arguments, **options):
+        figures.append(figure)
+        save(figure, *arguments, **options)
+
+    monkeypatch.setattr(kind, "savefig", recording)
+    return figures
+
+
+def test_the_history_lays_the_calls_of_train_end_to_end(run, figures):
     model = Word2Vec(sentences(), **SETTINGS | {"epochs": 2})
     train_on(model, epochs=2)
-    pictures.draw_history(figure := pictures.new_figure("p.png"), model.history, "m")
+    model.save("twice.emb")
+    run("plot twice.emb -o history.svg")
+    (figure,) = figures
     assert [axes.get_ylabel() for axes in figure.axes] == ["loss", "learning rate", "words a second"]
     points = figure.axes[0].lines[0].get_xydata().tolist()
     assert points == [[epoch, record["loss"]] for epoch, record in enumerate(model.history, 1)]
-    run("plot skipgram.emb -o history.svg")
     assert "epochs trained" in labels_of("history.svg")
 
 
@@ -201,9 +213,8 @@ def test_a_label_stays_text(run):
     assert set(names) <= labels_of("odd.svg")
 
 
-def test_labels_never_overlap():
-    pytest.importorskip("matplotlib")
-    vectors, figure = random_vectors(80), pictures.new_figure("p.png")
-    pictures.draw_map(figure, vectors, vectors.index_to_key, 0, "pca", "m")
-    boxes = [label.get_window_extent() for label in figure.axes[0].texts]
+def test_labels_never_overlap(run, figures):
+    random_vectors(80).save("many.emb")
+    run("plot many.emb -o many.png")
+    boxes = [label.get_window_extent() for label in figures[0].axes[0].texts]
     assert len(boxes) > 75 and all(box.count_overlaps(boxes) == 1 for box in boxes)

@@ -6,9 +6,9 @@ import shutil
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from embeddings import load
-from embeddings.io.model_file import open_kind
 from tests.released.format2 import FOLDER, stoppable_run
 from tests.released.samples import TOKENS, answers
 from tests.released.test_pickles import assert_holds
@@ -55,6 +55,6 @@ def test_a_model_trains_on(name):
 
 def test_the_checkpoint_resumes_and_gives_its_best_ngrams_back(tmp_path):
     shutil.copy(FOLDER / "seen-ngrams-checkpoint.emb", tmp_path / "checkpoint.emb")
-    best = open_kind(tmp_path / "checkpoint.emb", None).tensors
+    best = safetensors.numpy.load((tmp_path / "checkpoint.emb").read_bytes())
     table = stoppable_run(tmp_path, resume=True).wv.vectors_ngrams
     np.testing.assert_array_equal(table[best["best.seen_ngrams.rows"]], best["best.seen_ngrams.values"])

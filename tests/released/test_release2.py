@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from embeddings import load
-from embeddings.cli.main import main
+from tests.cli.running import output_of
 from tests.released.release2 import CLASSIFIERS, FOLDER, NEW_TEXTS, OF_FIRST_RELEASE, RUNS, told
 from tests.released.test_pickles import assert_holds, trained_on
 
@@ -63,15 +63,16 @@ def test_an_unfinished_run_resumes(name, tmp_path):
 
 
 @pytest.mark.parametrize("name", FITTED)
-def test_a_classifier_gives_the_probabilities_that_it_gave(name, tmp_path, capsys):
+def test_a_classifier_gives_the_probabilities_that_it_gave(name, tmp_path):
     expected = recorded("classifiers")[name]
     opened(f"{name}.fitted").save(tmp_path / "again")
     for path in [*FOLDER.glob(f"{name}.fitted*"), tmp_path / "again"]:
         found = opened(str(path)).predict_proba(NEW_TEXTS, embeddings=load(FITTED[name]))
         np.testing.assert_allclose(found, expected, atol=1e-3)
-    flags = ["--embeddings", FITTED[name]] if name.startswith("python") else []
-    assert not main(["score", f"{name}.fitted", "new.txt", "--probabilities", "--json", *flags])
-    rows = map(json.loads, capsys.readouterr().out.splitlines())
+    flag = f"--embeddings {FITTED[name]}" if name.startswith("python") else ""
+    rows = map(
+        json.loads, output_of(f"score {name}.fitted new.txt --probabilities --json {flag}").splitlines()
+    )
     found = [[row["probability_fruit"], row["probability_tools"]] for row in rows]
     np.testing.assert_allclose(found, expected, atol=1e-3)
 
@@ -80,3 +81,10 @@ def test_a_classifier_gives_the_probabilities_that_it_gave(name, tmp_path, capsy
 def test_a_classifier_fitted_on_bare_vectors_does_not_begin_to_stem(name):
     found = opened(f"{name}.fitted").predict_proba(NEW_TEXTS, embeddings=load("stemmed.emb").wv)
     np.testing.assert_allclose(found, recorded("classifiers")[name], atol=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::embeddings.errors.BlankDocumentWarning")
+def test_a_classifier_does_not_begin_to_try_other_spellings():
+    model, tokens = load("word2vec.emb"), [["apple"], ["ａｐｐｌｅ"]]
+    assert tokens[1][0] in model.wv
+    assert opened("python-sif.fitted").predict(tokens, embeddings=model).tolist() == ["fruit", None]
