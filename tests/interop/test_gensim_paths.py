@@ -3,7 +3,6 @@ import pickle
 import pytest
 
 import embeddings
-from embeddings.vectors.keyed import FastTextKeyedVectors
 
 
 def imported(module, name):
@@ -32,7 +31,7 @@ def test_gensims_paths_lead_to_our_names(module, names):
 
 def test_other_spellings_work_too():
     assert imported(".models.phrases", "Phraser") is embeddings.FrozenPhrases
-    assert imported(".models.fasttext", "FastTextKeyedVectors") is FastTextKeyedVectors
+    assert imported(".models.fasttext", "FastTextKeyedVectors") is embeddings.FastTextKeyedVectors
     assert embeddings.models.phrases.Phrases is embeddings.Phrases
     assert embeddings.utils.simple_preprocess is embeddings.simple_preprocess
 

@@ -1,12 +1,13 @@
 """Small vectors and gensim's data files, for the tests of vectors, formats, evaluation and commands."""
 
+import io
 from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from embeddings import FastTextKeyedVectors, KeyedVectors
-from embeddings.vectors.storage import storage_of
 
 
 def vectors_of(keys, matrix):
@@ -34,11 +35,27 @@ def royal_vectors():
     return vectors_of(list(rows), list(rows.values()))
 
 
-def subword_vectors(words=("night", "nacht", "日本語", "</s>"), min_n=2, max_n=4, bucket=97):
-    vectors = FastTextKeyedVectors(8, min_n, max_n, bucket)
-    storage_of(vectors).set_keys(words, range(len(words), 0, -1))
+def with_random_rows(vectors, keys, counts):
+    """Fills empty vectors as a gensim program does: the keys first, and then a row for each."""
+    vectors.index_to_key, vectors.key_to_index = list(keys), {key: row for row, key in enumerate(keys)}
+    vectors.expandos["count"] = np.array(counts, np.int64)
     vectors.resize_vectors(seed=1)
     return vectors
+
+
+def subword_vectors(words=("night", "nacht", "日本語", "</s>"), min_n=2, max_n=4, bucket=97):
+    return with_random_rows(FastTextKeyedVectors(8, min_n, max_n, bucket), words, range(len(words), 0, -1))
+
+
+def saved(vectors, **options):
+    vectors.save(file := io.BytesIO(), **options)
+    return file.getvalue()
+
+
+def small_tables(vectors):
+    """The type of each table that is held as float16 or int8. `save` writes tables as they are held."""
+    types = {name: tensor.dtype.name for name, tensor in safetensors.numpy.load(saved(vectors)).items()}
+    return {name: dtype for name, dtype in types.items() if dtype in ("float16", "int8")}
 
 
 def gensim_data(name):

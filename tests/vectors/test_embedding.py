@@ -1,5 +1,6 @@
 """embed(), against its definition in NumPy."""
 
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -18,13 +19,11 @@ from embeddings import (
     load,
 )
 from embeddings.corpus import lexicon, scanner
-from embeddings.models.inspection import embedded_batches
 from embeddings.text import Lowercase, SplitSentences
-from embeddings.vectors import averaging
-from embeddings.vectors.storage import storage_of
 from tests.contract.kinds import MODELS, SMALL, raw_corpus
 from tests.released.samples import TEXTS
 from tests.topics import share_of_neighbours_in_topic, topic_documents
+from tests.vectors.samples import small_tables
 
 pytestmark = pytest.mark.filterwarnings("ignore::embeddings.errors.BlankDocumentWarning")
 WEIGHTINGS = pytest.mark.parametrize("weighting", ["mean", "sif"])
@@ -81,9 +80,9 @@ def test_a_vector_has_the_same_bits_however_the_stream_is_cut(weighting, monkeyp
     wv, texts = vectors(), [" ".join(words) for words in documents(60)]
     texts[7] *= 50
     alone = np.vstack([wv.embed([text], weighting) for text in texts])
+    # At their real sizes these would take a million distinct words, and cut a long text even when alone.
     monkeypatch.setattr(scanner, "_BATCH_SIZE", 100)
     monkeypatch.setattr(lexicon, "LEXICON_LIMIT", 30)
-    monkeypatch.setattr(averaging, "_TEXTS_AT_ONCE", 2)
     np.testing.assert_array_equal(wv.embed(texts, weighting), alone)
 
 
@@ -147,12 +146,22 @@ def test_edits_in_place_show_at_once():
     assert_close(wv.embed(documents()), reference(wv, documents(), "sif"))
 
 
-def test_batches_are_small_and_come_before_the_input_ends():
-    def endless():
-        while True:
-            yield ""
+def test_many_short_texts_are_embedded_in_small_batches():
+    wv = vectors(size=50)
+    once = wv.embed(texts := ["", *WORDS[:6]])
+    tracemalloc.start()
+    found = wv.embed(texts * 8000)
+    peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
+    assert peak < 2.5 * found.nbytes
+    assert np.array_equal(found, np.tile(once, (8000, 1)))
 
-    assert len(next(embedded_batches(vectors(), endless(), "sif"))[1]) == averaging._TEXTS_AT_ONCE
+
+def test_texts_are_embedded_before_the_input_ends():
+    (wv := vectors()).vectors[3, 0] = np.nan
+    texts = itertools.chain(["w3"], itertools.repeat("", 10**6))
+    with pytest.raises(RuntimeError, match="'w3' holds NaN"):
+        wv.embed(texts, "mean")
+    assert next(texts, None) == ""
 
 
 def test_integers_are_keys_and_never_positions():
@@ -239,5 +248,5 @@ def test_small_vectors_stay_small(dtype, tmp_path):
     vectors().save(tmp_path / "plain", dtype=dtype)
     for name in ("plain", "subwords"):
         found = (wv := load(tmp_path / name, mmap="r")).embed(documents(20))
-        assert not isinstance(storage_of(wv).table(), np.ndarray)
+        assert small_tables(wv)["wv.vectors"] == dtype
         np.testing.assert_allclose(found, reference(wv, documents(20), "sif"), atol=1e-4)

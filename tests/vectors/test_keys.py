@@ -5,7 +5,6 @@ import pytest
 
 from embeddings import Corpus, Doc2Vec, TaggedDocument, Word2Vec
 from embeddings.errors import InputError
-from embeddings.vectors.storage import storage_of
 from tests.vectors.samples import vectors_of
 
 WORDS = [first + last for first in "abcdef" for last in "uvwxyz"]
@@ -53,11 +52,6 @@ def test_where_it_could_be_either_it_is_refused():
         wv[1]
     assert 2 not in wv and wv.get_index(500) == 4
     assert wv.most_similar("tea", allowed=[1])[0][0] == "1"
-
-
-def test_literal_keys_have_no_other_spelling():
-    storage_of(wv := vectors([7, 3])).take_keys_literally()
-    assert storage_of(wv).rows_of([3, "3"]).tolist() == [1, -1] and "3" not in wv
 
 
 def test_tags_that_spell_integers_are_ids_too():

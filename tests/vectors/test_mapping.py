@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings import KeyedVectors, Phrases, load
+from embeddings import KeyedVectors, Phrases, Word2Vec, load
 from embeddings.errors import (
     DivergenceError,
     FormatError,
@@ -127,8 +127,11 @@ def test_a_table_of_the_wrong_length_is_refused():
 
 
 def test_diverged_vectors_refuse_queries_and_saves(tmp_path):
-    vectors = royal_vectors()
-    vectors._refusal = "The run diverged."
+    model = Word2Vec(vector_size=8, alpha=1e6, sample=0, workers=1)
+    model.build_vocab(texts := [["king", "queen", "man", "woman"]] * 50)
+    with pytest.raises(DivergenceError):
+        model.train(texts)
+    vectors = model.wv
     for call in (vectors.most_similar, vectors.search, vectors.save, vectors.save_word2vec_format):
         with pytest.raises(DivergenceError):
             call("king" if call.__name__[1] != "a" else tmp_path / "v")

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from embeddings import KeyedVectors
 from embeddings.errors import InputError, SettingError, WrongTypeError
-from embeddings.scoring.neighbours.cosines import best_rows, cosines
 from tests.vectors.samples import gensim_twin, random_vectors, royal_vectors, vectors_of
 
 RAW = np.linspace(-1, 2, 20).astype(np.float32)
@@ -71,14 +71,16 @@ def test_word_movers_distance_equals_gensims(norm):
 def test_the_kernel_agrees_with_numpy(size):
     table = np.random.default_rng(size).normal(size=(50, size)).astype(np.float32)
     units = table / np.linalg.norm(table.astype(np.float64), axis=1, keepdims=True)
-    np.testing.assert_allclose(cosines(table, table[3]), units @ units[3], atol=1e-6)
+    np.testing.assert_allclose(KeyedVectors.cosine_similarities(table[3], table), units @ units[3], atol=1e-6)
 
 
 @settings(derandomize=True, deadline=None)
 @given(st.lists(st.sampled_from([0.0, 0.5, 1.0, -1.0, np.nan]), max_size=200), st.integers(1, 12))
 def test_the_best_rows_are_those_of_a_stable_sort(values, count):
-    scores = np.array(values, np.float32)
-    assert best_rows(scores, count).tolist() == np.argsort(-scores, kind="stable")[:count].tolist()
+    vectors = vectors_of(range(len(values)), np.ones((len(values), 2)))
+    vectors.vectors[:, 0] = values  # the cosine with the first axis rises with it
+    found = [key for key, _ in vectors.similar_by_vector([1.0, 0.0], count)]
+    assert found == np.argsort(-np.array(values), kind="stable")[:count].tolist()
 
 
 def test_results_follow_an_edit_in_place():

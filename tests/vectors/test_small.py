@@ -8,20 +8,18 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
-from embeddings import FastText, KeyedVectors, SmallTable, Word2Vec, load, to_gensim
-from embeddings.errors import NotEnoughMemoryError, SettingError, StateError
-from embeddings.io.vector_files.writers import FORMATS
-from embeddings.scoring.neighbours.cosines import cosines
-from embeddings.scoring.neighbours.exact import as_float32
-from embeddings.vectors.storage import storage_of
+from embeddings import FastText, KeyedVectors, Word2Vec, load, to_gensim
+from embeddings.errors import InputError, NotEnoughMemoryError, SettingError, StateError
 from tests.topics import topic_documents
-from tests.vectors.samples import assert_same, random_vectors, royal_vectors, vectors_of
+from tests.vectors.samples import assert_same, random_vectors, royal_vectors, saved, small_tables, vectors_of
 
 ERRORS = {"float16": 2**-11, "int8": 1 / 127}  # as a share of a row's largest number
+FORMATS = ["word2vec", "word2vec-binary", "glove", "parquet", "projector", "model2vec"]
 
 
 @pytest.fixture(params=ERRORS)
@@ -43,8 +41,7 @@ def small(dtype, path):
 
 
 def reloaded(vectors, **options):
-    vectors.save(file := io.BytesIO(), **options)
-    return KeyedVectors.load(io.BytesIO(file.getvalue()))
+    return KeyedVectors.load(io.BytesIO(saved(vectors, **options)))
 
 
 def widened(vectors):
@@ -52,13 +49,8 @@ def widened(vectors):
     return vectors_of(vectors.index_to_key, vectors[vectors.index_to_key])
 
 
-def small_tables(vectors):
-    arrays = storage_of(vectors).arrays_to_store()
-    return {name: table for name, table in arrays.items() if isinstance(table, SmallTable)}
-
-
 def held_as(vectors):
-    return {table.values.dtype.name for table in small_tables(vectors).values()}
+    return set(small_tables(vectors).values())
 
 
 def assert_close(found, expected):
@@ -91,7 +83,7 @@ def test_the_scan_of_small_rows_is_numpys(dtype, width):
     for rows in (table, table[::2]):
         wide = rows.astype(np.float64)
         expected = wide @ query / np.maximum(np.linalg.norm(wide, axis=1), 1e-9) / np.linalg.norm(query)
-        np.testing.assert_allclose(cosines(rows, query), expected, atol=1e-6)
+        np.testing.assert_allclose(KeyedVectors.cosine_similarities(query, rows), expected, atol=1e-6)
 
 
 def test_the_scan_reads_every_float16():
@@ -99,7 +91,8 @@ def test_the_scan_reads_every_float16():
     table[:, 0], table[:, 1] = np.arange(2**16, dtype=np.uint16).view(np.float16), 2**-10
     query = np.eye(16)[0]
     with np.errstate(invalid="ignore"):
-        np.testing.assert_array_equal(cosines(table, query), cosines(table.astype(np.float32), query))
+        expected = KeyedVectors.cosine_similarities(query, table.astype(np.float32))
+        np.testing.assert_array_equal(KeyedVectors.cosine_similarities(query, table), expected)
 
 
 QUERIES = {
@@ -123,9 +116,11 @@ QUERIES = {
 
 
 @pytest.mark.parametrize("query", QUERIES.values(), ids=QUERIES)
-def test_a_query_answers_as_on_float32_and_leaves_the_table_small(small, dtype, query):
+def test_a_query_answers_as_on_float32_and_leaves_the_table_small(small, dtype, path, query):
     assert_close(query(small), query(widened(small)))
-    assert held_as(small) == {dtype} and isinstance(small_tables(small)["vectors"].values, np.memmap)
+    assert held_as(small) == {dtype}
+    np.memmap(path, mode="r+")[:] = 0
+    assert not small["w1"].any()  # its rows are still the file's
 
 
 def test_a_search_takes_less_memory_than_the_small_table(dtype, path, monkeypatch):
@@ -232,7 +227,7 @@ def test_the_file_is_plain_safetensors_of_version_3(small, dtype, path):
     with open(path, "rb") as file:
         header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
     assert header["__metadata__"]["version"] == "3"
-    tensors = pytest.importorskip("safetensors.numpy").load_file(path)
+    tensors = safetensors.numpy.load_file(path)
     assert tensors["wv.vectors"].dtype == dtype
     scales = tensors.get("wv.vectors.scales", np.ones(1, np.float32))
     np.testing.assert_array_equal(tensors["wv.vectors"] * scales[:, None], small.vectors)
@@ -344,14 +339,20 @@ def test_ngrams_that_float16_cannot_hold_are_refused(subwords):
 def test_texts_are_embedded_from_small_tables(subwords, dtype, weighting):
     texts = [subwords.index_to_key[:5], [subwords.index_to_key[7], "unseen"]]
     for vectors in (subwords, subwords.vectors_for_all(subwords.index_to_key)):
-        tables = set(small_tables(small := reloaded(vectors, dtype=dtype)))
+        tables = small_tables(small := reloaded(vectors, dtype=dtype))
         expected = reloaded(small, dtype="float32").embed(texts, weighting)
         assert_close(small.embed(texts, weighting), expected)
-        assert set(small_tables(small)) == tables
+        assert small_tables(small) == tables
 
 
-def test_every_float16_widens_as_in_numpy():
-    numbers = np.tile(np.arange(1 << 16, dtype=np.uint16), 3).view(np.float16).reshape(-1, 96)[:, ::-1]
-    wide, is_finite = as_float32(numbers), np.isfinite(numbers)
-    assert np.array_equal(np.isfinite(wide), is_finite)
-    assert wide[is_finite].tobytes() == numbers[is_finite].astype(np.float32).tobytes()
+def test_a_search_reads_every_float16():
+    numbers = np.tile(np.arange(1 << 16, dtype=np.uint16), 3).view(np.float16)
+    table = numbers[np.isfinite(numbers)].reshape(-1, 96)[:, ::-1]
+    half = vectors_of(range(len(table)), table)
+    expected = half.search(np.eye(96), len(table))  # a cosine with an axis shows one number of a row
+    half.vectors = table
+    np.testing.assert_array_equal(half.search(np.eye(96), len(table)), expected)
+    for value in (np.inf, -np.inf, np.nan):
+        table[1500, 7] = value
+        with pytest.raises(InputError, match="Row 1500"):
+            half.search(np.eye(96))

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 
 from embeddings import FastTextKeyedVectors, load
 from embeddings.errors import EmbeddingsWarning, FormatError, SettingError, StateError
-from embeddings.vectors.storage import storage_of
 from tests.vectors.samples import subword_vectors
 
 
@@ -30,8 +29,9 @@ def reference_rows(word, min_n, max_n, bucket):
 )
 @example(["</s>", "s"], 1, 3, 97)
 def test_hashing_agrees_with_a_plain_reference(words, min_n, max_n, bucket):
-    starts, rows = storage_of(FastTextKeyedVectors(4, min_n, max_n, bucket)).ngram_rows(words)
-    found = [rows[start:stop].tolist() for start, stop in zip(starts, starts[1:], strict=False)]
+    vectors = FastTextKeyedVectors(4, min_n, max_n, bucket)
+    vectors.index_to_key = words
+    found = [rows.tolist() for rows in vectors.buckets_word]
     assert found == [reference_rows(word, min_n, max_n, bucket) for word in words]
 
 

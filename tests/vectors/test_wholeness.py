@@ -8,11 +8,8 @@ import sys
 import numpy as np
 import pytest
 
-from embeddings import FastTextKeyedVectors, KeyedVectors
-from embeddings.vectors.keyed import unpack_vectors
-from embeddings.vectors.opening import load_vectors
-from embeddings.vectors.packing import pack_vectors
-from embeddings.vectors.storage import storage_of
+from embeddings import FastTextKeyedVectors, KeyedVectors, Word2Vec
+from tests.vectors.samples import saved, with_random_rows
 
 WORDS = ["one", "two", "three", "four"]
 CHANGES = {
@@ -24,7 +21,7 @@ QUERIES = {
     "get": lambda wv: wv["one"].tolist(),
     "get many": lambda wv: wv[WORDS].tolist(),
     "neighbours": lambda wv: wv.most_similar("one", topn=2),
-    "save": lambda wv: content(repacked(*pack_vectors(wv, "wv"))),
+    "save": saved,
 }
 every_step = pytest.mark.parametrize("step", [17, pytest.param(2, marks=pytest.mark.exhaustive)])
 
@@ -36,13 +33,7 @@ class Mine(KeyedVectors):
 @pytest.fixture(params=["plain", "subwords"])
 def vectors(request):
     wv = KeyedVectors(4) if request.param == "plain" else FastTextKeyedVectors(4, 2, 3, 20)
-    storage_of(wv).set_keys(WORDS, [1, 2, 3, 4])
-    wv.resize_vectors()
-    return wv
-
-
-def repacked(metadata, tensors):
-    return unpack_vectors("wv", {"wv": metadata}, tensors)
+    return with_random_rows(wv, WORDS, [1, 2, 3, 4])
 
 
 def content(wv):
@@ -103,7 +94,7 @@ def test_a_query_sees_the_vectors_before_or_after_a_change(vectors, query, chang
 
 def test_changing_the_keys_of_a_shallow_copy_leaves_the_original(vectors):
     before = content(vectors)
-    storage_of(copy.copy(vectors)).set_keys(["two"], [7])
+    copy.copy(vectors).sort_by_descending_frequency()
     assert content(vectors) == before
 
 
@@ -123,8 +114,10 @@ def test_pickles_of_results_name_no_private_module(vectors, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.emb", "a.emb.gz", "a.txt", "a.bin.xz", "a.parquet"])
-def test_any_format_opens_as_vectors(tmp_path, vectors, name):
+def test_any_format_opens_as_pretrained_vectors(tmp_path, vectors, name):
     if name.endswith("parquet"):
         pytest.importorskip("pyarrow")
     (vectors.save if ".emb" in name else vectors.export)(tmp_path / name)
-    assert np.array_equal(load_vectors(tmp_path / name)[WORDS], vectors[WORDS])
+    model = Word2Vec(vector_size=4, min_count=1, pretrained=tmp_path / name)
+    model.build_vocab([WORDS])
+    assert np.array_equal(model.wv[WORDS], vectors[WORDS])
