@@ -1,14 +1,32 @@
 """The contract suite runs on NumPy, on PyTorch's CPU device where PyTorch is installed, and on every GPU."""
 
 import importlib
+import json
 import os
 
 import numpy as np
 import pytest
 
-from embeddings.scoring.devices.choosing import list_devices
+from embeddings.scoring.devices.backends import NumpyDevice, TorchDevice
+from tests.cli.running import output_of
 
-GPUS = [device["name"] for device in list_devices() if device["free_memory"] and "cpu" not in device["name"]]
+
+def listed_devices():
+    return {device["name"]: device for device in json.loads(output_of("info --json"))["devices"]}
+
+
+GPUS = [name for name, device in listed_devices().items() if device["free_memory"] and "cpu" not in name]
+
+
+def watch_uploads(monkeypatch, look):
+    """Shows `look` each array that reaches a device. No public call tells that, or makes a device fail."""
+    for kind in (NumpyDevice, TorchDevice):
+
+        def watched(device, array, upload=kind.upload):
+            look(uploaded := upload(device, array))
+            return uploaded
+
+        monkeypatch.setattr(kind, "upload", watched)
 
 
 @pytest.fixture

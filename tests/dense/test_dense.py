@@ -7,7 +7,7 @@ import pytest
 
 from embeddings import DenseModel
 from embeddings.errors import DivergenceError, FormatError, InputError, SettingError, StateError
-from embeddings.scoring.devices.choosing import open_device
+from tests.on_devices import watch_uploads
 from tests.pickles import modules_named_by
 
 
@@ -70,19 +70,17 @@ def test_bad_rows_are_named(device, batch_size, model, X):
         DenseModel([([[1e30]], [0])]).predict([[1]] * 8 + [[1e30]], device=device, batch_size=batch_size)
 
 
-def test_a_call_uploads_the_weights_once_and_halves_its_batches(device, model, X):
-    chosen, shapes = open_device(device), []
-    upload = chosen.upload
-
+def test_a_call_uploads_the_weights_once_and_halves_its_batches(device, model, X, monkeypatch):
     def cramped(array):
         if len(array) > 10:
             raise MemoryError
-        shapes.append(array.shape)
-        return upload(array)
+        shapes.append(tuple(array.shape))
 
-    chosen.upload = cramped
-    np.testing.assert_allclose(model.predict_proba(X, device=chosen), reference(model, X)[1], atol=1e-5)
+    shapes = []
+    watch_uploads(monkeypatch, cramped)
+    np.testing.assert_allclose(model.predict_proba(X, device=device), reference(model, X)[1], atol=1e-5)
     assert shapes.count((6, 5)) == shapes.count((5, 3)) == 1
+    assert shapes[-9:] == [(6, 6)] * 8 + [(5, 6)]  # 53 rows, halved three times
 
 
 def test_calls_follow_edits_and_snapshots_do_not(device, model, X):

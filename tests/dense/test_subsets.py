@@ -14,7 +14,7 @@ from tests.pickles import modules_named_by
 
 @pytest.fixture
 def device(device):
-    if not open_device(device).has_float64:
+    if device == "mps":
         pytest.skip("best_subsets refuses it")
     return device
 
@@ -55,6 +55,7 @@ def test_agrees_with_lstsq(device, batch_size, problem, holds_out):
 
 @pytest.mark.parametrize("holds_out", [False, True])
 def test_the_device_itself_solves_every_subset_rightly(device, random, holds_out):
+    """best_subsets solves its winners again on the host, which hides the device's own digits."""
     rows, others = random.normal(size=(2, 50, 8))
     chosen = open_device(device)
     solver = SubsetSolver(chosen, rows.T @ rows, others.T @ others if holds_out else None, 4)

@@ -5,32 +5,38 @@ import types
 import numpy as np
 import pytest
 
+from embeddings import DenseModel, Word2Vec
 from embeddings.errors import DeviceError, NotEnoughMemoryError, SettingError
 from embeddings.scoring.devices import backends
-from embeddings.scoring.devices.backends import NumpyDevice
-from embeddings.scoring.devices.choosing import check_device, list_devices, open_device
+from tests.on_devices import listed_devices, watch_uploads
+from tests.vectors.samples import royal_vectors
+
+MODEL = DenseModel([([[1.0]], [0.0])])
+ROWS = np.ones((1000, 1))
 
 
 @pytest.mark.parametrize("name", ["gpu", "cuda:", "cuda:-1", "", None, 0])
 def test_an_unknown_name_lists_the_known(name):
     with pytest.raises(SettingError, match="torch:cpu"):
-        check_device(name)
+        royal_vectors().search("king", device=name)
 
 
 @pytest.mark.parametrize("name", ["cuda:999", "mps"])
 def test_an_absent_device_is_an_error_with_the_mend(name):
-    if name in [device["name"] for device in list_devices()]:
+    if name in listed_devices():
         pytest.skip("it is present")
     with pytest.raises(DeviceError, match="cpu"):
-        check_device(name)
+        MODEL.predict(ROWS, device=name)
+    with pytest.raises(DeviceError, match="cpu"):  # before the training that would end on it
+        Word2Vec(validation=lambda model: 0, device=name)
 
 
 def test_without_pytorch_the_error_names_the_extra_and_auto_still_works(monkeypatch):
     monkeypatch.setitem(sys.modules, "torch", None)
     with pytest.raises(DeviceError, match=r"pip install.*\[gpu\]"):
-        check_device("torch:cpu")
-    assert open_device("auto").name == "cpu"
-    assert [device["name"] for device in list_devices()] == ["cpu"]
+        MODEL.predict(ROWS, device="torch:cpu")
+    assert royal_vectors().to_device("auto").device == "cpu"
+    assert list(listed_devices()) == ["cpu"]
 
 
 def test_scoring_on_the_cpu_imports_no_heavy_library():
@@ -43,54 +49,55 @@ def test_scoring_on_the_cpu_imports_no_heavy_library():
 
 
 def test_every_device_is_listed_with_its_memory(device):
-    (listed,) = [record for record in list_devices() if record["name"] == device]
+    listed = listed_devices()[device]
     assert listed["free_memory"] > 0 and listed["description"]
 
 
-def test_a_real_failure_to_allocate_is_recognised(device):
-    chosen = open_device(device)
-    column = chosen.upload(np.ones((1 << 23, 1), np.float32))
-    with pytest.raises((MemoryError, RuntimeError)) as caught:
-        column @ column.T  # 281 TB, which is past any address space
-    assert chosen.is_out_of_memory(caught.value)
-    assert not chosen.is_out_of_memory(RuntimeError("shapes cannot be multiplied"))
+def test_a_real_failure_to_allocate_is_recognised(device, monkeypatch):
+    watch_uploads(monkeypatch, lambda array: array @ array.T)  # 281 TB, which is past any address space
+    with pytest.raises(NotEnoughMemoryError, match="too little free memory"):
+        DenseModel([(np.ones((1 << 23, 1), np.float32), [0])]).to_device(device)
 
 
-def test_batches_are_halved_until_they_fit():
-    def work(span):
-        if span.stop - span.start > 3:
-            raise MemoryError
-        return list(range(span.start, span.stop))
+@pytest.mark.parametrize(
+    ("fault", "error", "message"),
+    [
+        (MemoryError(), NotEnoughMemoryError, "one row"),
+        (RuntimeError("shapes cannot be multiplied"), RuntimeError, "shapes"),
+    ],
+)
+def test_running_out_with_one_row_is_explained_and_other_errors_pass(
+    device, monkeypatch, fault, error, message
+):
+    def failing(array):
+        if len(array):
+            raise fault
 
-    assert [part for _, part in NumpyDevice().in_batches(7, 100, work)] == [[0, 1, 2], [3, 4, 5], [6]]
-
-
-def test_running_out_with_one_row_is_explained_and_other_errors_pass():
-    def failing(error):
-        def work(span):
-            raise error
-
-        return list(NumpyDevice().in_batches(9, 4, work))
-
-    with pytest.raises(NotEnoughMemoryError, match="one row"):
-        failing(MemoryError())
-    with pytest.raises(ZeroDivisionError):
-        failing(ZeroDivisionError())
+    resident = MODEL.to_device(device)
+    watch_uploads(monkeypatch, failing)
+    with pytest.raises(error, match=message):
+        resident.predict(ROWS)
 
 
 def test_free_memory_is_read_anew_only_after_a_while(monkeypatch):
     readings, clock = iter([1000, 2000]), iter([-9.0, -9.0, -8.0])
     monkeypatch.setattr(backends, "available_memory", lambda: next(readings))
     monkeypatch.setattr(backends, "time", types.SimpleNamespace(monotonic=lambda: next(clock)))
-    assert [NumpyDevice().free_memory() for _ in range(3)] == [1000, 1000, 2000]
+    assert [listed_devices()["cpu"]["free_memory"] for _ in range(3)] == [1000, 1000, 2000]
 
 
-def test_batches_follow_the_free_memory_and_the_budget(monkeypatch):
-    device = NumpyDevice()
-    device.free_memory = lambda: 20_000
-    assert device.batch_rows(100) == 100
-    monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "1.5 kB")
-    assert device.batch_rows(100, asked=50) == 15
-    monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "plenty")
+def test_batches_follow_half_the_free_memory_and_the_budget(monkeypatch):
+    def largest_batch(budget, **options):
+        monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", budget)
+        lengths.clear()
+        MODEL.predict(ROWS, device="cpu", **options)
+        return max(lengths)
+
+    lengths = []
+    watch_uploads(monkeypatch, lambda array: lengths.append(len(array)))
+    within_10_kb = largest_batch("10kB")
+    assert largest_batch("1.5 kB", batch_size=100) == pytest.approx(0.15 * within_10_kb, abs=1)
+    monkeypatch.setattr(backends.NumpyDevice, "free_memory", lambda _: 20_000)
+    assert largest_batch("") == largest_batch("1GB") == within_10_kb < len(ROWS)
     with pytest.raises(SettingError, match="500MB"):
-        device.memory_budget()
+        largest_batch("plenty")

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
-from embeddings.scoring.neighbours import exact
 from tests.vectors.samples import vectors_of
 
 KEYS = [f"k{row}" for row in range(1200)]
@@ -33,10 +32,9 @@ def assert_found(found, expected, topn):
 
 @pytest.mark.parametrize("allowed", [None, [*KEYS[::-7], "k0", "unknown"], KEYS[5:9]])
 @pytest.mark.parametrize("way", ["plain", "tiled", "tiny budget"])
-def test_each_query_has_its_own_exclusions(device, vectors, random, monkeypatch, allowed, way):
+def test_each_query_has_its_own_exclusions(device, vectors, random, request, monkeypatch, allowed, way):
     if way == "tiled":
-        monkeypatch.setattr(exact, "_TILED_WORK", 0)
-        monkeypatch.setattr(exact, "_TILED_QUERIES", 1)
+        request.getfixturevalue("tiled")
     elif way == "tiny budget":
         monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "20kB")
     queries = KEYS[:9]

@@ -10,12 +10,13 @@ from embeddings import DenseModel, best_subsets
 from embeddings.errors import DeviceError, EmbeddingsWarning
 from embeddings.scoring.devices import choosing
 from embeddings.scoring.devices.backends import TorchDevice
-from embeddings.scoring.devices.choosing import list_devices, open_device
-from embeddings.scoring.neighbours.exact import nearest
+from tests.on_devices import listed_devices
+from tests.vectors.samples import vectors_of
 
 TOO_OLD = "CUDA error: no kernel image is available for execution on the device\nCompile with ..."
 FULL = "CUDA error: out of memory"
 FORKED = "Cannot re-initialize CUDA in forked subprocess."
+AXES = vectors_of(list("abcd"), np.eye(4))
 
 
 @pytest.fixture
@@ -37,7 +38,7 @@ def install(torch, monkeypatch):
             return current
 
         def upload(gpu, array, upload=TorchDevice.upload):
-            use(gpu._place)
+            use(torch.device(gpu.name))
             return upload(cpu, array)
 
         imitations = {
@@ -63,14 +64,14 @@ def install(torch, monkeypatch):
 def test_auto_touches_only_the_callers_gpu_and_only_for_a_large_job(install, caplog):
     touched = install(10**10, 10**9, 10**10, current=1)
     with caplog.at_level(logging.INFO, "embeddings"):
-        assert open_device("auto", 1).name == "cpu" and not touched
-        assert nearest(np.eye(4), np.eye(4), 1)[0].ravel().tolist() == [0, 1, 2, 3]
+        assert AXES.search(np.eye(4)[0], 1, restrict_vocab=2)[0] == 0 and not touched
+        assert AXES.search(np.eye(4), 1)[0].ravel().tolist() == [0, 1, 2, 3]
     assert touched == {1} and caplog.messages == ["Scoring on cuda:1."]
     assert caplog.records[0].name.startswith("embeddings.scoring.devices.")
-    assert open_device("cuda").name == "cuda:1"
+    assert AXES.to_device("cuda").device == "cuda:1"
     for absent in ("cuda:3", "mps"):
         with pytest.raises(DeviceError, match="only cuda:0, cuda:1, cuda:2"):
-            open_device(absent)
+            AXES.to_device(absent)
 
 
 @pytest.mark.parametrize(
@@ -79,7 +80,7 @@ def test_auto_touches_only_the_callers_gpu_and_only_for_a_large_job(install, cap
 def test_auto_passes_over_a_gpu_that_fails_and_says_so(install, card, said):
     touched = install(card, 10**9, 10**10)
     with pytest.warns(EmbeddingsWarning, match=f"cuda:0 is passed over: .*{said}"):
-        assert open_device("auto").name == "cuda:1"
+        assert AXES.to_device("auto").device == "cuda:1"
     assert touched == {0, 1}
 
 
@@ -87,11 +88,11 @@ def test_auto_passes_over_a_gpu_that_fails_and_says_so(install, card, said):
 def test_with_no_gpu_that_works_auto_takes_the_cpu_and_a_name_is_refused(install, fault):
     install(fault)
     with pytest.warns(EmbeddingsWarning, match="passed over"):
-        assert nearest(np.eye(4), np.eye(4), 1)[0].ravel().tolist() == [0, 1, 2, 3]
+        assert AXES.search(np.eye(4), 1)[0].ravel().tolist() == [0, 1, 2, 3]
     for name in ("cuda", "cuda:0"):
         with pytest.raises(DeviceError, match=f"{fault[:20]}.*device='cpu'"):
-            open_device(name)
-    assert fault[:20] in list_devices()[-1]["description"]
+            AXES.to_device(name)
+    assert fault[:20] in listed_devices()["cuda:0"]["description"]
 
 
 def test_best_subsets_keeps_off_an_apple_gpu(torch, monkeypatch, random):
@@ -99,7 +100,7 @@ def test_best_subsets_keeps_off_an_apple_gpu(torch, monkeypatch, random):
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
     monkeypatch.setattr(choosing, "_fault_of", lambda *_: None)
     monkeypatch.setattr(choosing, "_SMALL_JOB", 0)
-    assert open_device("auto").name == "mps"
+    assert choosing.open_device("auto").name == "mps"  # the imitation holds, though it can take no array
     a, nudge, other = random.normal(size=(3, 50))
     X = np.column_stack([a, other, a + 1e-4 * nudge])  # float32 could not tell the pair from a singular one
     assert best_subsets(X, nudge, 2).best[0].columns == (0, 2)
@@ -108,10 +109,10 @@ def test_best_subsets_keeps_off_an_apple_gpu(torch, monkeypatch, random):
 
 
 def test_the_callers_autocast_changes_no_neighbour(torch, random):
-    table = 1 + 0.05 * random.normal(size=(500, 32))
-    expected = nearest(table, table[:40], 5, device="torch:cpu")
+    vectors = vectors_of(range(500), table := 1 + 0.05 * random.normal(size=(500, 32)))
+    expected = vectors.search(table[:40], 5, "torch:cpu")
     with torch.autocast("cpu"):
-        np.testing.assert_array_equal(nearest(table, table[:40], 5, device="torch:cpu"), expected)
+        np.testing.assert_array_equal(vectors.search(table[:40], 5, "torch:cpu"), expected)
         assert torch.is_autocast_enabled("cpu")
 
 
@@ -128,12 +129,12 @@ def test_products_keep_their_digits_where_the_caller_allows_tf32(torch, random, 
             left, right = left.half().float(), right.half().float()
         return torch.matmul(left, right)
 
-    table = 1 + 0.05 * random.normal(size=(500, 32))
-    expected = nearest(table, table[:40], 5, device="cpu")[1]
+    vectors = vectors_of(range(500), table := 1 + 0.05 * random.normal(size=(500, 32)))
+    expected = vectors.search(table[:40], 5, "cpu")[1]
     monkeypatch.setattr(torch.Tensor, "__matmul__", as_tensor_cores_do)
     torch.set_float32_matmul_precision("high")
     try:
-        np.testing.assert_allclose(nearest(table, table[:40], 5, device="torch:cpu")[1], expected, atol=1e-6)
+        np.testing.assert_allclose(vectors.search(table[:40], 5, "torch:cpu")[1], expected, atol=1e-6)
         assert torch.get_float32_matmul_precision() == "high"
     finally:
         torch.set_float32_matmul_precision("highest")
