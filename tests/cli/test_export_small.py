@@ -42,9 +42,8 @@ def test_other_formats_are_cut_too(run, tmp_path):
 @pytest.mark.parametrize("dtype", ["float32", "float16", "int8"])
 def test_commands_take_a_small_file_without_widening_it(run, tmp_path, monkeypatch, dtype):
     run(f"export royal.emb small.emb --dtype {dtype}")
-    monkeypatch.setattr(
-        SmallTable, "whole", lambda *_, **__: pytest.fail()
-    )  # memory shows it only when large
+    # The memory in use would show widening only with a table of many megabytes.
+    monkeypatch.setattr(SmallTable, "whole", lambda *_, **__: pytest.fail())
     (tmp_path / "a.txt").write_text(": royal\nman king woman queen\n")
     assert json.loads(run("info small.emb --json").out)["dtype"] == dtype
     assert json.loads(run("similar small.emb apple --json").out)[0]["neighbours"][0]["key"] == "pear"

@@ -52,9 +52,8 @@ def test_flags_give_what_the_keywords_give(run, flags, kind, keywords):
 
 
 def test_every_keyword_that_has_an_effect_has_a_flag(run):
-    flags = {
-        flag.replace("-", "_") for flag in re.findall(r"^  --([\w-]+)", run("train --help").out, re.MULTILINE)
-    }
+    listed = re.findall(r"^  --([\w-]+)", run("train --help").out, re.MULTILINE)
+    flags = {flag.replace("-", "_") for flag in listed}
     keywords = {name for kind in (Word2Vec, Doc2Vec, FastText) for name in inspect.signature(kind).parameters}
     keywords |= set(OPTIONS)  # no signature names these
     under_other_names = {"sentences", "documents", "corpus_file", "sg", "dm", "client", "options", "kwargs"}
