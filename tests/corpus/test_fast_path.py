@@ -1,6 +1,7 @@
 """The kernels and caches against running the steps token by token."""
 
 import collections
+import contextlib
 import io
 import itertools
 
@@ -8,9 +9,17 @@ import numpy as np
 import pytest
 from hypothesis import strategies as st
 
-from embeddings import Corpus, Pipeline, text
-from embeddings.corpus.encoder import Encoder, encode
-from tests.corpus.samples import documents_of, examples, sentences_of, tiny_limits, zipf_sentences
+from embeddings import Corpus, Pipeline, Word2Vec, text
+from tests.corpus.samples import (
+    SMALL,
+    assert_read_as,
+    documents_of,
+    examples,
+    sentences_of,
+    stored,
+    tiny_limits,
+    zipf_sentences,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*written without spaces")
 
@@ -64,8 +73,8 @@ def assert_fast_equals_slow(source, texts, steps, **reading):
     expected = [list(one_by_one(whole, *steps, emptied)) for whole in texts]
     corpus = source(pipeline=pipeline, **reading)
     with tiny_limits():
-        encoded, iterated = encode(corpus), list(corpus)
-    assert sentences_of(encoded) == sentences_of(encode(corpus)) == expected
+        encoded, iterated = stored(corpus), list(corpus)
+    assert sentences_of(encoded) == sentences_of(stored(corpus)) == expected
     assert iterated == documents_of(encoded) == list(map(pipeline, texts))
     assert sum(encoded.report["emptied"].values()) == sum(emptied)
     assert all(key.strip() for key in encoded.keys) and len(set(encoded.keys)) == len(encoded.keys)
@@ -92,39 +101,46 @@ def test_the_kernel_splits_ascii_as_unicode_does():
 def test_tokens_that_differ_in_one_byte_or_in_length_stay_apart():
     tokens = ["x" * size + end + "x" * rest for size in range(20) for rest in range(20) for end in "y\0"]
     with tiny_limits():
-        assert documents_of(encode([tokens, tokens[::-1]])) == [tokens, tokens[::-1]]
+        model = Word2Vec([tokens, tokens[::-1]], **SMALL)
+    assert_read_as(model, [tokens, tokens[::-1]])
 
 
 @examples(
     30, 200, st.lists(st.lists(TEXTS, max_size=5) | st.lists(LINES | st.none() | st.integers(), max_size=5))
 )
 def test_token_lists_are_taken_as_they_are_less_the_empty_ones(lists):
+    lists = [*lists, ["never", "empty"]]
     expected = [[token for token in tokens if token is not None and str(token).strip()] for tokens in lists]
-    with tiny_limits():
-        encoded = encode(lists)
-    assert documents_of(encoded) == documents_of(encode(lists)) == expected
-    assert encoded.report["emptied"].get("input", 0) == sum(map(len, lists)) - sum(map(len, expected))
+    emptied = sum(map(len, lists)) - sum(map(len, expected))
+    for limits in (tiny_limits, contextlib.nullcontext):
+        with limits():
+            model = Word2Vec(lists, **SMALL)
+        assert_read_as(model, expected)
+        assert model.vocabulary_report["emptied"].get("input", 0) == emptied
 
 
 def test_a_large_vocabulary_is_counted_exactly():
     sentences = zipf_sentences(20_000, 1_000_000)
     expected = collections.Counter(itertools.chain.from_iterable(sentences))
     for source in (sentences, Corpus.from_texts(map(" ".join, sentences))):
-        encoded = encode(source)
-        assert dict(zip(encoded.keys, encoded.counts, strict=True)) == expected
+        (model := Word2Vec()).scan_vocab(source)
+        assert model.raw_vocab == expected
 
 
 def test_a_callable_runs_once_for_each_distinct_word():
     calls = []
     pipeline = Pipeline().then(lambda token: calls.append(token) or token)
-    assert encode(Corpus.from_texts(["one, two (one)"] * 50_000, pipeline=pipeline)).word_count == 150_000
+    corpus = Corpus.from_texts(["one, two (one)"] * 50_000, pipeline=pipeline)
+    assert Word2Vec().scan_vocab(corpus) == (150_000, 50_000)
     assert calls == ["one", "two"]
 
 
-def test_batches_against_known_keys_hold_whole_documents():
-    sentences, known = zipf_sentences(), ["w2", "w1", "absent"]
+def test_scoring_in_batches_keeps_documents_whole_and_passes_over_unknown_words():
+    sentences = zipf_sentences()
+    model = Word2Vec(sentences, hs=1, negative=0, **SMALL | {"min_count": 9})
+    expected = model.score([[token for token in tokens if token in model.wv] for tokens in sentences])
     with tiny_limits():
-        batches = list(Encoder(known).batches(sentences, words=100))
-    expected = [[token if token in known else None for token in tokens] for tokens in sentences]
-    assert len(batches) > 10 and [tokens for batch in batches for tokens in documents_of(batch)] == expected
-    assert all(batch.ids.dtype == np.int32 for batch in batches)
+        np.testing.assert_allclose(model.score(sentences), expected, rtol=1e-6)
+    # A batch has a million words.
+    padded = [[*tokens[:1], *["unknown"] * 6000, *tokens[1:]] for tokens in sentences]
+    np.testing.assert_allclose(model.score(padded), expected, rtol=1e-6)

@@ -12,16 +12,11 @@ from hypothesis import strategies as st
 
 from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, Word2Vec
 from embeddings.corpus import arrays, lexicon
-from embeddings.corpus.encoder import encode
-from embeddings.corpus.inputs import is_log, source_stamp
 from embeddings.corpus.sources import logs
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, WrongTypeError
-from embeddings.io.tables.cells import BadCellError
-from embeddings.io.tables.times import positions
 from embeddings.text import Pattern, SplitSentences
-from embeddings.training.cluster.reading import file_parts
 from tests.cli.running import runner
-from tests.corpus.samples import examples, sentences_of
+from tests.corpus.samples import SMALL, examples, sentences_of, stored
 
 LOG = {"text": "item", "group_by": "user", "order_by": "time"}
 _random = np.random.default_rng(0)
@@ -162,6 +157,7 @@ def test_order_is_by_number_or_time(rising):
         (["5", "soon"], "holds 'soon'"),
         (["2020-02-30"], "line 2: 'time' holds '2020-02-30', not a number or a time"),
         (["$10", "$9"], "not a number"),
+        (["5", "1e999"], "not a number"),
         (["5", "NULL"], "line 3: the cell in 'time' is 'NULL'"),
     ],
 )
@@ -231,9 +227,10 @@ def test_the_hour_that_comes_twice_is_told_apart():
 
 @examples(100, 3000, st.text("0123456789-/.:, +TZeapmJn²٣", max_size=24) | st.text(max_size=8))
 def test_any_cell_has_a_position_or_a_reason(cell):
+    rows = (json.dumps({"user": "u", "item": item, "time": cell}) for item in "ab")
     try:
-        assert np.isfinite(list(positions(None, "time", cell).values())).all()
-    except BadCellError as error:
+        assert read("\n".join(rows)) == [(["a", "b"], ["u"])]
+    except InputError as error:
         assert "'time'" in str(error)
 
 
@@ -258,7 +255,7 @@ def test_a_pipeline_reads_cells_as_text(little_memory):
         (["first", "one"] * 50 + ["big", "dog", "cat"] * 50, ["a"]),
         ([], ["b"]),
     ]
-    corpus = encode(Corpus(io.BytesIO(text.encode()), **LOG, pipeline=Pipeline([SplitSentences()])))
+    corpus = stored(Corpus(io.BytesIO(text.encode()), **LOG, pipeline=Pipeline([SplitSentences()])))
     assert sentences_of(corpus)[0] == [["First", "one"]] * 50 + [["Big", "dog"], ["Cat"]] * 50
 
 
@@ -304,11 +301,10 @@ def test_whole_texts_are_items_only_on_request():
 
 
 def test_a_saved_log_is_still_a_log(log, tmp_path):
-    for corpus, expected in ((Corpus(log, **LOG), True), (Corpus(log, text="item"), False)):
+    for corpus, ns_exponent in ((Corpus(log, **LOG), 0), (Corpus(log, text="item"), 0.75)):
         corpus.save(tmp_path / "saved.emb")
-        assert [is_log(each) for each in (corpus, Corpus(tmp_path / "saved.emb"), encode(corpus))] == [
-            expected
-        ] * 3
+        for source in (corpus, Corpus(tmp_path / "saved.emb")):
+            assert Word2Vec(source, **SMALL).ns_exponent == ns_exponent  # a log has its own default
 
 
 def test_settings_that_cannot_apply_are_refused(log, tmp_path):
@@ -379,16 +375,6 @@ def test_where_says_what_it_missed():
     assert posts({"year": [1, None]}, POSTS + "G h,,true\n") == ["a", "g"]
 
 
-def test_parts_split_no_group_and_may_match_nothing(tmp_path):
-    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, sorted(ROWS, key=str))))
-    assert len(file_parts(Corpus(path, **LOG), 4)) == 1
-    parts = file_parts(Corpus(path, text="item", where={"user": "u9"}), 4)
-    counts = [encode(pickle.loads(pickle.dumps(part))).document_count for part in parts]
-    assert counts == [0, 0, 0, sum(row["user"] == "u9" for row in ROWS)]
-    with pytest.raises(InputError, match="Its values are"):
-        file_parts(Corpus(path, text="item", where={"user": "nobody"}), 4)
-
-
 def test_a_log_trains_alike_however_it_is_kept(log, tmp_path):
     corpus, how = Corpus(log, **LOG), {"vector_size": 8, "sample": 0, "workers": 1, "dm": 0}
     corpus.save(tmp_path / "saved.emb")
@@ -401,7 +387,11 @@ def test_a_log_trains_alike_however_it_is_kept(log, tmp_path):
 
 def test_another_order_or_choice_is_another_corpus(log, tmp_path):
     ways = [LOG, LOG | {"order_by": None}, LOG | {"where": {"split": "train"}}]
-    assert len({source_stamp(Corpus(log, **way)) for way in ways}) == 3
+    models = [Word2Vec(**SMALL) for _ in ways]
+    for model, way in zip(models, ways, strict=True):
+        model.build_vocab(Corpus(log, **LOG))  # which keeps what it has read, for training
+        model.train(Corpus(log, **way), epochs=1)
+    assert len({model.wv.vectors.tobytes() for model in models}) == 3
     how = {"epochs": 1, "checkpoint": tmp_path / "run", "resume": True, "sample": 0}
     first = Word2Vec(Corpus(log, **LOG), **how)
     assert np.array_equal(Word2Vec(Corpus(log, **LOG), **how).wv.vectors, first.wv.vectors)

@@ -1,14 +1,19 @@
-"""The parts of a corpus, each read alone as on a cluster, together give exactly the whole."""
+"""The parts of a corpus, each read alone as on a cluster, together give exactly the whole.
+
+Parts are private. A public call would show them only on a cluster with a worker for each.
+"""
 
 import csv
 import gzip
 import json
 import pickle
 
+import numpy as np
 import pytest
 
 from embeddings import Corpus, Phrases, Pipeline
 from embeddings.corpus.encoder import encode
+from embeddings.corpus.last_item_holdout import HoldoutCorpus
 from embeddings.errors import InputError
 from embeddings.text import SplitSentences
 from embeddings.training.cluster.reading import file_parts
@@ -83,3 +88,30 @@ def test_phrases_divide_only_once_they_are_learned(tmp_path):
     (path := tmp_path / "a.txt").write_text("\n".join(TEXTS), "utf-8")
     assert split(Corpus(path, phrases=Phrases(SENTENCES, 1, 0.5)), 4) == 4
     assert split(Corpus(path, phrases=True), 4) == 1
+
+
+def test_parts_split_no_group_and_may_match_nothing(tmp_path):
+    rows = [{"user": f"u{number // 20}", "item": "tea"} for number in range(200)]
+    (path := tmp_path / "log.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert len(file_parts(Corpus(path, text="item", group_by="user"), 4)) == 1
+    parts = file_parts(Corpus(path, text="item", where={"user": "u9"}), 4)
+    assert [encode(pickle.loads(pickle.dumps(part))).document_count for part in parts] == [0, 0, 0, 20]
+    with pytest.raises(InputError, match="Its values are"):
+        file_parts(Corpus(path, text="item", where={"user": "nobody"}), 4)
+
+
+def test_selected_documents_keep_their_sentences_and_tags():
+    texts, tags = ["A b. C", "", "Dd. Ee ff. G", "h"], [["x"], [], ["y", "x", 3], ["z"]]
+    whole = encode(Corpus.from_texts(texts, tags, pipeline=Pipeline([SplitSentences()])), tagged=None)
+    assert whole.check()[:2] == (2, 3)
+    for chosen in (slice(1, 3), slice(2, 9), slice(2, 2), np.array([3, 0, 1]), np.array([], int)):
+        part, numbers = whole.select(chosen), np.arange(4)[chosen]
+        part.check()
+        for view in (sentences_of, tags_of):
+            assert view(part) == [view(whole)[number] for number in numbers]
+    assert np.shares_memory(whole.select(slice(2, 3)).ids, whole.ids)
+
+
+def test_held_out_items_do_not_travel_with_a_part():
+    corpus = HoldoutCorpus.of(encode([["a", "b"], ["c", "d"]]), None)
+    assert sentences_of(part := corpus.select(slice(1, 2))) == [[["c"]]] and not hasattr(part, "whole")

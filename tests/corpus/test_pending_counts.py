@@ -1,4 +1,7 @@
-"""The layers of pending counts against one plain list."""
+"""The layers of pending counts against one plain list.
+
+No model shows its layers. tests/models/test_waiting_words.py has what a user sees of them.
+"""
 
 import numpy as np
 from hypothesis import strategies as st

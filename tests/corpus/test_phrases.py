@@ -5,12 +5,11 @@ from pathlib import Path
 import pytest
 from hypothesis import strategies as st
 
-from embeddings import Corpus, FrozenPhrases, Phrases, Pipeline, TaggedDocument
-from embeddings.corpus.encoder import encode
+from embeddings import Corpus, FrozenPhrases, KeyedVectors, Phrases, Pipeline, TaggedDocument, Word2Vec
 from embeddings.errors import EmbeddingsWarning, SettingError, StateError, WrongTypeError
 from embeddings.text import Whitespace
-from embeddings.text.pipeline import pack_pipeline
-from tests.corpus.samples import documents_of, examples, tiny_limits, zipf_sentences
+from embeddings.text import pipeline as pipelines
+from tests.corpus.samples import SMALL, examples, tiny_limits, zipf_sentences
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
 CITY = [["the", "bank", "of", "new", "york", f"w{number}"] for number in range(30)]
@@ -55,7 +54,7 @@ def test_a_phrase_may_span_the_pieces_of_one_long_line():
     whole = Phrases([tokens], **options)
     with tiny_limits():
         assert dict(Phrases(Corpus.from_texts([" ".join(tokens)]), **options).vocab) == dict(whole.vocab)
-        joined = documents_of(encode(Corpus.from_texts([" ".join(tokens)], phrases=Phrases(**options))))
+        joined = list(Corpus.from_texts([" ".join(tokens)], phrases=Phrases(**options)))
     assert joined == [whole.freeze()[tokens]] != [tokens]
 
 
@@ -93,19 +92,20 @@ def test_stacked_phrases_join_a_corpus_as_they_join_lists():
 
 @pytest.mark.parametrize("connectors", [set(), {"w1", "w3"}])
 def test_a_frozen_second_stage_joins_what_it_did_before(tmp_path, monkeypatch, connectors):
-    monkeypatch.setattr("embeddings.text.pipeline._PHRASES_IN_HEADER", 1)
+    monkeypatch.setattr(pipelines, "_PHRASES_IN_HEADER", 1)
     sentences, options = zipf_sentences(600, 30), {"min_count": 1, "connector_words": connectors}
     pairs = list(Phrases(sentences, threshold=0.05, **options)[sentences])
     second = Phrases(pairs, threshold=1, **options)
     expected, frozen = [second[tokens] for tokens in pairs], second.freeze()
-    assert (connectors or frozen._refused) and any(
-        token.count("_") > 1 for tokens in expected for token in tokens
-    )
+    assert any(token.count("_") > 1 for tokens in expected for token in tokens)
     frozen.save(tmp_path / "frozen")
     for copy in (frozen, FrozenPhrases.load(tmp_path / "frozen"), pickle.loads(pickle.dumps(frozen))):
         assert list(copy[pairs]) == [copy[tokens] for tokens in pairs] == expected
     pipeline = Pipeline([Whitespace(), frozen])
-    for copy in (pickle.loads(pickle.dumps(pipeline)), Pipeline.from_data(*pack_pipeline(pipeline))):
+    assert connectors or pipeline.to_data()["phrases"][0]["refused"]
+    (vectors := KeyedVectors(2)).pipeline = pipeline
+    vectors.save(tmp_path / "vectors")
+    for copy in (pickle.loads(pickle.dumps(pipeline)), KeyedVectors.load(tmp_path / "vectors").pipeline):
         assert [copy(" ".join(tokens)) for tokens in pairs] == expected
 
 
@@ -161,15 +161,17 @@ def test_growing_a_vocabulary_says_that_it_learns_no_phrases_and_how_to(tmp_path
         Corpus.from_texts(texts).save(tmp_path / words)
         return Corpus(tmp_path / words, **how)
 
-    stored = encode(corpus("salt marsh", phrases=Phrases(threshold=1))).pipeline
+    model = Word2Vec(corpus("salt marsh", phrases=Phrases(threshold=1)), **SMALL)
     asking = corpus("sea otter", phrases=Phrases(threshold=1))
     with pytest.warns(EmbeddingsWarning, match=r"pipeline.then\(Phrases\(corpus"):
-        assert "sea_otter" not in encode(asking, pipeline=stored, grows_vocabulary=True).keys
+        model.build_vocab(asking, update=True)
+    assert "sea_otter" not in model.wv
     with warnings.catch_warnings():
         warnings.simplefilter("error")
-        assert "sea_otter" not in encode(asking, pipeline=stored).keys  # training wants the model's words
-        stored = stored.then(Phrases(corpus("sea otter"), threshold=1))
-        assert "sea_otter" in encode(corpus("sea otter"), pipeline=stored, grows_vocabulary=True).keys
+        assert model.train(asking, epochs=1) == (300, 300)  # training wants the model's words
+        model.pipeline = model.pipeline.then(Phrases(corpus("sea otter"), threshold=1))
+        model.build_vocab(corpus("sea otter"), update=True)
+    assert "sea_otter" in model.wv
 
 
 def test_attributes_of_a_programs_own_are_saved(tmp_path):

@@ -1,17 +1,25 @@
-import dataclasses
 import io
 import json
 import pickle
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from embeddings import Corpus, LineSentence, PathLineSentences, Phrases, Pipeline, TaggedLineDocument
-from embeddings.corpus.encoder import encode
-from embeddings.errors import FormatError, SettingError, StateError
+from embeddings import (
+    Corpus,
+    Doc2Vec,
+    LineSentence,
+    PathLineSentences,
+    Phrases,
+    Pipeline,
+    TaggedLineDocument,
+    Word2Vec,
+)
+from embeddings.errors import FormatError, SettingError
 from embeddings.text import SplitSentences, StopWords
-from tests.corpus.samples import sentences_of, tags_of, tiny_limits, zipf_sentences
+from tests.corpus.samples import SMALL, sentences_of, stored, tags_of, tiny_limits, zipf_sentences
 from tests.pickles import modules_named_by
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
@@ -22,9 +30,11 @@ def test_a_saved_corpus_is_the_same_corpus(tmp_path):
     how = {"pipeline": Pipeline([SplitSentences()]), "phrases": Phrases(min_count=1, threshold=0.01)}
     corpus = Corpus.from_texts(texts, [[number, "all"] for number in range(len(texts))], **how)
     corpus.save(path := tmp_path / "corpus.emb")
-    fresh, saved = encode(corpus, tagged=True), encode(Corpus(path), tagged=True)
+    Corpus(path).save(tmp_path / "again.emb")
+    assert (tmp_path / "again.emb").read_bytes() == path.read_bytes()
+    fresh, saved = Doc2Vec(corpus, **SMALL), Doc2Vec(Corpus(path), **SMALL)
     assert len(fresh.pipeline.to_data()["phrases"][0]["scores"]) > 1000  # too many for the file's header
-    assert (saved.fingerprint, saved.pipeline) == (fresh.fingerprint, fresh.pipeline)
+    assert saved.pipeline == fresh.pipeline and np.array_equal(saved.dv.vectors, fresh.dv.vectors)
     expected = list(corpus)
     with tiny_limits():
         assert list(Corpus(path)) == expected
@@ -32,45 +42,42 @@ def test_a_saved_corpus_is_the_same_corpus(tmp_path):
 
 def test_a_saved_corpus_without_tags_gets_numbers(tmp_path):
     Corpus.from_texts(["a", "", "b"]).save(path := tmp_path / "corpus.emb")
-    assert tags_of(encode(Corpus(path), tagged=True)) == [[0], [1], [2]]
+    assert Doc2Vec(Corpus(path), **SMALL).dv.index_to_key == [0, 1, 2]
     with pytest.raises(SettingError, match="does not apply to a saved corpus"):
         Corpus(path, pretokenized=True)
 
 
-def test_ids_out_of_range_never_reach_a_kernel(tmp_path):
-    encoded = encode([["a", "b"]])
-    dataclasses.replace(encoded, ids=encoded.ids + 1).save(path := tmp_path / "corpus.emb")
-    with pytest.raises(FormatError, match="damaged"):
-        encode(Corpus(path))
-
-
 def test_a_file_of_format_1_opens():
-    saved = encode(Corpus(FORMAT_1 / "corpus.emb"), tagged=True)
+    saved = stored(corpus := Corpus(FORMAT_1 / "corpus.emb"))
     assert sentences_of(saved) == [[["new_york"], ["café"]], [[]], [["new_york"]]]
     assert tags_of(saved) == [["a", 7], ["b"], [7]]
     assert saved.report["emptied"] == {"StopWords": 1}
-    assert saved.pipeline("The NEW York") == ["new_york"]
+    (model := Word2Vec(**SMALL)).build_vocab(corpus)
+    assert model.pipeline("The NEW York") == ["new_york"]
 
 
-def test_selected_documents_keep_their_sentences_and_tags():
-    texts, tags = ["A b. C", "", "Dd. Ee ff. G", "h"], [["x"], [], ["y", "x", 3], ["z"]]
-    whole = encode(Corpus.from_texts(texts, tags, pipeline=Pipeline([SplitSentences()])), tagged=None)
-    assert whole.check()[:2] == (2, 3)
-    for chosen in (slice(1, 3), slice(2, 9), slice(2, 2), np.array([3, 0, 1]), np.array([], int)):
-        part, numbers = whole.select(chosen), np.arange(4)[chosen]
-        part.check()
-        for view in (sentences_of, tags_of):
-            assert view(part) == [view(whole)[number] for number in numbers]
-    assert np.shares_memory(whole.select(slice(2, 3)).ids, whole.ids)
+def set_second_entry(path, name, value):
+    """Of a tensor in a saved file, whose checksums are then made to agree."""
+    whole = path.read_bytes()
+    end = 8 + int.from_bytes(whole[:8], "little")
+    layout, data = json.loads(whole[8:end]), bytearray(whole[end:])
+    metadata, entry = layout.pop("__metadata__"), layout[name]
+    tensor = memoryview(data)[slice(*entry["data_offsets"])]
+    np.frombuffer(tensor, {"I32": "<i4", "I64": "<i8"}[entry["dtype"]])[1] = value
+    metadata["checksums"] = json.dumps(json.loads(metadata["checksums"]) | {name: zlib.crc32(tensor)})
+    del metadata["header_checksum"]
+    metadata["header_checksum"] = str(zlib.crc32(json.dumps([metadata, layout], sort_keys=True).encode()))
+    header = json.dumps({"__metadata__": metadata, **layout}, separators=(",", ":")).encode().ljust(end - 8)
+    path.write_bytes(whole[:8] + header + data)
 
 
 @pytest.mark.parametrize("name", ["ids", "sentence_starts", "document_starts", "tag_ids", "tag_starts"])
-@pytest.mark.parametrize("value", [-2, 99])
-def test_damaged_arrays_are_refused(name, value):
-    whole = encode(Corpus.from_texts(["a b", "c", "d"]), tagged=True)
-    (damaged := getattr(whole, name).copy())[1] = value
-    with pytest.raises(StateError, match="damaged"):
-        dataclasses.replace(whole, **{name: damaged}).check()
+@pytest.mark.parametrize("value", [-2, 4, 99])
+def test_ids_and_offsets_out_of_range_never_reach_a_kernel(tmp_path, name, value):
+    Corpus.from_texts(["a b", "c", "d"], ["x", "y", "z"]).save(path := tmp_path / "corpus.emb")
+    set_second_entry(path, name, value)
+    with pytest.raises(FormatError, match="damaged: its ids and offsets do not agree"):
+        Doc2Vec(Corpus(path), **SMALL)
 
 
 def test_a_pipeline_with_many_phrases_is_whole_as_data():
@@ -143,3 +150,10 @@ def test_saving_replaces_no_input(tmp_path, name):
     with pytest.raises(SettingError, match="overwrite the input"):
         corpus.save(tmp_path / name)
     assert (tmp_path / name).read_text() == "horses\n"
+
+
+def test_a_saved_corpus_is_an_input_too(tmp_path):
+    Corpus.from_texts(["horses"]).save(path := tmp_path / "corpus.emb")
+    with pytest.raises(SettingError, match="overwrite the input"):
+        Corpus(path).save(path)
+    assert list(Corpus(path)) == [["horses"]]

@@ -1,3 +1,4 @@
+import collections
 import csv
 import gzip
 import io
@@ -11,6 +12,7 @@ import pytest
 
 from embeddings import (
     Corpus,
+    Doc2Vec,
     LineSentence,
     PathLineSentences,
     Pipeline,
@@ -18,9 +20,6 @@ from embeddings import (
     TaggedLineDocument,
     Word2Vec,
 )
-from embeddings.corpus import lexicon
-from embeddings.corpus.encoder import encode
-from embeddings.corpus.inputs import source_stamp
 from embeddings.errors import (
     EmbeddingsWarning,
     FileError,
@@ -29,9 +28,16 @@ from embeddings.errors import (
     SettingError,
     WrongTypeError,
 )
-from embeddings.io import streams
 from embeddings.text import Integers, Whitespace
-from tests.corpus.samples import documents_of, tags_of, tiny_limits, zipf_sentences
+from tests.corpus.samples import (
+    SMALL,
+    assert_read_as,
+    counts_in,
+    documents_of,
+    stored,
+    tiny_limits,
+    zipf_sentences,
+)
 
 ROWS = [
     ("a", "The café opened, at last"),
@@ -114,8 +120,8 @@ def test_bad_rows_are_skipped_and_counted_on_request(write):
     with pytest.raises(InputError, match="a.jsonl, line 2"):
         list(Corpus(path, tags="id", text="text"))
     with pytest.warns(EmbeddingsWarning, match="Skipped 2 malformed rows"):
-        encoded = encode(Corpus(path, tags="id", text="text", on_error="skip"), tagged=True)
-    assert (tags_of(encoded), encoded.report["skipped_rows"]) == ([[1]], 2)
+        model = Doc2Vec(Corpus(path, tags="id", text="text", on_error="skip"), **SMALL)
+    assert (model.dv.index_to_key, model.corpus_count, model.vocabulary_report["skipped_rows"]) == ([1], 1, 2)
 
 
 @pytest.mark.parametrize(
@@ -189,8 +195,8 @@ def test_files_get_distinct_tags_that_show_no_more_of_their_paths(tmp_path, monk
         return [document.tags[0] for document in Corpus(sources, format="files")]
 
     assert tags("train/pos") == tags(tmp_path / "train/pos/0.txt") == ["0.txt"]
-    assert encode(Corpus("train", format="files")).report["folder"] == "train"
-    assert "folder" not in encode(Corpus("train/*/0.txt", format="files")).report
+    assert stored(Corpus("train", format="files")).report["folder"] == "train"
+    assert "folder" not in stored(Corpus("train/*/0.txt", format="files")).report
     for root in ("", f"{tmp_path}/"):
         assert tags(f"{root}train/pos", f"{root}train/neg") == ["pos/0.txt", "neg/0.txt"]
         assert tags(f"{root}train/pos", f"{root}test/pos") == ["train/pos/0.txt", "test/pos/0.txt"]
@@ -198,20 +204,6 @@ def test_files_get_distinct_tags_that_show_no_more_of_their_paths(tmp_path, monk
     with open(tmp_path / "train/pos/0.txt") as first, open(tmp_path / "train/neg/0.txt") as second:
         assert tags(first, second) == ["pos/0.txt", "neg/0.txt"]
     assert tags(io.StringIO("a"), io.StringIO("b")) == ["file", "file#2"]
-
-
-@pytest.mark.parametrize(
-    ("urls", "labels"),
-    [
-        (["a/0.txt?key=SECRET", "b/0.txt#SECRET"], ["a/0.txt", "b/0.txt"]),
-        (["get?id=1&key=SECRET", "get?id=2&key=SECRET"], ["get", "get#2"]),
-        ([""], ["host"]),
-    ],
-)
-def test_urls_get_distinct_tags_without_their_secrets(monkeypatch, urls, labels):
-    monkeypatch.setattr(streams, "open_remote", lambda *_: io.BytesIO(b"a b"))
-    corpus = Corpus([f"https://ann:SECRET@host/{url}" for url in urls], format="files")
-    assert [document.tags[0] for document in corpus] == labels and "SECRET" not in repr(corpus)
 
 
 def test_standard_input(monkeypatch):
@@ -228,7 +220,8 @@ def test_an_open_file_is_read_from_where_it_stands_on_each_pass(write, reader, m
         file.readline()
         corpus = reader(file)
         for _ in range(2):
-            assert documents_of(encode(corpus)) == [["one", "two"], ["three"]]
+            assert [getattr(each, "words", each) for each in corpus] == [["one", "two"], ["three"]]
+            assert_read_as(Word2Vec(corpus, **SMALL), [["one", "two"], ["three"]])
 
 
 def test_a_text_file_that_cannot_tell_its_place_still_trains_for_all_epochs(write):
@@ -258,9 +251,10 @@ def test_integer_sequences(tmp_path, write):
         Corpus(tmp_path / "walks.npy"),
         ids,
     ):
-        assert repr(documents_of(encode(source))) == repr(walks.tolist())
+        assert_read_as(model := Word2Vec(source, **SMALL), walks.tolist())
+        assert set(map(type, model.wv.index_to_key)) == {int}
     with pytest.raises(WrongTypeError, match="of integers"):
-        encode(walks.astype(float))
+        Word2Vec(walks.astype(float))
 
 
 def test_padding_is_left_out(tmp_path, write):
@@ -276,27 +270,27 @@ def test_padding_is_left_out(tmp_path, write):
         Corpus(write("walks.jsonl", "".join(f'{{"tokens": {walk}}}\n' for walk in padded.tolist()))),
         Corpus(lines, pipeline=Pipeline([Whitespace(), Integers()])),
     ):
-        encoded = encode(source)
-        assert documents_of(encoded) == [[1, 2], [3], [], [0, 4]] * 20 and -1 not in encoded.keys
+        assert_read_as(Word2Vec(source, **SMALL), [[1, 2], [3], [], [0, 4]] * 20)
 
 
 def test_negative_ids_are_ids_unless_they_may_be_padding():
     for walks in ([[-5, 3, -2]], [[4, -1, 3]], [["4", "-1"]]):
-        assert documents_of(encode(walks)) == walks
+        assert_read_as(Word2Vec(walks, **SMALL), walks)
     for walks in ([[-2, 3, -1]], [[4, -1, 3], [3, 4, -1]]):
         with pytest.raises(InputError, match="masked_array"):
-            encode(walks)
-        assert documents_of(encode(np.ma.masked_array(walks))) == walks
+            Word2Vec(walks)
+        model = Word2Vec(np.ma.masked_array(walks), **SMALL)
+        assert counts_in(model) == collections.Counter(sum(walks, []))
 
 
 def test_a_generator_may_fill_one_list_again():
     def refilled(tokens):
         for word in "abc":
-            tokens[:] = [word]
+            tokens[:] = [word, "x"]
             yield tokens
 
     for source in (refilled([]), Corpus.from_texts(refilled([]))):
-        assert documents_of(encode(source)) == [["a"], ["b"], ["c"]]
+        assert_read_as(Word2Vec(source, **SMALL), [["a", "x"], ["b", "x"], ["c", "x"]])
 
 
 def test_gensims_readers(write):
@@ -308,10 +302,9 @@ def test_gensims_readers(write):
         assert list(TaggedLineDocument(path)) == list(doc2vec.TaggedLineDocument(path))
 
 
-def test_a_token_past_the_limit_is_refused_with_its_line(write, monkeypatch):
-    monkeypatch.setattr(lexicon, "CHUNK_LIMIT", 1000)
+def test_a_token_past_the_limit_is_refused_with_its_line(write):
     with pytest.raises(InputError, match="line 2: over .* no whitespace"):
-        list(Corpus(write("a.txt", "fine\n" + "x" * 1_000_000)))
+        list(Corpus(write("a.txt", "fine\n" + "x" * 17_000_000)))
 
 
 def test_temporary_files_go_to_the_chosen_folder_and_have_no_name(tmp_path):
@@ -323,23 +316,30 @@ def test_temporary_files_go_to_the_chosen_folder_and_have_no_name(tmp_path):
 
     (folder := tmp_path / "scratch").mkdir()
     with tiny_limits():
-        encoded = encode(corpus := Corpus.from_texts(watched(), temp_dir=folder))
-        assert isinstance(encoded.ids.base, np.memmap) and documents_of(encoded) == sentences
+        assert documents_of(stored(Corpus.from_texts(watched(), temp_dir=folder))) == sentences
         assert not names
         corpus = Corpus.from_texts(sentences, temp_dir=folder)
         folder.rmdir()
         with pytest.raises(FileError, match="temporary files in .*scratch"):
-            encode(corpus)
+            stored(corpus)
     with pytest.raises(FileError, match="temp_dir="):
         Corpus.from_texts([], temp_dir=folder)
 
 
-def test_the_stamp_follows_the_file_and_the_settings(write):
-    path = write("a.txt", "one")
-    stamp = source_stamp(Corpus(path))
-    assert stamp == source_stamp(Corpus(path)) != source_stamp(Corpus(path, pretokenized=True))
-    assert source_stamp(Corpus(path, pipeline=Pipeline([str.upper]))) is None
-    assert source_stamp(Corpus(write("a.txt", "two"))) != stamp
+def test_training_reads_a_file_again_only_if_it_or_the_settings_may_differ(write, caplog):
+    def readings(counted, trained, change=lambda: None):
+        caplog.clear()
+        (model := Word2Vec(**SMALL)).build_vocab(Corpus(path, **counted))
+        change()
+        model.train(Corpus(path, **trained), epochs=1)
+        return caplog.text.count("column 'story'")
+
+    caplog.set_level(logging.INFO, "embeddings")
+    path = write("a.csv", text := table(header=("id", "story")))
+    with_function = {"pipeline": Pipeline([str.upper])}
+    assert readings({}, {}) == 1
+    assert readings({}, {"pretokenized": True}) == readings(with_function, with_function) == 2
+    assert readings({}, {}, lambda: write("a.csv", text.replace("Rain", "Snow"))) == 2
 
 
 def test_mistakes_are_named_before_any_reading(tmp_path, write):

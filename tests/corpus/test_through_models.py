@@ -8,9 +8,8 @@ import pytest
 from embeddings import Corpus, Doc2Vec, Phrases, Pipeline, TaggedDocument, Word2Vec, load
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError, StateError, WrongTypeError
 from embeddings.text import Normalize, StripMarkup
-from tests.corpus.samples import zipf_sentences
+from tests.corpus.samples import SMALL, zipf_sentences
 
-SMALL = {"vector_size": 8, "min_count": 1, "workers": 1, "epochs": 2, "sample": 0}
 SENTENCES = zipf_sentences()
 
 

@@ -3,31 +3,31 @@ from pathlib import Path
 
 import pytest
 
-from embeddings.cli.main import main
+from tests.cli.running import runner
 
 
 @pytest.fixture
-def vocab(tmp_path, capsys, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def run(capsys, monkeypatch, tmp_path):
+    return runner(capsys, monkeypatch, tmp_path)
 
-    def run(text, *flags):
+
+@pytest.fixture
+def vocab(run):
+    def vocab(text, flags="", name="a.txt"):
         if text is not None:
-            Path("a.txt").write_text(text, "utf-8")
-            flags = ("a.txt", *flags)
-        assert main(["vocab", "--min-count", "1", "--top", "0", "--json", *flags]) == 0
-        return json.loads(capsys.readouterr().out)
+            Path(name).write_text(text, "utf-8")
+        return json.loads(run(f"vocab {name} --min-count 1 --top 0 --json {flags}").out)
 
-    return run
+    return vocab
 
 
-def test_counts_coverage_and_cuts(vocab, capsys):
-    flags = ["--min-count", "2", "--stop-words", "english"]
-    summary = vocab("The cat, the CAT.\n\nA cat and a dog", *flags)
+def test_counts_coverage_and_cuts(vocab, run):
+    flags = "--min-count 2 --stop-words english"
+    summary = vocab("The cat, the CAT.\n\nA cat and a dog", flags)
     assert (summary["documents"], summary["tokens"], summary["coverage"]) == (3, 4, 0.75)
     assert (summary["top_kept"], summary["top_cut"]) == ([["cat", 3]], [["dog", 1]])
     assert summary["emptied"] == {"StopWords": 5}
-    assert main(["vocab", "a.txt", *flags]) == 0
-    rows = [line.split() for line in capsys.readouterr().out.splitlines()]
+    rows = [line.split() for line in run(f"vocab a.txt {flags}").out.splitlines()]
     assert ["min_count=2", "1", "3", "75.0%"] in rows and ["StopWords", "5"] in rows
 
 
@@ -58,17 +58,17 @@ def test_counts_coverage_and_cuts(vocab, capsys):
     ],
 )
 def test_flags(vocab, flags, text, keys):
-    assert {key for key, _ in vocab(text, *flags.split())["top_kept"]} == keys
+    assert {key for key, _ in vocab(text, flags)["top_kept"]} == keys
 
 
 def test_lists_of_words(vocab):
     Path("words.txt").write_bytes("dog\r\n".encode("utf-8-sig"))
-    assert vocab("cat cat dog", "--min-count", "2", "--keep-words", "words.txt")["kept_words"] == 2
-    assert vocab("cat cat dog", "--stop-words", "words.txt")["top_kept"] == [["cat", 2]]
+    assert vocab("cat cat dog", "--min-count 2 --keep-words words.txt")["kept_words"] == 2
+    assert vocab("cat cat dog", "--stop-words words.txt")["top_kept"] == [["cat", 2]]
 
 
 def test_a_saved_corpus_gives_the_same_report(vocab):
-    assert vocab("the cat\nsat", "--min-length", "3", "--save", "a.emb") == vocab(None, "a.emb")
+    assert vocab("the cat\nsat", "--min-length 3 --save a.emb") == vocab(None, name="a.emb")
 
 
 @pytest.mark.parametrize(
@@ -84,10 +84,9 @@ def test_a_saved_corpus_gives_the_same_report(vocab):
         ("a.txt --pretokenized --token-pattern a", 2, "only one"),
     ],
 )
-def test_a_mistake_is_one_message(vocab, capsys, flags, status, cause):
+def test_a_mistake_is_one_message(vocab, run, flags, status, cause):
     vocab("cat")
-    assert main(["vocab", *flags.split()]) == status
-    assert cause in capsys.readouterr().err.splitlines()[-1]
+    assert cause in run(f"vocab {flags}", status).err.splitlines()[-1]
 
 
 @pytest.mark.parametrize(
@@ -100,7 +99,5 @@ def test_a_mistake_is_one_message(vocab, capsys, flags, status, cause):
         ("--input-format lines --no-header", "--no-header does not apply to --input-format lines"),
     ],
 )
-def test_advice_names_the_flags(tmp_path, capsys, flags, advice):
-    (path := tmp_path / "a.txt").write_text("some words\n")
-    assert main(["vocab", str(path), *flags.split()]) == 2
-    assert advice in capsys.readouterr().err
+def test_advice_names_the_flags(run, flags, advice):
+    assert advice in run(f"vocab lines.txt {flags}", 2).err
