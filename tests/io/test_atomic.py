@@ -1,14 +1,23 @@
+"""A save replaces a file whole or not at all. Faults come in by os.fsync, when all has been written."""
+
 import errno
 import os
 import subprocess
 import sys
 import threading
+from unittest import mock
 
 import pytest
 
+from embeddings import Corpus, DenseModel
 from embeddings.errors import FileError, MissingFileError
-from embeddings.io.output import atomic_write, check_writable
-from embeddings.io.streams import temporary_file
+from tests.training.samples import Unread
+
+MODEL = DenseModel([([[2.0]], [0.0], "identity")])
+
+
+def holds_the_model(path):
+    return DenseModel.load(path).predict([[3]]).tolist() == [[6]]
 
 
 @pytest.fixture
@@ -17,13 +26,12 @@ def good(tmp_path):
     return path
 
 
-def test_the_old_file_stands_until_the_new_one_is_whole(good):
+def test_the_old_file_stands_until_the_new_one_is_whole(good, monkeypatch):
     good.chmod(0o640)
-    with atomic_write(good) as file:
-        file.write(b"new")
-        file.flush()
-        assert good.read_bytes() == b"good"
-    assert good.read_bytes() == b"new"
+    seen = []
+    monkeypatch.setattr(os, "fsync", lambda _: seen.append(good.read_bytes()))
+    MODEL.save(good)
+    assert seen[0] == b"good" and holds_the_model(good)
     assert good.stat().st_mode & 0o777 == 0o640
     assert os.listdir(good.parent) == [good.name]
 
@@ -37,17 +45,17 @@ def test_the_old_file_stands_until_the_new_one_is_whole(good):
     ],
 )
 def test_a_failed_write_changes_nothing(good, raised, expected):
-    with pytest.raises(expected), atomic_write(good) as file:
-        file.write(b"half")
-        raise raised
+    with pytest.raises(expected), mock.patch.object(os, "fsync", side_effect=raised):
+        MODEL.save(good)
     assert good.read_bytes() == b"good"
     assert os.listdir(good.parent) == [good.name]
 
 
 def test_a_process_that_dies_while_writing_leaves_the_good_file(good):
     script = (
-        "import os, sys; from embeddings.io.output import atomic_write\n"
-        "with atomic_write(sys.argv[1]) as file: file.write(b'half'); file.flush(); os._exit(9)"
+        "import os, sys; from embeddings import DenseModel\n"
+        "os.fsync = lambda _: os._exit(9)\n"
+        "DenseModel([([[2.0]], [0.0], 'identity')]).save(sys.argv[1])"
     )
     assert subprocess.run([sys.executable, "-c", script, good], timeout=60).returncode == 9
     assert good.read_bytes() == b"good"
@@ -55,9 +63,8 @@ def test_a_process_that_dies_while_writing_leaves_the_good_file(good):
 
 def test_a_link_is_written_through(good):
     (link := good.with_name("link")).symlink_to(good)
-    with atomic_write(link) as file:
-        file.write(b"new")
-    assert link.is_symlink() and good.read_bytes() == b"new"
+    MODEL.save(link)
+    assert link.is_symlink() and holds_the_model(good)
 
 
 def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
@@ -65,26 +72,16 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
     received = []
     reader = threading.Thread(target=lambda: received.append(pipe.read_bytes()), daemon=True)
     reader.start()
-    check_writable(pipe)
-    with atomic_write(pipe) as file:
-        file.write(b"data")
+    for path in (pipe, tmp_path / "plain"):
+        Corpus.from_texts(["some text"]).save(path)
     reader.join(30)
-    assert received == [b"data"] and pipe.is_fifo()
+    assert received == [(tmp_path / "plain").read_bytes()] and pipe.is_fifo()
 
 
 def test_an_unwritable_place_is_reported_early(tmp_path):
     with pytest.raises(MissingFileError, match="folder .*absent does not exist"):
-        check_writable(tmp_path / "absent" / "model.emb")
+        Corpus.from_texts(Unread()).save(tmp_path / "absent" / "corpus.emb")
     with pytest.raises(FileError, match="is a folder"):
-        check_writable(tmp_path)
-    check_writable(tmp_path / ("n" * 250))
-    assert not os.listdir(tmp_path)
-
-
-def test_a_folder_is_probed_before_tempfile_may_retry_in_it(tmp_path, monkeypatch):
-    with temporary_file(tmp_path):
-        pass
-    assert not list(tmp_path.iterdir())
-    monkeypatch.setattr("tempfile.TemporaryFile", lambda **_: pytest.fail("Windows would retry for ever"))
-    with pytest.raises(OSError):
-        temporary_file(tmp_path / "absent")
+        Corpus.from_texts(Unread()).save(tmp_path)
+    Corpus.from_texts(["some text"]).save(longest := tmp_path / ("n" * 250))
+    assert os.listdir(tmp_path) == [longest.name]

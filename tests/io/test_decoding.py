@@ -139,7 +139,7 @@ def test_a_block_may_end_anywhere(lines, encoding, end, size):
 def test_compression_is_told_by_content(tmp_path, compress):
     (path := tmp_path / "misnamed.txt").write_bytes(data := compress(TEXT.encode("utf-16")))
     (opened := io.BytesIO(b"before" + data)).seek(6)
-    assert lines_of(path) == lines_of(data) == list(decoding.read_lines(opened)) == clean(TEXT)
+    assert lines_of(path) == lines_of(data) == lines_of(opened) == clean(TEXT)
     path.write_bytes(data[:-30])
     with pytest.raises((InputError, FileError), match="cut short|whole"):
         lines_of(path)

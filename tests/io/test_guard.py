@@ -3,13 +3,13 @@
 import os
 import stat
 import sys
+import zlib
 from pathlib import Path
 
 import pytest
 
-from embeddings import Corpus, LineSentence, Phrases, Word2Vec, load
+from embeddings import Corpus, KeyedVectors, LineSentence, Phrases, Word2Vec, load
 from embeddings.errors import FileError, SettingError
-from embeddings.io.output import atomic_write
 from embeddings.text import Lowercase, Pipeline, StopWords, UnicodeWords
 from tests.cli.running import LINES, TABLE, TINY, runner
 
@@ -164,20 +164,38 @@ def test_the_later_of_two_updates_keeps_both(run, name):
     assert not list(Path().glob(".*"))
 
 
+@pytest.fixture
+def first_modes(tmp_path, monkeypatch):
+    """Of each partial file while it is still empty: a save sums its header before it writes that."""
+    modes, crc32 = {}, zlib.crc32
+
+    def look_and_sum(*arguments):
+        for path in tmp_path.glob(".*.partial"):
+            if not path.stat().st_size:
+                modes.setdefault(path.name.split(".")[1], stat.S_IMODE(path.stat().st_mode))
+        return crc32(*arguments)
+
+    monkeypatch.setattr(zlib, "crc32", look_and_sum)
+    return modes
+
+
 @posix
-@pytest.mark.parametrize(
-    ("mode", "private", "wanted"), [(0o600, False, 0o600), (0o664, False, 0o664), (0o644, True, 0o600)]
-)
-def test_a_replacement_has_its_access_before_its_first_byte(tmp_path, mode, private, wanted):
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_a_replacement_has_its_access_before_its_first_byte(tmp_path, first_modes, mode):
     (path := tmp_path / "m").touch()
     path.chmod(mode)
     if os.geteuid() == 0:
         os.chown(path, 1234, 5678)
     owners = path.stat().st_uid, path.stat().st_gid
-    with atomic_write(path, private=private) as file:
-        assert stat.S_IMODE(os.fstat(file.fileno()).st_mode) == wanted
-    assert stat.S_IMODE(path.stat().st_mode) == wanted
-    assert private or (path.stat().st_uid, path.stat().st_gid) == owners
+    KeyedVectors(2).save(path)
+    assert first_modes["m"] == stat.S_IMODE(path.stat().st_mode) == mode
+    assert (path.stat().st_uid, path.stat().st_gid) == owners
+
+
+@posix
+def test_input_that_is_kept_with_a_checkpoint_is_its_owners_alone(tmp_path, first_modes):
+    Word2Vec(map(str.split, LINES.splitlines()), checkpoint=tmp_path, **SMALL)
+    assert first_modes["corpus"] == stat.S_IMODE((tmp_path / "corpus.emb").stat().st_mode) == 0o600
 
 
 @posix
@@ -188,6 +206,5 @@ def test_a_group_that_cannot_be_kept_passes_on_no_rights(tmp_path, monkeypatch):
     path.chmod(0o660)
     os.chown(path, -1, 5678)
     monkeypatch.setattr(os, "chown", lambda *_: None)
-    with atomic_write(path):
-        pass
+    KeyedVectors(2).save(path)
     assert stat.S_IMODE(path.stat().st_mode) == 0o600

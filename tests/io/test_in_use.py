@@ -5,17 +5,12 @@ import os
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from embeddings import Doc2Vec, FastText, KeyedVectors, Word2Vec, load
-from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.encoder import encode
 from embeddings.errors import FileError
-from embeddings.io.model_file import open_kind, save_kind
-from embeddings.io.stored_objects import releasing_maps
 from tests.topics import tagged, topic_documents
 
 DOCUMENTS = topic_documents()[:60]
@@ -37,42 +32,36 @@ def windows(monkeypatch):
     gc.unfreeze()
 
 
-class Mapped(SimpleNamespace):
-    @releasing_maps()
-    def save(self, path):
-        save_kind(path, "Mapped", {}, {"table": self.table, **self.more})
-
-
 @pytest.fixture
 def path(tmp_path):
-    Mapped(table=np.ones(9), more={"counts": np.arange(3)}).save(tmp_path / "m")
+    (vectors := KeyedVectors(3)).add_vectors(["a"], np.ones((1, 3)), {"count": [7]})
+    vectors.save(tmp_path / "m")
     return tmp_path / "m"
 
 
 def test_a_file_that_is_held_for_a_moment_is_replaced(path, monkeypatch):
     with open(path) as reader:
         monkeypatch.setattr(time, "sleep", lambda _: reader.close())
-        save_kind(path, "Other", {}, {})
-    assert open_kind(path, None).kind == "Other"
+        KeyedVectors(2).save(path)
+    assert load(path).vector_size == 2
 
 
 def test_a_file_that_stays_open_is_named_and_left_whole(path):
     with open(path), pytest.raises(FileError, match="open or mapped.*Close it"):
-        save_kind(path, "Other", {}, {})
-    assert open_kind(path, None).kind == "Mapped" and list(path.parent.iterdir()) == [path]
+        KeyedVectors(2).save(path)
+    assert load(path).vector_size == 3 and list(path.parent.iterdir()) == [path]
 
 
 def test_maps_are_released_unless_the_caller_holds_one(path):
-    tensors = dict(open_kind(path, None, "c").tensors)
-    mapped = Mapped(table=np.asarray(tensors.pop("table")), more=tensors)
-    held = mapped.table
+    mapped = load(path, "c")
+    held = mapped.vectors
     held += 1
     with pytest.raises(FileError, match="open or mapped"):
         mapped.save(path)
-    assert mapped.table is held
+    assert mapped.vectors is held
     del held
-    mapped.save(path=path)
-    assert open_kind(path, None).tensors["table"].tolist() == [2] * 9
+    mapped.save(fname_or_handle=path)
+    assert load(path)["a"].tolist() == [2] * 3
 
 
 @pytest.mark.parametrize("mmap", ["r", "c"])
@@ -103,9 +92,3 @@ def test_seen_ngrams_are_saved_over_their_file(path, kind):
     (model := FastText(DOCUMENTS, vector_size=8, epochs=1, workers=1, bucket=50_000)).save(path)
     kind.load(path, "r").save(path)
     np.testing.assert_array_equal(KeyedVectors.load(path).vectors_ngrams, model.wv.vectors_ngrams)
-
-
-def test_a_saved_corpus_is_saved_over_its_file(path):
-    (corpus := encode(DOCUMENTS)).save(path)
-    EncodedCorpus.load(path).save(path)
-    assert EncodedCorpus.load(path).fingerprint == corpus.fingerprint

@@ -13,11 +13,10 @@ from pathlib import Path
 import pytest
 
 from embeddings import Corpus, KeyedVectors, Phrases, Word2Vec, load
-from embeddings.cli.main import main
 from embeddings.errors import EmbeddingsError, FileError, without_secrets
 from embeddings.io import streams
 from embeddings.text import StopWords
-from tests.cli.running import LINES, TABLE, TINY
+from tests.cli.running import LINES, TABLE, TINY, runner
 
 
 @pytest.mark.parametrize(
@@ -39,8 +38,8 @@ def test_a_server_that_stops_answering_is_given_up(scheme, said, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as server:
         threading.Thread(target=serve, daemon=True).start()
         url = f"{scheme}://me:secret@127.0.0.1:{server.getsockname()[1]}/a.txt"
-        with pytest.raises(FileError, match="has not answered in time") as caught, streams.open_bytes(url):
-            pass
+        with pytest.raises(FileError, match="has not answered in time") as caught:
+            list(Corpus(url))
         over.set()
     assert "secret" not in str(caught.value)
 
@@ -104,6 +103,24 @@ def test_a_server_that_knows_no_ranges_serves_compressed_files(url, name):
         list(Corpus(url("absent.txt")))
 
 
+@pytest.mark.parametrize(
+    ("paths", "tags"),
+    [
+        (["a/0.txt?key=SECRET", "b/0.txt#SECRET"], ["a/0.txt", "b/0.txt"]),
+        (["get?id=1&key=SECRET", "get?id=2&key=SECRET"], ["get", "get#2"]),
+        ([""], ["HOST"]),
+    ],
+)
+def test_urls_get_distinct_tags_without_their_secrets(url, paths, tags):
+    for file in map(Path, ("a/0.txt", "b/0.txt", "get", "index.html")):
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("a b")
+    root = url("").partition("?")[0]
+    tags = [tag.replace("HOST", root.partition("@")[2].rstrip("/")) for tag in tags]
+    corpus = Corpus([root + path for path in paths], format="files")
+    assert [document.tags[0] for document in corpus] == tags and "SECRET" not in repr(corpus)
+
+
 def test_a_failed_remote_write_names_the_fix(url):
     for save in (load("m.emb").save, load("m.emb").wv.save_word2vec_format, Corpus("lines.txt").save):
         with pytest.raises(FileError, match="a local file, and copy it there"):
@@ -159,16 +176,12 @@ def test_no_secret_is_raised_or_logged(url, caplog, call):
         ("infer m.emb lines.txt -o @new.csv", 1),
     ],
 )
-def test_no_command_shows_or_saves_a_secret(url, capsys, caplog, line, status):
+def test_no_command_shows_or_saves_a_secret(url, capsys, monkeypatch, tmp_path, caplog, line, status):
     for command, module in {"fit": "sklearn", "plot": "matplotlib"}.items():
         if line.startswith(command):
             pytest.importorskip(module)
+    run = runner(capsys, monkeypatch, tmp_path)
     with caplog.at_level(logging.DEBUG, "urllib3"):
-        try:
-            found = main([url(word[1:]) if word[0] == "@" else word for word in line.split()])
-        except SystemExit as stop:
-            found = stop.code
-    printed = "".join(capsys.readouterr())
-    assert found == status, printed
-    assert "SECRET" not in printed + caplog.text
+        printed = run(" ".join(url(word[1:]) if word[0] == "@" else word for word in line.split()), status)
+    assert "SECRET" not in printed.out + printed.err + caplog.text
     assert not [path for path in Path().glob("new.*") if b"SECRET" in path.read_bytes()]

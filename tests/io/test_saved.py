@@ -2,14 +2,12 @@
 
 import collections
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from embeddings import KeyedVectors, Word2Vec, load
 from embeddings.errors import FormatError, WrongTypeError
-from embeddings.io.stored_objects import pack_attributes, restore_attributes
 from tests.topics import topic_documents
 
 DOCUMENTS = topic_documents()[:60]
@@ -28,17 +26,20 @@ PLAIN = {
 }
 
 
-def test_plain_attributes_come_back_as_what_they_were():
-    tensors = pack_attributes(SimpleNamespace(**PLAIN, ours=len, passing=len), ["ours"], ["passing"])
-    restore_attributes(restored := SimpleNamespace(), tensors)
-    assert repr(vars(restored)) == repr(PLAIN)
+def test_plain_attributes_come_back_as_what_they_were(tmp_path):
+    vars(vectors := KeyedVectors(2)).update(PLAIN, passing=len)
+    vectors.save(tmp_path / "v.emb", ignore=["passing"])
+    loaded = load(tmp_path / "v.emb")
+    assert repr({name: getattr(loaded, name) for name in PLAIN}) == repr(PLAIN)
+    assert not hasattr(loaded, "passing")
 
 
-def test_any_other_attribute_is_refused_by_name():
+def test_any_other_attribute_is_refused_by_name(tmp_path):
     (circle := []).append(circle)
     for value in (len, [{"a": object()}], collections.defaultdict(int), np.array([len]), circle):
+        (vectors := KeyedVectors(2)).odd = value
         with pytest.raises(WrongTypeError, match=r"attribute 'odd'.*ignore=\['odd'\]"):
-            pack_attributes(SimpleNamespace(odd=value), ())
+            vectors.save(tmp_path / "v.emb")
 
 
 @pytest.fixture
