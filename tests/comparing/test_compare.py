@@ -1,15 +1,18 @@
+import collections
+import itertools
 import json
 
 import numpy as np
 import pytest
 
-from embeddings import Corpus, EmbeddingsError, EmbeddingsWarning, KeyedVectors, compare
+from embeddings import Corpus, EmbeddingsError, EmbeddingsWarning, KeyedVectors, Word2Vec, compare
 from embeddings.corpus import resampling
-from embeddings.corpus.encoder import encode
 from embeddings.vectors.evaluation.change import interval
 from tests.cli.running import runner
+from tests.corpus.samples import counts_in
 from tests.pickles import modules_named_by
 from tests.topics import TOPICS, WORDS_EACH, topic_documents, word_at
+from tests.training.samples import callback
 
 SMALL = {"vector_size": 12, "workers": 1, "epochs": 3}
 MOVED, THINNED = word_at(0), word_at(2)
@@ -65,21 +68,23 @@ def test_few_documents_are_shuffled_as_passages():
 
 
 def test_dealing_keeps_each_document_whole(monkeypatch):
-    monkeypatch.setattr(resampling, "BLOCK", 4)
-    documents = [["a", "b", "c"], [], ["c", "c", "d", "a", "b"], ["e"], ["b", "e"], []]
-    pool = resampling.DocumentPool([encode(documents[:3]), encode(documents[3:])], None)
-    for chosen in np.random.default_rng(0).random((20, 6)) < 0.5:
-        dealt = pool.select(chosen)
-        cuts = dealt.sentence_starts[dealt.document_starts]
-        found = [
-            [dealt.keys[n] for n in dealt.ids[start:stop]]
-            for start, stop in zip(cuts, cuts[1:], strict=False)
-        ]
-        assert found == [words for words, kept in zip(documents, chosen, strict=True) if kept]
+    monkeypatch.setattr(resampling, "BLOCK", 100)  # in place of a million words
+    # Each document has a word of its own, which tells where it went.
+    documents, models = [[f"d{number}", *words[number % 9 :]] for number, words in enumerate(OLD[:60])], []
+    sides = [[[], *documents[:25], []], [*documents[25:40], [], *documents[40:]]]
+    compare(*sides, 2, min_count=1, callbacks=[callback(on_train_end=models.append)], **SMALL)
+    assert len(models) == 8
+    for model in models:
+        dealt = [words for words in documents if words[0] in model.wv]
+        assert counts_in(model) == collections.Counter(itertools.chain.from_iterable(dealt))
+    for side, model in zip(sides, models, strict=False):  # the first two have the real split
+        expected = Word2Vec(side, sg=1, min_count=1, seed=model.seed, **SMALL)
+        np.testing.assert_array_equal(model.wv.vectors, expected.wv.vectors)
 
 
 @pytest.mark.parametrize(("runs", "places"), [(2, (0, 1)), (5, (0, 4)), (8, (1, 6)), (20, (5, 14))])
 def test_the_interval_holds_the_median(runs, places):
+    """By the private function, since a comparison does not show the runs that it ranks."""
     assert interval(np.random.default_rng(0).permutation(runs)) == places
 
 

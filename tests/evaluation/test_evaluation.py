@@ -1,12 +1,9 @@
-import math
-
 import numpy as np
 import pytest
 
 from embeddings import load
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
-from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_benchmark, read_word_pairs
-from embeddings.vectors.evaluation.benchmarks import Analogies, pearson, spearman
+from tests.evaluation.samples import ROYAL, pearson_in, pearson_of, sections_in, validation_score
 from tests.vectors.samples import gensim_data, gensim_twin, random_vectors, royal_vectors, vectors_of
 
 ANALOGIES = ": family\nMan Woman King Queen\nman woman king apple\n: unknown\nman woman uncle aunt\n"
@@ -47,11 +44,10 @@ def test_the_multiplicative_rule_answers_as_most_similar_cosmul_does(saved):
 
 
 def test_scores_for_validation(saved):
-    vectors, strangers = royal_vectors(), random_vectors()
     for text, expected in ((ANALOGIES, 0.5), (PAIRS, 1)):
-        benchmark = read_benchmark(saved(text))
-        assert benchmark.score(vectors.index_to_key, vectors.vectors) == pytest.approx(expected)
-        assert math.isnan(benchmark.score(strangers.index_to_key, strangers.vectors))
+        assert validation_score(saved(text)) == pytest.approx(expected)
+        with pytest.raises(InputError, match="too few of its words"):
+            validation_score(saved(text), random_vectors(size=3))
 
 
 @pytest.mark.parametrize(
@@ -72,12 +68,17 @@ def test_scores_equal_gensims(options):
 
 
 @pytest.mark.parametrize(("count", "noise"), [(3, 1), (10, 0.1), (400, 1), (3000, 90)])
-def test_correlations_equal_scipys(count, noise):
+def test_correlations_equal_scipys(saved, count, noise):
     stats, generator = pytest.importorskip("scipy.stats"), np.random.default_rng(count)
-    first = generator.normal(size=count).round(1)
-    second = first + noise * generator.normal(size=count)
-    np.testing.assert_allclose(pearson(first, second), stats.pearsonr(first, second), rtol=1e-7)
-    np.testing.assert_allclose(spearman(first, second), stats.spearmanr(first, second), rtol=1e-7, atol=1e-7)
+    # Row n has n of its 64 signs turned, so its cosine with row 0 is exact in float32.
+    vectors = vectors_of([f"w{n}" for n in range(65)], 1 - 2 * np.tri(65, 64, -1))
+    rows = generator.integers(0, 65, count)
+    cosines = 1 - rows / 32
+    scores = cosines + noise * generator.normal(size=count)
+    path = saved("".join(f"w0\tw{row}\t{score}\n" for row, score in zip(rows, scores, strict=True)))
+    pearson, spearman, _ = vectors.evaluate_word_pairs(path)
+    np.testing.assert_allclose(pearson, stats.pearsonr(cosines, scores), rtol=1e-7)
+    np.testing.assert_allclose(spearman, stats.spearmanr(cosines, scores), rtol=1e-7, atol=1e-7)
 
 
 @pytest.mark.filterwarnings("error")
@@ -92,36 +93,39 @@ def test_correlations_equal_scipys(count, noise):
     ],
 )
 def test_pairs_as_people_save_them(saved, text, encoding):
-    assert read_benchmark(saved(text, encoding)).pairs == read_word_pairs(saved(PAIRS)).pairs
+    assert ROYAL.evaluate_word_pairs(saved(text, encoding)) == ROYAL.evaluate_word_pairs(saved(PAIRS))
+    assert validation_score(saved(text, encoding)) == pytest.approx(1)
 
 
 def test_analogies_need_no_headings(saved):
-    benchmark = read_benchmark(saved("man,woman,king,queen\n"))
-    assert isinstance(benchmark, Analogies) and len(benchmark.sections[0][1]) == 1
+    path = saved("man,woman,king,queen\n")
+    assert sections_in(path) == {"set.txt": [("man", "woman", "king", "queen")]}
+    assert validation_score(path) == 1
 
 
 def test_lines_that_are_not_understood_are_announced(saved):
     with pytest.warns(EmbeddingsWarning, match="first line 6"):
-        read_word_pairs(saved(PAIRS + "king\tqueen\thigh\n"))
+        ROYAL.evaluate_word_pairs(saved(PAIRS + "king\tqueen\thigh\n"))
     with pytest.raises(InputError, match="no line of four words"):
-        read_analogies(saved(PAIRS))
+        ROYAL.evaluate_word_analogies(saved(PAIRS))
     with pytest.raises(InputError, match="empty"):
-        read_benchmark(saved(""))
+        validation_score(saved(""))
     with pytest.raises(InputError, match="unknown word"):
         random_vectors().evaluate_word_pairs(saved(PAIRS))
 
 
 def test_columns_after_the_score_are_passed_over(saved):
-    found = read_benchmark(saved("A,B,Score,Note\nking,queen,8.5,royal\nman,pear,1,none\n"))
-    assert found.pairs == [("king", "queen", 8.5), ("man", "pear", 1)]
+    path = saved("A,B,Score,Note\nking,queen,8.5,royal\nman,pear,1,none\napple,pear,7,fruit\n")
+    assert pearson_in(path) == pearson_of([("king", "queen", 8.5), ("man", "pear", 1), ("apple", "pear", 7)])
+    assert validation_score(path) == pytest.approx(0.5)
 
 
 def test_a_faulty_first_pair_is_not_taken_for_the_header(saved):
     with pytest.warns(EmbeddingsWarning, match="line 2"):
-        read_word_pairs(saved("A\tB\tScore\nking\tqueen\tn/a\nman\tpear\t1\n"))
+        ROYAL.evaluate_word_pairs(saved("A\tB\tScore\nking\tqueen\tn/a\nman\tpear\t1\n"))
 
 
 @pytest.mark.parametrize("text", ["Word 1,Word 2,Score\n" + "king,queen,8,5\n" * 3, "king,queen,8,5\n"])
 def test_columns_that_cannot_be_told_are_refused(saved, text):
     with pytest.raises(InputError, match="two words and a score"):
-        read_word_pairs(saved(text))
+        ROYAL.evaluate_word_pairs(saved(text))

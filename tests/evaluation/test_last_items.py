@@ -7,18 +7,13 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from benchmarks.hangs import faults
 from benchmarks.hangs.subjects import bits
 from embeddings import Corpus, Pipeline, Word2Vec, load
 from embeddings.corpus import last_item_holdout
-from embeddings.corpus.encoder import encode
-from embeddings.errors import InputError, SettingError, StateError
-from embeddings.tasks import pictures
+from embeddings.errors import InputError, MissingFileError, SettingError, StateError
 from embeddings.text import SplitSentences, UnicodeWords
-from embeddings.vectors.evaluation.last_items import LastItems
 from tests.cli.running import runner
 from tests.contract.kinds import MODELS
 from tests.on_devices import device, torch  # noqa: F401
@@ -92,20 +87,20 @@ def test_planted_shelves_beat_popularity_and_a_flat_score_stops_the_run():
     assert model.evaluate_last_items(USERS, 12, repeats=True)["score"] == max(scores)
 
 
-@settings(max_examples=50, deadline=None)
-@given(st.lists(st.lists(st.lists(st.sampled_from(["Aa", "Bb"]), min_size=1, max_size=3), max_size=3)))
-def test_shortening_keeps_sentences_and_documents(documents):
-    texts = [" ".join(" ".join(words) + "!" for words in sentences) for sentences in documents]
-    whole = encode(Corpus.from_texts(texts, pipeline=Pipeline([SplitSentences(), UnicodeWords()])))
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(last_item_holdout, "BLOCK", 3)
-        corpus = last_item_holdout.HoldoutCorpus.of(whole, None)
-    corpus.check()
-    for number in range(len(documents)):
-        before, after = (each.select(slice(number, number + 1)) for each in (whole, corpus))
-        kept = before.word_count - (before.word_count > 1)
-        assert after.ids.tolist() == before.ids[:kept].tolist() and not hasattr(after, "whole")
-        assert after.sentence_starts.tolist() == np.minimum(before.sentence_starts, kept).tolist()
+@pytest.mark.parametrize("name", ["skipgram", "dm"])
+def test_shortening_keeps_sentences_and_documents(name, monkeypatch):
+    def corpus(users):
+        """Every third item ends a sentence."""
+        texts = [
+            " ".join(item.upper() + "!" * (place % 3 == 2) for place, item in enumerate(items))
+            for items in [[], *users[:99], [], *users[99:], []]
+        ]
+        return Corpus.from_texts(texts, pipeline=Pipeline([SplitSentences(), UnicodeWords()]))
+
+    monkeypatch.setattr(last_item_holdout, "BLOCK", 7)
+    make = MODELS[name].make
+    model, reference = make(corpus(USERS), **SETTINGS, **HELD_OUT), make(corpus(SHORTENED), **SETTINGS)
+    assert bits(model) == bits(reference)
 
 
 def test_a_piped_run_resumes_with_the_same_items_held_out(tmp_path):
@@ -131,18 +126,19 @@ def test_items_that_were_trained_on_are_refused():
         train().train(USERS, epochs=1, validation="last-items")
 
 
-def test_the_picture_has_the_baseline():
-    pytest.importorskip("matplotlib")
-    model = train(**HELD_OUT)
-    pictures.draw_history(figure := pictures.new_figure("m.png"), model.history, "m")
-    drawn = [
-        line.get_ydata() for axes in figure.axes for line in axes.lines if line.get_label() == "popularity"
-    ]
-    np.testing.assert_array_equal(drawn, [column(model, "baseline")])
+def test_the_picture_has_the_baseline(capsys, monkeypatch, tmp_path):
+    run, figures = runner(capsys, monkeypatch, tmp_path), []
+    kind = pytest.importorskip("matplotlib.figure").Figure
+    monkeypatch.setattr(kind, "savefig", lambda figure, *_, **__: figures.append(figure))
+    (model := train(**HELD_OUT)).save("m.emb")
+    run("plot m.emb -o m.png")
+    lines = [line for axes in figures[0].axes for line in axes.lines if line.get_label() == "popularity"]
+    np.testing.assert_array_equal([line.get_ydata() for line in lines], [column(model, "baseline")])
 
 
 def test_what_cannot_be_scored_is_refused_before_training():
-    assert LastItems.asked_by("last-items.txt") is None
+    with pytest.raises(MissingFileError, match="last-items.txt"):
+        Word2Vec(Unread(), validation="last-items.txt")
     for spelling in ("last-items@0", "last-items@", "last-items+repeat"):
         with pytest.raises(SettingError, match="last-items"):
             Word2Vec(Unread(), validation=spelling)

@@ -5,8 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings.errors import EmbeddingsWarning, InputError
-from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_benchmark, read_word_pairs
+from embeddings.vectors.evaluation.benchmark_files import read_word_pairs
 from tests.damage import SEEDED, damaged, outcome
+from tests.evaluation.samples import pearson_in, pearson_of, sections_in, validation_score
 from tests.vectors.samples import random_vectors, royal_vectors, vectors_of
 
 PAIRS = [("apple", "pear", 9.5), ("king", "queen", 7.25), ("pear", "king", 1.5), ("man", "woman", 0.5)]
@@ -44,6 +45,8 @@ QUESTION_LAYOUTS = {
     "numbered": ("", "{0}\t{1}\t{2}\t{3}\t{4}"),
     "a category among the words": ("", "{1} {2} {3} NN_NNS {4}"),
 }
+# With over four words between tabs, `validation=` takes a file for held-out text.
+LIKE_TEXT = ("SCWS", "a category among the words")
 LINES = st.sampled_from([b"", b"king", b"king queen", b"1 2", b"<<<<<<< HEAD", b'"', b"\xff"])
 
 
@@ -51,8 +54,8 @@ def laid_out(layout, items):
     return (layout[0] + "".join(layout[1].format(n, *item) + "\n" for n, item in enumerate(items))).encode()
 
 
-def questions_of(benchmark):
-    return [question for _, part in benchmark.sections for question in part]
+def questions_in(path):
+    return [question for part in sections_in(path).values() for question in part]
 
 
 @pytest.fixture(scope="module")
@@ -66,21 +69,24 @@ def saved(tmp_path_factory):
     return save
 
 
-@pytest.mark.parametrize("read", [read_word_pairs, read_benchmark])
 @pytest.mark.parametrize("name", PAIR_LAYOUTS | GUESSED_LAYOUTS)
-def test_pairs_are_found_and_a_guess_is_announced(saved, name, read):
-    found, said = outcome(lambda: read(saved(laid_out((PAIR_LAYOUTS | GUESSED_LAYOUTS)[name], PAIRS))))
-    assert found.pairs == PAIRS and len(said) == (name in GUESSED_LAYOUTS)
+def test_pairs_are_found_and_a_guess_is_announced(saved, name):
+    path = saved(laid_out((PAIR_LAYOUTS | GUESSED_LAYOUTS)[name], PAIRS))
+    found, said = outcome(lambda: pearson_in(path))
+    assert found == pearson_of(PAIRS) and len(said) == (name in GUESSED_LAYOUTS)
+    if name not in LIKE_TEXT:
+        assert outcome(lambda: validation_score(path)) == (pytest.approx(1), said)
 
 
-@pytest.mark.parametrize("read", [read_analogies, read_benchmark])
 @pytest.mark.parametrize("name", QUESTION_LAYOUTS)
-def test_questions_are_found(saved, name, read):
-    found, _ = outcome(lambda: read(saved(laid_out(QUESTION_LAYOUTS[name], QUESTIONS))))
-    assert questions_of(found) == QUESTIONS
+def test_questions_are_found(saved, name):
+    path = saved(laid_out(QUESTION_LAYOUTS[name], QUESTIONS))
+    assert outcome(lambda: questions_in(path))[0] == QUESTIONS
+    if name not in LIKE_TEXT:
+        assert outcome(lambda: validation_score(path))[0] == 0.5  # two of the four hold in these vectors
 
 
-@pytest.mark.parametrize("read", [read_word_pairs, read_benchmark])
+@pytest.mark.parametrize("read", [pearson_in, validation_score])
 @pytest.mark.parametrize("row", ["{1}\t{2}\t4.0\t5.0\t{3}", "{1} {2} 0.{0} {3}", "{1};{2};N;0.{0};{3}"])
 def test_a_score_that_could_be_in_several_columns_is_refused(saved, row, read):
     with pytest.raises(InputError, match="could each be the score"):
@@ -88,18 +94,18 @@ def test_a_score_that_could_be_in_several_columns_is_refused(saved, row, read):
 
 
 def test_a_column_of_categories_gives_the_sections(saved):
-    found = read_analogies(saved(b"type,word1,word2,word3,target\nx,a,b,c,d\ny,e,f,g,h\nx,i,j,k,l\n"))
-    assert [(name, len(part)) for name, part in found.sections] == [("x", 2), ("y", 1)]
+    found = sections_in(saved(b"type,word1,word2,word3,target\nx,a,b,c,d\ny,e,f,g,h\nx,i,j,k,l\n"))
+    assert [(name, len(part)) for name, part in found.items()] == [("x", 2), ("y", 1)]
 
 
 def test_words_that_count_up_are_no_header(saved):
-    assert len(questions_of(read_analogies(saved(b"w1 w2 w3 w4\nw5 w6 w7 w8\n")))) == 2
+    assert len(questions_in(saved(b"w1 w2 w3 w4\nw5 w6 w7 w8\n"))) == 2
 
 
 def test_a_missing_score_is_not_replaced_by_the_next_column(saved):
     data = laid_out(PAIR_LAYOUTS["SimLex-999"], PAIRS).replace(b"7.25", b"")
     with pytest.warns(EmbeddingsWarning, match="first line 3"):
-        assert len(read_word_pairs(saved(data)).pairs) == 3
+        assert pearson_in(saved(data)) == pearson_of([PAIRS[0], *PAIRS[2:]])
 
 
 def test_parts_of_speech_are_dropped_unless_the_keys_have_them(saved):
@@ -120,6 +126,7 @@ def test_a_set_that_matches_nothing_shows_a_sample(saved):
 @settings(SEEDED, max_examples=75)
 @given(st.data(), st.sampled_from(list((PAIR_LAYOUTS | GUESSED_LAYOUTS).values())))
 def test_damaged_pairs_are_right_or_announced(saved, data, layout):
+    """By the private reader, since a correlation does not show which pair was misread."""
     broken = data.draw(damaged(laid_out(layout, PAIRS * 2), LINES))
     found, said = outcome(lambda: read_word_pairs(saved(broken)))
     if found is not None and not said:
@@ -131,7 +138,7 @@ def test_damaged_pairs_are_right_or_announced(saved, data, layout):
 @given(st.data(), st.sampled_from(list(QUESTION_LAYOUTS.values())))
 def test_damaged_analogies_are_right_or_announced(saved, data, layout):
     broken = data.draw(damaged(laid_out(layout, QUESTIONS * 2), LINES))
-    found, said = outcome(lambda: questions_of(read_analogies(saved(broken))))
+    found, said = outcome(lambda: questions_in(saved(broken)))
     if found is not None and not said:
         whole = found[: None if broken.endswith(b"\n") else -1]
         assert set(whole) <= set(QUESTIONS) and len(found) >= broken.count(b"\n") - 2

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 
 import numpy as np
 import pytest
@@ -9,13 +10,22 @@ from hypothesis import strategies as st
 from embeddings import DenseModel
 from embeddings.errors import EmbeddingsError, EmbeddingsWarning, InputError, MissingFileError, WrongTypeError
 from embeddings.io.tables.cells import readings
-from embeddings.io.tables.matrices import as_matrix, as_table
 
 ROWS = [[1.5, -2.0, 1234.5], [0.25, 7.0, 6.0]]
 
 
 def read(data, width=3):
     return DenseModel([(np.eye(width), np.zeros(width), "identity")]).predict(data).tolist()
+
+
+def assert_columns_are(source, names, rows):
+    """A model that was fitted on columns of these names picks them."""
+    pytest.importorskip("sklearn")
+    X = pytest.importorskip("pandas").DataFrame(
+        np.random.default_rng(0).random((30, len(names))), columns=names
+    )
+    model = DenseModel.fit(X, X.to_numpy() @ np.arange(1, len(names) + 1), "ridge", penalty=1)
+    np.testing.assert_array_equal(model.predict(source), model.predict(rows))
 
 
 def test_containers():
@@ -108,8 +118,8 @@ def test_bad_files_name_the_place(tmp_path, text, message):
 def test_columns_of_text_are_left_out_with_a_warning_and_names_choose(tmp_path):
     (tmp_path / "m.csv").write_text("word,x,y\ncat,1,2\n")
     with pytest.warns(EmbeddingsWarning, match="word"):
-        assert as_table(tmp_path / "m.csv", "X")[1] == ["x", "y"]
-    assert as_table(tmp_path / "m.csv", "X", 2, ["Y", "X"])[0].tolist() == [[2, 1]]
+        assert read(tmp_path / "m.csv", 2) == [[1, 2]]
+    assert_columns_are(tmp_path / "m.csv", ["Y", "X"], [[2, 1]])
 
 
 def test_npy_and_parquet(tmp_path):
@@ -136,9 +146,19 @@ def test_a_damaged_or_pickled_npy_is_refused(tmp_path):
 @settings(derandomize=True, deadline=None)
 @given(st.floats(-1e12, 1e12), st.sampled_from(["{!r}", "{:,.2f}", "{:.6E}"]))
 def test_numbers_read_back_under_either_mark(value, style):
+    """By the private reader of a cell, since a model would round what it gives to float32."""
     text = style.format(value)
     swapped = text.translate(str.maketrans(".,", ",."))
     assert readings(text)["."] == readings(swapped)[","] == float(text.replace(",", ""))
+
+
+def read_at_its_width(path):
+    try:
+        return read(path, 1)
+    except InputError as error:
+        if not (width := re.search(r"has (\d+) numbers, but the width must", str(error))):
+            raise
+    return read(path, int(width[1]))
 
 
 @pytest.mark.filterwarnings("ignore::embeddings.errors.EmbeddingsWarning")
@@ -148,8 +168,8 @@ def test_any_text_gives_finite_numbers_or_our_error(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "any.csv"
     path.write_text(text)
     try:
-        matrix = as_matrix(path, "X")
+        rows = read_at_its_width(path)
     except EmbeddingsError as error:
         assert "any.csv" in str(error)
     else:
-        assert matrix.ndim == 2 and np.isfinite(matrix).all()
+        assert np.isfinite(rows).all()

@@ -2,7 +2,7 @@ import pytest
 
 from embeddings import Corpus, load
 from embeddings.errors import InputError
-from embeddings.io.tables.matrix_reader import read_matrix
+from tests.tables.test_matrices import assert_columns_are, read
 
 arrow, parquet = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
 
@@ -25,8 +25,8 @@ def test_a_folder_has_its_partition_columns_and_no_markers(folder):
         ["en", 2020],
     ]
     assert list(Corpus(f"{folder}/**/*.parquet")) == [["a", "b"]] * 2
-    assert read_matrix(folder, ["year", "x"])[0].tolist() == [[2021, 0.5], [2020, 0.5]]
-    assert read_matrix(folder, ["year"])[0].tolist() == [[2021], [2020]]
+    assert_columns_are(folder, ["year", "x"], [[2021, 0.5], [2020, 0.5]])
+    assert_columns_are(folder, ["year"], [[2021], [2020]])
 
 
 @pytest.mark.parametrize(
@@ -43,9 +43,9 @@ def test_partition_values_stay_text_unless_they_round_trip(tmp_path, values, key
 
 def test_a_delta_table_is_refused(folder):
     (folder / "_delta_log").mkdir()
-    for read, path in [(Corpus, folder), (Corpus, folder / "lang=en"), (load, folder), (read_matrix, folder)]:
+    for reader, path in [(Corpus, folder), (Corpus, folder / "lang=en"), (load, folder), (read, folder)]:
         with pytest.raises(InputError, match="Delta table"):
-            read(path)
+            reader(path)
 
 
 def test_only_the_columns_in_use_are_converted(tmp_path):

@@ -10,7 +10,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import Corpus, DenseModel, Pipeline
-from embeddings.cli.main import main
 from embeddings.errors import EmbeddingsWarning, InputError
 from embeddings.text import Pattern
 from tests.damage import SEEDED
@@ -213,26 +212,25 @@ def test_a_json_object_is_told_by_its_shape(document, expected, indent):
 
 @pytest.mark.parametrize("depth", [150, 900, 100_000])
 @pytest.mark.parametrize("layout", ["{0}\n{0}\n", "[{0}, {0}]"])
-def test_deep_json_gives_our_error_wherever_the_cell_goes(tmp_path, capsys, depth, layout):
+def test_deep_json_gives_our_error_wherever_the_cell_goes(tmp_path, run, depth, layout):
     row = '{"text": "a b", "x": 1, "deep": ' + "[" * depth + "1" + "]" * depth + "}"
     (path := tmp_path / "a.jsonl").write_text(layout.format(row))
     for options in ({}, {"text": "deep"}, {"tags": "deep"}, {"where": {"deep": 1}}, {"group_by": "deep"}):
         with pytest.raises(InputError, match="nested over 100 deep"):
             list(Corpus(path, **{"text": "text", **options}))
-    DenseModel([([[1.0]], [0.0], "identity")]).save(model := tmp_path / "f.emb")
+    DenseModel([([[1.0]], [0.0], "identity")]).save("f.emb")
     for flag in ("--tags", "--label"):
-        assert main(["score", str(model), str(path), flag, "deep"]) == 1
-        assert "nested over 100 deep" in capsys.readouterr().err
+        assert "nested over 100 deep" in run(f"score f.emb a.jsonl {flag} deep", 1).err
 
 
 @pytest.mark.parametrize(("name", "gap"), [("a.csv", ","), ("a.tsv", "\t")])
-def test_written_text_stays_text_in_one_cell(tmp_path, name, gap):
+def test_written_text_stays_text_in_one_cell(tmp_path, run, name, gap):
     formulas = ["=1", "=1.5", "@2", " =1", "\r@a", "-1+1", "-²"]
     plain = ["x\r=1+1", "a;=1", 'q"\n,\t', "-1.5", "+3", "-1e-05", ""]
     rows = (json.dumps({"=tag": tag, "x": 1}) + "\n" for tag in formulas + plain)
-    (source := tmp_path / "x.jsonl").write_text("".join(rows))
-    DenseModel([([[1.0]], [0.0], "identity")]).save(model := tmp_path / "f.emb")
-    assert main(["score", str(model), str(source), "--tags", "=tag", "-o", str(tmp_path / name)]) == 0
+    (tmp_path / "x.jsonl").write_text("".join(rows))
+    DenseModel([([[1.0]], [0.0], "identity")]).save("f.emb")
+    run(f"score f.emb x.jsonl --tags =tag -o {name}")
     with open(tmp_path / name, newline="", encoding="utf-8") as file:
         found = [row[0] for row in csv.reader(file, delimiter=gap)]
     assert found == [f"'{text}" for text in ["=tag", *formulas]] + plain

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 
 from embeddings import DenseModel, best_subsets
-from embeddings.cli.main import main
 from embeddings.errors import InputError
 
 X = np.random.default_rng(0).uniform(1, 9, (30, 3))
@@ -31,13 +30,12 @@ def saved(path, rows):
     ],
     ids=["last", "first", "of three", "among means", "above means"],
 )
-def test_totals_are_told_by_their_sums(tmp_path, capsys, rows, is_skipped):
+def test_totals_are_told_by_their_sums(tmp_path, run, rows, is_skipped):
     path = saved(tmp_path / "t.csv", rows)
-    status = main(["regress", path, "--target", "y", "--max-predictors", "1", "--json"])
-    out, err = capsys.readouterr()
-    assert "row of totals" in err and (status == 0) == is_skipped
+    printed = run("regress t.csv --target y --max-predictors 1 --json", 0 if is_skipped else 1)
+    assert "row of totals" in printed.err
     if is_skipped:
-        assert json.loads(out)["best"][0]["coefficients"] == pytest.approx([2], abs=0.01)
+        assert json.loads(printed.out)["best"][0]["coefficients"] == pytest.approx([2], abs=0.01)
     with pytest.raises(InputError, match="row of totals"):  # here each row has its place in y
         best_subsets(path, np.arange(len(rows)), 1)
 
@@ -61,10 +59,10 @@ def test_data_is_not_taken_for_totals(tmp_path, rows):
         (["1,5", "2,5"], None, ""),
     ],
 )
-def test_labels_in_a_file(tmp_path, capsys, labels, classes, said):
+def test_labels_in_a_file(tmp_path, run, labels, classes, said):
     pytest.importorskip("sklearn")
     rows = (f"{number % 5};{label}\n" for number, label in enumerate(labels * 10))
-    (path := tmp_path / "t.csv").write_text("x;label\n" + "".join(rows))
-    assert main(["fit", str(path), "-o", str(tmp_path / "f.emb"), "--penalty", "1"]) == 0
+    (tmp_path / "t.csv").write_text("x;label\n" + "".join(rows))
+    printed = run("fit t.csv -o f.emb --penalty 1")
     found = DenseModel.load(tmp_path / "f.emb").classes
-    assert (None if found is None else found.tolist()) == classes and said in capsys.readouterr().err
+    assert (None if found is None else found.tolist()) == classes and said in printed.err

@@ -102,6 +102,7 @@ def test_long_runs_of_flags_stay_in_pairs():
 
 @pytest.mark.skipif(not WORD_BREAK_TEST.exists(), reason="needs Debian's unicode-data")
 def test_unicodes_own_word_breaks():
+    """By the private splitter: most of these segments are marks and spaces, which a tokenizer drops."""
     cases = [line.partition("#")[0] for line in WORD_BREAK_TEST.read_text("utf-8").splitlines()]
     expected = [
         ["".join(chr(int(code, 16)) for code in re.findall(r"\w+", word)) for word in case.split("÷")[1:-1]]

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from embeddings import Pipeline
 from embeddings.errors import InputError, SettingError
 from embeddings.text import StopWords
-from embeddings.text.word_lists import words_in
 from tests.corpus.samples import SEEDED
 
 WORDS = ["the", "and", "don't", "über"]
@@ -39,9 +38,13 @@ def test_lines_with_their_ends_are_a_file():
     assert StopWords(["the\n", "and\n"]) == StopWords(["the", "and"])
 
 
+def words_in(lines):
+    return set(StopWords(io.StringIO("\n".join(lines))).words)
+
+
 def test_marks_and_expressions_are_entries():
     entries = ["#", "|", ",", "c#", "#tag", "1,000", "'s", "'tis", '"', "bao giờ", "--", ";", "("]
-    assert words_in(entries) == entries
+    assert words_in(entries) == set(entries)
 
 
 @SEEDED
@@ -49,7 +52,7 @@ def test_marks_and_expressions_are_entries():
 def test_a_changed_line_leaves_the_others(words, data):
     lines = list(words)
     lines.insert(data.draw(st.integers(0, len(words))), data.draw(st.text("ab ,;|#'\"[", max_size=12)))
-    assert set(words) <= set(words_in(lines))
+    assert set(words) <= words_in(lines)
 
 
 @pytest.mark.parametrize("entries", [["the | article", "and | joins", "of"], ["the,and", "!"]])

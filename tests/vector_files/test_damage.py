@@ -7,16 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from embeddings import KeyedVectors
+from embeddings import FastText, KeyedVectors, load_facebook_model, load_facebook_vectors, save_facebook_model
 from embeddings.errors import FormatError
-from embeddings.io.vector_files.fasttext_bin import (
-    FastTextFile,
-    FastTextSettings,
-    read_fasttext,
-    write_fasttext,
-)
-from embeddings.io.vector_files.vector_input import KeyCodec, open_vectors
-from embeddings.io.vector_files.word2vec_format import read_counts
 from tests.damage import SEEDED, damaged, outcome
 from tests.vector_files.test_word2vec import read, written
 from tests.vectors.samples import assert_same, random_vectors
@@ -78,25 +70,28 @@ def test_a_file_without_a_header(broken):
 @SEEDED
 @given(damaged(b"".join(b"w%d 7\n" % n for n in range(8)), LINES.filter(lambda line: line != b"9 5")))
 def test_a_file_of_counts(broken):
-    found, _ = outcome(lambda: read_counts(io.BytesIO(broken), KeyCodec()))
-    assert found is None or found == {key.decode(): 7 for key in broken.split()[::2]}
+    found, _ = outcome(lambda: read(written(VECTORS), fvocab=io.BytesIO(broken)))
+    if found is not None:
+        listed = broken.decode().split()[::2]
+        assert set(listed) <= set(VECTORS.index_to_key)
+        assert found.expandos["count"].tolist() == [7 * (key in listed) for key in VECTORS.index_to_key]
 
 
-@pytest.mark.parametrize("with_output", [False, True])
-def test_a_fasttext_file_that_is_cut_or_loses_a_byte(with_output):
-    rows, settings = VECTORS.vectors, FastTextSettings(5, 5, 1, 1, 5, 1, 2, 2, 2, 3, 6, 100, 1e-3)
-    stored = FastTextFile(settings, ["otter", "über"], np.array([9, 4]), 13, rows[:2], rows[2:4], rows[4:6])
-    write_fasttext(out := io.BytesIO(), stored, "utf-8")
+@pytest.mark.parametrize("load", [load_facebook_vectors, lambda file: load_facebook_model(file).wv])
+def test_a_fasttext_file_that_is_cut_or_loses_a_byte(load):
+    model = FastText(vector_size=5, bucket=2, min_count=1)
+    model.build_vocab_from_freq({"otter": 9, "über": 4})
+    save_facebook_model(model, out := io.BytesIO())
 
     def reread(data):
-        with open_vectors(io.BytesIO(data)) as file:
-            return outcome(lambda: read_fasttext(file, "utf-8", with_output))[0]
+        return outcome(lambda: load(io.BytesIO(data)))[0]
 
-    whole = out.getvalue()
+    whole, rows = out.getvalue(), model.wv.vectors_vocab
+    assert np.array_equal(reread(whole).vectors_vocab, rows)
     for place in range(len(whole)):
         assert reread(whole[:place]) is None
         found = reread(whole[:place] + whole[place + 1 :])
-        assert found is None or np.array_equal(found.word_rows, rows[:2])  # a word is shorter
+        assert found is None or np.array_equal(found.vectors_vocab, rows)  # a word is shorter
 
 
 @SEEDED

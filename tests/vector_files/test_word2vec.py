@@ -14,6 +14,7 @@ from hypothesis.extra.numpy import arrays
 
 from embeddings import EmbeddingsError, KeyedVectors, load
 from embeddings.errors import EmbeddingsWarning, FormatError, InputError, SettingError
+from embeddings.io.vector_files import vector_input, word2vec_format
 from tests.vectors.samples import assert_same, gensim_data, random_vectors, royal_vectors, vectors_of
 
 CLEAN = "3 2\nthe 0.5 -1.25\nüber 1e-3 2.0\n42 3.0 4.5\n"
@@ -167,8 +168,10 @@ def test_any_damage_gives_finite_vectors_or_our_error(binary, place, length, jun
 @pytest.mark.parametrize("binary", [False, True])
 @pytest.mark.parametrize("suffix", ["", ".gz", ".bz2", ".xz"])
 def test_files_of_many_blocks_round_trip_and_load_in_gensim(tmp_path, monkeypatch, binary, suffix):
-    for name in ("vector_input.BLOCK_BYTES", "word2vec_format.BLOCK_BYTES", "word2vec_format._LONGEST_KEY"):
-        monkeypatch.setattr(f"embeddings.io.vector_files.{name}", 100)
+    # A real block is a megabyte, and many of those take seconds to compress.
+    monkeypatch.setattr(vector_input, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(word2vec_format, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(word2vec_format, "_LONGEST_KEY", 100)
     vectors, path = random_vectors(), str(tmp_path / f"v{suffix}")
     vectors.save_word2vec_format(path, binary=binary)
     assert_same(load(path), vectors)
