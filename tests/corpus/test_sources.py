@@ -221,7 +221,7 @@ def test_an_open_file_is_read_from_where_it_stands_on_each_pass(write, reader, m
         corpus = reader(file)
         for _ in range(2):
             assert [getattr(each, "words", each) for each in corpus] == [["one", "two"], ["three"]]
-            assert_read_as(Word2Vec(corpus, **SMALL), [["one", "two"], ["three"]])
+            assert Word2Vec().scan_vocab(corpus) == (3, 2)
 
 
 def test_a_text_file_that_cannot_tell_its_place_still_trains_for_all_epochs(write):

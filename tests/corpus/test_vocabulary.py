@@ -53,24 +53,24 @@ def test_an_empty_result_names_the_setting():
         counted(min_count=10)
 
 
-@pytest.mark.parametrize("limits", [contextlib.nullcontext, tiny_limits])
-@pytest.mark.parametrize("make", [list, lambda lists: Corpus.from_texts(map(" ".join, lists))])
 @pytest.mark.parametrize("size", [1, 25, 100])
-def test_bounded_counting_keeps_the_most_frequent_with_exact_counts(limits, make, size):
-    with limits():
-        model = Word2Vec(make(SENTENCES), max_vocab_size=size, **SMALL)
+def test_bounded_counting_keeps_the_most_frequent_with_exact_counts(size):
     kept = dict(TRUE_COUNTS.most_common(size))
-    assert counts_in(model) == kept
     unbounded = Word2Vec(
         SENTENCES, trim_rule=lambda word, *_: None if word in kept else RULE_DISCARD, **SMALL
     )
-    np.testing.assert_array_equal(model.wv.vectors, unbounded.wv.vectors)
-    assert model.vocabulary_report["pruned"] == {
-        "max_vocab_size": size,
-        "words": len(TRUE_COUNTS) - size,
-        "tokens": TRUE_COUNTS.total() - sum(kept.values()),
-        "largest_count": TRUE_COUNTS.most_common()[size][1],
-    }
+    sources = SENTENCES, Corpus.from_texts(list(map(" ".join, SENTENCES)))
+    for limits, source in itertools.product((contextlib.nullcontext, tiny_limits), sources):
+        with limits():
+            model = Word2Vec(source, max_vocab_size=size, **SMALL)
+        assert counts_in(model) == kept
+        np.testing.assert_array_equal(model.wv.vectors, unbounded.wv.vectors)
+        assert model.vocabulary_report["pruned"] == {
+            "max_vocab_size": size,
+            "words": len(TRUE_COUNTS) - size,
+            "tokens": TRUE_COUNTS.total() - sum(kept.values()),
+            "largest_count": TRUE_COUNTS.most_common()[size][1],
+        }
 
 
 def test_spilling_alone_cuts_nothing():

@@ -17,6 +17,7 @@ from embeddings.text import SplitSentences, UnicodeWords
 from tests.cli.running import runner
 from tests.contract.kinds import MODELS
 from tests.on_devices import device, torch  # noqa: F401
+from tests.sweeps import sweep
 from tests.topics import tagged
 from tests.training.samples import Unread, callback, column
 
@@ -87,7 +88,7 @@ def test_planted_shelves_beat_popularity_and_a_flat_score_stops_the_run():
     assert model.evaluate_last_items(USERS, 12, repeats=True)["score"] == max(scores)
 
 
-@pytest.mark.parametrize("name", ["skipgram", "dm"])
+@pytest.mark.parametrize("name", sweep(["skipgram", "dm"], 1))
 def test_shortening_keeps_sentences_and_documents(name, monkeypatch):
     def corpus(users):
         """Every third item ends a sentence."""
