@@ -1,6 +1,5 @@
 """The cache of compiled code, the process that fills it, and the kernels of another processor's width."""
 
-import argparse
 import importlib
 import os
 import pkgutil
@@ -12,8 +11,8 @@ import pytest
 from numba.core.registry import CPUDispatcher
 
 import embeddings.kernels
-from embeddings.cli import compile as command
 from embeddings.kernels import cache, precompile
+from tests.cli.running import runner
 
 ROOT = Path(__file__).parents[2]
 PROBE = """
@@ -117,10 +116,10 @@ def kernels():
 
 
 @pytest.mark.timeout(600)
-def test_the_command_compiles_every_kernel_but_a_clusters(capsys):
-    command.add_arguments(parser := argparse.ArgumentParser())
-    command.run(parser.parse_args(["--vector-size", "12"]))
-    assert capsys.readouterr() == (f"The kernels for this processor are in {cache.writable_folder()}.\n", "")
+def test_the_command_compiles_every_kernel_but_a_clusters(capsys, monkeypatch, tmp_path):
+    printed = runner(capsys, monkeypatch, tmp_path)("compile --vector-size 12")
+    assert printed.out == f"The kernels for this processor are in {cache.writable_folder()}.\n"
+    assert not printed.err
     left = {name for name, kernel in kernels() if not kernel.signatures}
     assert not {name for name in left if not name.endswith("_changes")}
 

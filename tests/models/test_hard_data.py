@@ -6,7 +6,6 @@ import pytest
 from benchmarks.parity.tasks import communities, planted
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import SettingError
-from embeddings.training.jobs import JobList
 from tests.sweeps import sweep
 from tests.topics import tagged
 
@@ -37,13 +36,6 @@ def test_repeats_in_a_wide_window_do_no_harm(visits):
 def test_a_small_graph_is_learned_in_one_epoch():
     task = communities(120, 8, walks=4, length=20)
     assert task.score(Word2Vec(task.sentences, sg=1, vector_size=128, epochs=1, workers=1)) > 0.9
-
-
-def test_a_rate_falls_every_ten_thousand_words_and_rises_at_once():
-    plan = JobList(np.arange(0, 25_001, 10), np.arange(2501), job_words=1000)
-    falling, rising = (plan.epoch(0, rate_at) for rate_at in (lambda share: 1 - share, lambda share: share))
-    assert sorted({round(falling(number).rate, 9) for number in range(plan.jobs)}) == [0.2, 0.6, 1]
-    assert (np.diff([rising(number).rate for number in range(plan.jobs)]) > 0).all()
 
 
 @pytest.mark.parametrize(

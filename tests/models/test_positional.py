@@ -8,8 +8,6 @@ import pytest
 from benchmarks.parity.tasks import planted
 from embeddings import KeyedVectors, PositionalCBOW, load, save_facebook_model, to_gensim
 from embeddings.errors import SettingError, WrongTypeError
-from embeddings.models.positional import settings_for
-from embeddings.scoring.neighbours.cosines import unit
 from tests.cli.running import runner
 from tests.topics import topic_documents, word_score
 
@@ -27,13 +25,16 @@ def test_the_weights_find_the_places_that_matter():
     assert {word // 10 for word, _ in model.predict_output_word([30, 70, 71, 31], 5)} == {3}
 
 
-@pytest.mark.parametrize("effort", ["quick", "full"])
-def test_effort_chooses_what_is_not_given_and_says_so(effort, caplog, tmp_path):
+@pytest.mark.parametrize(
+    ("effort", "epochs", "alpha", "start"), [("quick", 10, 0.047, 0.41), ("full", 40, 0.024, 0.21)]
+)
+def test_effort_chooses_what_is_not_given_and_says_so(effort, epochs, alpha, start, caplog):
+    """The numbers follow from the rules in docs/tuning.md, for 18,000 words."""
     with caplog.at_level(logging.INFO, "embeddings"):
         model = PositionalCBOW(TEXTS, effort=effort, negative=7, **SMALL)
-    rule = settings_for(effort, model.wv.expandos["count"], 12, {"negative": 7})
-    assert {name: getattr(model, name) for name in rule} == rule and len(model.history) == rule["epochs"]
-    assert f"epochs {rule['epochs']}, alpha {rule['alpha']}" in caplog.text and "negative" not in caplog.text
+    assert (model.epochs, model.alpha, model.start) == (epochs, alpha, start)
+    assert (model.negative, model.sample, len(model.history)) == (7, 0.083, epochs)
+    assert f"epochs {epochs}, alpha {alpha}" in caplog.text and "negative" not in caplog.text
     assert word_score(model) > 0.9
 
 
@@ -49,9 +50,11 @@ def test_a_setting_that_is_assigned_or_given_later_is_kept(tmp_path):
 
 
 def test_larger_corpora_get_fewer_epochs_at_a_higher_rate():
-    rules = [settings_for("full", np.full(10_000, count), 100, {}) for count in (100, 1700, 15_000)]
-    assert [rule["epochs"] for rule in rules] == [13, 4, 2]
-    assert rules[0]["alpha"] < rules[1]["alpha"] < rules[2]["alpha"]
+    models = [PositionalCBOW(**SMALL) for _ in range(3)]
+    for model, count in zip(models, (100, 1700, 15_000), strict=True):
+        model.build_vocab_from_freq(dict.fromkeys(range(10_000), count))
+    assert [model.epochs for model in models] == [13, 4, 2]
+    assert models[0].alpha < models[1].alpha < models[2].alpha
 
 
 def test_frozen_and_pretrained_words_keep_their_direction():
@@ -59,7 +62,7 @@ def test_frozen_and_pretrained_words_keep_their_direction():
     start = KeyedVectors(12)
     start.add_vectors(words, np.random.default_rng(0).normal(size=(3, 12)))
     model = PositionalCBOW(TEXTS, pretrained=start, freeze=words[:2], epochs=3, **SMALL)
-    errors = np.abs(model.wv[words] - unit(start[words])).max(axis=1)
+    errors = np.abs(model.wv[words] - start.get_normed_vectors()).max(axis=1)
     assert (errors < 1e-6).tolist() == [True, True, False]
 
 

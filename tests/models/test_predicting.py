@@ -7,7 +7,6 @@ import pytest
 
 from embeddings import Corpus
 from embeddings.errors import EmbeddingsWarning, InputError, StateError, WrongTypeError
-from embeddings.models import window_state
 from tests.contract.kinds import MODELS, TEXTS, TOKENS, raw_corpus
 from tests.on_devices import device, torch  # noqa: F401
 
@@ -26,11 +25,16 @@ def test_many_contexts_agree_with_one(name, device, monkeypatch):  # noqa: F811
     for is_cramped in (False, True):
         if is_cramped:
             monkeypatch.setenv("EMBEDDINGS_MEMORY_BUDGET", "1kB")
-            monkeypatch.setattr(window_state, "_BLOCK_NUMBERS", 40)
         found = model.predict_output_words(CONTEXTS, 5, device=device)
         for rows, chances, single in zip(*found, expected, strict=True):
             np.testing.assert_allclose(chances, list(single.values())[:5], rtol=1e-4)
             np.testing.assert_allclose(chances, [single[model.wv.index_to_key[r]] for r in rows], rtol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["skipgram", "fasttext", "positional"])
+def test_contexts_too_many_to_sum_at_once_agree_with_a_few(name):
+    few, many = (trained(name).predict_output_words(CONTEXTS[1:] * times, 5)[1] for times in (1, 2000))
+    np.testing.assert_allclose(many, np.tile(few, (2000, 1)), rtol=1e-4)
 
 
 def softmax(model, hidden):

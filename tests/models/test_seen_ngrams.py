@@ -7,16 +7,14 @@ import threading
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 import embeddings
 from benchmarks.hangs.subjects import bits
 from embeddings import CallbackAny2Vec, FastText, FastTextKeyedVectors, KeyedVectors, load
 from embeddings.errors import FormatError, NotEnoughMemoryError
-from embeddings.io.model_file import open_kind, save_kind
-from embeddings.kernels.start.uniform import fill_starting_rows
-from embeddings.training import tables
-from embeddings.vectors.subword_storage import generator_of
 from tests.interop.samples import SETTINGS, sentences
+from tests.models.rewriting import rewrite
 
 BUCKET = 40_000
 WHOLE_BYTES = 4 * BUCKET * SETTINGS["vector_size"]
@@ -42,27 +40,13 @@ def assert_same(found, expected):
 
 @pytest.fixture
 def without_whole_tables(monkeypatch):
-    return lambda: monkeypatch.setattr(tables, "zeros", lambda *_: pytest.fail("The whole table was made."))
+    """Gives a function, after whose call there is too little memory to make one."""
+    return lambda: monkeypatch.setattr("embeddings._system.available_memory", lambda: WHOLE_BYTES - 1)
 
 
-@pytest.mark.parametrize("size", [1, 2, 7, 100])
-def test_the_kernel_gives_any_rows_of_the_start(size):
-    tables.NGRAM_TABLE.start(table := np.empty((999, size), np.float32), 0, 5)
-    generator = np.array(generator_of(tables.NGRAM_TABLE.seed_at(0, 5)), np.uint64)
-    for rows in (np.arange(999), np.array([3, 0, 0, 998, 500, 501, 502, 1])):
-        fill_starting_rows(generator, rows, made := np.empty((len(rows), size), np.float32))
-        assert made.tobytes() == table[rows].tobytes()
-
-
-def test_the_kernel_reaches_the_last_row_of_the_largest_table():
-    row, size = 2**31 - 2, 300
-    expected = np.random.Generator(np.random.PCG64(5).advance(row * size // 2)).random(size, np.float32)
-    made = np.empty((1, size), np.float32)
-    fill_starting_rows(np.array(generator_of(5), np.uint64), np.array([row]), made)
-    np.testing.assert_array_equal(made[0], (expected - 0.5) * (2 / size))
-
-
-@pytest.mark.parametrize("more", [{}, {"reproducible": True, "replicas": 3}, {"freeze": "ngrams"}])
+@pytest.mark.parametrize(
+    "more", [{}, {"reproducible": True, "replicas": 3, "rounds": 2}, {"freeze": "ngrams"}]
+)
 def test_files_and_pickles_are_small_and_give_every_bit_back(more):
     model = trained(**more)
     for value in (model, model.wv):
@@ -138,8 +122,9 @@ def test_vectors_whose_ngrams_were_dropped_still_pickle(drop):
     assert getattr(back, "vectors_ngrams", None) is None and (back["apple"] == wv["apple"]).all()
 
 
-def test_vectors_made_without_a_model_are_small_too():
-    wv = FastTextKeyedVectors(12, 1, 4, BUCKET)
+@pytest.mark.parametrize("size", [1, 2, 7, 12, 100])
+def test_vectors_made_without_a_model_are_small_too(size):
+    wv = FastTextKeyedVectors(size, 1, 4, WHOLE_BYTES // (4 * size))
     wv.resize_vectors(seed=4)
     assert len(saved(wv)) < SMALL_BYTES
     assert_same(load(io.BytesIO(saved(wv))), wv)
@@ -156,7 +141,7 @@ def test_a_checkpoint_is_small_and_resumes_to_the_same_bits(tmp_path):
 
     with pytest.raises(KeyError):
         run(checkpoint=tmp_path, checkpoint_every=1e-9, callbacks=[Stop()])
-    assert any(name.startswith("best.") for name in open_kind(tmp_path / "checkpoint.emb", None).tensors)
+    assert any(name.startswith("best.") for name in safetensors.numpy.load_file(tmp_path / "checkpoint.emb"))
     assert (tmp_path / "checkpoint.emb").stat().st_size < 2 * SMALL_BYTES
     assert bits(resumed := run(checkpoint=tmp_path, resume=True)) == bits(run())
     assert len(saved(resumed)) < SMALL_BYTES
@@ -178,9 +163,7 @@ def test_a_save_during_training_loads():
 def rewritten(path, change):
     """With checksums that agree, as a faulty writer would leave it."""
     trained().wv.save(path)
-    kind, metadata, tensors = open_kind(path, None)
-    change(metadata["wv"], tensors)
-    save_kind(path, kind, metadata, tensors)
+    rewrite(path, lambda content, tensors: change(content["wv"], tensors))
     return path
 
 
@@ -201,12 +184,9 @@ def test_parts_that_do_not_agree_are_refused(change, tmp_path):
         load(rewritten(tmp_path / "wv.emb", change))
 
 
-def test_a_claim_of_more_rows_than_memory_holds_allocates_nothing(
-    tmp_path, monkeypatch, without_whole_tables
-):
+def test_a_claim_of_more_rows_than_memory_holds_allocates_nothing(tmp_path, without_whole_tables):
     path = rewritten(tmp_path / "wv.emb", lambda wv, _: wv["subwords"].update(bucket=2**31 - 1))
     without_whole_tables()
-    monkeypatch.setattr("embeddings._system.available_memory", lambda: 10**10)
     assert (wv := load(path))["apples"].any()
     with pytest.raises(NotEnoughMemoryError, match="2,147,483,647 n-grams"):
         _ = wv.vectors_ngrams

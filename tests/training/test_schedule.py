@@ -2,27 +2,45 @@ import threading
 
 import pytest
 
+from benchmarks.hangs.subjects import bits
 from embeddings import Word2Vec
 from embeddings.errors import SettingError
-from embeddings.training.schedule import Schedule
+from tests.topics import topic_documents
 from tests.training.samples import DOCUMENTS, column, train, with_vocabulary, word_rows
 
 
 @pytest.mark.parametrize(
     ("shape", "rates"),
     [
-        ("linear", [0.9, 0.7, 0.5, 0.1]),
-        ("cosine", [0.9, 0.5 + 0.4 * 0.5**0.5, 0.5, 0.1]),
-        ("constant", [0.9] * 4),
-        (lambda progress: 2 - progress, [2, 1.75, 1.5, 1]),
+        ("linear", [0.09, 0.07, 0.05, 0.01]),
+        ("cosine", [0.09, 0.05 + 0.04 * 0.5**0.5, 0.05, 0.01]),
+        ("constant", [0.09] * 4),
+        (lambda progress: 0.2 - progress / 10, [0.2, 0.175, 0.15, 0.1]),
     ],
 )
 def test_shapes_with_and_without_warm_up(shape, rates):
-    shares = (0, 0.25, 0.5, 1)
-    assert list(map(Schedule(0.9, 0.1, shape), shares)) == pytest.approx(rates)
-    warming = Schedule(0.9, 0.1, shape, warmup=0.2)
-    assert [warming(0), warming(0.05)] == pytest.approx([0, rates[0] / 4])
-    assert [warming(0.2 + 0.8 * share) for share in shares] == pytest.approx(rates)
+    """`rates` are those at the start, after a quarter, after half and at the end."""
+
+    def rates_after(epochs, warmup):
+        settings = {"alpha": 0.09, "min_alpha": 0.01, "schedule": shape, "warmup": warmup}
+        model = train(Word2Vec, DOCUMENTS[:3], epochs=20, **settings)
+        return [model.history[epoch - 1]["rate"] for epoch in epochs]
+
+    assert rates_after([5, 10, 20], warmup=0) == pytest.approx(rates[1:])
+    assert rates_after([1, 4, 8, 12, 20], warmup=0.2) == pytest.approx([rates[0] / 4, *rates])
+
+
+def test_a_rate_falls_every_ten_thousand_words_and_rises_at_once():
+    def trained(rate_at, stairs=None):
+        def in_stairs(progress):
+            return rate_at(int(progress * stairs) / stairs)
+
+        return bits(train(Word2Vec, texts, epochs=1, schedule=in_stairs if stairs else rate_at))
+
+    texts = topic_documents(400, 100)
+    falling, rising = lambda progress: (1 - progress) / 40, lambda progress: progress / 40
+    assert trained(falling) == trained(falling, stairs=4) != trained(falling, stairs=2)
+    assert trained(rising) != trained(rising, stairs=4)
 
 
 @pytest.mark.parametrize(
