@@ -14,6 +14,8 @@ WORDS = sum(map(len, TEXTS))
 def train(kind, source=DOCUMENTS, **settings):
     """With `source` None, an empty model."""
     small = {"vector_size": 12, "min_count": 1, "sample": 0, "epochs": 3, "workers": 1}
+    if settings.get("reproducible"):
+        small["rounds"] = 8  # or so brief a run would train one copy, and test no merging
     return kind(source, **small | ({"bucket": 300} if kind is FastText else {}) | settings)
 
 

@@ -11,6 +11,7 @@ from benchmarks.hangs.faults import JobHook, in_workers, quick_watchdog
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, TaggedDocument, Word2Vec, load
 from embeddings.errors import EmbeddingsWarning, FileError, FormatError, SettingError, StateError
+from tests.models.rewriting import rewrite
 from tests.sweeps import sweep
 from tests.training.samples import (
     DOCUMENTS,
@@ -165,7 +166,8 @@ def test_fresh_walks_resume_with_the_epoch_begun_anew(tmp_path):
     assert column(model, "documents")[::2] == [200, 150] and len(model.wv) == len(train(Word2Vec).wv)
 
 
-def test_an_epoch_that_a_later_release_shuffles_otherwise_starts_over(monkeypatch, tmp_path):
+@pytest.mark.parametrize("change", ["NumPy's shuffle", "the number of steps"])
+def test_an_epoch_that_a_later_release_divides_otherwise_starts_over(change, monkeypatch, tmp_path):
     scored = {"validation": lambda model: 0, "validate_every": 0.25, "reproducible": True}
 
     def stop(model):
@@ -175,7 +177,11 @@ def test_an_epoch_that_a_later_release_shuffles_otherwise_starts_over(monkeypatc
 
     with pytest.raises(KeyboardInterrupt):
         train(Word2Vec, checkpoint=tmp_path, **scored | {"validation": stop})
-    monkeypatch.setattr("embeddings.training.run.derive_seed", lambda seed, epoch: epoch)
+    if change == "NumPy's shuffle":
+        generator = np.random.default_rng
+        monkeypatch.setattr(np.random, "default_rng", lambda seed: generator(seed + 1))
+    else:
+        rewrite(tmp_path / "checkpoint.emb", lambda content, _: content["run"]["state"].update(steps=999))
     with pytest.warns(EmbeddingsWarning, match="epoch 1 starts over"):
         model = train(Word2Vec, checkpoint=tmp_path, resume=True, **scored)
     assert column(model, "words", "epoch") == [WORDS] * 3

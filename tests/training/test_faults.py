@@ -7,6 +7,7 @@ import signal
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -15,11 +16,19 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Planted, in_workers
 from benchmarks.hangs.subjects import Training, bits
 from embeddings import Doc2Vec, FastText, Word2Vec, load
-from embeddings.errors import DivergenceError, EmbeddingsWarning, InputError, StallError, StateError
+from embeddings.errors import (
+    DivergenceError,
+    EmbeddingsWarning,
+    InputError,
+    StallError,
+    StateError,
+    TrainingError,
+)
 from embeddings.training.windows.learners import WindowLearner
 from tests.training.samples import (
     DOCUMENTS,
     TEXTS,
+    WORDS,
     callback,
     column,
     main_vectors,
@@ -115,6 +124,23 @@ def test_a_long_compilation_is_no_stall(monkeypatch, reproducible, recwarn):
     assert compiled.is_set() and not recwarn
 
 
+@pytest.mark.parametrize("counted", ["words", "documents"])
+@pytest.mark.parametrize("error", [-1, 1])
+def test_an_epoch_that_loses_or_doubles_anything_fails(counted, error, monkeypatch, tmp_path):
+    model, call, errors = with_vocabulary(Word2Vec), WindowLearner.__call__, [error]
+
+    def miscount_once(*arguments):
+        counters = call(*arguments)
+        if model.history and errors:
+            return replace(counters, **{counted: getattr(counters, counted) + errors.pop()})
+        return counters
+
+    monkeypatch.setattr(WindowLearner, "__call__", miscount_once)
+    with pytest.raises(TrainingError, match=f"Epoch 2 went through .* but the corpus has 200 and {WORDS:,}"):
+        model.train(DOCUMENTS, checkpoint=tmp_path)
+    assert len(model.history) == 1 and not list(tmp_path.iterdir())
+
+
 @MODES
 def test_ctrl_c_stops_the_workers_between_jobs_and_then_saves(kind, reproducible, tmp_path):
     hook = JobHook(5, lambda: os.kill(os.getpid(), signal.SIGINT))
@@ -186,14 +212,14 @@ def read_only(table):
 )
 @pytest.mark.parametrize("in_callback", [False, True])
 def test_replaced_tables_are_converted(kind, convert, in_callback):
-    def replace(model):
+    def convert_all(model):
         for owner, name in tables_of(model):
             setattr(owner, name, convert(getattr(owner, name)))
 
     model = with_vocabulary(kind)
     if not in_callback:
-        replace(model)
-    model.train(DOCUMENTS, callbacks=[callback(on_epoch_end=replace)] if in_callback else [])
+        convert_all(model)
+    model.train(DOCUMENTS, callbacks=[callback(on_epoch_end=convert_all)] if in_callback else [])
     assert bits(model) == bits(train(kind))
     assert model.wv.vectors.dtype == np.float32 and model.wv.vectors.flags.c_contiguous
 

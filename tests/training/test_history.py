@@ -11,8 +11,8 @@ import pytest
 
 from benchmarks.hangs.subjects import bits
 from embeddings import CallbackAny2Vec, Doc2Vec, Word2Vec, load
-from embeddings.cli.main import main
 from embeddings.errors import EmbeddingsWarning
+from tests.cli.running import runner
 from tests.training.samples import (
     DOCUMENTS,
     TEXTS,
@@ -38,14 +38,12 @@ def test_each_epoch_has_a_full_record(kind):
     assert column(model, "score") == [None] * 3 and column(model, "scoring_seconds") == [0] * 3
 
 
-def test_history_is_saved_shown_and_continued(kind, tmp_path, capsys):
-    model, path = train(kind, validation=lambda model: 0.5), str(tmp_path / "model")
-    model.save(path)
-    assert main(["info", path, "--json"]) == 0
-    assert json.loads(capsys.readouterr().out)["history"] == model.history
-    assert main(["info", path]) == 0
-    assert f"{model.history[-1]['loss']:.4f}" in capsys.readouterr().out
-    loaded = load(path)
+def test_history_is_saved_shown_and_continued(kind, capsys, monkeypatch, tmp_path):
+    run, model = runner(capsys, monkeypatch, tmp_path), train(kind, validation=lambda model: 0.5)
+    model.save("model.emb")
+    assert json.loads(run("info model.emb --json").out)["history"] == model.history
+    assert f"{model.history[-1]['loss']:.4f}" in run("info model.emb").out
+    loaded = load("model.emb")
     loaded.train(DOCUMENTS, epochs=1)
     assert loaded.history[:3] == model.history and column(loaded, "run") == [1, 1, 1, 2]
 

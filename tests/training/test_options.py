@@ -1,7 +1,6 @@
 import pytest
 
 from embeddings import EmbeddingsError, TaggedDocument, Word2Vec
-from embeddings._system import usable_cores
 from embeddings.errors import SettingError
 from tests.training.samples import DOCUMENTS, TEXTS, Unread, column, train, with_vocabulary
 
@@ -66,10 +65,6 @@ def test_bad_options_are_refused_by_name_before_reading(options):
         train(Word2Vec, Unread(), **options)
     with pytest.raises(EmbeddingsError, match=named):
         with_vocabulary(Word2Vec).train(Unread(), **options)
-
-
-def test_workers_of_minus_one_means_every_core(kind):
-    assert train(kind, workers=-1).workers == usable_cores()
 
 
 def test_none_asks_for_an_options_default():

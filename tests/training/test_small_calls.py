@@ -3,6 +3,7 @@
 import copy
 import pickle
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -12,17 +13,27 @@ from benchmarks.hangs.faults import JobHook, in_workers
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, Word2Vec
 from embeddings.errors import DivergenceError, EmbeddingsError
-from embeddings.training.windows import recipe
-from embeddings.vectors import subword_storage
-from tests.training.samples import DOCUMENTS, TEXTS, tagged, train
+from tests.training.samples import DOCUMENTS, TEXTS, column, tagged, train
 
 FEW = DOCUMENTS[:10]
+MANY = 40_000
 
 
-def counting(monkeypatch, module, name):
-    calls, function = [], getattr(module, name)
-    monkeypatch.setattr(module, name, lambda *given: calls.append(given) or function(*given))
-    return calls
+def with_many_words(kind, **settings):
+    model = train(kind, None, **settings)
+    model.build_vocab([*DOCUMENTS, *tagged([[f"rare{n}" for n in range(MANY)]], first=len(DOCUMENTS))])
+    model.train(FEW)
+    return model
+
+
+def peak_bytes(call):
+    """Work for every word of the vocabulary shows in the memory that it takes."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def composed(model):
@@ -32,14 +43,11 @@ def composed(model):
 
 
 def test_small_calls_start_no_thread_and_make_no_sampling_table(kind, monkeypatch):
-    model = train(kind, workers=4)
-    started, filled = (
-        counting(monkeypatch, threading.Thread, "start"),
-        counting(monkeypatch, recipe, "fill_alias_table"),
-    )
+    model = with_many_words(kind, workers=4)
     before = bits(model)
-    assert model.train(FEW)[1] == 3 * sum(map(len, TEXTS[:10]))
-    assert bits(model) != before and not started and not filled
+    monkeypatch.setattr(threading.Thread, "start", lambda thread: pytest.fail(f"{thread.name} was started."))
+    assert peak_bytes(lambda: model.train(FEW)) < 16 * MANY  # making the table takes 24 bytes a word
+    assert bits(model) != before and column(model, "words")[-3:] == [sum(map(len, TEXTS[:10]))] * 3
 
 
 EDITS = {
@@ -96,14 +104,14 @@ def test_a_small_run_checks_the_rows_that_it_used_and_saving_checks_all(tmp_path
         model.train([["w1", "w2"]], epochs=1, start_alpha=1e-12, end_alpha=0)
 
 
-def test_subword_vectors_are_composed_only_as_far_as_they_are_read(monkeypatch):
-    model, word = train(FastText), TEXTS[0][0]
-    before, sums = model.wv[word], counting(monkeypatch, subword_storage, "add_ngram_vectors")
-    model.train(FEW)
+def test_subword_vectors_are_composed_only_as_far_as_they_are_read():
+    model, word = with_many_words(FastText), TEXTS[0][0]
+    before, table_bytes = model.wv[word], model.wv.vectors_vocab.nbytes
+    assert peak_bytes(lambda: (model.train(FEW), model.wv[word], model.wv[[word, "unseen"]])) < table_bytes
     one, some = model.wv[word], model.wv[[word, "unseen"]]
-    assert [len(call[-1]) for call in sums] == [1, 1, 1] and not one.flags.writeable
-    assert model.wv.most_similar(word) and model.wv.vectors is model.wv.vectors
-    assert sum(len(call[-1]) == len(model.wv) for call in sums) == 1
+    assert model.wv.most_similar(word) and not one.flags.writeable
+    assert peak_bytes(lambda: model.wv.vectors) < table_bytes  # the search has composed them all
+    assert model.wv.vectors is model.wv.vectors
     assert np.array_equal(model.wv.vectors, composed(model)) and not np.array_equal(before, one)
     assert np.array_equal(one, model.wv[word]) and np.array_equal(one, some[0])
 

@@ -4,10 +4,10 @@ import random
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
 from embeddings import Corpus, EmbeddingsWarning, Phrases, Word2Vec, load
 from embeddings.errors import FormatError, SettingError
-from embeddings.models import storing
 from embeddings.training.schedule import EarlyStopping, Validation
 from tests.training.samples import DOCUMENTS, TEXTS, main_vectors, train, with_vocabulary, word_rows
 
@@ -118,13 +118,13 @@ def test_outputs_frozen_at_zero_are_refused():
             train(Word2Vec, pretrained=pretrained, freeze="outputs")
 
 
-def test_a_history_too_long_for_the_header_is_saved(monkeypatch, tmp_path):
-    monkeypatch.setattr(storing, "_LONGEST_HISTORY_IN_HEADER", 100)
-    monkeypatch.setattr("embeddings.io.model_file._HEADER_LIMIT", 100_000)
+def test_a_history_too_long_for_the_header_is_saved(tmp_path):
     model = train(Word2Vec)
-    model.history *= 1000
-    model.save(tmp_path / "model.emb")
-    assert load(tmp_path / "model.emb").history == model.history
+    model.history += [{"run": 2}] * 100_000
+    model.save(path := tmp_path / "model.emb")
+    assert "history" in safetensors.numpy.load_file(path)
+    assert int.from_bytes(path.read_bytes()[:8], "little") < 100_000  # the header's length
+    assert load(path).history == model.history
 
 
 def test_patience_keeps_up_with_very_many_scores():

@@ -8,8 +8,7 @@ from benchmarks.hangs import faults
 from benchmarks.hangs.subjects import bits
 from embeddings import Corpus, Word2Vec
 from embeddings.errors import EmbeddingsWarning, InputError, SettingError
-from embeddings.models.validation import open_validation
-from tests.training.samples import TEXTS, Unread, column, tagged, train
+from tests.training.samples import TEXTS, Unread, callback, column, tagged, train
 
 EVERY_SCORE = {"validation_duty": 1}
 
@@ -51,6 +50,15 @@ def test_held_out_text_gives_its_loss_and_is_not_trained_on(kind, tmp_path):
 def test_a_falling_loss_is_a_gain(kind):
     model = train(kind, tagged(topical(0, 400)), validation=topical(1, 40), patience=1)
     assert len(model.history) == 3
+
+
+def test_a_rising_loss_stops_the_run_and_the_lowest_is_restored():
+    across_topics = [[f"t{number % 4}w{number % 10}" for number in range(200)]]
+    seen, options = [], {"validation": across_topics, "patience": 2, "epochs": 20}
+    note = callback(on_epoch_end=lambda model: seen.append(bits(model)))
+    model = train(Word2Vec, topical(0, 400), callbacks=[note], **options)
+    losses = column(model, "score")
+    assert len(losses) < 20 and bits(model) == seen[losses.index(min(losses))] != seen[-1]
 
 
 @pytest.mark.parametrize("mode", [{}, {"workers": 2, "reproducible": True, "rounds": 4}])
@@ -104,12 +112,14 @@ def test_what_cannot_be_scored_is_refused_before_training(tmp_path):
 
 
 def test_a_wide_table_of_pairs_is_not_taken_for_text(tmp_path):
-    rows = "old\tnew\tA\t1.58\t2.72\t2.81\n" * 5
-    (path := tmp_path / "pairs").write_text("word1\tword2\tPOS\tSimLex999\tconc(w1)\tconc(w2)\n" + rows)
-    assert open_validation(path).pairs == [("old", "new", 1.58)] * 5
+    rows = "".join(f"word{n}\tword{n + 20}\tA\t{n}.5\t{n % 3}.7\t{n % 7}.8\n" for n in range(20))
+    (path := tmp_path / "wide").write_text("word1\tword2\tPOS\tSimLex999\tconc(w1)\tconc(w2)\n" + rows)
+    (plain := tmp_path / "plain").write_text("".join(f"word{n}\tword{n + 20}\t{n}.5\n" for n in range(20)))
+    model = train(Word2Vec, validation=path)
+    assert model.history[-1]["score"] == pytest.approx(model.wv.evaluate_word_pairs(plain)[1][0])
     path.write_text(rows)
     with pytest.raises(InputError, match="could each be the score"):
-        open_validation(path)
+        train(Word2Vec, Unread(), validation=path)
 
 
 def test_a_table_of_texts_is_held_out_text(tmp_path):

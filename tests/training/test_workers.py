@@ -1,4 +1,4 @@
-"""The scheduler and its watchdog, on tasks in plain Python."""
+"""The scheduler and its watchdog, mostly on tasks in plain Python."""
 
 import itertools
 import subprocess
@@ -10,9 +10,11 @@ import warnings
 import pytest
 
 from benchmarks.hangs import moments
+from embeddings import Word2Vec
 from embeddings.errors import EmbeddingsWarning, StallError, TrainingError
 from embeddings.training import workers
 from embeddings.training.workers import AwakeClock, run_tasks, warn_if_blocked, watched
+from tests.training.samples import train
 
 
 def our_threads():
@@ -114,7 +116,7 @@ def test_a_thread_that_cannot_start_is_an_error(monkeypatch):
 
     monkeypatch.setattr(threading.Thread, "start", start_two)
     with pytest.raises(TrainingError, match="Cannot start worker 3 .* Lower workers"):
-        run_tasks(8, endless, 8, None)
+        train(Word2Vec, workers=8)
     assert not our_threads()
 
 
@@ -142,15 +144,17 @@ run_tasks(1, task, 1, 0.1)
 
 
 def test_waiting_code_gets_one_warning_with_its_stack():
-    def wait():
+    def wait(model):
         while not caught:
             time.sleep(0.05)
         time.sleep(0.3)
+        return 0
 
+    model = train(Word2Vec)
     with pytest.warns(EmbeddingsWarning) as caught:
-        warn_if_blocked("The loader", 0.1, wait)
+        model.train([["word1", "word2"]], epochs=1, validation=wait, stall_timeout=0.1)
     assert len(caught) == 1
-    assert "The loader has been waiting" in str(caught[0].message)
+    assert "Validation has been waiting" in str(caught[0].message)
     assert "time.sleep(0.05)" in str(caught[0].message)
 
 
