@@ -8,9 +8,14 @@ from pathlib import Path
 
 import pytest
 
-from embeddings import _extras, _system
-from embeddings.errors import MissingExtraError
+from embeddings import Doc2Vec, FastText, Word2Vec, _extras, _system
+from tests.cli.running import runner
+from tests.topics import topic_documents
 
+SETUP = configparser.ConfigParser()
+SETUP.read(Path(__file__).parents[1] / "setup.cfg")
+EXTRAS = SETUP["options.extras_require"]
+DASK_FLOOR = EXTRAS["distributed"].partition(">=")[2]
 V1 = "5:memory:/slurm/job\n4:cpu,cpuacct:/slurm/job\n1:name=systemd:/other\n"
 V1_CPU = {"cpu.cfs_quota_us": 250_000, "cpu.cfs_period_us": 100_000}
 V1_MEMORY = {"memory.limit_in_bytes": 5000, "memory.stat": "rss 1\ntotal_rss 1000"}
@@ -43,12 +48,14 @@ def plant(tmp_path, monkeypatch):
 @pytest.mark.parametrize("tree", TREES)
 def test_cores_and_memory_follow_the_control_groups(plant, tree):
     plant(*TREES[tree])
-    assert (_system.usable_cores(), _system.available_memory()) == (3, 4000)
+    assert [kind(workers=-1).workers for kind in (Word2Vec, Doc2Vec, FastText)] == [3] * 3
+    with pytest.raises(MemoryError, match="and 4.0 kB is available"):
+        Word2Vec(topic_documents(60))
 
 
 def test_another_jobs_limits_do_not_bind(plant):
     plant("0::/ours\n", {"ours": V2_FREE, "theirs": V2})
-    assert (_system.usable_cores(), _system.available_memory()) == (64, _system.total_memory())
+    assert Word2Vec(workers=-1).workers == 64 and _system.available_memory() == _system.total_memory()
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
@@ -63,36 +70,42 @@ def test_what_is_said_to_be_available_under_a_ulimit_can_be_had(limit):
 
 
 @pytest.fixture
-def install(tmp_path, monkeypatch):
-    def install(source, version=None):
-        (tmp_path / "otter.py").write_text(source)
-        if version:
-            (info := tmp_path / f"sea_otter-{version}.dist-info").mkdir()
-            (info / "METADATA").write_text(f"Name: sea-otter\nVersion: {version}\n")
-        monkeypatch.syspath_prepend(tmp_path)
+def error_with_dask(capsys, monkeypatch, tmp_path):
+    """Installs a stand-in for Dask, and asks for a cluster that is refused as soon as Dask is accepted."""
 
-    monkeypatch.setitem(_extras.FLOORS, "otter", ("sea-otter[fur]", "2.5"))
-    yield install
-    sys.modules.pop("otter", None)
+    def error(source, version, status):
+        (tmp_path / "dask").mkdir()
+        (tmp_path / "dask" / "__init__.py").write_text(source)
+        (tmp_path / "dask" / "distributed.py").touch()
+        if version:
+            (info := tmp_path / f"dask-{version}.dist-info").mkdir()
+            (info / "METADATA").write_text(f"Name: dask\nVersion: {version}\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        return runner(capsys, monkeypatch, tmp_path)(
+            "train lines.txt -o m.emb --scheduler local:0", status
+        ).err
+
+    for name in ("dask", "dask.distributed"):
+        monkeypatch.setitem(sys.modules, name, None)  # so that the stand-in is forgotten afterwards
+        del sys.modules[name]
+    return error
 
 
 @pytest.mark.parametrize(
     ("source", "version"), [("__version__ = '2.4.1+cpu'", None), ("", "2.4.1"), ("[].float_", "2.4.1")]
 )
-def test_an_old_extra_gets_the_command_that_upgrades_it(install, source, version):
-    install(source, version)
-    with pytest.raises(MissingExtraError, match=r'2\.4\.1.*pip install --upgrade "sea-otter\[fur\]>=2.5"'):
-        _extras.require("otter", "swim", "Swimming")
+def test_an_old_extra_gets_the_command_that_upgrades_it(error_with_dask, source, version):
+    error = error_with_dask(source, version, status=1)
+    assert "2.4.1" in error and f'pip install --upgrade "{EXTRAS["distributed"]}"' in error
 
 
-@pytest.mark.parametrize("version", ["2.5", "2.5.0rc1", "2.13.0", "10", "0+unknown", "unknown"])
-def test_a_new_or_unnumbered_extra_is_taken(install, version):
-    install(f"__version__ = {version!r}")
-    assert _extras.require("otter", "swim", "Swimming").__version__ == version
+@pytest.mark.parametrize(
+    "version", [DASK_FLOOR, f"{DASK_FLOOR}.0rc1", f"{DASK_FLOOR[:4]}.100.0", "10000", "0+unknown", "unknown"]
+)
+def test_a_new_or_unnumbered_extra_is_taken(error_with_dask, version):
+    assert "as in local:4" in error_with_dask(f"__version__ = {version!r}", None, status=2)
 
 
 def test_the_floors_are_those_that_pip_installs():
-    setup = configparser.ConfigParser()
-    setup.read(Path(__file__).parents[1] / "setup.cfg")
-    extras = {wanted for name, wanted in setup["options.extras_require"].items() if name != "test"}
+    extras = {wanted for name, wanted in EXTRAS.items() if name != "test"}
     assert extras == {f"{name}>={floor}" for name, floor in _extras.FLOORS.values()}

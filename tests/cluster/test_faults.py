@@ -1,6 +1,5 @@
 """Lost workers, silent clusters and interrupted clients."""
 
-import contextlib
 import json
 import os
 import signal
@@ -12,12 +11,9 @@ import time
 import numpy as np
 import pytest
 
-from embeddings import Corpus, Doc2Vec, EmbeddingsError, Word2Vec, load
+from embeddings import Corpus, Doc2Vec, EmbeddingsError, Pipeline, Word2Vec, load
 from embeddings.errors import StallError
-from embeddings.training.cluster.connection import Cluster
 from embeddings.training.cluster.coordinator import Coordinator
-from embeddings.training.cluster.reading import read_on_cluster
-from embeddings.training.cluster.worker import Worker
 from tests.sweeps import sweep
 from tests.topics import topic_documents
 
@@ -100,10 +96,11 @@ def test_a_run_goes_on_when_all_workers_are_replaced(dask, start_cluster, text_f
     assert begun == [0, 1, 2, 0, 1, 0, 1, 2]
 
 
-def test_each_worker_reads_a_part(client, text_file):
-    corpus = read_on_cluster(client, Corpus(text_file), 60)
-    holders = client.who_has([part.future for part in corpus.parts]).values()
-    assert len({address for addresses in holders for address in addresses}) == 3
+def test_each_worker_reads_a_part(dask, client, text_file):
+    readers_address = Pipeline().then(lambda token: dask.get_worker().address)
+    model = Word2Vec(client=client)
+    model.build_vocab(Corpus(text_file, pipeline=readers_address))
+    assert set(model.wv.index_to_key) == set(client.nthreads())
 
 
 @pytest.mark.exhaustive
@@ -135,20 +132,24 @@ def test_a_worker_that_is_paused_for_memory_is_named(dask, start_cluster, text_f
 
 @pytest.mark.timeout(60)
 @pytest.mark.exhaustive
-def test_a_paused_worker_may_finish_its_task(dask, start_cluster):
-    def pause_and_outlast_the_watchdog():
+def test_a_paused_worker_may_finish_its_task(dask, start_cluster, tmp_path):
+    def pause_and_outlast_the_watchdog(token):
         worker = dask.get_worker()
         worker.loop.add_callback(setattr, worker, "status", dask.Status.paused)
         time.sleep(5)
-        return worker.status
+        status = worker.status.name
+        worker.loop.add_callback(setattr, worker, "status", dask.Status.running)
+        return status
 
+    (tmp_path / "word.txt").write_text("word\n")
+    corpus = Corpus(tmp_path / "word.txt", pipeline=Pipeline().then(pause_and_outlast_the_watchdog))
     with start_cluster(1) as cluster, dask.Client(cluster, set_as_default=False) as client:
         (worker,) = cluster.workers.values()
         recent = worker.monitor.recent
         worker.monitor.recent = lambda: recent() | {"cpu": 100}
-        task = client.submit(pause_and_outlast_the_watchdog)
-        with contextlib.closing(Cluster(client, stall_timeout=3)) as watched:
-            assert watched.gather("finishing a task", [task]) == [dask.Status.paused]
+        model = Word2Vec(min_count=1, client=client, stall_timeout=3)
+        model.build_vocab(corpus)
+    assert model.wv.index_to_key == ["paused"]
 
 
 def test_a_cluster_without_workers_trips_the_watchdog(dask, start_cluster, text_file):
@@ -167,13 +168,8 @@ def test_a_scheduler_that_goes_away_fails_the_run(dask, start_cluster, text_file
         start_cluster(1) as cluster,
         dask.Client(cluster.scheduler_address, set_as_default=False, timeout=2) as client,
     ):
-        train = Worker.train
-
-        def close_and_train(worker, round):
-            threading.Thread(target=cluster.sync, args=[cluster.scheduler.close], daemon=True).start()
-            return train(worker, round)
-
-        monkeypatch.setattr(Worker, "train", close_and_train)
+        closing = threading.Thread(target=cluster.sync, args=[cluster.scheduler.close], daemon=True)
+        before_round(monkeypatch, 1, lambda _: closing.start())
         with pytest.raises(EmbeddingsError):
             Word2Vec(corpus_file=text_file, client=client, stall_timeout=10, epochs=100)
 
