@@ -19,9 +19,9 @@ logger = logging.getLogger(__name__)
 DOCUMENT_LIMIT = 256_000_000  # bytes in a cell, or in a line or file that must be held whole
 _BLOCK_BYTES = 1 << 18
 _SAMPLE_BYTES = 1 << 12
-_LONG_ASCII = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{64})[\0-\x7f]+([\0-\x7f]{64})")
-_NO_CONFIDENCE, _CHANCE = 0.01, 0.02  # chardet's scores for noise, and for a few words in any code page
-_CLEAR_LEAD = 1.5  # the ratio of two scores
+_LONG_ASCII = re.compile(rb"(?<![\0-\x7f])([\0-\x7f]{12})[\0-\x7f]+([\0-\x7f]{12})")
+_NO_CONFIDENCE, _CHANCE = 0.003, 0.015  # chardet's scores for noise, and for a few words in any code page
+_NEAR_TIE, _CLEAR_LEAD = 1.5, 2  # ratios of the best score to that of Windows-1252
 _ENOUGH_STRAYS = 1000  # bytes that are not UTF-8, after which a code page is beyond doubt
 
 
@@ -108,7 +108,7 @@ def peek_text(head: bytes) -> str:
 
 
 def _detect(data: bytes) -> str:
-    """chardet's answer. Where it has none, UTF-8, in which the data then fails with its line."""
+    """chardet's answer. Where it has no clear one, UTF-8, in which the data then fails with its line."""
     import chardet  # slow to import, and UTF-8 needs none of it
 
     answers = chardet.detect_all(data[:_SAMPLE_BYTES], ignore_threshold=True, prefer_superset=True)
@@ -117,7 +117,9 @@ def _detect(data: bytes) -> str:
         return "utf-8"
     # A table with a few accents scores alike in many code pages, and nearly always comes from Windows.
     western = next((each["confidence"] for each in answers if each["encoding"] == "Windows-1252"), 0)
-    return codecs.lookup(best).name if confidence > _CLEAR_LEAD * max(western, _CHANCE) else "cp1252"
+    if (lead := confidence / max(western, _CHANCE)) <= _NEAR_TIE:
+        return "cp1252"
+    return codecs.lookup(best).name if lead > _CLEAR_LEAD else "utf-8"
 
 
 def _as_utf8(stream: io.BufferedReader, encoding: str | None, errors: str) -> Iterator[bytes]:
@@ -140,7 +142,7 @@ def _as_utf8(stream: io.BufferedReader, encoding: str | None, errors: str) -> It
             if encoding and characters >= strays:
                 raise UnicodeError(f"it opens as {encoding}, and goes on as UTF-8")
             if not encoding and characters < strays:
-                encoding = _detect(_LONG_ASCII.sub(rb"\1\2", sample))  # ASCII is the same in every code page
+                encoding = _detect(_LONG_ASCII.sub(rb"\1\2", sample))  # much ASCII would drown the rest
                 logger.info("Reading %s as %s.", stream.name, encoding)
                 decoder = codecs.getincrementaldecoder(encoding)()
             is_in_doubt = characters < strays < _ENOUGH_STRAYS
@@ -180,7 +182,8 @@ def _not_text(name: str, first_line: int, data: bytes, position: int, encoding: 
         fault = f"{name} looks like binary data, not text: line {line:,} has a zero byte"
     else:
         line = first_line + data.count(b"\n", 0, position)
-        fault = f"{name}, line {line:,}: {data[position : position + 4]!r} is not {encoding} text"
+        kind = "text in the code page that fits the rest" if encoding == "charmap" else f"{encoding} text"
+        fault = f"{name}, line {line:,}: {data[position : position + 4]!r} is not {kind}"
     return InputError(f"{fault}. {_encoding_advice()}")
 
 
