@@ -13,6 +13,7 @@ from typing import Any
 from embeddings._types import Key
 
 _MISSING_MARKS = {"NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "None", "NULL", "null", "\\N"}
+_MISSING_MARKS |= {"#DIV/0!", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#VALUE!"}  # of formulas that failed
 SCALARS = (str, numbers.Real, decimal.Decimal, datetime.date, datetime.time, datetime.timedelta, uuid.UUID)
 _SPELLINGS = str.maketrans({"\N{MINUS SIGN}": "-", "\N{RIGHT SINGLE QUOTATION MARK}": " ", "'": " "})
 _TRUTH = {"true": 1.0, "false": 0.0}

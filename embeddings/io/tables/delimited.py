@@ -9,14 +9,14 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from embeddings._messages import advice, setting
 from embeddings.errors import InputError
 from embeddings.io.decoding import DOCUMENT_LIMIT
-from embeddings.io.tables.cells import looks_numeric
+from embeddings.io.tables.cells import is_missing_mark, looks_numeric
 from embeddings.io.tables.splitting import DELIMITERS, SPACES, Dialect, NumberedCells, Record, Split, fits
-from embeddings.io.tables.table import CLOSING_ROWS, SAMPLE_ROWS, Row, Table, loose_name
+from embeddings.io.tables.table import SAMPLE_ROWS, Row, Table, loose_name, word_count
+from embeddings.io.tables.totals import CLOSING_ROWS, is_named_total
 
 _SAMPLE_LINES, _SAMPLE_CHARACTERS = 2000, 4_000_000
 _TITLE_ROWS = 30
 _FULL_TITLE_ROWS = 3  # as wide as the table. Further down, a wanted name is data
-_TOTAL = re.compile(r"\W*(grand |sub-?)?totals?\W*", re.IGNORECASE)
 _UNSPLIT = "\x1f"  # for a table of one column: no text holds it
 
 
@@ -44,24 +44,30 @@ class DelimitedTable(Table):
             has_header, delimiters = False, delimiters if delimiter else [*delimiters, SPACES]
         self._known = set(map(loose_name, names if has_header else ()))
         split = self._choose(opening, delimiters, delimiter or ("\t" if is_tsv else _UNSPLIT), has_header)
-        self._dialect = split.dialect
+        self._dialect, self._is_matrix = split.dialect, is_matrix
         self.delimiter = "," if split.dialect.delimiter == _UNSPLIT else split.dialect.delimiter
         self._header_line, self._header = 0, [str(n + 1) for n in range(split.width if any(opening) else 0)]
         if has_header and split.rows:
             self._header_line, self._header = _named_header(split, self._known) or self._first_header(split)
             self._check_header(is_matrix)
         self.columns = [cell.strip() for cell in self._header]
-        self.sample = [
-            dict(zip(self.columns, cells, strict=False))
-            for _, cells in _sampled(self._body(opening))
+        sampled = [
+            (number, cells)
+            for number, cells in _sampled(self._body(opening, self._header_line))
             if isinstance(cells, list) and fits(cells, len(self.columns))
         ]
+        has_units = has_header and _opens_with_units(sampled, self._header_line)
+        self._units = sampled.pop(0)[1] if has_units else []
+        self.sample = [dict(zip(self.columns, cells, strict=False)) for _, cells in sampled]
         self._lines = itertools.chain(opening, lines)
 
     def rows(self, columns: Sequence[str]) -> Iterator[Row]:
         width, positions = len(self.columns), self.positions(columns)
+        top = self._header_line + bool(self._units)
+        if self._units:
+            self.reject(top, self._units_reason(positions))
         last = collections.deque[NumberedCells](maxlen=CLOSING_ROWS)
-        for number, cells in self._body(self._lines):
+        for number, cells in self._body(self._lines, top):
             if isinstance(cells, csv.Error):
                 self.reject(number, f"a cell in quotes is not closed properly, or is too long ({cells})")
             elif len(cells) == width or fits(cells, width):
@@ -72,11 +78,17 @@ class DelimitedTable(Table):
                 shown = f"{mark.join(cells)[:40]!r} has {len(cells)} cells"
                 self.reject(number, f"the row {shown} split at {mark!r}, and not {width}")
         for number, cells in last:
-            if _is_named_total(cells):
+            if is_named_total(cells):
                 raise self.totals_error(number)
 
-    def _body(self, lines: Iterable[str]) -> Iterator[Record]:
-        width, top = len(self.columns), self._header_line
+    def _units_reason(self, positions: list[int]) -> str:
+        name = self._units[positions[0]].strip() if positions and not self._is_matrix else ""
+        as_header = f"; if it is the header, give {setting('text', name)}" if name[:1].isalpha() else ""
+        found = f"{self.delimiter.join(self._units)[:40]!r} looks like units or a second header"
+        return f"{found}, to be removed (if it is data, move it down{as_header})"
+
+    def _body(self, lines: Iterable[str], top: int) -> Iterator[Record]:
+        width = len(self.columns)
         repeated = self._header if top and width > 1 else None  # as in files that were joined end to end
         for number, cells in self._dialect.records(lines, width):
             if number <= top or cells == repeated:
@@ -245,12 +257,17 @@ def _is_data(cells: list[str]) -> bool:
     return looks_numeric(cells[0]) and cells[:3] != ["0", "1", "2"]
 
 
+def _opens_with_units(rows: list[NumberedCells], header_line: int) -> bool:
+    """Whether the line under the header has only short names that do not recur, one of them above numbers."""
+    if len(rows) < 3 or rows[0][0] != header_line + 1:
+        return False
+    if any(looks_numeric(cell) or cell.strip()[:1].isdigit() or word_count(cell) > 2 for cell in rows[0][1]):
+        return False
+    columns = zip(*(map(str.strip, cells) for _, cells in rows), strict=False)
+    named = [(top, set(filter(None, below))) for top, *below in columns if top and not is_missing_mark(top)]
+    recurs = any(top in below for top, below in named)
+    return not recurs and any(below and all(map(looks_numeric, below)) for _, below in named)
+
+
 def _are_positions(cells: list[str]) -> bool:
     return cells == [str(position) for position in range(len(cells))]
-
-
-def _is_named_total(cells: list[str]) -> bool:
-    """Whether a row has only the word Total, and figures. It is all that shows where no number is read."""
-    filled = [cell for cell in cells if cell.strip()]
-    others = [cell for cell in filled if not _TOTAL.fullmatch(cell[:100])]
-    return 0 < len(others) < len(filled) and all(map(looks_numeric, others))

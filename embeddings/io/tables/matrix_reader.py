@@ -25,7 +25,6 @@ from embeddings.io.tables.cells import (
 )
 from embeddings.io.tables.open_table import DETECTED, ArrayTable, ReadOptions, open_table
 from embeddings.io.tables.table import (
-    CLOSING_ROWS,
     TEXT_NAMES,
     Row,
     Table,
@@ -33,13 +32,13 @@ from embeddings.io.tables.table import (
     loose_name,
     word_count,
 )
+from embeddings.io.tables.totals import row_of_sums
 
 logger = logging.getLogger(__name__)
 
 Embed = Callable[[Sequence[Any]], np.ndarray]  # from texts or token lists to a row for each
 _BATCH_CELLS = 1 << 18
 _BATCH_TEXTS, _BATCH_CHARACTERS = 8192, 8_000_000
-_SUMMED_COLUMNS = 8  # enough to tell a row of totals by
 _ROW_INDEX = re.compile(r"|Unnamed: \d+|__index_level_\d+__")  # what pandas and R write unasked
 _ROW_NAMES = ("id", "row", "tag")  # in a sorted table they would tell the label
 
@@ -121,7 +120,7 @@ class Rows:
         self.table.warn_of_skipped()
 
     def _without_totals(self, batch: NumberBatch, may_skip: bool = False) -> NumberBatch:
-        if self._embed or (row := _row_of_sums(batch.matrix)) is None:
+        if self._embed or (row := row_of_sums(batch.matrix)) is None:
             return batch
         if not may_skip or row < -1:
             raise self.table.totals_error(batch.lines[row])
@@ -287,23 +286,3 @@ def source_columns(names: Sequence[str], present: Sequence[str]) -> list[str]:
     """The columns behind these names: one column of lists gives vector[0], vector[1], ..."""
     known = set(map(loose_name, present))
     return list(dict.fromkeys(n if loose_name(n) in known else re.sub(r"\[\d+\]$", "", n) for n in names))
-
-
-def _row_of_sums(matrix: np.ndarray) -> int | None:
-    """0 if the first row sums all below it, or the negative index of a closing one that sums all above it."""
-    rows = matrix[:, :_SUMMED_COLUMNS].astype(np.float64)
-    with np.errstate(all="ignore"):
-        closing = [at for at in range(-min(len(rows), CLOSING_ROWS), 0) if _is_sum(rows[at], rows[:at])]
-        if len(closing) == 1:  # in a series that doubles, every row does
-            return closing[0]
-        return 0 if _is_sum(rows[0], rows[1:]) and not _is_sum(rows[1], rows[2:]) else None
-
-
-def _is_sum(row: np.ndarray, others: np.ndarray) -> bool:
-    """In enough columns, and of enough terms, not to be chance. The tolerance is for rounded cells."""
-    terms, sums, is_positive = np.count_nonzero(others, axis=0), others.sum(axis=0), (others >= 0).all(axis=0)
-    # Small whole numbers of both signs often add up by chance.
-    telling = (terms >= 3) & (is_positive | (others != others.round()).any(axis=0))
-    agree = telling & (sums != 0) & np.isclose(row, sums, rtol=1e-3, atol=0)
-    is_one_enough = agree & is_positive & (terms >= 20)  # the other columns may hold means
-    return bool(is_one_enough.any() or (2 * agree.sum() > telling.sum() and terms[agree].sum() >= 5))

@@ -11,12 +11,10 @@ import numpy as np
 
 from embeddings._messages import setting, warn
 from embeddings.errors import InputError
-from embeddings.io.tables.cells import looks_numeric
 
 Row = tuple[int, list[Any]]  # its line or row number, and its cells
 SAMPLE_ROWS = 200
 BATCH_ROWS = 1024
-CLOSING_ROWS = 3  # in which totals are looked for: a mean or a count may follow them
 TEXT_NAMES = ("text", "body", "content", "document", "sentence", "tokens", "words", "review", "message")
 
 _logger = logging.getLogger(__name__)
@@ -106,21 +104,8 @@ def choose_text_column(table: Table, tags: Sequence[str]) -> str:
             f"Which column of {table.name} holds the text? Name it with {setting('text', ...)}. "
             + table.describe_columns()
         )
-    if not named and table.delimiter and _opens_with_names(table.sample):
-        raise InputError(
-            f"The first row of {table.name} looks like a second header. If it is one, give "
-            f"{setting('text', table.sample[0].get(choices[0]))}. "
-            f"If it is data, give {setting('text', choices[0])}."
-        )
     _logger.info("Reading the column %r of %s as the text.", choices[0], table.name)
     return choices[0]
-
-
-def _opens_with_names(rows: list[dict[str, Any]]) -> bool:
-    """Whether the first row has only short names, with one above a column of numbers."""
-    if len(rows) < 3 or any(looks_numeric(c) or not 0 < len(c.split()) <= 2 for c in rows[0].values()):
-        return False
-    return any(all(looks_numeric(row.get(column)) for row in rows[1:]) for column in rows[0])
 
 
 def word_count(cell: Any) -> int:

@@ -31,8 +31,11 @@ _UNREAD_KINDS = {
 }
 
 NUMBER = re.compile(rb"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?|[-+]?(?:nan|inf(?:inity)?)", re.IGNORECASE)
-_LINE = re.compile(rb"^[^\S\n]*\S[^\n]*\n?", re.MULTILINE)
-_HEADER = re.compile(rb"\s*(\d{1,30})[ \t]+(\d{1,30})\s*")
+# Also numbers that are not read, as a spreadsheet may show them: "0.5", 0,5, (0.5), 0.5- or a typeset minus.
+_FIGURES = re.compile(NUMBER.pattern + rb'|"?(?:[-(]|\xe2\x88\x92)?\d+[.,]\d+[-)]?"?', re.IGNORECASE)
+# A count and a size that stand on two lines are one header, as they are to word2vec.
+_LINE = re.compile(rb"^(?:\d+\s+(?=\d+\s*?$))?[^\S\n]*\S[^\n]*\n?", re.MULTILINE)
+_HEADER = re.compile(rb"\s*(\d{1,30})\s+(\d{1,30})\s*")
 # Other programs write the count and size in a remark, with another separator, or before more numbers.
 _OTHER_HEADER = re.compile(rb"[#%\s]*(\d{1,30})[\s,;x]+(\d{1,30})(\s[\s\d.]*)?")
 _FRACTION = re.compile(rb"[-+]?\d*\.\d+(?:e[-+]?\d+)?", re.IGNORECASE)
@@ -93,6 +96,8 @@ def find_layout(file: VectorInput, no_header: bool) -> VectorFileShape:
         _check_columns(file.name, rows, size, is_size_given=no_header or count is not None)
     if titles := top - (count is not None):
         warn(f"Skipped {titles} top line(s) of {file.name}, taking {_shown(lines[0])} for a title.")
+    elif header and b"\n" in lines[0].strip():
+        warn(f"Took the first two lines of {file.name} for the count and size of its vectors.")
     skipped = file.read(found[top - 1].end() if top else 0)
     gaps = [b"" if row[:1].isspace() else row[len(row.rsplit(None, size)[0]) :][:1] for row in rows]
     return VectorFileShape(count, size, is_binary, skipped.count(b"\n") + 1, statistics.mode(gaps or [b""]))
@@ -130,7 +135,7 @@ def _infer_header(name: str, lines: list[bytes], no_header: bool) -> tuple[int, 
             continue
         if other and (is_short or int(other[2]) == usual):
             count, size = int(other[1]), int(other[2])
-        elif 2 * _width(line) >= usual or (len(fields) > 1 and _are_fractions(fields[-2:])):
+        elif 2 * _width(line) >= usual or _holds_fractions(fields):
             return place, count, size  # a row, though perhaps a faulty one
     return 0, None, usual
 
@@ -147,7 +152,8 @@ def _usual_size(name: str, lines: list[bytes]) -> int:
             f"{name} is not a model or vector file of a known format. It starts with {_shown(lines[0])}, "
             "where a text file has a key and all its numbers, split by spaces or tabs."
         )
-    if len(lines) > 1 and all(_FRACTION.fullmatch(line.split()[0]) for line in lines):
+    rows = lines[1:] if len(lines) > _ENOUGH_ROWS else lines  # the first may name the columns
+    if len(rows) > 1 and all(_FRACTION.fullmatch(row.split()[0]) for row in rows):
         raise FormatError(
             f"{name} has numbers but no keys. Put each vector's key first on its line. If these "
             "numbers are the keys, put the count and size of the vectors on a line above them."
@@ -197,7 +203,7 @@ def _width(line: bytes) -> int:
     fields = line.split()[1:]
     if b"." in rest and b" " in key and key.split()[-1].isdigit():  # the tab shows that "item 7" is the key
         fields = rest.split()
-    return len(list(itertools.takewhile(NUMBER.fullmatch, reversed(fields))))
+    return len(list(itertools.takewhile(_FIGURES.fullmatch, reversed(fields))))
 
 
 def _names_the_columns(fields: list[bytes], size: int) -> bool:
@@ -210,6 +216,11 @@ def _names_the_columns(fields: list[bytes], size: int) -> bool:
 def _count_up(fields: list[bytes]) -> bool:
     counting = [b"%d" % number for number in range(len(fields) + 1)]
     return len(fields) > 1 and fields in (counting[:-1], counting[1:])
+
+
+def _holds_fractions(fields: list[bytes]) -> bool:
+    """At its end, or in most of it, since its last number may be the faulty one."""
+    return len(fields) > 1 and (_are_fractions(fields[-2:]) or _are_fractions(fields))
 
 
 def _are_fractions(fields: list[bytes]) -> bool:

@@ -12,6 +12,7 @@ from embeddings._messages import advice, setting, warn
 from embeddings._system import require_memory
 from embeddings.errors import FormatError, SettingError
 from embeddings.io.streams import Source
+from embeddings.io.tables.totals import row_of_sums
 from embeddings.io.vector_files.detection import NUMBER, find_layout
 from embeddings.io.vector_files.vector_input import (
     BLOCK_BYTES,
@@ -58,6 +59,8 @@ def read_word2vec(
     elif not is_binary and all(map(_QUOTED.fullmatch, keys)):
         keys = [re.sub(r'["\\]"', '"', key[1:-1]) for key in keys]
     vectors.resize((len(keys), vectors.shape[1]), refcheck=False)
+    if reader.layout.claimed is None and reader.layout.gap == b"\t":  # as a spreadsheet saves its cells
+        _refuse_totals(file.name, keys, vectors)
     return distinct(file.name, VectorTable([*keys], vectors))
 
 
@@ -257,6 +260,14 @@ def _check_last_number(name: str, ending: bytes, size: int) -> None:
         raise cut_short(name, f"its last number, {last.decode()}, is shorter than the others")
     if len(last.lstrip(b"-")) < max(lengths, default=0):
         warn(f"{name} has no line end after its last number, {last.decode()}, which may be cut short.")
+
+
+def _refuse_totals(name: str, keys: list[str], vectors: np.ndarray) -> None:
+    if len(keys) > 1 and (row := row_of_sums(vectors)) is not None:
+        raise FormatError(
+            f"The row {keys[row]!r:.60} of {name} looks like a row of totals: it is the sum of the others. "
+            "Remove it. If it is a vector, put the count and size of the vectors on a line above them."
+        )
 
 
 def _check_row_ends(name: str, keys: list[str], ends_line: bytearray) -> None:

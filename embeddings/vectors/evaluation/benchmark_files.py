@@ -15,7 +15,7 @@ from embeddings._types import PathLike
 from embeddings.errors import InputError, MissingExtraError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import source_name
-from embeddings.io.tables.cells import readings
+from embeddings.io.tables.cells import is_missing_mark, readings
 from embeddings.io.tables.splitting import DELIMITERS, SPACES, Dialect, NumberedCells, Split
 from embeddings.vectors.evaluation.benchmarks import Analogies, Question, WordPairs
 
@@ -136,7 +136,8 @@ class _Grid:
             if self._names_columns(cells):
                 found = at
                 break
-            if any(_number(_cell(cells, column)) is not None for column in self._numbers):
+            figures = [_cell(cells, column) for column in self._numbers]
+            if any(_number(cell) is not None or is_missing_mark(cell) for cell in figures):
                 break
             if self._numbers:  # what follows a header is a faulty row, but spaces make a title full too
                 found = at if self._delimiter == SPACES else full[0]
