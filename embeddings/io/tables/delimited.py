@@ -84,7 +84,7 @@ class DelimitedTable(Table):
     def _units_reason(self, positions: list[int]) -> str:
         name = self._units[positions[0]].strip() if positions and not self._is_matrix else ""
         as_header = f"; if it is the header, give {setting('text', name)}" if name[:1].isalpha() else ""
-        found = f"{self.delimiter.join(self._units)[:40]!r} looks like units or a second header"
+        found = f"{self._dialect.delimiter.join(self._units)[:40]!r} looks like units or a second header"
         return f"{found}, to be removed (if it is data, move it down{as_header})"
 
     def _body(self, lines: Iterable[str], top: int) -> Iterator[Record]:
