@@ -9,7 +9,7 @@ from embeddings._messages import setting
 from embeddings.errors import SettingError
 
 
-def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> int:
+def whole_number(name: str, value: object, least: int, most: float = math.inf) -> int:
     if type(value) is int and least <= value <= most and abs(value) < 2**53:  # the usual case, found quickly
         return value
     if isinstance(value, numbers.Real) and least <= float(value) <= most and float(value).is_integer():
@@ -17,13 +17,13 @@ def whole_number(name: str, value: Any, least: int, most: float = math.inf) -> i
     raise SettingError(f"{setting(name)} must be a whole number {_span(least, most)}, not {value!r}.")
 
 
-def real_number(name: str, value: Any, least: float, most: float = math.inf) -> float:
+def real_number(name: str, value: object, least: float, most: float = math.inf) -> float:
     if isinstance(value, numbers.Real) and math.isfinite(value) and least <= float(value) <= most:
         return float(value)
     raise SettingError(f"{setting(name)} must be a finite number {_span(least, most)}, not {value!r}.")
 
 
-def positive_number(name: str, value: Any) -> float:
+def positive_number(name: str, value: object) -> float:
     if isinstance(value, numbers.Real) and 0 < float(value) < math.inf:
         return float(value)
     raise SettingError(f"{setting(name)} must be a finite number above 0, not {value!r}.")

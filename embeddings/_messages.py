@@ -5,17 +5,16 @@ import shlex
 import sys
 import warnings
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from embeddings.errors import EmbeddingsWarning, without_secrets
 
-_NO_VALUE: Any = object()
+_NO_VALUE: object = object()
 # The running command's flags, and whether each takes a value. Of the whole process, since any thread may
 # word a message.
 _flags: Mapping[str, bool] | None = None
 
 
-def setting(name: str, value: Any = _NO_VALUE) -> str:
+def setting(name: str, value: object = _NO_VALUE) -> str:
     """A setting as its reader would write it. Ask when the message is made, not on import.
 
     call                          Python                shell

@@ -25,7 +25,7 @@ class AliasFinder:
     def __init__(self, is_alias: Callable[[str], bool], names_in: Callable[[str], _Lookup]) -> None:
         self._is_alias, self._names_in = is_alias, names_in
 
-    def find_spec(self, name: str, *_: Any) -> ModuleSpec | None:
+    def find_spec(self, name: str, *_: object) -> ModuleSpec | None:
         loader: Any = self
         is_ours = name.startswith("embeddings.") and self._is_alias(name.removeprefix("embeddings."))
         return ModuleSpec(name, loader, is_package=True) if is_ours else None

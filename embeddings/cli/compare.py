@@ -1,12 +1,15 @@
 """embeddings compare: words by how far they moved between two corpora."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING
 
 from embeddings._checks import whole_number
 from embeddings.cli.corpus_options import WHERE, add_corpus_arguments, corpus_from_arguments
 from embeddings.cli.printing import add_json_argument, check_output, print_json, print_table, without_logs
 from embeddings.errors import SettingError
+
+if TYPE_CHECKING:
+    from embeddings.corpus.corpus import Corpus
 
 _COUNTS = {
     "runs": "trainings of each side, and as many with the documents shuffled (5)",
@@ -70,7 +73,7 @@ def run(arguments: argparse.Namespace) -> None:
         found.plot(arguments.plot, min(topn or len(found), pictures.MOST_CHANGES))
 
 
-def _side(arguments: argparse.Namespace, path: str, rows: list[tuple[str, str]] | None) -> Any:
+def _side(arguments: argparse.Namespace, path: str, rows: list[tuple[str, str]] | None) -> "Corpus":
     shared = arguments.where or []
     if both := {column for column, _ in shared} & {column for column, _ in rows or ()}:
         raise SettingError(f"--where and a side both name {min(both)!r}. Give its values to the sides only.")

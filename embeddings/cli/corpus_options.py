@@ -139,7 +139,7 @@ def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":
     cases = {"lower": text.Lowercase(), "turkish": text.Lowercase(turkish=True), "fold": text.CaseFold()}
     case = cases.get(flags.case or ("keep" if as_given else "lower"))
     steps = [*before, form != "none" and text.Normalize(form), tokenizer, case, *after]
-    return text.Pipeline(filter(None, steps))
+    return text.Pipeline(step for step in steps if step)
 
 
 def _length(flags: argparse.Namespace) -> "Length | None":

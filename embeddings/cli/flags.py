@@ -7,11 +7,15 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from embeddings._messages import setting
 from embeddings._system import usable_cores
 from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
+
+if TYPE_CHECKING:
+    from embeddings.models.base import Model
+    from embeddings.vectors.keyed import KeyedVectors
 
 _ON_BAD_BYTES = ("strict", "replace", "ignore")
 
@@ -37,7 +41,9 @@ def add_device_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help=described)
 
 
-def add_table_arguments(parser: argparse.ArgumentParser, group: Any = None) -> None:
+def add_table_arguments(
+    parser: argparse.ArgumentParser, group: argparse._ArgumentGroup | None = None
+) -> None:
     """They go into `group`, or else into one of their own."""
     group = group or parser.add_argument_group("reading the table")
     add = group.add_argument
@@ -75,7 +81,9 @@ def load_model(arguments: argparse.Namespace, path: str | None = None, prefer_ma
     return load_for_shell(path, prefer_map=prefer_map, encoding=arguments.key_encoding, **how)
 
 
-def load_vectors(arguments: argparse.Namespace, for_texts: bool = False, path: str | None = None) -> Any:
+def load_vectors(
+    arguments: argparse.Namespace, for_texts: bool = False, path: str | None = None
+) -> "Model | KeyedVectors":
     """A model or KeyedVectors, and no other kind of file. With `for_texts` it is ready to embed raw text."""
     from embeddings.models.inspection import infers, word_vectors
 
@@ -119,7 +127,7 @@ def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None
     return model
 
 
-def import_function(name: str) -> Callable[[str], Any]:
+def import_function(name: str) -> Callable[[str], object]:
     module, _, attribute = name.partition(":")
     sys.path.append(os.getcwd())  # the console script, unlike `python -m`, does not look there
     try:

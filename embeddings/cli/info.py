@@ -104,7 +104,7 @@ def _print_history(history: list[dict[str, Any]]) -> None:
     print_section(["run", *_PHASES], rows)
 
 
-def _shown(name: str, value: Any) -> str:
+def _shown(name: str, value: object) -> str:
     if isinstance(value, list | tuple):
         more = f", ... ({len(value):,} in all)" if len(value) > _ITEMS_SHOWN else ""
         return ", ".join(f"{item!s:.60}" for item in value[:_ITEMS_SHOWN]) + more

@@ -19,7 +19,7 @@ def add_json_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON instead of a table")
 
 
-def check_output(output: str, *inputs: Any, kinds: Collection[str] = ()) -> None:
+def check_output(output: str, *inputs: object, kinds: Collection[str] = ()) -> None:
     """Fail before the long work if the writer would refuse the file. `kinds` are in io/output_guard.py."""
     if output in ("-", ""):
         raise SettingError("This output cannot go to standard output. Give -o the name of a file.")
@@ -36,18 +36,18 @@ def without_logs(*names: str) -> Iterator[None]:
         yield
 
 
-def print_json(result: Any) -> None:
+def print_json(result: object) -> None:
     print(json.dumps(_finite(result), indent=2))
 
 
-def print_table(rows: Iterable[Sequence[Any]]) -> None:
+def print_table(rows: Iterable[Sequence[object]]) -> None:
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def print_section(header: Sequence[Any], rows: Iterable[Iterable[Any]]) -> None:
+def print_section(header: Sequence[object], rows: Iterable[Iterable[object]]) -> None:
     """A table that stands apart from what is above it, unless it has no rows."""
     if body := [list(row) for row in rows]:
         print()
@@ -65,7 +65,7 @@ def print_metrics(metrics: dict[str, Any], rows_name: str) -> None:
         print_section(["true \\ predicted", *classes], rows)
 
 
-def _finite(value: Any) -> Any:
+def _finite(value: object) -> object:
     """JSON has no NaN, so an undefined figure becomes null."""
     if isinstance(value, dict):
         return {key: _finite(item) for key, item in value.items()}

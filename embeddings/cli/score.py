@@ -1,10 +1,14 @@
 """embeddings score: stream texts or rows of numbers through a fitted model."""
 
 import argparse
-from typing import Any
+from typing import TYPE_CHECKING
 
 from embeddings.cli import flags
 from embeddings.cli.printing import check_output, print_json, print_metrics
+
+if TYPE_CHECKING:
+    from embeddings.models.base import Model
+    from embeddings.vectors.keyed import KeyedVectors
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.io.tables.table_writer import prediction_writer
     from embeddings.tasks.file_scoring import FileScorer
 
-    def load(path: str) -> Any:
+    def load(path: str) -> "Model | KeyedVectors":
         if output:  # the path may have come from the fitted model
             check_output(output, path)
         return flags.load_vectors(arguments, for_texts=True, path=path)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from embeddings._types import CorpusLike, Key
 from embeddings.cli import flags
 from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments, read_word_list
 from embeddings.cli.printing import add_json_argument, check_output, print_json
@@ -17,7 +18,7 @@ from embeddings.errors import InputError, NothingLearnedWarning, SettingError
 from embeddings.io.output_guard import MODEL, check_replaceable
 from embeddings.io.streams import plain_suffix
 from embeddings.models.kinds import KINDS, Kind
-from embeddings.models.setting_types import WORDS
+from embeddings.models.setting_types import WORDS, Freeze
 from embeddings.models.settings import FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS, START, TRAINS_WORDS, Need
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ def _saying_how_to_resume(keywords: dict[str, Any]) -> Iterator[None]:
         raise
 
 
-def _train(make: Callable[..., "Model"], source: Any, keywords: dict[str, Any]) -> "Model":
+def _train(make: Callable[..., "Model"], source: CorpusLike, keywords: dict[str, Any]) -> "Model":
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", NothingLearnedWarning)  # here that is the error below
         model = make(source, **keywords)
@@ -106,7 +107,7 @@ def _train(make: Callable[..., "Model"], source: Any, keywords: dict[str, Any]) 
     return model
 
 
-def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any:
+def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> CorpusLike:
     if arguments.corpus:
         return corpus_from_arguments(arguments.corpus, arguments)
     if not (keywords.get("resume") and "checkpoint" in keywords):
@@ -122,7 +123,7 @@ def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Any
     return iter(())  # an empty pipe, in whose place a resumed run takes the kept input
 
 
-def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], source: Any) -> None:
+def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], source: CorpusLike) -> None:
     from embeddings.corpus.inputs import files_of
 
     output, checkpoint = Path(os.path.realpath(arguments.output)), keywords.get("checkpoint")
@@ -288,10 +289,10 @@ def _any_model(kinds: Iterable[Kind]) -> str:
     return "--model " + " or ".join(_variants(kinds))
 
 
-def _frozen(tables: list[str], word_file: str | None, integers: bool) -> dict[str, Any]:
+def _frozen(tables: list[str], word_file: str | None, integers: bool) -> Freeze:
     if len({"words", "pretrained"} & set(tables)) + (word_file is not None) > 1:
         raise SettingError("Give only one of --freeze words, --freeze pretrained and --freeze-words.")
-    frozen: dict[str, Any] = {table: True for table in tables if table != "pretrained"}
+    frozen: Freeze = {table: True for table in tables if table != "pretrained"}
     if "pretrained" in tables:
         frozen["words"] = "pretrained"
     if word_file is not None:
@@ -299,10 +300,10 @@ def _frozen(tables: list[str], word_file: str | None, integers: bool) -> dict[st
     return frozen
 
 
-def _listed_words(path: str, integers: bool) -> list[Any]:
+def _listed_words(path: str, integers: bool) -> list[Key]:
     words = read_word_list(path)
     if not integers:
-        return words
+        return list(words)
     for word in words:
         if not re.fullmatch(r"[-+]?[0-9]{1,100}", word):
             raise InputError(f"{path} lists {word!r:.60}, and with --integers every word is an integer.")

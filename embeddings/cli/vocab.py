@@ -57,7 +57,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 
 def _print_summary(summary: dict[str, Any]) -> None:
-    def coverage(label: Any, words: int, tokens: int) -> list[Any]:
+    def coverage(label: object, words: int, tokens: int) -> list[object]:
         return [label, f"{words:,}", f"{tokens:,}", f"{tokens / summary['tokens']:.1%}"]
 
     print(f"{summary['documents']:,} documents, {summary['sentences']:,} sentences", end="")

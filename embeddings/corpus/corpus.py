@@ -4,13 +4,13 @@ import copy
 import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from embeddings._checks import one_of
 from embeddings._messages import advice, setting
 from embeddings._migrations import upgrade_corpus
 from embeddings._public import public
-from embeddings._types import PathLike
+from embeddings._types import Key, PathLike, PathOrFile, TextsLike
 from embeddings.corpus.arrays import check_temp_dir
 from embeddings.corpus.encoder import encode, plan_reading
 from embeddings.corpus.inputs import Input, Readable, Scan, Stage, TextSettings, files_of
@@ -26,8 +26,11 @@ from embeddings.io.tables.open_table import TABLE_FORMATS, ReadOptions
 from embeddings.io.tables.times import check_time_format
 from embeddings.io.tables.where import conditions_from
 from embeddings.text import Pattern, Pipeline, Whitespace
-from embeddings.text.joining import PhraseTable
+from embeddings.text.joining import HoldsPhrases, PhraseTable
 from embeddings.text.pipeline import EMPTY_POLICIES, phrase_tables
+
+if TYPE_CHECKING:
+    from pandas import DataFrame, Series
 
 Columns = str | int | Sequence[str | int] | None
 _FLAGS = {"format": "--input-format", "header": "--no-header", "pipeline": "A flag for tokens"}
@@ -56,17 +59,17 @@ class Corpus(Readable):
 
     def __init__(
         self,
-        source: Any,
+        source: "PathOrFile | Iterable[PathOrFile] | DataFrame | Series",
         *,
         text: Columns = None,
         tags: Columns = None,
         group_by: Columns = None,
         order_by: Columns = None,
         time_format: str | None = None,
-        where: Mapping[Any, Any] | None = None,
+        where: Mapping[str, object] | Mapping[int, object] | None = None,
         pipeline: Pipeline | None = None,
         pretokenized: bool = False,
-        phrases: Any = None,
+        phrases: bool | HoldsPhrases | Sequence[bool | HoldsPhrases] | None = None,
         format: str | None = None,
         encoding: str | None = None,
         errors: str = "strict",
@@ -103,12 +106,12 @@ class Corpus(Readable):
     @classmethod
     def from_texts(
         cls,
-        texts: Iterable[Any],
-        tags: Iterable[Any] | None = None,
+        texts: TextsLike,
+        tags: Iterable[Key | Iterable[Key]] | None = None,
         *,
         pipeline: Pipeline | None = None,
         pretokenized: bool = False,
-        phrases: Any = None,
+        phrases: bool | HoldsPhrases | Sequence[bool | HoldsPhrases] | None = None,
         on_empty: str | None = None,
         temp_dir: PathLike | None = None,
     ) -> "Corpus":

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple, Protocol, Self, TypeGuard
 import numpy as np
 
 from embeddings._public import public
-from embeddings._types import Key, PathLike
+from embeddings._types import CorpusLike, Key, PathLike, PathOrFile, TextsLike
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey
+from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey, Tags
 from embeddings.corpus.scanner import Document, Scanner, Source
 from embeddings.corpus.sources.files import Files
 from embeddings.corpus.sources.memory import (
@@ -25,7 +25,6 @@ from embeddings.corpus.sources.memory import (
 )
 from embeddings.errors import WrongTypeError
 from embeddings.io.decoding import line_batches
-from embeddings.io.streams import Source as PathOrFile
 from embeddings.text import Pipeline
 from embeddings.text.joining import PhraseTable
 from embeddings.text.pipeline import phrase_tables
@@ -74,6 +73,9 @@ class TextSettings(NamedTuple):
 class Input:
     source: Source
     settings: TextSettings = TextSettings()
+
+
+AnySource = CorpusLike | EncodedCorpus | Input  # what a user gives, or what this package has made of it
 
 
 class Readable:
@@ -160,7 +162,7 @@ def decode(pieces: Iterator[IdBlock], lexicon: Lexicon) -> Iterator[Sequence[Any
         lexicon.clear_if_full()
 
 
-def text_inputs(texts: object) -> Iterator[object]:
+def text_inputs(texts: TextsLike | EncodedCorpus) -> Iterator[AnySource]:
     """Corpora to read in turn. Strings are raw text and token lists are taken as given, even when mixed."""
     if isinstance(texts, Readable | EncodedCorpus):
         return iter([texts])
@@ -168,12 +170,12 @@ def text_inputs(texts: object) -> Iterator[object]:
     return (Input(_Consecutive(run), TextSettings(is_raw)) for is_raw, run in runs)
 
 
-def listed_texts(texts: object) -> list[Any]:
+def listed_texts(texts: object) -> list[str | Iterable[Key]]:
     """Plain strings and token lists, with a blank for each that is missing."""
     return [text for text, _, _ in _documents(_checked(texts))]
 
 
-def written_documents(corpus: object) -> Iterator[tuple[Any, Any]]:
+def written_documents(corpus: object) -> Iterator[tuple[Tags, str | Sequence[Key]]]:
     """Each document's tags, and its text untouched; or its tokens, where the source holds only those."""
     scanner = _Verbatim()
     for document in decode(input_of(corpus).source.pieces(scanner), scanner.lexicon):
@@ -196,7 +198,7 @@ class _Verbatim(Scanner):
 
     def __init__(self) -> None:
         super().__init__(tagged=None, is_query=True)
-        self.texts: collections.deque[Any] = collections.deque()
+        self.texts: collections.deque[str | Sequence[Key]] = collections.deque()
 
     def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
         for lines in line_batches(blocks, name):
@@ -206,7 +208,7 @@ class _Verbatim(Scanner):
         for text, tags, _ in documents:
             yield self._set_aside([text], [tags or ()])
 
-    def _set_aside(self, texts: list[Any], tags: list[Any] | None) -> IdBlock:
+    def _set_aside(self, texts: Sequence[str | Sequence[Key]], tags: list[Tags] | None) -> IdBlock:
         self.texts.extend(texts)
         return IdBlock(np.zeros(0, np.int32), np.zeros(len(texts), np.int64), np.ones(len(texts), bool), tags)
 

@@ -3,7 +3,7 @@
 import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -26,6 +26,7 @@ _CACHED_CHUNKS = 1_500_000
 _CACHED_BYTES = 32_000_000
 
 Emptied = collections.Counter[str]  # tokens, by the step that emptied them
+Tags = Sequence[Key]  # of one document
 Sentences = tuple[np.ndarray, np.ndarray]  # ids, and the offsets at which sentences end
 
 
@@ -35,7 +36,7 @@ class IdBlock(NamedTuple):
     ids: np.ndarray  # int32, in the lexicon as it is when the piece is yielded
     ends: np.ndarray  # int64 offsets into ids, one for each sentence that ends here
     closes: np.ndarray  # for each of those, whether it ends a document too
-    tags: list[Sequence[Any]] | None = None  # for each document that ends here
+    tags: list[Tags] | None = None  # for each document that ends here
 
     def keeping(self, kept: np.ndarray) -> "IdBlock":
         places = np.flatnonzero(kept)
@@ -81,7 +82,9 @@ class Lexicon:
 class PerKey:
     """An array with an entry for each key of a lexicon, computed once as the key appears."""
 
-    def __init__(self, lexicon: Lexicon, dtype: DTypeLike, compute: Callable[[list[Key]], Any]) -> None:
+    def __init__(
+        self, lexicon: Lexicon, dtype: DTypeLike, compute: Callable[[list[Key]], np.ndarray | list[int]]
+    ) -> None:
         self._lexicon, self._dtype, self._compute = lexicon, dtype, compute
         self._generation = 0
 

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Hashable, Iterator
-from typing import IO, Any
 
 import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._public import public
-from embeddings._types import PathLike
+from embeddings._types import PathOrFile
 from embeddings.corpus.inputs import Input, Readable, TaggedDocument
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Scanner
@@ -19,7 +18,6 @@ from embeddings.errors import MissingFileError
 from embeddings.io.tables.open_table import ReadOptions
 
 __all__ = ["LineSentence", "PathLineSentences", "TaggedDocument", "TaggedLineDocument"]
-_Text = PathLike | IO[Any]
 
 
 class _MissingPathError(MissingFileError, ValueError):
@@ -29,11 +27,11 @@ class _MissingPathError(MissingFileError, ValueError):
 class _LineReader(Readable):
     _start: int | None = 0  # of an open file
 
-    def __init__(self, source: _Text) -> None:
+    def __init__(self, source: PathOrFile) -> None:
         self.source, self._start = source, position_of(source)
         self._is_one_shot = self._file(source).is_one_shot
 
-    def _file(self, source: _Text) -> File:
+    def _file(self, source: PathOrFile) -> File:
         if isinstance(source, str | os.PathLike):
             return File(os.path.expanduser(source))
         return File(source, start=self._start)
@@ -46,7 +44,9 @@ class LineSentence(_LineReader):
     A line of more than `max_sentence_length` tokens becomes several sentences, and loses nothing.
     """
 
-    def __init__(self, source: _Text, max_sentence_length: int = 10000, limit: int | None = None) -> None:
+    def __init__(
+        self, source: PathOrFile, max_sentence_length: int = 10000, limit: int | None = None
+    ) -> None:
         super().__init__(source)
         self.max_sentence_length = whole_number("max_sentence_length", max_sentence_length, 1)
         self.limit = None if limit is None else whole_number("limit", limit, 0)
@@ -59,7 +59,9 @@ class LineSentence(_LineReader):
 class PathLineSentences(LineSentence):
     """LineSentence over each file of a folder, in order of name. `limit` holds for each file."""
 
-    def __init__(self, source: _Text, max_sentence_length: int = 10000, limit: int | None = None) -> None:
+    def __init__(
+        self, source: PathOrFile, max_sentence_length: int = 10000, limit: int | None = None
+    ) -> None:
         try:
             files = find_files(source)
         except MissingFileError as error:

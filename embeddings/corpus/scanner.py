@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._messages import advice
+from embeddings._types import Key
 from embeddings.corpus.arrays import distinct_in_order, offsets_of
 from embeddings.corpus.lexicon import (
     SENTENCE_MARK,
@@ -19,6 +20,7 @@ from embeddings.corpus.lexicon import (
     Lexicon,
     PerKey,
     Sentences,
+    Tags,
     cut_at_whitespace,
     refine_chunks,
 )
@@ -35,7 +37,7 @@ _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
 _PADDING = -1
 
-Document = tuple[Any, Sequence[Any] | None, Any]  # a text or its tokens; its tags; what names its place
+Document = tuple[Any, Tags | None, Any]  # a text or its tokens; its tags; what names its place
 
 
 class Scanner:
@@ -125,7 +127,7 @@ class Scanner:
         return ChunkCache(self.lexicon, self.emptied, lambda text: rules.refine(text.split("\n"), given=True))
 
     def _texts(
-        self, texts: list[str], tags: list[Any] | None, labels: list[Any], place: Callable[[Any], str]
+        self, texts: list[str], tags: list[Tags] | None, labels: list[object], place: Callable[[Any], str]
     ) -> Iterator[IdBlock]:
         self.saw_text = True
         sentences, closes = texts, np.ones(len(texts), bool)
@@ -169,9 +171,9 @@ class Scanner:
             ends.append(len(words))
         return self._encode_words(words, np.array(ends, np.int64))
 
-    def _encode_words(self, words: list[Any], ends: np.ndarray, given: bool = False) -> Sentences:
+    def _encode_words(self, words: list[Key], ends: np.ndarray, given: bool = False) -> Sentences:
         """As a ChunkCache does, for words that Python has split or that were `given` as lists."""
-        distinct: dict[Any, int] = collections.defaultdict(itertools.count().__next__)
+        distinct: dict[Key, int] = collections.defaultdict(itertools.count().__next__)
         numbers = np.fromiter(map(distinct.__getitem__, words), np.int64, len(words))
         expansion = Expansion(self.lexicon, self.emptied)
         rules = self._list_rules if given else self.rules
@@ -211,7 +213,7 @@ class Scanner:
                     break
             raise
 
-    def _check(self, content: Any) -> None:
+    def _check(self, content: str | Iterable[Key]) -> None:
         if isinstance(content, str):
             self.rules.sentences(content)
         else:
@@ -271,16 +273,16 @@ class _Padding:
         return piece.keeping(~is_marked) if self._is_padded else piece
 
 
-def _negative_kinds(keys: list[Any]) -> list[int]:
+def _negative_kinds(keys: list[Key]) -> list[int]:
     """-1 for itself, -2 for any other negative integer, and 0 for the rest."""
     return [max(key, -2) if type(key) is int and key < 0 else 0 for key in keys]
 
 
-def _batched(documents: Iterable[Document]) -> Iterator[tuple[list[Any], list[Any], list[Any]]]:
+def _batched(documents: Iterable[Document]) -> Iterator[tuple[list[Any], list[Tags | None], list[object]]]:
     """The three parts of documents that are all texts, or all token lists."""
     contents: list[Any] = []
-    tags: list[Any] = []
-    labels: list[Any] = []
+    tags: list[Tags | None] = []
+    labels: list[object] = []
     size, are_texts = 0, False
     for content, own, label in documents:
         is_text = isinstance(content, str)

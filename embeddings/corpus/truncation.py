@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,6 +22,14 @@ _logger = logging.getLogger(__name__)
 
 class EmptyVocabularyError(InputError, RuntimeError):
     """No word is left to train. gensim raises a RuntimeError here."""
+
+
+class VocabularyCut(TypedDict):
+    """What one setting leaves of a corpus."""
+
+    cut: str
+    words: int
+    tokens: int
 
 
 @dataclass(frozen=True)
@@ -56,7 +64,7 @@ def select_vocabulary(
     counts = tokens + earlier
     least = effective = int(np.ceil(real_number("min_count", min_count, 0)))
     total = max(int(tokens.sum()), total_words or 0)
-    cuts: list[dict[str, Any]] = []
+    cuts: list[VocabularyCut] = []
 
     def record(cut: str, is_kept: np.ndarray) -> np.ndarray:
         cuts.append({"cut": cut, "words": int(is_kept.sum()), "tokens": int(tokens[is_kept].sum())})
@@ -125,7 +133,7 @@ def _is_listed(keys: Sequence[Key], keep: Collection[Key]) -> np.ndarray:
     return np.fromiter((key in wanted for key in keys), bool, len(keys))
 
 
-def _why_empty(counts: np.ndarray, total: int, cuts: list[dict[str, Any]]) -> str:
+def _why_empty(counts: np.ndarray, total: int, cuts: list[VocabularyCut]) -> str:
     if not total:
         return "The corpus is empty: it has 0 words. Check the input and the pipeline."
     cut = next(cut["cut"] for cut in cuts if not cut["words"])

@@ -1,9 +1,9 @@
 """Scripts that are written without spaces: whether a corpus has them, and has them divided into words."""
 
 import re
-from typing import Any
 
 import numpy as np
+import regex
 
 from embeddings._messages import advice, setting
 from embeddings.corpus.encoded import EncodedCorpus
@@ -78,7 +78,9 @@ def _unspaced_counts(corpus: EncodedCorpus) -> dict[str, int]:
     }
 
 
-def _is_more_than_quoted(corpus: EncodedCorpus, counts: dict[str, int], letter: Any, beyond: int = 0) -> bool:
+def _is_more_than_quoted(
+    corpus: EncodedCorpus, counts: dict[str, int], letter: "regex.Pattern[str]", beyond: int = 0
+) -> bool:
     """Whether these letters, less `beyond` for each token that has any, are much of all characters."""
     letters = sum(
         count * (found - beyond) for key, count in counts.items() if (found := len(letter.findall(key)))

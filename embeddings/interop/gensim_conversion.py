@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Callable
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,7 @@ def from_gensim(source: Any) -> Any:
     return _our_vectors(source, take) if kind == "KeyedVectors" else _our_model(kind, source, take)
 
 
-def _unpickled(gensim: Any, path: str) -> Any:
+def _unpickled(gensim: ModuleType, path: str) -> Any:
     name = source_name(path)
     if is_local_file(path):
         with open_vectors(path) as file:
@@ -204,7 +205,7 @@ def gensims_tree(theirs: Any, rows: list[int], null: int | None, take: _Take) ->
     return Tree(starts.astype(np.int64), nodes, labels), table
 
 
-def _our_phrases(gensim: Any, theirs: Any) -> Phrases | FrozenPhrases:
+def _our_phrases(gensim: ModuleType, theirs: Any) -> Phrases | FrozenPhrases:
     built_in = (
         name for name, own in _SCORERS.items() if theirs.scoring is getattr(gensim.models.phrases, own)
     )
@@ -271,7 +272,7 @@ def _fill(theirs: Any, ours: KeyedVectors) -> Any:
     return theirs
 
 
-def _their_model(models: Any, ours: Model) -> Any:
+def _their_model(models: ModuleType, ours: Model) -> Any:
     state, settings = window_state_of(ours).followed(), Settings.of(ours)
     if state.kind.name not in GENSIM_CLASSES:
         raise WrongTypeError(
@@ -335,7 +336,7 @@ def _add_null_word(vectors: Any, padding: np.ndarray) -> None:
     vectors.expandos["count"][-1] = 1
 
 
-def _their_phrases(models: Any, ours: Phrases | FrozenPhrases) -> Any:
+def _their_phrases(models: ModuleType, ours: Phrases | FrozenPhrases) -> Any:
     built_in = (name for name in _SCORERS if ours.scoring is BUILT_IN[name])
     theirs = models.Phrases(
         min_count=ours.min_count,

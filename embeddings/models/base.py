@@ -11,7 +11,7 @@ from embeddings._checks import real_number
 from embeddings._gensim_names import refuse_gensim_3
 from embeddings._messages import warn
 from embeddings._migrations import upgrade_model_pickle
-from embeddings._types import Key, PathLike
+from embeddings._types import CorpusLike, Key, PathLike, PathOrFile, TextsLike
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import RenamedError, SettingError, WrongTypeError
 from embeddings.io.model_file import open_kind, opened_file, save_kind
@@ -30,8 +30,10 @@ from embeddings.models.tags import numbered_as_known
 from embeddings.models.training_input import AnyCorpus, choose_source
 from embeddings.models.vocabulary import BYTES_PER_KEY, Growth
 from embeddings.text.pipeline import Pipeline
+from embeddings.training.history import HistoryRecord
 from embeddings.training.tables import check_tables
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.spelling import KeyLike
 from embeddings.vectors.storage import storage_of
 
 if TYPE_CHECKING:
@@ -58,28 +60,28 @@ class StateAttribute(Generic[_Value]):
     def __set_name__(self, owner: type, name: str) -> None:
         self._name = name
 
-    def __get__(self, model: Any, owner: Any = None) -> _Value:
+    def __get__(self, model: object, owner: object = None) -> _Value:
         return self if model is None else getattr(state_of(model), self._name)  # type: ignore[return-value]
 
-    def __set__(self, model: Any, value: _Value) -> None:
+    def __set__(self, model: object, value: _Value) -> None:
         setattr(state_of(model), self._name, value)
 
-    def __delete__(self, model: Any) -> None:
+    def __delete__(self, model: object) -> None:
         delattr(state_of(model), self._name)
 
 
 class OwnTable(StateAttribute[np.ndarray]):
     """One of the tables that the state holds itself. A model that has no use for it lacks the attribute."""
 
-    def __get__(self, model: Any, owner: Any = None) -> Any:
+    def __get__(self, model: object, owner: object = None) -> Any:
         if model is not None and self._name not in state_of(model).own_tables:
             raise AttributeError(self._name)
         return self if model is None else state_of(model).own_tables[self._name]
 
-    def __set__(self, model: Any, value: np.ndarray) -> None:
+    def __set__(self, model: object, value: np.ndarray) -> None:
         state_of(model).own_tables = state_of(model).own_tables | {self._name: value}
 
-    def __delete__(self, model: Any) -> None:
+    def __delete__(self, model: object) -> None:
         self.__get__(model)
         tables = state_of(model).own_tables
         state_of(model).own_tables = {name: table for name, table in tables.items() if name != self._name}
@@ -91,7 +93,7 @@ class Model(Annotated, _HasSettings):
 
     wv = StateAttribute[KeyedVectors]()
     pipeline = StateAttribute[Pipeline | None]()
-    history = StateAttribute[list[dict[str, Any]]]()
+    history = StateAttribute[list[HistoryRecord]]()
     vocabulary_report = StateAttribute[dict[str, Any]]()
     raw_vocab = StateAttribute[dict[Key, int]]()
     lifecycle_events = StateAttribute[Any]()
@@ -103,18 +105,18 @@ class Model(Annotated, _HasSettings):
     min_alpha_yet_reached = StateAttribute[float]()
     running_training_loss = StateAttribute[float]()
 
-    def __new__(cls, *_: Any, **__: Any) -> Self:
+    def __new__(cls, *_: object, **__: object) -> Self:
         model = super().__new__(cls)
         vars(model).update(cls._STATE.kind.attributes, _state=cls._STATE())
         return model
 
     def __init__(
         self,
-        sentences: Any = None,
-        corpus_file: Any = None,
+        sentences: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         *,
         trim_rule: TrimRule | None = None,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         **keywords: Any,
     ) -> None:
         """`keywords` are the kind's settings, and the options."""
@@ -122,8 +124,8 @@ class Model(Annotated, _HasSettings):
 
     def build_vocab(
         self,
-        corpus_iterable: Any = None,
-        corpus_file: Any = None,
+        corpus_iterable: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         update: bool = False,
         progress_per: int = 10000,
         keep_raw_vocab: bool = False,
@@ -171,8 +173,8 @@ class Model(Annotated, _HasSettings):
 
     def train(
         self,
-        corpus_iterable: Any = None,
-        corpus_file: Any = None,
+        corpus_iterable: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         total_examples: int | None = None,
         total_words: int | None = None,
         epochs: int | None = None,
@@ -182,7 +184,7 @@ class Model(Annotated, _HasSettings):
         queue_factor: int = 2,
         report_delay: float = LOG_SECONDS,
         compute_loss: bool = False,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         **options: Any,
     ) -> tuple[int, int]:
         """Train on a corpus, and return the numbers of words trained on and read.
@@ -222,10 +224,10 @@ class Model(Annotated, _HasSettings):
 
     def update(
         self,
-        corpus: Any,
+        corpus: CorpusLike,
         *,
         trim_rule: TrimRule | None = None,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         **keywords: Any,
     ) -> None:
         """Add a corpus's new words and tags, and train on it. The old words, pipeline and history stay.
@@ -237,7 +239,7 @@ class Model(Annotated, _HasSettings):
 
         self._state.exclusively(lambda: update(self, corpus, keywords, trim_rule, callbacks))
 
-    def embed(self, texts: Any, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
+    def embed(self, texts: TextsLike, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
 
         Strings go through the model's pipeline and phrases, and token lists are taken as they are.
@@ -261,7 +263,7 @@ class Model(Annotated, _HasSettings):
     def save(
         self,
         fname_or_handle: PathLike | BinaryIO,
-        separately: Any = None,
+        separately: object = None,
         sep_limit: int | None = None,
         ignore: Iterable[str] = (),
         pickle_protocol: int | None = None,
@@ -303,12 +305,12 @@ class Model(Annotated, _HasSettings):
                 f"{type(self).__name__!r} object has no attribute {name!r}", name=name, obj=self
             )
 
-    def __setattr__(self, name: str, value: Any) -> None:
+    def __setattr__(self, name: str, value: object) -> None:
         if name in self.automatic:  # it is the user's choice from now on
             self.automatic = [each for each in self.automatic if each != name]
         super().__setattr__(name, value)
 
-    def __getitem__(self, key: Any) -> np.ndarray:
+    def __getitem__(self, key: KeyLike) -> np.ndarray:
         """`in` comes here too."""
         raise WrongTypeError(
             "model[word] and `word in model` are gensim 3's. Write model.wv[word] and `word in model.wv`."
@@ -339,24 +341,24 @@ class Model(Annotated, _HasSettings):
     # What a kind may override.
 
     def _embedded_batches(
-        self, texts: Any, weighting: str | None, subwords: bool, **settings: Any
+        self, texts: TextsLike, weighting: str | None, subwords: bool, **settings: float | None
     ) -> Iterator["Embedded"]:
         """What `embed` stacks. `settings` are for a kind that infers."""
         from embeddings.vectors.averaging import Averager
 
         return Averager(self._state.snapshot().wv, weighting, subwords).batches(texts)
 
-    def _suit(self, source: Any, options: Options) -> None:
+    def _suit(self, source: CorpusLike, options: Options) -> None:
         """A chance to choose `automatic` settings for a corpus that has not been read yet."""
 
     # The steps of the calls above.
 
-    def _source(self, iterable: Any, corpus_file: Any) -> Any:
+    def _source(self, iterable: CorpusLike | None, corpus_file: PathOrFile | None) -> CorpusLike:
         return choose_source(iterable, corpus_file, self._state.kind.has_tags)
 
     def _start(
         self,
-        corpus: Any,
+        corpus: CorpusLike | None,
         arguments: Mapping[str, Any],
         keywords: Mapping[str, Any],
         **vectors: KeyedVectors | None,

@@ -6,17 +6,17 @@ import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from embeddings._gensim_names import top_level_names
 from embeddings._messages import advice, setting, warn
 from embeddings._public import public
-from embeddings._types import Key, PathLike
+from embeddings._types import CorpusLike, Key, PathLike, PathOrFile, TextsLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Encoder
-from embeddings.corpus.inputs import text_inputs
+from embeddings.corpus.inputs import AnySource, text_inputs
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import BlankDocumentWarning, SettingError, StateError, WrongTypeError
 from embeddings.io.output import open_output
@@ -47,6 +47,7 @@ from embeddings.training.workers import watched
 from embeddings.vectors.averaging import Embedded
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.matching import pipeline_for
+from embeddings.vectors.spelling import KeyLike
 
 __getattr__ = top_level_names(__name__)
 
@@ -74,14 +75,14 @@ class Doc2VecState(WindowState):
         plain = window_architecture(settings, (*inputs, PADDING_TABLE), output_size=output_size)
         return replace(plain, combination=CONCATENATION, concatenated_tags=settings.dm_tag_count)
 
-    def arguments(self, settings: Settings) -> dict[str, Any]:
+    def arguments(self, settings: Settings) -> dict[str, int]:
         return {"dm": 1 - settings.sg, "dm_mean": settings.cbow_mean}
 
 
 class _Inference:
     """What takes time in proportion to the vocabulary, made once so that a short document stays cheap."""
 
-    def __init__(self, state: WindowState, settings: Settings, made_for: list[Any]) -> None:
+    def __init__(self, state: WindowState, settings: Settings, made_for: list[object]) -> None:
         recipe = state.recipe(settings)
         self._specs = [
             (spec, recipe.shapes[spec.name]) for spec in recipe.architecture.tables if spec.name != DOCUMENTS
@@ -91,7 +92,7 @@ class _Inference:
         self.encoder = Encoder(state.wv.index_to_key, respell=partial(as_stored, state.wv))
         self._last: tuple[list[Any], Passes] | None = None
 
-    def batches(self, source: Any) -> Iterator[EncodedCorpus]:
+    def batches(self, source: AnySource) -> Iterator[EncodedCorpus]:
         return self.encoder.batches(source, pipeline=pipeline_for(self._wv, source))
 
     def tables(self, state: ModelState) -> Tables:
@@ -104,7 +105,7 @@ class _Inference:
             raise StateError(f"The model has not been trained, so it can infer nothing. {mend}")
         return tables
 
-    def passes(self, model: WindowModel, given: tuple[Any, ...]) -> Passes:
+    def passes(self, model: WindowModel, given: tuple[float | None, ...]) -> Passes:
         """From `_CHOSEN`, as given or the model's. The same objects are not checked twice running."""
         values = [own if value is None else value for own, value in zip(_chosen(model), given, strict=True)]
         values.append(stall_timeout := state_of(model).options.stall_timeout)
@@ -130,8 +131,8 @@ class Doc2Vec(WindowModel):
 
     def __init__(
         self,
-        documents: Any = None,
-        corpus_file: Any = None,
+        documents: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         vector_size: int = 100,
         dm_mean: int | None = None,
         dm: int = 1,
@@ -142,7 +143,7 @@ class Doc2Vec(WindowModel):
         dv_mapfile: None = None,
         comment: str | None = None,
         trim_rule: TrimRule | None = None,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         window: int | None = 5,
         epochs: int = _EPOCHS,
         shrink_windows: bool = True,
@@ -199,7 +200,7 @@ class Doc2Vec(WindowModel):
 
     def infer_vectors(
         self,
-        documents: Any,
+        documents: CorpusLike,
         alpha: float | None = None,
         min_alpha: float | None = None,
         epochs: int | None = None,
@@ -213,7 +214,7 @@ class Doc2Vec(WindowModel):
         batches = self._inferred(documents, alpha=alpha, min_alpha=min_alpha, epochs=epochs, seed=seed)
         return np.concatenate([np.zeros((0, self.vector_size), np.float32), *(rows for _, rows in batches)])
 
-    def nearest_labels(self, documents: Any, topn: int = 1) -> list[list[tuple[Key, float]]]:
+    def nearest_labels(self, documents: CorpusLike, topn: int = 1) -> list[list[tuple[Key, float]]]:
         """For each new document, the nearest tags and their cosines; none if it has no known word."""
         device, batches = self._state.options.device, self._inferred(documents)
         return [found for _, vectors in batches for found in nearest_tags(self, vectors, topn, device)]
@@ -247,7 +248,7 @@ class Doc2Vec(WindowModel):
             if doctag_vec:
                 self.dv.save_word2vec_format(file, binary=binary, write_header=not word_vec, prefix=prefix)
 
-    def __getitem__(self, tag: Any) -> np.ndarray:
+    def __getitem__(self, tag: KeyLike | Iterable[KeyLike]) -> np.ndarray:
         """The vector of a tag, or else of a word; for a list of them, a matrix."""
         if isinstance(tag, str | int | np.integer):
             is_word = tag in self.wv.key_to_index and tag not in self.dv.key_to_index
@@ -263,7 +264,7 @@ class Doc2Vec(WindowModel):
         return f"Doc2Vec<{mode}, {', '.join(settings)}>"
 
     def _embedded_batches(
-        self, texts: Any, weighting: str | None, subwords: bool, **settings: Any
+        self, texts: TextsLike, weighting: str | None, subwords: bool, **settings: float | None
     ) -> Iterator[Embedded]:
         if weighting is not None:
             return super()._embedded_batches(texts, weighting, subwords)
@@ -280,10 +281,10 @@ class Doc2Vec(WindowModel):
         return inference, inference.tables(state)
 
     def _inferred(
-        self, texts: Any, raw: bool = False, **given: Any
+        self, texts: TextsLike, raw: bool = False, **given: float | None
     ) -> Iterator[tuple[EncodedCorpus, np.ndarray]]:
         """With `raw`, a text may be a string. Of the settings `given`, None stands for the model's own."""
-        sources = text_inputs(texts) if raw else [texts]
+        sources = text_inputs(texts) if raw else [cast(CorpusLike, texts)]
         inference, tables = self._inference()
         passes = inference.passes(self, tuple(map(given.get, _CHOSEN)))
         blank = total = 0

@@ -8,6 +8,7 @@ import numpy as np
 
 from embeddings._gensim_names import top_level_names
 from embeddings._public import public
+from embeddings._types import CorpusLike, PathOrFile
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
 from embeddings.models.base import StateAttribute
@@ -34,7 +35,7 @@ class FastTextState(WindowState):
             return window_architecture(settings, (_WHOLE_WORD_TABLE,))
         return window_architecture(settings, (OWN_ROW_TABLE, replace(NGRAM_TABLE, rows=int(self.wv.bucket))))
 
-    def arguments(self, settings: Settings) -> dict[str, Any]:
+    def arguments(self, settings: Settings) -> dict[str, int]:
         return {name: getattr(self.wv, name) for name in self.kind.arguments}
 
     def compose(self, moving: bool = False) -> None:
@@ -78,8 +79,8 @@ class FastText(WindowModel):
 
     def __init__(
         self,
-        sentences: Any = None,
-        corpus_file: Any = None,
+        sentences: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         sg: int = SG,
         hs: int = 0,
         vector_size: int = 100,
@@ -95,7 +96,7 @@ class FastText(WindowModel):
         negative: int = 5,
         ns_exponent: float = NS_EXPONENT,
         cbow_mean: int = 1,
-        hashfxn: Callable[[Any], int] = hash,
+        hashfxn: Callable[[str], int] = hash,
         epochs: int = EPOCHS,
         null_word: int = 0,
         min_n: int = 3,
@@ -104,7 +105,7 @@ class FastText(WindowModel):
         bucket: int = 2000000,
         trim_rule: TrimRule | None = None,
         batch_words: int = 10000,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
         *,

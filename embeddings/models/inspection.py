@@ -2,10 +2,11 @@
 
 import importlib
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
+from embeddings._types import TextsLike
 from embeddings.models.base import Model
 from embeddings.models.kinds import Kind
 from embeddings.models.settings import Settings
@@ -37,7 +38,11 @@ def infers(thing: object, weighting: str | None = None) -> bool:
 
 
 def embedded_batches(
-    thing: Model | KeyedVectors, texts: Any, weighting: str | None, subwords: bool = True, **settings: Any
+    thing: Model | KeyedVectors,
+    texts: TextsLike,
+    weighting: str | None,
+    subwords: bool = True,
+    **settings: float | None,
 ) -> Iterator[Embedded]:
     """What `embed` stacks. `settings` are those of inference."""
     if isinstance(thing, KeyedVectors):
@@ -57,7 +62,7 @@ def own_table(thing: object, attribute: str) -> np.ndarray | None:
     return state_of(thing).own_tables.get(attribute) if isinstance(thing, Model) else None
 
 
-def is_untrained(thing: object) -> bool:
+def is_untrained(thing: object) -> TypeGuard[Model]:
     """A model from another program may have no history, but then its output rows tell."""
     if not isinstance(thing, Model) or thing.train_count or thing.history:
         return False

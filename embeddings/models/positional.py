@@ -11,6 +11,7 @@ import numpy as np
 from embeddings._checks import whole_number
 from embeddings._messages import setting
 from embeddings._public import public
+from embeddings._types import CorpusLike, PathOrFile
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
@@ -176,8 +177,8 @@ class PositionalCBOW(WindowModel):
 
     def __init__(
         self,
-        sentences: Any = None,
-        corpus_file: Any = None,
+        sentences: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         *,
         effort: str = "full",
         vector_size: int = 100,
@@ -197,7 +198,7 @@ class PositionalCBOW(WindowModel):
         trim_rule: TrimRule | None = None,
         seed: int = 1,
         workers: int | None = None,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         comment: str | None = None,
         **options: Any,
     ) -> None:

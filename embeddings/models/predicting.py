@@ -8,7 +8,7 @@ import numpy as np
 
 from embeddings._checks import one_of, whole_number
 from embeddings._messages import advice, setting, warn
-from embeddings._types import Key
+from embeddings._types import CorpusLike, Key
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
@@ -31,7 +31,7 @@ from embeddings.scoring.neighbours.row_filters import RowFilter
 from embeddings.training.tables import OUTPUT_TABLE
 from embeddings.training.windows.recipe import CONCATENATION
 from embeddings.vectors.evaluation.last_items import Cases, LastItems
-from embeddings.vectors.key_filters import key_rows, listed, row_filter, row_lists
+from embeddings.vectors.key_filters import Allowed, Excluded, key_rows, listed, row_filter, row_lists
 from embeddings.vectors.storage import storage_of
 
 logger = logging.getLogger(__name__)
@@ -58,12 +58,13 @@ class OutputLayer:
         return finite_rows(self.table, slice(None), "syn1neg").astype(np.float32, copy=False)
 
 
-def likeliest_words(model: object, context: Iterable[Key], topn: int) -> Any:
+def likeliest_words(model: object, context: Iterable[Key], topn: int) -> list[tuple[Key, float]] | None:
     layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_word")
     storage_of(words := layer.state.wv).require_trained()
     rows = np.array([words.get_index(word, -1) for word in listed(context, "context_words_list")], np.int64)
     if rows.max(initial=-1) < 0:
-        return warn("None of the context's words is in the vocabulary.")
+        warn("None of the context's words is in the vocabulary.")
+        return None
     scores = layer.table @ layer.hidden_rows(rows, np.array([len(rows)]))[0]
     chances = np.exp(scores - scores.max())
     chances /= chances.sum()
@@ -72,7 +73,12 @@ def likeliest_words(model: object, context: Iterable[Key], topn: int) -> Any:
 
 
 def likeliest_rows(
-    model: object, contexts: Any, topn: int, allowed: Any, exclude: Any, device: str
+    model: object,
+    contexts: CorpusLike | np.ndarray,
+    topn: int,
+    allowed: Allowed,
+    exclude: Excluded,
+    device: str,
 ) -> Neighbours:
     layer = OutputLayer(state_of(model), Settings.of(model), "predict_output_words")
     whole_number("topn", topn, 0)
@@ -93,7 +99,7 @@ def likeliest_rows(
     return without_empty_columns((rows, chances))
 
 
-def _hidden_rows_of(layer: OutputLayer, contexts: Any) -> tuple[np.ndarray, np.ndarray]:
+def _hidden_rows_of(layer: OutputLayer, contexts: CorpusLike | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """And whether each context is without a known word."""
     if isinstance(contexts, np.ndarray) and contexts.dtype.kind == "f":
         given = finite_rows(as_matrix(contexts, "contexts", layer.table.shape[1]), slice(None), "contexts")
@@ -109,7 +115,9 @@ def _hidden_rows_of(layer: OutputLayer, contexts: Any) -> tuple[np.ndarray, np.n
     return layer.hidden_rows(rows, lengths), known == 0
 
 
-def score_last_items(model: object, documents: Any, topn: int, repeats: bool, device: str) -> dict[str, Any]:
+def score_last_items(
+    model: object, documents: CorpusLike, topn: int, repeats: bool, device: str
+) -> dict[str, Any]:
     rule = LastItems(whole_number("topn", topn, 1), bool(one_of("repeats", repeats, (False, True))))
     check_device(device)
     layer = recommending_layer(state_of(model), Settings.of(model))

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._messages import setting
+from embeddings._types import PathLike
 from embeddings.errors import FormatError, InputError, SettingError, WrongTypeError
 from embeddings.io.model_file import open_kind
 from embeddings.io.streams import is_local_file
@@ -94,7 +95,7 @@ class Pretrained:
         return rows_of(self.vectors, keys)
 
 
-def _stored_tables(path: Any) -> Tables:
+def _stored_tables(path: PathLike) -> Tables:
     try:
         return open_kind(path, None).tensors
     except FormatError:  # another program's vectors

@@ -149,7 +149,7 @@ def _to_resume(options: Options) -> Metadata | None:
     return metadata
 
 
-def _digest(arrays: Mapping[str, Any]) -> str:
+def _digest(arrays: Mapping[str, np.ndarray | bool]) -> str:
     digest = hashlib.sha256()
     for name in sorted(arrays):
         digest.update(name.encode() + np.asarray(arrays[name]).tobytes())

@@ -11,12 +11,12 @@ import numpy as np
 from embeddings._messages import advice, setting, warn
 from embeddings._system import require_memory
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.inputs import files_of, is_one_shot
+from embeddings.corpus.inputs import AnySource, files_of, is_one_shot
 from embeddings.errors import DivergenceError, InputError, NothingLearnedWarning, SettingError, StateError
 from embeddings.models import tags
 from embeddings.models.callbacks import bound_callbacks
 from embeddings.models.resuming import Checkpoints
-from embeddings.models.setting_types import PRETRAINED
+from embeddings.models.setting_types import PRETRAINED, Freeze
 from embeddings.models.settings import UNSAVED_SCHEDULE, Call
 from embeddings.models.state import EARLIER, ModelState, state_of
 from embeddings.models.training_input import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
@@ -24,6 +24,7 @@ from embeddings.training import tables as memory
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings
 from embeddings.training.engines import Engine, SharedTables
+from embeddings.training.history import HistoryRecord
 from embeddings.training.interrupts import Interrupts, tidy_after
 from embeddings.training.jobs import Counters, derive_seed
 from embeddings.training.recipe import Recipe, Uses, for_update
@@ -46,10 +47,10 @@ class Session:
     def __init__(
         self,
         model: object,
-        source: Any,
+        source: AnySource,
         call: Call,
-        freeze: dict[str, Any],
-        callbacks: Iterable[Any],
+        freeze: Freeze,
+        callbacks: Iterable[object],
         log_every: float = LOG_SECONDS,
     ) -> None:
         self._began, state, options = time.monotonic(), state_of(model), call.options
@@ -153,7 +154,7 @@ class Session:
                     "These word vectors are random: training found no example to learn from."
                 )
 
-    def record(self, entry: dict[str, Any]) -> None:
+    def record(self, entry: HistoryRecord) -> None:
         state = self._state
         state.history.append({"run": state.train_count + 1, **entry})
         state.running_training_loss, state.min_alpha_yet_reached = self._run.counters.loss, entry["rate"]
@@ -340,7 +341,7 @@ class Session:
             self._engine.close()
             self._engine = None
 
-    def _finished_counters(self) -> dict[str, Any]:
+    def _finished_counters(self) -> dict[str, object]:
         return {
             "train_count": self._state.train_count + 1,
             "total_train_time": self._state.total_train_time + self._run.training_seconds,

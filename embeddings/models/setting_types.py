@@ -5,7 +5,7 @@ import numbers
 import os
 from collections.abc import Callable, Iterable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings._messages import setting
@@ -14,9 +14,13 @@ from embeddings._types import Key, PathLike
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.training.schedule import SHAPES
 
+if TYPE_CHECKING:
+    from dask.distributed import Client
+
 PRETRAINED = "pretrained"
 MOST_WORKERS = 4096
 _FREEZABLE = ("words", "outputs", "documents", "ngrams")
+Freeze = dict[str, bool | str | list[Key]]  # by a table's name: True, PRETRAINED or a list of keys
 
 
 class Type(NamedTuple):
@@ -63,7 +67,7 @@ def _device(_: str, value: Any) -> str:
     return value
 
 
-def _client(name: str, value: Any) -> Any:
+def _client(name: str, value: "Client") -> "Client":
     if not (hasattr(value, "submit") and hasattr(value, "nthreads")) or value.asynchronous:
         raise WrongTypeError(
             f'{name} is a dask.distributed.Client that is not asynchronous, as in Client("tcp://host:8786"), '
@@ -72,7 +76,7 @@ def _client(name: str, value: Any) -> Any:
     return value
 
 
-def _folder(name: str, value: Any) -> PathLike:
+def _folder(name: str, value: object) -> PathLike:
     if not isinstance(value, str | os.PathLike) or value == "":
         raise WrongTypeError(
             f"{setting(name)} is the path of a folder, as in {setting(name, 'run')}, not {value!r}."
@@ -80,7 +84,7 @@ def _folder(name: str, value: Any) -> PathLike:
     return value
 
 
-def _validation(name: str, value: Any) -> Any:
+def _validation(name: str, value: object) -> object:
     if not (callable(value) or isinstance(value, os.PathLike | Iterable)):
         raise WrongTypeError(
             f"{name} is the path of an analogy or word-pair file, held-out text, 'last-items', "
@@ -89,7 +93,7 @@ def _validation(name: str, value: Any) -> Any:
     return value
 
 
-def _chances(name: str, value: Any) -> dict[Key, float]:
+def _chances(name: str, value: object) -> dict[Key, float]:
     if not isinstance(value, Mapping) or not all(isinstance(key, str | numbers.Integral) for key in value):
         raise WrongTypeError(f'{name} maps tags to probabilities, as in {{"spam": 0.1}}, not {value!r:.60}.')
     return {
@@ -98,20 +102,19 @@ def _chances(name: str, value: Any) -> dict[Key, float]:
     }
 
 
-def _words(name: str, value: Any) -> tuple[Key, ...]:
+def _words(name: str, value: object) -> tuple[Key, ...]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         raise WrongTypeError(f"{name} takes a list of words: write {name}=[{value!r}].")
     return tuple(value)
 
 
-def _freeze(_: str, freeze: Any) -> dict[str, Any]:
-    """A mapping from a table's name to True, PRETRAINED or a list of keys."""
+def _freeze(_: str, freeze: object) -> Freeze:
     if freeze is None or isinstance(freeze, bool):
         return {"words": True} if freeze else {}
     if isinstance(freeze, str):
         one_of("freeze, unless it is a list of words,", freeze, (*_FREEZABLE, PRETRAINED))
         return {"words": PRETRAINED} if freeze == PRETRAINED else {freeze: True}
-    parsed: dict[str, Any] = {}
+    parsed: Freeze = {}
     for name, rows in (freeze if isinstance(freeze, Mapping) else {"words": freeze}).items():
         one_of("A table in freeze", name, _FREEZABLE)
         if isinstance(rows, bool) or (name == "words" and isinstance(rows, str) and rows == PRETRAINED):

@@ -6,7 +6,7 @@ for one call. `kinds.py` says which kinds take which settings. `--help` reads th
 
 import difflib
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from embeddings._checks import positive_number, real_number
 from embeddings._gensim_names import refuse_gensim_3
@@ -14,8 +14,21 @@ from embeddings._messages import setting
 from embeddings._types import Key, PathLike
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.models import setting_types as types
-from embeddings.models.setting_types import BOOLEAN, SWITCH, Type, choice, optional, positive, real, whole
+from embeddings.models.setting_types import (
+    BOOLEAN,
+    SWITCH,
+    Freeze,
+    Type,
+    choice,
+    optional,
+    positive,
+    real,
+    whole,
+)
 from embeddings.training.schedule import Schedule
+
+if TYPE_CHECKING:
+    from dask.distributed import Client
 
 UNSAVED_SCHEDULE = "a callable"
 MODEL, VOCABULARY, RUN, START, SCORING, CHECKPOINTS, REPLICAS = GROUPS = (
@@ -61,10 +74,10 @@ class Declared:
                 SETTINGS[name] = each
                 setattr(cls, name, each.default)
 
-    def __init__(self, **values: Any) -> None:
+    def __init__(self, **values: object) -> None:
         vars(self).update(values)
 
-    def replaced(self, **values: Any) -> Self:
+    def replaced(self, **values: object) -> Self:
         return type(self)(**vars(self) | values)
 
 
@@ -182,9 +195,9 @@ class Settings(Declared):
     start: float = row(None, positive("RANGE"), MODEL, "input rows begin within this of zero", fixed=True)
 
     @classmethod
-    def of(cls, model: object, **instead: Any) -> Self:
+    def of(cls, model: object, **instead: object) -> Self:
         values = vars(model) | instead
-        names = values["_state"].kind.attributes
+        names = vars(model)["_state"].kind.attributes
         return cls(**{name: check_setting(name, values[name]) for name in names if name in values})
 
 
@@ -240,9 +253,7 @@ class Options(Declared):
     pretrained: Any = row(
         None, types.ANY_SOURCE, START, "start the words from this model or vector file", needs=(TRAINS_WORDS,)
     )
-    freeze: dict[str, Any] = row(
-        {}, types.FREEZE, START, "leave this table, or the pretrained words, as they start"
-    )
+    freeze: Freeze = row({}, types.FREEZE, START, "leave this table, or the pretrained words, as they start")
 
     validation: Any = row(
         None,
@@ -317,7 +328,9 @@ class Options(Declared):
         stored=True,
         requires=("reproducible", "client"),
     )
-    client: Any = row(None, types.CLIENT, REPLICAS, "train on this Dask client's cluster", has_flag=False)
+    client: "Client | None" = row(
+        None, types.CLIENT, REPLICAS, "train on this Dask client's cluster", has_flag=False
+    )
 
     def updated(self, given: Mapping[str, Any]) -> Self:
         """None asks for the default, except that it turns the watchdog off."""
@@ -400,7 +413,7 @@ class Call(NamedTuple):
         return values | {name: getattr(self.options, name) for name in OPTIONS if SETTINGS[name].binds}
 
 
-def check_setting(name: str, value: Any) -> Any:
+def check_setting(name: str, value: object) -> Any:
     """The value as plain data, unless it cannot be used."""
     return SETTINGS[name].type.check(name, value)
 

@@ -4,7 +4,7 @@ It is whole at every moment, to a signal handler and another thread too. Trainin
 the tables and nothing else. Any other change is made on a `snapshot`, and `commit` takes that in one step.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
@@ -17,9 +17,11 @@ from embeddings.errors import DivergenceError, InputError, SettingError, StateEr
 from embeddings.io.output import OpenedFile
 from embeddings.io.stored_objects import Annotated
 from embeddings.models.kinds import Kind
+from embeddings.models.setting_types import Freeze
 from embeddings.models.settings import Options, Settings
 from embeddings.models.training_input import AnyCorpus, CorpusCache
 from embeddings.text.pipeline import Pipeline
+from embeddings.training.history import HistoryRecord
 from embeddings.training.interrupts import tidy_after
 from embeddings.training.recipe import Architecture, Frozen, Recipe
 from embeddings.training.tables import OUTPUTS, Tables, TableSpec, for_kernels
@@ -62,7 +64,7 @@ class ModelState(Annotated):
     def __init__(self) -> None:
         self.options = Options()
         self.own_tables: Tables = {}  # by attribute. Snapshots share the dict, so it is only ever replaced
-        self.freeze: dict[str, Any] = {}
+        self.freeze: Freeze = {}
         self.numbered: list[NumberedCorpus] | None = None  # None where no record was kept
         self.vocabulary_report: dict[str, Any] = {}
         self.raw_vocab: dict[Key, int] = {}
@@ -93,7 +95,7 @@ class ModelState(Annotated):
         """Those that follow from the counts of a new vocabulary."""
         return {}
 
-    def arguments(self, settings: Settings) -> dict[str, Any]:
+    def arguments(self, settings: Settings) -> dict[str, int]:
         """The constructor's that the model keeps under another name, or on its vectors. They never change."""
         return {}
 
@@ -178,7 +180,7 @@ class ModelState(Annotated):
     # Changing it.
 
     def forget_learning(self) -> None:
-        self.history: list[dict[str, Any]] = []
+        self.history: list[HistoryRecord] = []
         self.train_count = 0
         self.total_train_time = self.running_training_loss = 0.0
         self.pretrained_rows = np.zeros(0, np.int64)
@@ -285,7 +287,7 @@ class ModelState(Annotated):
         return np.asarray(counts, np.int64)
 
     def subword_settings(self) -> dict[str, Any]:
-        return storage_of(self.wv).subword_settings() or {}
+        return dict(storage_of(self.wv).subword_settings() or {})
 
     def held(self, spec: TableSpec) -> np.ndarray | None:
         """Whatever is in a table's place, which a user may have emptied."""
@@ -353,7 +355,7 @@ def rows_at(table: np.ndarray, former_rows: np.ndarray) -> np.ndarray:
     return np.pad(table, ((0, len(former_rows) - len(table)), (0, 0)))[former_rows]
 
 
-def _update_at_once(targets: list[Any], sources: list[Any]) -> None:
+def _update_at_once(targets: Sequence[object], sources: Sequence[object]) -> None:
     """Give each target its source's attributes. The former values outlive that: freeing one may run code."""
     _former = [vars(target).copy() for target in targets]
     at_once((vars(target).update, vars(source)) for target, source in zip(targets, sources, strict=True))

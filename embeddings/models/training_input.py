@@ -4,16 +4,16 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from embeddings._messages import advice, setting
-from embeddings._types import Key
+from embeddings._types import CorpusLike, Key, PathOrFile
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.inputs import TaggedDocument, input_of, is_one_shot, source_stamp
+from embeddings.corpus.inputs import AnySource, TaggedDocument, input_of, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError, WrongTypeError
@@ -26,23 +26,26 @@ from embeddings.training.recipe import Architecture
 from embeddings.training.workers import warn_if_blocked
 from embeddings.vectors.storage import KeyedRows, storage_of, types_of
 
+if TYPE_CHECKING:
+    from dask.distributed import Client
+
 logger = logging.getLogger(__name__)
 
 _STORED = (list, tuple)
 AnyCorpus = EncodedCorpus | ClusterCorpus
 
 
-def choose_source(iterable: Any, corpus_file: Any, tagged: bool) -> Any:
+def choose_source(iterable: CorpusLike | None, corpus_file: PathOrFile | None, tagged: bool) -> CorpusLike:
     if (iterable is None) == (corpus_file is None):
         raise WrongTypeError("Give the corpus either as an iterable or as corpus_file, and not both.")
-    if corpus_file is None:
+    if iterable is not None:
         return iterable
     if not isinstance(corpus_file, str | os.PathLike):
         raise WrongTypeError(f"corpus_file is the path of a file, not a {type(corpus_file).__name__}.")
     return TaggedLineDocument(corpus_file) if tagged else token_lines(corpus_file)
 
 
-def token_lines(path: Any) -> LineSentence:
+def token_lines(path: PathOrFile) -> LineSentence:
     """A sentence a line, however long."""
     return LineSentence(path, max_sentence_length=sys.maxsize)
 
@@ -61,7 +64,7 @@ def rows_of(vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:
     return np.fromiter(rows, np.int64, len(keys))
 
 
-def would_assume_pipeline(vectors: KeyedRows, source: Any, corpus: AnyCorpus) -> bool:
+def would_assume_pipeline(vectors: KeyedRows, source: AnySource, corpus: AnyCorpus) -> bool:
     """Whether raw text went through the default pipeline, though nothing says that the model's words did."""
     if vectors.pipeline or not corpus.pipeline:
         return False
@@ -83,9 +86,9 @@ class CorpusCache:
 
     def __init__(self, has_tags: bool) -> None:
         self._has_tags = has_tags
-        self._last: tuple[Any, Any, bool, AnyCorpus] | None = None
+        self._last: tuple[object, Hashable, bool, AnyCorpus] | None = None
 
-    def recall(self, source: Any, options: Options) -> AnyCorpus | None:
+    def recall(self, source: AnySource, options: Options) -> AnyCorpus | None:
         if self._last is None:
             return None
         last_source, stamp, had_tags, corpus = self._last
@@ -103,7 +106,7 @@ class CorpusCache:
         if self._last is not None and isinstance(self._last[-1], ClusterCorpus):
             self._last[-1].parts, self._last = [], None
 
-    def read(self, source: Any, options: Options, architecture: Architecture, **how: Any) -> AnyCorpus:
+    def read(self, source: AnySource, options: Options, architecture: Architecture, **how: Any) -> AnyCorpus:
         """If reading has kernels to compile, so has the `architecture`, and another process sees to those."""
         stamp, one_shot = source_stamp(source), is_one_shot(source)
         tagged = self._has_tags or bool(options.label_sample)
@@ -143,13 +146,13 @@ def _cannot_block(source: Any) -> bool:
     )
 
 
-def _reader(source: Any, options: Options) -> Any:
+def _reader(source: AnySource, options: Options) -> "Client | None":
     """The client whose workers read the source, if any. Last items are scored here, so are read here."""
     is_theirs = options.client is not None and is_read_by_workers(source) and not holds_out(options)
     return options.client if is_theirs else None
 
 
-def _for_training(corpus: AnyCorpus, source: Any, options: Options) -> AnyCorpus:
+def _for_training(corpus: AnyCorpus, source: AnySource, options: Options) -> AnyCorpus:
     """What validation holds out is neither counted nor trained on."""
     if not holds_out(options):
         return corpus

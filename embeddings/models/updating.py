@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from embeddings._messages import setting, warn
+from embeddings.corpus.inputs import AnySource
 from embeddings.corpus.last_item_holdout import HoldoutCorpus
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
@@ -26,10 +27,10 @@ class _DoneBeforeError(Exception):
 
 def update(
     model: object,
-    source: Any,
+    source: AnySource,
     keywords: Mapping[str, Any],
     trim_rule: TrimRule | None,
-    callbacks: Iterable[Any],
+    callbacks: Iterable[object],
 ) -> None:
     """An update that fails before it trains leaves the model as it was, and so can be tried again."""
     state, session = state_of(model), None
@@ -92,14 +93,14 @@ def _keeps_tables(state: ModelState, settings: Settings, changes: Mapping[str, A
     return shapes == state.architecture(settings).shapes(1, 1)
 
 
-def _unchangeable(name: str, value: Any, own: Any) -> SettingError:
+def _unchangeable(name: str, value: object, own: object) -> SettingError:
     return SettingError(
         f"{setting(name, value)} cannot be given to a trained model, whose own is {own!r}. "
         "Leave it out, or train a new model."
     )
 
 
-def _add_words(model: object, call: Call, source: Any, trim_rule: TrimRule | None) -> AnyCorpus:
+def _add_words(model: object, call: Call, source: AnySource, trim_rule: TrimRule | None) -> AnyCorpus:
     state, growth = state_of(model), Growth(model, True, trim_rule, call.options)
     corpus, known = growth.read(source), len(state.wv)
     if has_finished(state, call, numbered_as_last(state, corpus)):

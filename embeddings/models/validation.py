@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from embeddings._messages import setting, warn
+from embeddings._types import CorpusLike, PathLike
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.last_item_holdout import HoldoutCorpus
@@ -30,7 +31,7 @@ from embeddings.vectors.keyed import KeyedVectors
 logger = logging.getLogger(__name__)
 
 
-def open_validation(source: Any) -> Any:
+def open_validation(source: object) -> object:
     """Read a benchmark file now, so that a mistake in it shows before the long work."""
     if not isinstance(source, str | os.PathLike) or LastItems.asked_by(source):
         return source
@@ -79,7 +80,9 @@ def make_validation(state: ModelState, call: Call, source: Any, corpus: AnyCorpu
     return Validation(score, not is_loss, every, duty, options.patience, tolerance, baseline)
 
 
-def _benchmark_score(vectors: KeyedVectors, benchmark: Any, device: str) -> Callable[[], float]:
+def _benchmark_score(
+    vectors: KeyedVectors, benchmark: Analogies | WordPairs, device: str
+) -> Callable[[], float]:
     def score() -> float:
         return float(benchmark.score(vectors.index_to_key, vectors.vectors, device))
 
@@ -109,7 +112,7 @@ def _hit_rate(
 
 
 def _held_out_loss(
-    state: ModelState, settings: Settings, source: Any, stall_timeout: float | None
+    state: ModelState, settings: Settings, source: PathLike | CorpusLike, stall_timeout: float | None
 ) -> Callable[[], float | None]:
     if isinstance(source, str | os.PathLike):
         source = token_lines(source) if state.pipeline is None else Corpus(source)
@@ -119,7 +122,7 @@ def _held_out_loss(
     return state.held_out_loss(settings, corpus, stall_timeout)
 
 
-def _is_running_text(path: Any) -> bool:
+def _is_running_text(path: PathLike) -> bool:
     """Benchmarks have rows of three or four words, or of short cells; most lines of text have more."""
     lines = [line for _, line in zip(range(200), read_lines(path), strict=False) if line.strip()]
     widths = [max(len(cell.split()) for cell in line.split("\t")) for line in lines if line[0] != "#"]

@@ -10,7 +10,7 @@ import numpy as np
 from embeddings._messages import setting
 from embeddings._system import format_bytes, require_memory
 from embeddings._types import Key
-from embeddings.corpus.inputs import input_of
+from embeddings.corpus.inputs import AnySource, input_of
 from embeddings.corpus.pending_counts import PendingCounts
 from embeddings.corpus.truncation import TrimRule, Vocabulary, select_vocabulary
 from embeddings.errors import StateError
@@ -46,7 +46,7 @@ class Growth:
         update: bool,
         trim_rule: TrimRule | None,
         options: Options | None = None,
-        **settings: Any,
+        **settings: object,
     ) -> None:
         self._model, self._state, self._update = model, state_of(model), update
         if update and not len(self._state.wv):
@@ -62,7 +62,7 @@ class Growth:
 
         return Pretrained(self._state, self._settings, self._options.pretrained)
 
-    def count(self, source: Any, pipeline: Pipeline | None) -> AnyCorpus:
+    def count(self, source: AnySource, pipeline: Pipeline | None) -> AnyCorpus:
         return self._state.corpora.read(
             source,
             self._options,
@@ -74,7 +74,7 @@ class Growth:
             grows_vocabulary=True,
         )
 
-    def read(self, source: Any) -> AnyCorpus:
+    def read(self, source: AnySource) -> AnyCorpus:
         """Raw text is read as the model's was, or else as the pretrained vectors' was, unless it says how."""
         state, asked = self._state, input_of(source).settings
         pipeline = state.pipeline if self._update else None
@@ -199,7 +199,7 @@ class Growth:
         words: Counted,
         tags: Counted | None,
         corpus: AnyCorpus | None,
-        attributes: dict[str, Any],
+        attributes: dict[str, object],
         afresh: bool,
     ) -> None:
         state, update = self._state, self._update

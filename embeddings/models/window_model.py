@@ -11,7 +11,7 @@ import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._messages import setting
-from embeddings._types import Key
+from embeddings._types import CorpusLike, Key, PathOrFile
 from embeddings.corpus.inputs import is_log
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
@@ -22,6 +22,7 @@ from embeddings.models.vocabulary import Counted, Growth
 from embeddings.models.window_state import WindowState
 from embeddings.text.pipeline import settled_like
 from embeddings.training.windows.recipe import subsampling
+from embeddings.vectors.key_filters import Allowed, Excluded
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
@@ -61,8 +62,8 @@ class WindowModel(Model):
 
     def scan_vocab(
         self,
-        corpus_iterable: Any = None,
-        corpus_file: Any = None,
+        corpus_iterable: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         progress_per: int = 10000,
         *,
         workers: int | None = None,
@@ -118,14 +119,22 @@ class WindowModel(Model):
         """Has no effect: prepare_vocab has made the tables."""
         self._state.counts()
 
-    def predict_output_word(self, context_words_list: Iterable[Key], topn: int = 10) -> Any:
+    def predict_output_word(
+        self, context_words_list: Iterable[Key], topn: int = 10
+    ) -> list[tuple[Key, float]] | None:
         """The likeliest centre words for a context, with probabilities; None if no word of it is known."""
         from embeddings.models.predicting import likeliest_words
 
         return likeliest_words(self, context_words_list, topn)
 
     def predict_output_words(
-        self, contexts: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None, device: str = "auto"
+        self,
+        contexts: CorpusLike | np.ndarray,
+        topn: int = 10,
+        *,
+        allowed: Allowed = None,
+        exclude: Excluded = None,
+        device: str = "auto",
     ) -> tuple[np.ndarray, np.ndarray]:
         """The likeliest rows of `wv` and their probabilities, as two arrays with a row for each context.
 
@@ -138,7 +147,7 @@ class WindowModel(Model):
         return likeliest_rows(self, contexts, topn, allowed, exclude, device)
 
     def evaluate_last_items(
-        self, documents: Any, topn: int = 10, *, repeats: bool = False, device: str = "auto"
+        self, documents: CorpusLike, topn: int = 10, *, repeats: bool = False, device: str = "auto"
     ) -> dict[str, Any]:
         """The hit rate "score" and popularity's "baseline", over documents of two items or more.
 
@@ -167,7 +176,7 @@ class WindowModel(Model):
 
     def _start(
         self,
-        corpus: Any,
+        corpus: CorpusLike | None,
         arguments: Mapping[str, Any],
         keywords: Mapping[str, Any],
         **vectors: KeyedVectors | None,
@@ -179,7 +188,7 @@ class WindowModel(Model):
         automatic = [*arguments.get("automatic", ()), *filter(self._STATE.kind.takes, left)]
         super()._start(corpus, {**arguments, "automatic": automatic}, keywords, **vectors)
 
-    def _suit(self, source: Any, options: Options) -> None:
+    def _suit(self, source: CorpusLike, options: Options) -> None:
         """gensim's defaults suit text, and on a log they recommend worse than popularity does."""
         chosen = {name: value for name, value in FOR_RECOMMENDING.items() if name in self.automatic}
         if chosen and not self.train_count and (holds_out(options) or is_log(source)):

@@ -8,6 +8,7 @@ import numpy as np
 
 from embeddings._gensim_names import top_level_names
 from embeddings._public import public
+from embeddings._types import CorpusLike, PathOrFile
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Encoder
 from embeddings.corpus.truncation import TrimRule
@@ -41,8 +42,8 @@ class Word2Vec(WindowModel):
 
     def __init__(
         self,
-        sentences: Any = None,
-        corpus_file: Any = None,
+        sentences: CorpusLike | None = None,
+        corpus_file: PathOrFile | None = None,
         vector_size: int = 100,
         alpha: float = 0.025,
         window: int | None = 5,
@@ -57,14 +58,14 @@ class Word2Vec(WindowModel):
         negative: int = 5,
         ns_exponent: float = NS_EXPONENT,
         cbow_mean: int = 1,
-        hashfxn: Callable[[Any], int] = hash,
+        hashfxn: Callable[[str], int] = hash,
         epochs: int = EPOCHS,
         null_word: int = 0,
         trim_rule: TrimRule | None = None,
         sorted_vocab: int = 1,
         batch_words: int = 10000,
         compute_loss: bool = False,
-        callbacks: Iterable[Any] = (),
+        callbacks: Iterable[object] = (),
         comment: str | None = None,
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
@@ -77,7 +78,7 @@ class Word2Vec(WindowModel):
 
     def score(
         self,
-        sentences: Any,
+        sentences: CorpusLike,
         total_sentences: int = 1000000,
         chunksize: int = 100,
         queue_factor: int = 2,

@@ -3,14 +3,14 @@
 import logging
 import os
 from collections.abc import Sequence
-from typing import Any, NamedTuple, overload
+from typing import Any, NamedTuple, cast, overload
 
 import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._messages import setting, warn
 from embeddings._public import public
-from embeddings._types import Key, PathLike
+from embeddings._types import CorpusLike, Key, PathLike
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
@@ -101,8 +101,8 @@ class Comparison(Sequence[WordChange]):
 
 @public()
 def compare(
-    old: Any,
-    new: Any,
+    old: PathLike | CorpusLike,
+    new: PathLike | CorpusLike,
     runs: int = 5,
     *,
     min_count: int = 20,
@@ -134,7 +134,10 @@ def compare(
     words, random = [pool.keys[each] for each in ids], np.random.default_rng(seed)
 
     def train(corpora: list[EncodedCorpus], *run: int) -> tuple[np.ndarray, Runs]:
-        models = (Word2Vec(corpus, seed=derive_seed(seed, *run) >> 33, **settings) for corpus in corpora)
+        models = (
+            Word2Vec(cast(CorpusLike, corpus), seed=derive_seed(seed, *run) >> 33, **settings)
+            for corpus in corpora
+        )
         first, second = (_unit_vectors(model.wv, words) for model in models)
         vectors = np.stack([first, second @ best_rotation(second, first)])
         return vectors, measure(vectors, np.stack([corpus.counts[ids] for corpus in corpora], axis=1))
@@ -153,7 +156,7 @@ def compare(
     return _ranked(words, stacked(real), stacked(shuffled), totals, neighbours)
 
 
-def _pool(old: Any, new: Any) -> DocumentPool:
+def _pool(old: PathLike | CorpusLike, new: PathLike | CorpusLike) -> DocumentPool:
     if any(isinstance(each, Model | KeyedVectors) for each in (old, new)):
         raise WrongTypeError(
             "compare takes two corpora, since it trains on them again and again to tell change from noise. "

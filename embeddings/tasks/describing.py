@@ -1,13 +1,13 @@
 """The facts about a model, vectors, phrases or a corpus, as plain data."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.phrases.learning import phrase_count
+from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases, phrase_count
 from embeddings.corpus.truncation import Vocabulary
 from embeddings.errors import InputError
 from embeddings.io.model_file import is_tensor_file, open_kind
@@ -23,9 +23,10 @@ from embeddings.vectors.storage import storage_of
 
 _KEYS_LISTED = 10
 _MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100)
+_Stored = Model | DenseModel | KeyedVectors | EncodedCorpus | Phrases | FrozenPhrases
 
 
-def describe_file(path: str, load: Callable[[str], Any]) -> dict[str, Any]:
+def describe_file(path: str, load: Callable[[str], _Stored]) -> dict[str, Any]:
     """A checkpoint folder stands for its model. `load` opens any file but an encoded corpus."""
     if os.path.isdir(path):
         if not (checkpoint := CheckpointFolder(path).model_path).exists():
@@ -43,7 +44,7 @@ def describe_file(path: str, load: Callable[[str], Any]) -> dict[str, Any]:
     return {"kind": type(loaded).__name__, **file, **_facts(loaded)}
 
 
-def describe_vocabulary(corpus: EncodedCorpus, vocabulary: Vocabulary, top: int | None) -> dict[str, Any]:
+def describe_vocabulary(corpus: EncodedCorpus, vocabulary: Vocabulary, top: int | None) -> dict[str, object]:
     """What each cut keeps, with the `top` most frequent words on either side."""
     counts, kept = corpus.counts, set(vocabulary.keys)
     cut = np.flatnonzero([key not in kept for key in corpus.keys])
@@ -63,13 +64,13 @@ def describe_vocabulary(corpus: EncodedCorpus, vocabulary: Vocabulary, top: int 
     }
 
 
-def _facts(loaded: Any) -> dict[str, Any]:
+def _facts(loaded: _Stored) -> dict[str, object]:
     if isinstance(loaded, Model):
         return _model_facts(loaded)
     if isinstance(loaded, DenseModel):
         return _dense_facts(loaded.to_parts())
     if isinstance(loaded, KeyedVectors):
-        subwords = storage_of(loaded).subword_settings() or {}
+        subwords: Mapping[str, object] = storage_of(loaded).subword_settings() or {}
         table = {"vector_size": loaded.vector_size, "dtype": storage_of(loaded).first_rows().dtype.name}
         tokenizing = _pipeline_facts(loaded.pipeline) if loaded.pipeline else {}
         return {**table, **subwords, **_key_facts(loaded, "words"), **tokenizing}
@@ -79,7 +80,7 @@ def _facts(loaded: Any) -> dict[str, Any]:
     return {"phrases": phrase_count(loaded), "threshold": loaded.threshold}
 
 
-def _model_facts(model: Model) -> dict[str, Any]:
+def _model_facts(model: Model) -> dict[str, object]:
     tags = {} if (dv := document_vectors(model)) is None else _key_facts(dv, "tags")
     memory = model.estimate_memory()
     return {
@@ -97,11 +98,11 @@ def _model_facts(model: Model) -> dict[str, Any]:
     }
 
 
-def _key_facts(vectors: KeyedVectors, name: str) -> dict[str, Any]:
+def _key_facts(vectors: KeyedVectors, name: str) -> dict[str, object]:
     return {name: len(vectors), f"first_{name}": vectors.index_to_key[:_KEYS_LISTED]}
 
 
-def _pipeline_facts(pipeline: Pipeline | None) -> dict[str, Any]:
+def _pipeline_facts(pipeline: Pipeline | None) -> dict[str, object]:
     """None where tokens were taken as given."""
     if pipeline is None:
         return {"pipeline": None}
@@ -113,7 +114,7 @@ def _pipeline_facts(pipeline: Pipeline | None) -> dict[str, Any]:
     return {"pipeline": steps}
 
 
-def _dense_facts(model: Parts) -> dict[str, Any]:
+def _dense_facts(model: Parts) -> dict[str, object]:
     return {
         "inputs": model.width,
         "columns": model.columns,

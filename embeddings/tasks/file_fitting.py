@@ -7,9 +7,10 @@ import logging
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._messages import setting, warn
 from embeddings.errors import InputError, SettingError
@@ -109,7 +110,7 @@ def _read_labels(path: str, options: ReadOptions, count: int) -> tuple[Rows, Num
 
 def _column_targets(
     rows: Rows, batch: NumberBatch, label: str, weights: np.ndarray, task: str
-) -> tuple[Any, str]:
+) -> tuple[ArrayLike, str]:
     """A file's labels or numbers, and the task that they make. Rows without one get the weight 0."""
     texts = rows.labels(batch, label)
     marks = _missing_marks({text for text, weight in zip(texts, weights, strict=True) if text and weight})

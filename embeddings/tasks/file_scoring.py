@@ -25,7 +25,9 @@ from embeddings.scoring.devices.choosing import check_device
 from embeddings.tasks.file_fitting import INFERRED_COLUMN, folded
 
 if TYPE_CHECKING:  # numbers need no numba
+    from embeddings.models.base import Model
     from embeddings.models.dense.text_vectors import TextVectors
+    from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
 
@@ -63,7 +65,11 @@ class FileScorer:
         self._unlabelled = self._unanswered = 0
 
     def batches(
-        self, source: str, options: ReadOptions, load: Callable[[str], Any], holds_texts: bool
+        self,
+        source: str,
+        options: ReadOptions,
+        load: Callable[[str], "Model | KeyedVectors"],
+        holds_texts: bool,
     ) -> Iterator[Columns]:
         """Each batch's tags, or row numbers, and predictions. `load` opens the model that embeds texts."""
         beside = [name for name in (self.label, self.weight, *self.tags) if name]
@@ -102,7 +108,7 @@ class FileScorer:
         metrics = metrics_of(self._parts, *map(np.concatenate, zip(*self._measured, strict=True)))
         return metrics | ({"unanswered": self._unanswered} if self._unanswered else {})
 
-    def _text_vectors(self, load: Callable[[str], Any]) -> "TextVectors":
+    def _text_vectors(self, load: Callable[[str], "Model | KeyedVectors"]) -> "TextVectors":
         from embeddings.models.dense.text_vectors import TextVectors
         from embeddings.models.inspection import infers
 

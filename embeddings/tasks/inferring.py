@@ -42,7 +42,7 @@ def write_vectors(
     no_vectors: bool,
     device: str,
     json: bool,
-    **settings: Any,
+    **settings: float | None,
 ) -> None:
     """The keywords are the flags of `embeddings infer`, and `settings` those of inference."""
     record = TextVectors(model, weighting, texts=corpus).record(**settings) if output else None
@@ -51,7 +51,7 @@ def write_vectors(
         # An array holds only numbers, so its tags and labels go to standard output.
         write = stack.enter_context(prediction_writer(None if is_array else output, json, record))
         append = is_array and stack.enter_context(array_writer(str(output), model.vector_size, record))
-        for own_tags, vectors in embedded_batches(model, corpus, weighting, **settings):
+        for own_tags, vectors in embedded_batches(model, corpus, weighting, subwords=True, **settings):
             if not count:  # the first batch settles these for the whole stream
                 has_tags = tags or any(own_tags or ())
                 if nearest:

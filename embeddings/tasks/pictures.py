@@ -2,8 +2,9 @@
 
 import logging
 import warnings
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,8 +15,14 @@ from embeddings.errors import InputError, SettingError
 from embeddings.io.output import atomic_write
 from embeddings.io.tables.escaping import printable
 from embeddings.scoring.neighbours.cosines import unit
+from embeddings.tasks.comparing import WordChange
+from embeddings.training.history import HistoryRecord
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
 
 logger = logging.getLogger(__name__)
 
@@ -33,18 +40,18 @@ _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 
 _DISTANCES = (4, 12, 22, 34)
 
 
-def new_figure(path: str) -> Any:
+def new_figure(path: str) -> "Figure":
     """Fails, before any long work, if there is no way to write `path`."""
     if Path(path).suffix.lower() not in _FORMATS:
         raise SettingError(f"The picture's name must end in {', '.join(_FORMATS)}; {path} does not.")
     return require("matplotlib.figure", "plot", "Plotting").Figure(dpi=130, layout="constrained")
 
 
-def draw_history(figure: Any, history: list[dict[str, Any]], title: str) -> None:
+def draw_history(figure: "Figure", history: list[HistoryRecord], title: str) -> None:
     """A panel for each measure that the history holds."""
     epochs, series = _epochs_so_far(history), {}
     for name, label in _PANELS.items():
-        records = zip(epochs, history, strict=True)
+        records: Iterable[tuple[float, Mapping[str, Any]]] = zip(epochs, history, strict=True)
         if points := [(epoch, record[name]) for epoch, record in records if record.get(name) is not None]:
             series[label] = points
     figure.set_size_inches(8, 0.8 + 1.9 * len(series))
@@ -66,7 +73,7 @@ def draw_history(figure: Any, history: list[dict[str, Any]], title: str) -> None
     figure.suptitle(f"Training of {printable(title)}", parse_math=False)
 
 
-def draw_positions(figure: Any, weights: np.ndarray, title: str) -> None:
+def draw_positions(figure: "Figure", weights: np.ndarray, title: str) -> None:
     """Each place's weight in each dimension, and their mean size."""
     window = len(weights) // 2
     places = np.r_[-window:0, 1 : window + 1]
@@ -87,11 +94,13 @@ def draw_positions(figure: Any, weights: np.ndarray, title: str) -> None:
 
 
 def draw_map(
-    figure: Any, vectors: KeyedVectors, keys: list[Key], neighbours: int, method: str, title: str
+    figure: "Figure", vectors: KeyedVectors, keys: list[Key], neighbours: int, method: str, title: str
 ) -> None:
     """A point for each key. With `neighbours`, each is bold, and so many nearest join it in its colour."""
     storage_of(vectors).require_trained()
-    groups: dict[Key, Any] = _neighbourhoods(vectors, keys, neighbours) if neighbours else dict.fromkeys(keys)
+    groups: Mapping[Key, Key | None] = (
+        _neighbourhoods(vectors, keys, neighbours) if neighbours else dict.fromkeys(keys)
+    )
     if not 2 <= len(groups) <= MOST_POINTS:
         raise InputError(f"A map takes from 2 to {MOST_POINTS:,} keys, and this one has {len(groups):,}.")
     points, axis_names = _flatten(unit(storage_of(vectors).vectors_of(groups)).astype(np.float64), method)
@@ -113,7 +122,7 @@ def draw_map(
         logger.info("%s. Map fewer keys, or try %s.", note, setting("method", "tsne"))
 
 
-def draw_changes(figure: Any, changes: list[Any], topn: int) -> None:
+def draw_changes(figure: "Figure", changes: list["WordChange"], topn: int) -> None:
     """The first words' intervals beside their controls, and all words by how often they occur."""
     first, (blue, grey) = changes[:topn], ("#1f6fb2", "#9aa3ad")
     figure.set_size_inches(11, max(4.5, 1.4 + 0.24 * len(first)))
@@ -137,7 +146,7 @@ def draw_changes(figure: Any, changes: list[Any], topn: int) -> None:
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
 
 
-def save_figure(figure: Any, path: str) -> None:
+def save_figure(figure: "Figure", path: str) -> None:
     suffix = Path(path).suffix.lower()[1:]
     # In an SVG the labels stay text, which the viewer draws with its own fonts.
     settings = require("matplotlib", "plot", "Plotting").rc_context({"svg.fonttype": "none"})
@@ -147,7 +156,7 @@ def save_figure(figure: Any, path: str) -> None:
         warn("The font lacks some of the labels' letters. Write an .svg, or set font.family in matplotlibrc.")
 
 
-def _epochs_so_far(history: list[dict[str, Any]]) -> list[float]:
+def _epochs_so_far(history: list[HistoryRecord]) -> list[float]:
     """Each call of train() counts its epochs from 0, and the picture lays the calls end to end."""
     totals: list[float] = []
     earlier, run = 0.0, None
@@ -181,7 +190,7 @@ def _flatten(vectors: np.ndarray, method: str) -> tuple[np.ndarray, list[str]]:
     return left[:, :2] * strengths[:2], names
 
 
-def _place_labels(axes: Any, points: np.ndarray, groups: dict[Any, Any]) -> int:
+def _place_labels(axes: "Axes", points: np.ndarray, groups: Mapping[Key, Key | None]) -> int:
     """Put each label where it covers no other, and if possible no point. Returns how many found no room."""
     pixels, to_data = axes.transData.transform(points), axes.transData.inverted().transform
     dots, frame, taken = np.hstack([pixels - 2, pixels + 2]), axes.bbox.extents, np.empty((0, 4))

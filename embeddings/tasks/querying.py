@@ -5,7 +5,7 @@ import heapq
 import re
 from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from embeddings._messages import setting, warn
 from embeddings._types import Key
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import input_of, written_documents
+from embeddings.corpus.lexicon import Tags
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError
 from embeddings.io.decoding import read_lines
@@ -32,8 +33,8 @@ _BATCH_TEXTS, _BATCH_CHARACTERS = 1 << 15, 8_000_000
 
 
 class _Written(NamedTuple):
-    tags: Sequence[Any]  # its number, where it has none
-    text: Any  # or tokens
+    tags: Tags  # its number, where it has none
+    text: str | Sequence[Key]  # or tokens
     number: int
 
 
@@ -65,6 +66,17 @@ class KeyList:
                 f"{len(others):,} of the {len(self.typed):,} lines of {self.path} name no {kind}, such as "
                 f"{others[0]!r:.60}. Each line is taken as one key."
             )
+
+
+class Hit(TypedDict):
+    key: Key
+    similarity: float
+    text: NotRequired[str | None]
+
+
+class Answer(TypedDict):
+    query: str
+    neighbours: list[Hit]
 
 
 @dataclass
@@ -105,7 +117,7 @@ class Question:
         return [Query(name, vector, [row for term in (*added, *subtracted) for row in term.own_rows])]
 
 
-def search_model(model: Model | KeyedVectors, question: Question) -> list[dict[str, Any]]:
+def search_model(model: Model | KeyedVectors, question: Question) -> list[Answer]:
     """For each query, the nearest of the model's words or, if asked or after inference, of its documents."""
     of_documents = question.documents or (bool(question.text) and infers(model, question.weighting))
     vectors = chosen_vectors(model, of_documents)
@@ -119,23 +131,27 @@ def search_model(model: Model | KeyedVectors, question: Question) -> list[dict[s
     table = storage_of(vectors).first_rows(question.restrict_vocab)
     own = np.array([query.own_rows for query in queries])
     own[own >= len(table)] = -1
-    among = row_filter(vectors, *(each and each.keys_in(vectors, pipeline) for each in question.key_lists))
+    among = row_filter(
+        vectors, *(each.keys_in(vectors, pipeline) if each else None for each in question.key_lists)
+    )
     matrix = np.array([query.vector for query in queries])
     rows, scores = nearest(table, matrix, question.topn, device=question.device, exclude=own, among=among)
-    results = []
+    results: list[Answer] = []
     for query, *found in zip(queries, rows.tolist(), scores.tolist(), strict=True):
         pairs = zip(*found, strict=True)
-        listed = [{"key": vectors.index_to_key[row], "similarity": score} for row, score in pairs if row >= 0]
+        listed: list[Hit] = [
+            {"key": vectors.index_to_key[row], "similarity": score} for row, score in pairs if row >= 0
+        ]
         results.append({"query": query.name, "neighbours": listed})
     return results
 
 
-def search_corpus(model: Model | KeyedVectors, question: Question, corpus: Corpus) -> list[dict[str, Any]]:
+def search_corpus(model: Model | KeyedVectors, question: Question, corpus: Corpus) -> list[Answer]:
     """As `search_model`, with each document's "text". Words are texts, and listed keys are tags."""
     embed = question.embedder(model)
     queries, topn = question.queries(embed, functools.partial(_text_query, embed)), question.topn
     matrix, count = np.array([query.vector for query in queries]), 0
-    best: list[list[dict[str, Any]]] = [[] for _ in queries]
+    best: list[list[Hit]] = [[] for _ in queries]
     source = input_of(corpus).source
     saved = source.load().corpus if isinstance(source, Saved) else None  # or it would be stemmed twice
     for batch in _batches(_chosen(_documents(corpus), *question.key_lists)):
@@ -154,7 +170,7 @@ def search_corpus(model: Model | KeyedVectors, question: Question, corpus: Corpu
     return [{"query": query.name, "neighbours": found} for query, found in zip(queries, best, strict=True)]
 
 
-def add_texts(results: list[dict[str, Any]], corpus: Corpus) -> None:
+def add_texts(results: list[Answer], corpus: Corpus) -> None:
     """Give each listed tag the "text" of the first document that has it."""
     items = [item for result in results for item in result["neighbours"]]
     wanted, texts = {str(item["key"]) for item in items}, {}
@@ -204,11 +220,11 @@ def _batches(documents: Iterable[_Written]) -> Iterator[list[_Written]]:
         yield batch
 
 
-def _listed(document: _Written, score: float) -> dict[str, Any]:
+def _listed(document: _Written, score: float) -> Hit:
     return {"key": joined_tags(document.tags), "similarity": score, "text": _as_text(document.text)}
 
 
-def _as_text(text: Any) -> str:
+def _as_text(text: str | Sequence[Key]) -> str:
     return text.removesuffix("\r") if isinstance(text, str) else " ".join(map(str, text))
 
 

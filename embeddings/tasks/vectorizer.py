@@ -1,13 +1,14 @@
 """TextVectorizer: embed() as a step of scikit-learn."""
 
 import copy
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from embeddings._extras import require
 from embeddings._migrations import vectorizer_state
 from embeddings._public import public
+from embeddings._types import TextsLike
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import Readable, TaggedDocument, is_one_shot, listed_texts
 from embeddings.errors import InputError, SettingError
@@ -16,6 +17,9 @@ from embeddings.models.dense.origins import Origin
 from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.models.inspection import is_untrained, stored_settings
 from embeddings.text import Pipeline
+
+if TYPE_CHECKING:
+    from embeddings.vectors.keyed import KeyedVectors
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin
@@ -37,36 +41,38 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
 
     _origin: Origin | None = None  # how the fit made its rows
 
-    def __init__(self, model: Any, weighting: str | None = None, *, pipeline: Pipeline | None = None) -> None:
+    def __init__(
+        self, model: Model | KeyedVectors, weighting: str | None = None, *, pipeline: Pipeline | None = None
+    ) -> None:
         self.model, self.weighting, self.pipeline = model, weighting, pipeline
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: TextsLike, y: object = None) -> Self:
         """`y` has no effect."""
         texts = self._texts(X)
         TextVectors(self.model, self.weighting)  # refuses a mistake before the training
-        self.model_ = self._trained_on(texts) if is_untrained(self.model) else self.model
+        self.model_ = self._trained_copy(self.model, texts) if is_untrained(self.model) else self.model
         self._origin = TextVectors(self.model_, self.weighting, self.pipeline, texts).describe()
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
+    def transform(self, X: TextsLike) -> np.ndarray:
         model, texts = self._model_in_use(), self._texts(X)
         embed = TextVectors(model, self.weighting, self.pipeline, texts)
         if self._origin:
             embed.as_fitted(self._origin, repr(model), "this TextVectorizer")
         return embed.matrix(texts)
 
-    def fit_transform(self, X: Any, y: Any = None) -> np.ndarray:
+    def fit_transform(self, X: TextsLike, y: object = None) -> np.ndarray:
         if is_untrained(self.model) and is_one_shot(X):
             if isinstance(X, Readable):
                 raise SettingError("This corpus can be read only once, and is needed twice. Save it first.")
             X = listed_texts(X)
         return self.fit(X).transform(X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
         """`input_features` has no effect."""
         return np.array([f"vector_{n}" for n in range(self._model_in_use().vector_size)], object)
 
-    def get_params(self, deep: bool = True) -> dict[str, Any]:
+    def get_params(self, deep: bool = True) -> dict[str, object]:
         settings = stored_settings(self.model) if deep and is_untrained(self.model) else {}
         own = {"model": self.model, "weighting": self.weighting, "pipeline": self.pipeline}
         return own | {_OF_MODEL + name: value for name, value in settings.items()}
@@ -105,13 +111,13 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
         tags.transformer_tags.preserves_dtype = []
         return tags
 
-    def _model_in_use(self) -> Any:
+    def _model_in_use(self) -> Model | KeyedVectors:
         if not self.__sklearn_is_fitted__():
             error = require("sklearn.exceptions", "fit", "TextVectorizer").NotFittedError
             raise error("The model of this TextVectorizer is untrained. Call fit() first.")
         return vars(self).get("model_", self.model)
 
-    def _texts(self, X: Any) -> Any:
+    def _texts(self, X: TextsLike) -> TextsLike:
         if self.pipeline is not None and isinstance(X, Readable):
             raise SettingError("This corpus has its own way to tokenize. Give pipeline to it instead.")
         if len(getattr(X, "shape", ())) != 2 or (cells := np.asarray(X)).dtype.kind in "iu":
@@ -123,8 +129,8 @@ class TextVectorizer(TransformerMixin, BaseEstimator):
             )
         return cells[:, 0].tolist()
 
-    def _trained_on(self, corpus: Any) -> Model:
-        model = copy.deepcopy(self.model)
+    def _trained_copy(self, untrained: Model, corpus: Any) -> Model:
+        model = copy.deepcopy(untrained)
         if not isinstance(corpus, Readable):
             texts = listed_texts(corpus)
             if self.pipeline or any(isinstance(text, str) for text in texts):

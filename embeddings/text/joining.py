@@ -4,6 +4,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+from embeddings._types import Key
+
 LONGEST_PHRASE = 1000  # tokens; it bounds what a run of connector words can hold up
 Split = tuple[str, str, str]  # a phrase's first word, its last word, and the phrase
 Scorer = Callable[[Any, Any, list[Any]], tuple[str | None, float | None]]
@@ -20,10 +22,10 @@ class PhraseTable:
     # a_b_c may pass as a_b and c, and not as a and b_c.
     refused: frozenset[Split] = frozenset()
 
-    def __call__(self, tokens: Iterable[Any]) -> list[Any]:
+    def __call__(self, tokens: Iterable[Key]) -> list[Key]:
         return [token for token, _ in join_phrases(tokens, self.connector_words, self.score)]
 
-    def score(self, first: Any, last: Any, between: list[Any]) -> tuple[str | None, float | None]:
+    def score(self, first: Key, last: Key, between: list[Key]) -> tuple[str | None, float | None]:
         phrase = self.delimiter.join(map(str, (first, *between, last)))
         score = self.scores.get(phrase)
         if score is None or (str(first), str(last), phrase) in self.refused:
@@ -39,10 +41,10 @@ class HoldsPhrases:
 
 
 def join_phrases(
-    tokens: Iterable[Any], connector_words: Collection[str], score: Scorer
-) -> Iterator[tuple[Any, float | None]]:
+    tokens: Iterable[Key], connector_words: Collection[str], score: Scorer
+) -> Iterator[tuple[Key, float | None]]:
     """Each token with None, or each phrase with its score, taking phrases greedily from the left."""
-    waiting: list[Any] = []  # a word that may open a phrase, and the connector words after it
+    waiting: list[Key] = []  # a word that may open a phrase, and the connector words after it
     for token in tokens:
         if len(waiting) == LONGEST_PHRASE:
             yield from ((word, None) for word in waiting)
@@ -54,7 +56,7 @@ def join_phrases(
                 yield token, None
             continue
         phrase, value = score(waiting[0], token, waiting[1:]) if waiting else (None, None)
-        if value is None:
+        if phrase is None or value is None:
             yield from ((word, None) for word in waiting)
             waiting = [token]
         else:
@@ -80,6 +82,6 @@ def flat_splits(splits: Iterable[Split]) -> list[str]:
     return [text for split in sorted(splits) for text in split]
 
 
-def splits_from(flat: Iterable[Any]) -> frozenset[Split]:
+def splits_from(flat: Iterable[object]) -> frozenset[Split]:
     texts = map(str, flat)
     return frozenset(zip(texts, texts, texts, strict=False))

@@ -99,7 +99,12 @@ class Pipeline:
     the token. It runs once for each distinct word, so its result must depend on its argument alone.
     """
 
-    def __init__(self, steps: Iterable[Any] | None = None, *, on_empty: str = "drop") -> None:
+    def __init__(
+        self,
+        steps: Iterable[Step | Callable[[str], object] | HoldsPhrases | PhraseTable] | None = None,
+        *,
+        on_empty: str = "drop",
+    ) -> None:
         one_of("on_empty", on_empty, EMPTY_POLICIES)
         if steps is not None and (isinstance(steps, str) or not isinstance(steps, Iterable)):
             raise WrongTypeError(
@@ -126,11 +131,11 @@ class Pipeline:
             raise WrongTypeError(f"A pipeline takes one text as a string, not a {type(text).__name__}.")
         return self._rules.sentences(text)
 
-    def then(self, *steps: Any) -> "Pipeline":
+    def then(self, *steps: Step | Callable[[str], object] | HoldsPhrases) -> "Pipeline":
         """A new pipeline with these steps added at the end."""
         return Pipeline([*self.steps, *self._rules.phrases, *steps], on_empty=self.on_empty)
 
-    def supply(self, *functions: Callable[[str], Any]) -> None:
+    def supply(self, *functions: Callable[[str], object]) -> None:
         """Give a loaded pipeline its callables again, in their order."""
         places = {place: step for place, step in enumerate(self.steps) if isinstance(step, Function)}
         if len(functions) != len(places):
@@ -339,7 +344,7 @@ def _as_strings(step: Step, tokens: list[Any]) -> list[str]:
     raise WrongTypeError(f"The step {step._name} needs text, and the tokens are integers. Leave it out.")
 
 
-def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> list[Any]:
+def _steps_in(data: Mapping[str, Any], tensors: Mapping[str, np.ndarray]) -> list[Step | PhraseTable]:
     steps = map(upgrade_step, data["steps"])
     made: list[Step | PhraseTable] = [BUILT_IN_STEPS[step.pop("step")]._from_data(step) for step in steps]
     for number, table in enumerate(data["phrases"]):

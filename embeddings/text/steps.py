@@ -180,7 +180,7 @@ class PatternStep(Step):
     def _compiled(self) -> regex.Pattern[str]:
         return regex.compile(self.pattern)
 
-    def __getstate__(self) -> dict[str, Any]:
+    def __getstate__(self) -> dict[str, str]:
         return {"pattern": self.pattern}  # a compiled one would name a private module of `regex`
 
 
@@ -298,7 +298,7 @@ class Integers(Step):
 class Function(Step):
     """The user's own callable. Only its name is saved, so a loaded one has no function."""
 
-    function: Callable[[str], Any] | None
+    function: Callable[[str], object] | None
     name: str = ""
     _takes_text = True
 
@@ -324,7 +324,7 @@ class Function(Step):
     def _to_data(self) -> dict[str, Any]:
         return {"step": type(self).__name__, "function": None, "name": self.name}
 
-    def _require(self) -> Callable[[str], Any]:
+    def _require(self) -> Callable[[str], object]:
         if self.function is None:
             raise StateError(
                 f"The pipeline needs the Python callable {self.name!r}, which is not saved with a model. "

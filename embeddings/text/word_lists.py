@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterable
-from typing import Any
+from typing import cast
 
 from embeddings._messages import advice
+from embeddings._types import PathOrFile
 from embeddings.errors import InputError, SettingError, WrongTypeError
 from embeddings.io.decoding import read_lines
 from embeddings.io.streams import is_remote, source_name
@@ -19,7 +20,7 @@ _HEADER = re.compile(r"stop_?words?|word,.*", re.IGNORECASE)
 _WORDS_IN_A_ROW = 4  # more on the average line are separate words, and fewer are one expression
 
 
-def listed_words(given: Any, english: Iterable[str]) -> list[str]:
+def listed_words(given: PathOrFile | Iterable[str], english: Iterable[str]) -> list[str]:
     """The words of a collection, a path or an open file, or the built-in ones for "english"."""
     if isinstance(given, str) and given == "english":
         return list(english)
@@ -31,8 +32,9 @@ def listed_words(given: Any, english: Iterable[str]) -> list[str]:
             f"{given!r:.200} is neither a file nor a built-in list: only 'english' is built in. Give {kinds}."
         )
     if isinstance(given, str | os.PathLike) or hasattr(given, "read"):
-        if not (words := words_in(read_lines(given))):
-            raise InputError(f"{source_name(given)} lists no words. Put a word on each line.")
+        file = cast(PathOrFile, given)
+        if not (words := words_in(read_lines(file))):
+            raise InputError(f"{source_name(file)} lists no words. Put a word on each line.")
         return words
     words = list(given) if isinstance(given, Iterable) else [given]
     if not all(isinstance(word, str) for word in words):

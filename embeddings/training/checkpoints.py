@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from embeddings._messages import advice, setting
-from embeddings._types import PathLike
+from embeddings._types import PathLike, PathOrFile
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import FileError, SettingError, StateError
 from embeddings.io.model_file import open_kind
@@ -23,7 +23,7 @@ _DIGESTS = ("corpus", "vocabulary", "set of frozen rows")
 START = "starting tables"
 
 
-def differing(stored: Mapping[str, Any], given: Mapping[str, Any]) -> list[str]:
+def differing(stored: Mapping[str, object], given: Mapping[str, object]) -> list[str]:
     """The parts of two runs' identities that differ. One that was not stored cannot."""
     return [name for name, value in given.items() if stored.get(name, value) != value]
 
@@ -41,7 +41,7 @@ class CheckpointFolder:
         self._note_path = self.folder / ".kept-corpus"
         self._lock: int | None = None
 
-    def open(self, resume: bool, inputs: Iterable[Any] = ()) -> None:
+    def open(self, resume: bool, inputs: Iterable[PathOrFile] = ()) -> None:
         """Claim the folder, and refuse to write over a run that could still be resumed."""
         try:
             self.folder.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ class CheckpointFolder:
             note.write(f"{path.name} {corpus.fingerprint}".encode())
         corpus.save(path, private=True)
 
-    def drop_corpus(self, inputs: Iterable[Any]) -> None:
+    def drop_corpus(self, inputs: Iterable[PathOrFile]) -> None:
         """Remove what an earlier run kept, unless it is among the files of this run's `inputs`."""
         kept = self._noted()
         if kept and not any(kept.samefile(path) for path in inputs if is_local_file(path)):

@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from types import FrameType
 from typing import Any, Self, TypeVar
 
 # One key press often arrives twice: from the terminal, and passed on by a launcher such as `timeout`.
@@ -49,7 +50,7 @@ class Interrupts:
                     signal.signal(number, self._receive)
         return self
 
-    def __exit__(self, kind: Any, *_: Any) -> None:
+    def __exit__(self, kind: object, *_: object) -> None:
         self.restore()
         if kind is None:
             self.raise_pending()
@@ -74,7 +75,7 @@ class Interrupts:
         if self.pending is not None:
             raise KeyboardInterrupt if self.pending == signal.SIGINT else SystemExit(128 + self.pending)
 
-    def _receive(self, number: int, _: Any) -> None:
+    def _receive(self, number: int, _: FrameType | None) -> None:
         if self.pending is None:
             self.pending, self._first_at = number, time.monotonic()
         insists = number == signal.SIGINT and time.monotonic() - self._first_at > _ECHO_SECONDS

@@ -91,7 +91,7 @@ class Recipe:
         """The share of a corpus's tokens that each word makes up, after any subsampling."""
         return self.counts / max(1, self.counts.sum())
 
-    def sharing(self, **changes: Any) -> Self:
+    def sharing(self, **changes: object) -> Self:
         """A copy with other `tags`, `frozen` or `update_rates`, which shares all that was derived so far."""
         other = copy.copy(self)
         vars(other).update(changes)

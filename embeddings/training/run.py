@@ -12,6 +12,7 @@ from embeddings._migrations import upgrade_run_state
 from embeddings.errors import FileError, TrainingError
 from embeddings.io.output import FileInUseError
 from embeddings.training.engines import Engine
+from embeddings.training.history import HistoryRecord
 from embeddings.training.interrupts import Interrupts
 from embeddings.training.jobs import Counters, derive_seed
 from embeddings.training.progress import Progress
@@ -78,7 +79,7 @@ class Trainee(Protocol):
 
     def after_last_epoch(self) -> None: ...
 
-    def record(self, entry: dict[str, Any]) -> None: ...
+    def record(self, entry: HistoryRecord) -> None: ...
 
     def write_checkpoint(self, state: RunState, best: Tables) -> None: ...
 
@@ -297,21 +298,20 @@ class Run:
 
     def _record(self, event: str, score: float | None) -> None:
         state, counters, validation = self._state, self._state.epoch_counters, self._settings.validation
-        baseline = None if validation is None else validation.baseline
-        self._trainee.record(
-            {
-                "event": event,
-                "epoch": self._epochs_done(),
-                "words": counters.words,
-                "documents": counters.documents,
-                "documents_left_out": counters.left_out,
-                "rate": self._rate_at(state.step / self._engine.steps),
-                "loss": counters.mean_loss,
-                "words_per_second": counters.words / max(state.epoch_seconds, 1e-9),
-                "score": score,
-                **({} if baseline is None else {"baseline": baseline}),
-                "setup_seconds": state.setup_seconds,
-                "training_seconds": state.training_seconds,
-                "scoring_seconds": state.scoring_seconds,
-            }
-        )
+        entry: HistoryRecord = {
+            "event": event,
+            "epoch": self._epochs_done(),
+            "words": counters.words,
+            "documents": counters.documents,
+            "documents_left_out": counters.left_out,
+            "rate": self._rate_at(state.step / self._engine.steps),
+            "loss": counters.mean_loss,
+            "words_per_second": counters.words / max(state.epoch_seconds, 1e-9),
+            "score": score,
+            "setup_seconds": state.setup_seconds,
+            "training_seconds": state.training_seconds,
+            "scoring_seconds": state.scoring_seconds,
+        }
+        if validation is not None and validation.baseline is not None:
+            entry["baseline"] = validation.baseline
+        self._trainee.record(entry)

@@ -2,8 +2,8 @@
 
 import copy
 import os
-from collections.abc import Iterator, Mapping
-from typing import Any, TypeVar
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 import numpy as np
 
@@ -17,10 +17,12 @@ from embeddings.training.tables import blocks
 from embeddings.vectors.key_filters import find_key, key_rows, listed
 from embeddings.vectors.lazy_tables import Table
 from embeddings.vectors.packing import shrunk
-from embeddings.vectors.spelling import KEY_TYPES
+from embeddings.vectors.spelling import KEY_TYPES, KeyLike
 from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 
 _Vectors = TypeVar("_Vectors", bound=KeyedRows)
+# Keys, a dictionary as a mapping or as pairs, or the path of one. None stands for all common keys.
+Anchors = Iterable[KeyLike | Iterable[KeyLike]] | PathLike | None
 
 _BLOCK_ROWS = 1 << 14
 _ROUNDING = 1e-6  # of float32, with some room
@@ -38,7 +40,7 @@ def best_rotation(moved: np.ndarray, fixed: np.ndarray) -> np.ndarray:
     return (left @ right).astype(np.float32)
 
 
-def aligned(vectors: _Vectors, reference: KeyedRows, anchors: Any) -> _Vectors:
+def aligned(vectors: _Vectors, reference: KeyedRows, anchors: Anchors) -> _Vectors:
     if not isinstance(reference, KeyedRows):
         raise WrongTypeError(
             f"align takes KeyedVectors, not a {type(reference).__name__}. For a model, give its .wv."
@@ -62,7 +64,7 @@ def aligned(vectors: _Vectors, reference: KeyedRows, anchors: Any) -> _Vectors:
     return rotated
 
 
-def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Any) -> list[np.ndarray]:
+def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Anchors) -> list[np.ndarray]:
     """The two sides' rows, for the pairs that both know by a vector other than zeros."""
     if anchors is None:
         keys = vectors.index_to_key[: len(vectors.key_to_index)]
@@ -89,7 +91,7 @@ def _anchor_vectors(vectors: KeyedRows, reference: KeyedRows, anchors: Any) -> l
     return sides
 
 
-def _pairs(anchors: Any) -> Iterator[tuple[Any, Any]]:
+def _pairs(anchors: Anchors) -> Iterator[tuple[KeyLike, KeyLike]]:
     """A word may have several translations, and a lone key is paired with itself."""
     if isinstance(anchors, str | os.PathLike):
         yield from _read_dictionary(anchors)
@@ -99,7 +101,7 @@ def _pairs(anchors: Any) -> Iterator[tuple[Any, Any]]:
             for other in [others] if is_one else listed(others, f"anchors[{key!r}]"):
                 yield key, other
     else:
-        for item in listed(anchors.to_numpy() if hasattr(anchors, "columns") else anchors, "anchors"):
+        for item in listed(np.asarray(anchors) if hasattr(anchors, "columns") else anchors, "anchors"):
             pair = [item, item] if isinstance(item, KEY_TYPES) else listed(item, "Each pair of anchors")
             if len(pair) != 2:
                 raise InputError(f"anchors holds {item!r:.60}. Give a key, or a key here and a key there.")
@@ -119,7 +121,7 @@ def _read_dictionary(path: PathLike) -> Iterator[tuple[str, str]]:
             yield words[0], words[-1]
 
 
-def _rows(wv: KeyedRows, keys: list[Any]) -> np.ndarray:
+def _rows(wv: KeyedRows, keys: list[KeyLike]) -> np.ndarray:
     """A dictionary has words as they are written, which the pipeline may have lowered or stemmed."""
     keys = [find_key(wv, key, wv.pipeline) if isinstance(key, str) else key for key in keys]
     return key_rows(wv, keys, "anchors")

@@ -7,17 +7,16 @@ own words and a sample of the others, and never the whole table.
 
 import functools
 import operator
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._messages import warn
-from embeddings._types import Key
+from embeddings._types import Key, TextsLike
 from embeddings.corpus.encoder import ReadPlan, plan_reading
 from embeddings.corpus.inputs import text_inputs
-from embeddings.corpus.lexicon import IdBlock, PerKey
+from embeddings.corpus.lexicon import IdBlock, PerKey, Tags
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.io.vector_files.vector_input import first_bad_row
 from embeddings.kernels.score.means import average_rows, sample_words
@@ -27,7 +26,7 @@ from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 from embeddings.vectors.subword_storage import SubwordStorage
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
-Embedded = tuple[list[Sequence[Any]] | None, np.ndarray]
+Embedded = tuple[list[Tags] | None, np.ndarray]
 
 WEIGHTINGS = ("sif", "mean")
 HALF_WEIGHT_SHARE = 1e-3  # a word with this share of all tokens counts half; the paper's value
@@ -54,7 +53,7 @@ class Averager:
             self._half = HALF_WEIGHT_SHARE * max(1.0, float(self._counts.sum()))
             self._centre = self._expected_mean(self._counts)
 
-    def batches(self, texts: Any) -> Iterator[Embedded]:
+    def batches(self, texts: TextsLike) -> Iterator[Embedded]:
         blank = total = 0
         for source in text_inputs(texts):
             for tags, vectors in self._read(plan_reading(source, None, pipeline_for(self._wv, source))):

@@ -15,11 +15,14 @@ from embeddings._types import Key
 from embeddings.errors import InputError, StateError, WrongTypeError
 from embeddings.scoring.neighbours.row_filters import Exclusions, RowFilter
 from embeddings.text import Pipeline
-from embeddings.vectors.spelling import KEY_TYPES, Integer
+from embeddings.vectors.spelling import KEY_TYPES, Integer, KeyLike
 from embeddings.vectors.storage import KeyedRows, storage_of, types_of
 
+Allowed = Iterable[KeyLike] | None
+Excluded = Iterable[KeyLike] | Iterable[Iterable[KeyLike]] | None  # for all queries, or a list for each
 
-def row_filter(vectors: KeyedRows, allowed: Any, exclude: Any) -> RowFilter:
+
+def row_filter(vectors: KeyedRows, allowed: Allowed, exclude: Excluded) -> RowFilter:
     """`allowed` is keys. `exclude` is keys too, or a list of them for each query. Either may be None."""
     candidates = None
     if allowed is not None:
@@ -38,7 +41,7 @@ def row_filter(vectors: KeyedRows, allowed: Any, exclude: Any) -> RowFilter:
     return RowFilter(candidates)
 
 
-def row_lists(vectors: KeyedRows, lists: Iterable[Any], name: str) -> tuple[np.ndarray, np.ndarray]:
+def row_lists(vectors: KeyedRows, lists: Iterable[object], name: str) -> tuple[np.ndarray, np.ndarray]:
     """The rows of all keys end to end, and the length of each list."""
     keys: list[Any] = []
     lengths, each_name = [], f"Each item of {name}"
@@ -75,7 +78,7 @@ def find_key(vectors: KeyedRows, typed: str, pipeline: Pipeline | None = None) -
     return tokens[0] if len(tokens) == 1 and tokens[0] in cast(Container[Key], vectors) else typed
 
 
-def _keys_given(keys: Any, name: str) -> list[Any]:
+def _keys_given(keys: object, name: str) -> list[Any]:
     """Iterating over a table, or a mapping to lists, gives its labels and passes over what was meant."""
     first = next(iter(keys.values()), None) if isinstance(keys, Mapping) else None
     if hasattr(keys, "columns") or (isinstance(first, Collection) and not isinstance(first, str)):
@@ -84,7 +87,7 @@ def _keys_given(keys: Any, name: str) -> list[Any]:
     return listed(keys, name)
 
 
-def listed(keys: Any, name: str) -> list[Any]:
+def listed(keys: object, name: str) -> list[Any]:
     if isinstance(keys, str | bytes) or not isinstance(keys, Iterable):
         raise WrongTypeError(f"{name} must be a list of keys, such as text.split(), not {keys!r:.60}.")
     return list(keys)

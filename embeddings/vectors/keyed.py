@@ -12,7 +12,7 @@ from embeddings._checks import one_of, real_number, whole_number
 from embeddings._messages import warn
 from embeddings._migrations import upgrade_vectors
 from embeddings._public import public
-from embeddings._types import Key, PathLike
+from embeddings._types import Key, PathLike, TextsLike
 from embeddings.errors import FormatError, InputError, SettingError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.output import open_output
@@ -30,6 +30,7 @@ from embeddings.io.vector_files.writers import (
 )
 from embeddings.scoring.neighbours.cosines import unit
 from embeddings.text.pipeline import Pipeline, pack_pipeline
+from embeddings.vectors.aligning import Anchors
 from embeddings.vectors.evaluation.benchmark_files import read_analogies, read_word_pairs
 from embeddings.vectors.evaluation.benchmarks import Correlation, WordRows
 from embeddings.vectors.key_filters import listed
@@ -42,6 +43,7 @@ from embeddings.vectors.packing import (
     write_pipeline_beside,
 )
 from embeddings.vectors.queries import VectorQueries
+from embeddings.vectors.spelling import KeyLike
 from embeddings.vectors.storage import RANDOM_WORDS, attributes_at, edited_aside, on_snapshot, storage_of
 from embeddings.vectors.subword_storage import LONGEST_NGRAM, SubwordRows, SubwordStorage, generator_of
 
@@ -54,7 +56,7 @@ _ANALOGY_RULES = {"most_similar": False, "3CosAdd": False, "most_similar_cosmul"
 class KeyedVectors(VectorQueries):
     """Keys (strings or integers) and their vectors. Results follow any edit to `vectors`."""
 
-    def embed(self, texts: Any, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
+    def embed(self, texts: TextsLike, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
 
         Strings go through `pipeline`. Where that is None, the longest key at each place is taken, as typed
@@ -82,7 +84,7 @@ class KeyedVectors(VectorQueries):
         subset.expandos |= attributes_at(attributes | (self.expandos if copy_vecattrs else {}), rows)
         return subset
 
-    def align(self, reference: "KeyedVectors", anchors: Any = None) -> Self:
+    def align(self, reference: "KeyedVectors", anchors: Anchors = None) -> Self:
         """A copy, rotated to lie closest to `reference` at their common keys, or at `anchors`.
 
         `anchors` is keys, or a dictionary from keys here to keys there: a mapping, pairs, or the path of a
@@ -148,7 +150,7 @@ class KeyedVectors(VectorQueries):
     def save(
         self,
         fname_or_handle: PathLike | BinaryIO,
-        separately: Any = None,
+        separately: object = None,
         sep_limit: int | None = None,
         ignore: Iterable[str] = (),
         pickle_protocol: int | None = None,
@@ -321,7 +323,7 @@ class FastTextKeyedVectors(KeyedVectors, SubwordRows):
         self.vectors_vocab_lockf: np.ndarray = np.ones(1, np.float32)
         self.vectors_ngrams_lockf: np.ndarray = np.ones(1, np.float32)
 
-    def __contains__(self, key: Any) -> bool:
+    def __contains__(self, key: object) -> bool:
         """Whether `key` has a vector, as any string does. `key in wv.key_to_index` tests the vocabulary."""
         return self.has_index_for(key) or SubwordStorage(self).can_compose(key)
 
@@ -331,7 +333,7 @@ class FastTextKeyedVectors(KeyedVectors, SubwordRows):
         starts, rows = SubwordStorage(self).ngram_rows()
         return np.split(rows.view(np.uint32), starts[1:-1]) if len(self) else []
 
-    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
+    def get_vector(self, key: KeyLike, norm: bool = False) -> np.ndarray:
         is_known, storage = self.get_index(key, -1) >= 0, SubwordStorage(self)
         if is_known and storage.is_made:
             return super().get_vector(key, norm)

@@ -1,8 +1,9 @@
 """Tables that give their rows without being an array, and the attribute that makes one when it is read."""
 
-from typing import Any, cast
+from typing import cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from embeddings._messages import setting
 from embeddings._public import public
@@ -25,7 +26,7 @@ class LazyTable:
     def __getitem__(self, rows: Rows) -> np.ndarray:
         raise NotImplementedError
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self.whole(), dtype)
 
     def whole(self) -> np.ndarray:

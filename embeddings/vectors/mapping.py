@@ -4,7 +4,7 @@ import copy
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NoReturn, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
@@ -15,7 +15,7 @@ from embeddings._types import Key
 from embeddings.errors import InputError, SettingError, StateError, UnknownKeyError
 from embeddings.scoring.neighbours.cosines import lengths, unit
 from embeddings.vectors.lazy_tables import SmallTable
-from embeddings.vectors.spelling import KEY_TYPES, Integer, plain_key
+from embeddings.vectors.spelling import KEY_TYPES, Integer, KeyLike, plain_key
 from embeddings.vectors.storage import (
     KeyedRows,
     Storage,
@@ -42,7 +42,7 @@ class VectorMapping(KeyedRows):
         self.vectors = np.zeros((count, self.vector_size), dtype)
         self.vectors_lockf: np.ndarray = np.ones(1, np.float32)
 
-    def __contains__(self, key: Any) -> bool:
+    def __contains__(self, key: object) -> bool:
         return self.has_index_for(key)
 
     def __iter__(self) -> Iterator[np.ndarray]:
@@ -50,12 +50,12 @@ class VectorMapping(KeyedRows):
         table = storage_of(self).table()
         return map(table.__getitem__, range(len(table)))
 
-    def __getitem__(self, key_or_keys: Any) -> np.ndarray:
+    def __getitem__(self, key_or_keys: KeyLike | Iterable[KeyLike]) -> np.ndarray:
         if isinstance(key_or_keys, _ONE_KEY) or not isinstance(key_or_keys, Iterable):
-            return self.get_vector(key_or_keys)
+            return self.get_vector(cast(KeyLike, key_or_keys))
         return storage_of(self).vectors_of(key_or_keys)
 
-    def __setitem__(self, keys: Any, weights: Any) -> None:
+    def __setitem__(self, keys: KeyLike | Iterable[KeyLike], weights: ArrayLike) -> None:
         self.add_vectors(keys, weights, replace=True)
 
     def __repr__(self) -> str:
@@ -68,10 +68,10 @@ class VectorMapping(KeyedRows):
             message = f"{type(self).__name__!r} object has no attribute {name!r}"
             raise AttributeError(message, name=name, obj=self)
 
-    def has_index_for(self, key: Any) -> bool:
+    def has_index_for(self, key: object) -> bool:
         return self.get_index(key, -1) >= 0
 
-    def get_vector(self, key: Any, norm: bool = False) -> np.ndarray:
+    def get_vector(self, key: KeyLike, norm: bool = False) -> np.ndarray:
         """A read-only view of a key's vector, or with `norm` a copy of length 1."""
         keys, storage = None, Storage(self)
         while keys is not self.key_to_index:  # cheaper than a snapshot
@@ -119,7 +119,11 @@ class VectorMapping(KeyedRows):
         return self.key_to_index[self._key_to_set(key)]
 
     def add_vectors(
-        self, keys: Any, weights: Any, extras: Mapping[str, Any] | None = None, replace: bool = False
+        self,
+        keys: KeyLike | Iterable[KeyLike],
+        weights: ArrayLike,
+        extras: Mapping[str, ArrayLike] | None = None,
+        replace: bool = False,
     ) -> None:
         """Add keys with their vectors, and `extras` as attributes. Known keys change only with `replace`."""
         if isinstance(keys, KEY_TYPES):
@@ -127,9 +131,9 @@ class VectorMapping(KeyedRows):
         keys = [self._key_to_set(plain_key(key)) for key in keys]
         weights = self._checked_rows(weights, keys)
         extras = {name: np.asarray(values) for name, values in (extras or {}).items()}
-        for name, values in extras.items():
-            if values.shape != (len(keys),):
-                raise InputError(f"extras[{name!r}] has shape {values.shape}, for {len(keys):,} keys.")
+        for name, extra in extras.items():
+            if extra.shape != (len(keys),):
+                raise InputError(f"extras[{name!r}] has shape {extra.shape}, for {len(keys):,} keys.")
         sources: dict[Key, int] = {}
         for position, key in enumerate(keys):
             if replace or (key not in sources and key not in self.key_to_index):
@@ -161,14 +165,14 @@ class VectorMapping(KeyedRows):
             aside.allocate_vecattrs()
 
     def allocate_vecattrs(
-        self, attrs: Iterable[str] | None = None, types: Iterable[Any] | None = None
+        self, attrs: Iterable[str] | None = None, types: Iterable[DTypeLike] | None = None
     ) -> None:
         """Make room for an attribute of every key. A type that the attribute cannot hold widens it."""
         names = list(self.expandos if attrs is None else attrs)
         kinds = zip(names, [None] * len(names) if types is None else types, strict=True)
         self.expandos = self.expandos | {name: self._attribute(name, kind, len(self)) for name, kind in kinds}
 
-    def set_vecattr(self, key: Key, attr: str, val: Any) -> None:
+    def set_vecattr(self, key: Key, attr: str, val: object) -> None:
         row, values = self.get_index(key), self._attribute(attr, type(val), len(self))
         values = values if values.flags.writeable else np.array(values)
         values[row] = val
@@ -218,7 +222,7 @@ class VectorMapping(KeyedRows):
             values = values.astype(np.promote_types(values.dtype, dtype), copy=False)
         return grown(values, length)
 
-    def _checked_rows(self, weights: Any, keys: Sequence[Key]) -> np.ndarray:
+    def _checked_rows(self, weights: ArrayLike, keys: Sequence[Key]) -> np.ndarray:
         table = storage_of(self).table()
         try:
             rows = np.asarray(weights, table.dtype)

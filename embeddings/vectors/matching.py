@@ -3,12 +3,12 @@
 import functools
 import itertools
 from collections.abc import Callable, Container, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import regex
 
 from embeddings._types import Key
-from embeddings.corpus.inputs import input_of
+from embeddings.corpus.inputs import AnySource, input_of
 from embeddings.corpus.sources.files import Saved
 from embeddings.text import Lowercase, Normalize, Pipeline, Segmenter, UnicodeWords, Whitespace
 from embeddings.text.pipeline import phrase_tables, rules_of
@@ -29,7 +29,7 @@ class KeyStyle(NamedTuple):
     phrase_lengths: dict[str, int]  # by a first word in lower case, the most words that a phrase has
 
 
-def pipeline_for(wv: KeyedRows, corpus: Any) -> Pipeline | None:
+def pipeline_for(wv: KeyedRows, corpus: AnySource) -> Pipeline | None:
     """The pipeline to read a corpus against. The keys have a say only in raw text that names none itself."""
     source, settings = (taken := input_of(corpus)).source, taken.settings
     if not settings.is_raw or settings.pipeline or settings.phrases or isinstance(source, Saved):

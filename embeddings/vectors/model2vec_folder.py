@@ -5,7 +5,6 @@ import json
 import sys
 import unicodedata
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 import regex
@@ -50,7 +49,7 @@ _MODULES = [
 
 def export_model2vec(wv: KeyedRows, folder: PathLike, escape: bool) -> None:
     """SIF's weights and centre go into the rows, so that their mean points as the text's vector does."""
-    if (storage_of(wv).subword_settings() or {}).get("bucket"):
+    if (subwords := storage_of(wv).subword_settings()) and subwords["bucket"]:
         raise InputError(
             "model2vec has no n-grams, so it would pass over the unseen words that embed composes. "
             "For the vocabulary alone, "
@@ -106,7 +105,7 @@ def _check_expressible(pipeline: Pipeline) -> None:
         )
 
 
-def _tokenizer(tokens: list[str], pipeline: Pipeline) -> dict[str, Any]:
+def _tokenizer(tokens: list[str], pipeline: Pipeline) -> dict[str, object]:
     """The pipeline as a Hugging Face tokenizer. A token that it would cut up is matched before it runs."""
     rows, unknown = {token: row for row, token in enumerate(tokens)}, "[UNK]"
     while unknown in rows:
@@ -132,7 +131,7 @@ def _tokenizer(tokens: list[str], pipeline: Pipeline) -> dict[str, Any]:
     }
 
 
-def _normalizers(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
+def _normalizers(pipeline: Pipeline) -> Iterator[dict[str, object]]:
     for step in pipeline.steps:
         if isinstance(step, Normalize):
             for character in map(chr, range(0x10000)):  # what it does beyond Unicode's own form
@@ -146,7 +145,7 @@ def _normalizers(pipeline: Pipeline) -> Iterator[dict[str, Any]]:
     yield _replacing(r"\s+", " ")  # as between the words of a phrase
 
 
-def _replacing(pattern: str, content: str) -> dict[str, Any]:
+def _replacing(pattern: str, content: str) -> dict[str, object]:
     return {"type": "Replace", "pattern": {"Regex": pattern}, "content": content}
 
 

@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike
 
 from embeddings._checks import one_of, whole_number
 from embeddings._messages import setting
-from embeddings._types import Key, PathLike
+from embeddings._types import Key, PathLike, PathOrFile
 from embeddings.errors import FormatError, SettingError, StateError
 from embeddings.io.key_packing import pack_array, pack_keys, unpack_array, unpack_keys
 from embeddings.io.model_file import pending_check
@@ -163,7 +163,7 @@ def exported_table(wv: KeyedRows) -> VectorTable:
     return VectorTable(wv.index_to_key[: len(table)], table, None if counts is None else counts[: len(table)])
 
 
-def write_pipeline_beside(path: Any, pipeline: Pipeline | None) -> None:
+def write_pipeline_beside(path: PathOrFile, pipeline: Pipeline | None) -> None:
     """For a file that has no place for it. Keys show their case and their phrases, but not a stemmer."""
     if pipeline is None or not is_local_file(path):
         return
@@ -174,7 +174,7 @@ def write_pipeline_beside(path: Any, pipeline: Pipeline | None) -> None:
     logger.info("Wrote the pipeline to %s. Keep it with the vectors, so that they can embed raw text.", name)
 
 
-def pipeline_beside(path: Any) -> Pipeline | None:
+def pipeline_beside(path: PathOrFile) -> Pipeline | None:
     """None also where the file has been replaced since."""
     if not (is_local_file(path) and os.path.isfile(name := os.fspath(path) + _BESIDE)):
         return None

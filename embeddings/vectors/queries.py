@@ -6,9 +6,10 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._checks import whole_number
 from embeddings._extras import require
@@ -25,9 +26,9 @@ from embeddings.scoring.neighbours.exact import (
     without_empty_columns,
 )
 from embeddings.vectors.evaluation.benchmarks import multiplied_cosines
-from embeddings.vectors.key_filters import listed, row_filter
+from embeddings.vectors.key_filters import Allowed, Excluded, listed, row_filter
 from embeddings.vectors.mapping import VectorMapping
-from embeddings.vectors.spelling import KEY_TYPES, unknown_key
+from embeddings.vectors.spelling import KEY_TYPES, KeyLike, unknown_key
 from embeddings.vectors.storage import KeyedRows, on_snapshot, snapshot, storage_of
 
 logger = logging.getLogger(__name__)
@@ -35,6 +36,17 @@ logger = logging.getLogger(__name__)
 
 class _EmptySetError(InputError, ZeroDivisionError):
     """gensim raises ZeroDivisionError here, and programs catch it."""
+
+
+Term = KeyLike | np.ndarray  # of a query: a key or a vector
+Terms = Term | Iterable[Term | tuple[Term, float]] | None  # one or several, each perhaps with a weight
+Queries = KeyLike | Iterable[KeyLike] | ArrayLike  # keys, or a matrix
+
+
+class Indexer(Protocol):
+    """An approximate index, such as gensim's AnnoyIndexer."""
+
+    def most_similar(self, vector: np.ndarray, num_neighbors: int, /) -> list[tuple[Key, float]]: ...
 
 
 @public()
@@ -58,7 +70,9 @@ class ResidentVectors:
         self.index_to_key: tuple[Key, ...] = tuple(state["keys"])
         self.device: str = self._table.device
 
-    def search(self, queries: Any, topn: int = 10, *, allowed: Any = None, exclude: Any = None) -> Neighbours:
+    def search(
+        self, queries: Queries, topn: int = 10, *, allowed: Allowed = None, exclude: Excluded = None
+    ) -> Neighbours:
         """As KeyedVectors.search. Give an unseen word of a FastText model as its vector."""
         find = functools.partial(self._table.nearest, among=row_filter(self._keys, allowed, exclude))
         return _search(self._keys, len(self._keys), find, self._vectors_of, queries, topn)
@@ -73,8 +87,8 @@ class VectorQueries(VectorMapping):
     @on_snapshot
     def get_mean_vector(
         self,
-        keys: Any,
-        weights: Any = None,
+        keys: Iterable[Term],
+        weights: ArrayLike | None = None,
         pre_normalize: bool = True,
         post_normalize: bool = False,
         ignore_missing: bool = True,
@@ -97,16 +111,16 @@ class VectorQueries(VectorMapping):
     @on_snapshot
     def most_similar(
         self,
-        positive: Any = None,
-        negative: Any = None,
+        positive: Terms = None,
+        negative: Terms = None,
         topn: int | None = 10,
         clip_start: int = 0,
         clip_end: int | None = None,
         restrict_vocab: int | None = None,
-        indexer: Any = None,
+        indexer: Indexer | None = None,
         *,
-        allowed: Any = None,
-        exclude: Any = None,
+        allowed: Allowed = None,
+        exclude: Excluded = None,
     ) -> Any:
         """The `topn` (key, cosine) pairs nearest to the positive terms less the negative ones.
 
@@ -138,13 +152,13 @@ class VectorQueries(VectorMapping):
     @on_snapshot
     def most_similar_cosmul(
         self,
-        positive: Any = None,
-        negative: Any = None,
+        positive: Terms = None,
+        negative: Terms = None,
         topn: int | None = 10,
         restrict_vocab: int | None = None,
         *,
-        allowed: Any = None,
-        exclude: Any = None,
+        allowed: Allowed = None,
+        exclude: Excluded = None,
     ) -> Any:
         """Like most_similar, by the multiplicative rule of Levy and Goldberg (2014)."""
         if _asks_for_nothing(topn):
@@ -154,7 +168,7 @@ class VectorQueries(VectorMapping):
             raise InputError("Cannot compute similarity with no input. Give at least one positive term.")
         table = storage_of(self).first_rows(restrict_vocab or None)
 
-        def projections(item: Any) -> np.ndarray:
+        def projections(item: Term) -> np.ndarray:
             vector = self._as_vector(item, norm=True)
             return cosines(table, vector) * np.linalg.norm(vector)  # a given vector keeps its length
 
@@ -164,13 +178,13 @@ class VectorQueries(VectorMapping):
     @on_snapshot
     def search(
         self,
-        queries: Any,
+        queries: Queries,
         topn: int = 10,
         device: str = "auto",
         restrict_vocab: int | None = None,
         *,
-        allowed: Any = None,
-        exclude: Any = None,
+        allowed: Allowed = None,
+        exclude: Excluded = None,
     ) -> Neighbours:
         """The exact nearest rows and their cosines, as two arrays with a row for each query, best first.
 
@@ -202,7 +216,9 @@ class VectorQueries(VectorMapping):
     def similar_by_word(self, word: Key, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
         return self.similar_by_key(word, topn, restrict_vocab)
 
-    def similar_by_vector(self, vector: Any, topn: int | None = 10, restrict_vocab: int | None = None) -> Any:
+    def similar_by_vector(
+        self, vector: ArrayLike, topn: int | None = 10, restrict_vocab: int | None = None
+    ) -> Any:
         return self.most_similar([np.asarray(vector)], topn=topn, restrict_vocab=restrict_vocab)
 
     def most_similar_to_given(self, key1: Key, keys_list: Iterable[Key]) -> Key:
@@ -228,7 +244,7 @@ class VectorQueries(VectorMapping):
         return float(self.similarity(wa, wb)) / total
 
     @staticmethod
-    def cosine_similarities(vector_1: Any, vectors_all: Any) -> np.ndarray:
+    def cosine_similarities(vector_1: ArrayLike, vectors_all: ArrayLike) -> np.ndarray:
         vector, table = np.asarray(vector_1), np.asarray(vectors_all)
         if table.ndim != 2 or vector.shape != table.shape[1:]:
             raise InputError(f"A vector of shape {vector.shape} does not fit a table of shape {table.shape}.")
@@ -238,7 +254,7 @@ class VectorQueries(VectorMapping):
         return 1 - self.similarity(w1, w2)
 
     @on_snapshot
-    def distances(self, word_or_vector: Any, other_words: Iterable[Key] = ()) -> np.ndarray:
+    def distances(self, word_or_vector: Term, other_words: Iterable[Key] = ()) -> np.ndarray:
         """Cosine distances to `other_words`, or to every key where none are given."""
         others = listed(() if other_words is None else other_words, "other_words")
         table = self[others] if others else storage_of(self).first_rows()
@@ -288,7 +304,7 @@ class VectorQueries(VectorMapping):
         """An older name of closer_than, which gensim 4 still takes."""
         return self.closer_than(word1, word2)
 
-    def _as_vector(self, item: Any, norm: bool = False) -> np.ndarray:
+    def _as_vector(self, item: Term, norm: bool = False) -> np.ndarray:
         """A key's vector, or a given vector once it is checked. `norm` applies only to the former."""
         if self._untrained:
             raise StateError(self._untrained)
@@ -316,7 +332,7 @@ class VectorQueries(VectorMapping):
             logger.info("Left out %d of %d words, which have no vector.", len(keys) - len(known), len(keys))
         return known
 
-    def _filter_of_one(self, allowed: Any, exclude: Any) -> np.ndarray | None:
+    def _filter_of_one(self, allowed: Allowed, exclude: Excluded) -> np.ndarray | None:
         """The rows that a single query may have, or None for all."""
         if allowed is None and exclude is None:
             return None
@@ -326,7 +342,12 @@ class VectorQueries(VectorMapping):
         return among.allowed
 
     def _best(
-        self, scores: np.ndarray, topn: int | None, asked: list[Any], among: np.ndarray | None, start: int = 0
+        self,
+        scores: np.ndarray,
+        topn: int | None,
+        asked: list[Term],
+        among: np.ndarray | None,
+        start: int = 0,
     ) -> Any:
         """`scores` are those of the rows from `start` on."""
         if among is not None:
@@ -347,13 +368,13 @@ def _search(
     count: int,
     find: Callable[..., Neighbours],
     vectors_of: Callable[[list[Key]], np.ndarray],
-    queries: Any,
+    queries: Queries,
     topn: int,
 ) -> Neighbours:
     """Among the first `count` rows. `queries` are keys or vectors, and one of either may stand alone."""
     queries = [queries] if isinstance(queries, KEY_TYPES) else queries
     if getattr(queries, "ndim", 1) == 1 and isinstance(queries, Iterable):
-        items = list(queries)
+        items: list[Any] = list(queries)
         if all(isinstance(item, KEY_TYPES) for item in items):
             own_rows = np.array([wv.get_index(key, -1) for key in items], np.int64)
             own_rows[own_rows >= count] = -1
@@ -364,11 +385,11 @@ def _search(
     return without_empty_columns(find(queries, topn))
 
 
-def _asks_for_nothing(topn: Any) -> bool:
+def _asks_for_nothing(topn: object) -> bool:
     return topn is not None and (topn if type(topn) is int else whole_number("topn", topn, -(2**63))) < 1
 
 
-def _terms(terms: Any) -> list[Any]:
+def _terms(terms: Terms) -> list[Any]:
     """A lone key or vector stands for a list of one."""
     if terms is None:
         return []
@@ -376,7 +397,7 @@ def _terms(terms: Any) -> list[Any]:
     return [terms] if is_vector or isinstance(terms, KEY_TYPES) else listed(terms, "positive or negative")
 
 
-def _weighted(terms: Any, default: float) -> list[tuple[Any, float]]:
+def _weighted(terms: Terms, default: float) -> list[tuple[Term, float]]:
     """A weight that is given stands as it is, even among the negative terms, as in gensim."""
     return [(term[0], float(term[1])) if _is_pair(term) else (term, default) for term in _terms(terms)]
 

@@ -14,6 +14,7 @@ from embeddings.io.vector_files.vector_input import INTEGER
 from embeddings.text import Normalize, Pipeline
 
 KEY_TYPES = (str, int, np.integer)
+KeyLike = str | int | np.integer
 _SEARCHED_KEYS = 200_000  # the most frequent ones; any more would hold up the message
 _LONGEST_WORD = 60
 _NUMBER, _DIGIT = re.compile(r"-?[0-9]+(\.0)?"), re.compile("[0-9]")

@@ -14,7 +14,7 @@ import os
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypeVar, cast
+from typing import Any, ClassVar, Self, TypedDict, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -29,7 +29,7 @@ from embeddings.io.stored_objects import Annotated
 from embeddings.text import Pipeline
 from embeddings.training import tables as memory
 from embeddings.vectors.lazy_tables import LazyTable, Slot, SmallTable, Table, TableAttribute
-from embeddings.vectors.spelling import Integer, meaning_of_integers, same_spellings, unknown_key
+from embeddings.vectors.spelling import Integer, KeyLike, meaning_of_integers, same_spellings, unknown_key
 
 _Vectors = TypeVar("_Vectors", bound="KeyedRows")
 _Query = TypeVar("_Query", bound=Callable[..., Any])
@@ -41,6 +41,13 @@ RANDOM_WORDS = (
 )
 _NOT_COPIED = ("_visible", "_former_rows", "_check", "_origins")
 _last_views: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()  # see `grown`
+
+
+class SubwordSettings(TypedDict):
+    min_n: int
+    max_n: int
+    bucket: int
+    encoding: str
 
 
 class Storage:
@@ -181,7 +188,7 @@ class Storage:
         table = self.table()
         return np.asarray(table.values)[:stop] if isinstance(table, SmallTable) else table[:stop]
 
-    def vectors_of(self, keys: Iterable[Key]) -> np.ndarray:
+    def vectors_of(self, keys: Iterable[KeyLike]) -> np.ndarray:
         """A new array with each key's vector. Subword vectors compose those of unseen words."""
         wv = snapshot(self.wv)
         return Storage(wv).table()[[wv.get_index(key) for key in keys]]
@@ -211,8 +218,8 @@ class Storage:
         values = self.rows_that_give([self.wv.index_to_key[row] for row in rows], vectors)
         at_once((operator.setitem, self.writable(name), rows, values[name]) for name in values)
 
-    def subword_settings(self) -> dict[str, Any] | None:
-        """min_n, max_n, bucket and encoding, or None for vectors without n-grams."""
+    def subword_settings(self) -> SubwordSettings | None:
+        """None for vectors without n-grams."""
         return None
 
     # Whether they may be used.
@@ -365,7 +372,7 @@ def edited_aside(wv: _Vectors) -> Iterator[_Vectors]:
     vars(wv).update(vars(aside))
 
 
-def at_once(calls: Iterable[tuple[Any, ...]]) -> None:
+def at_once(calls: Iterable[tuple[object, ...]]) -> None:
     """Make calls of built-in functions with no Python between them, where a signal's handler could run."""
     collections.deque(itertools.starmap(operator.call, list(calls)), 0)
 

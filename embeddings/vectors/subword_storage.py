@@ -14,7 +14,8 @@ from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.kernels.text.ngrams import add_ngram_vectors, hash_ngrams
 from embeddings.training.tables import NGRAM_TABLE, blocks, zeros
 from embeddings.vectors.lazy_tables import LazyTable, Rows, SmallTable, Table, TableAttribute
-from embeddings.vectors.storage import KeyedRows, Storage, snapshot
+from embeddings.vectors.spelling import KeyLike
+from embeddings.vectors.storage import KeyedRows, Storage, SubwordSettings, snapshot
 
 LONGEST_NGRAM = 100  # a word has up to max_n n-grams for each character. Text takes about 6, and DNA 30
 END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
@@ -29,9 +30,14 @@ class SubwordStorage(Storage):
     __slots__ = ()
     wv: "SubwordRows"
 
-    def subword_settings(self) -> dict[str, Any]:
-        numbers = {name: int(getattr(self.wv, name)) for name in ("min_n", "max_n", "bucket")}
-        return numbers | {"encoding": self.wv._encoding}
+    def subword_settings(self) -> SubwordSettings:
+        wv = self.wv
+        return {
+            "min_n": int(wv.min_n),
+            "max_n": int(wv.max_n),
+            "bucket": int(wv.bucket),
+            "encoding": wv._encoding,
+        }
 
     @property
     def has_ngrams(self) -> bool:
@@ -43,7 +49,7 @@ class SubwordStorage(Storage):
     def has_any_ngram(self, key: Key) -> bool:
         return self.can_compose(key) and len(f"<{key}>") >= self.wv.min_n
 
-    def ngram_rows(self, words: Sequence[Key | bytes] | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def ngram_rows(self, words: Sequence[KeyLike | bytes] | None = None) -> tuple[np.ndarray, np.ndarray]:
         """Offsets, and the n-gram rows that they index, for `words` or else the vocabulary."""
         wv = self.wv
         words = wv.index_to_key if words is None else words
@@ -59,7 +65,7 @@ class SubwordStorage(Storage):
         hash_ngrams(*given, starts, rows)
         return starts, rows
 
-    def composed(self, words: Sequence[Key | bytes], own_rows: np.ndarray) -> np.ndarray:
+    def composed(self, words: Sequence[KeyLike | bytes], own_rows: np.ndarray) -> np.ndarray:
         """The vectors of words that have these rows in `vectors_vocab`."""
         vectors = np.array(own_rows, np.float32, order="C")
         vectors /= self._add_ngrams(words, vectors) + 1
@@ -74,7 +80,7 @@ class SubwordStorage(Storage):
             own = self.wv.vectors_vocab[row : row + 1]
             own[:] = self.composed([END_OF_SENTENCE.encode()], own)
 
-    def vectors_of(self, keys: Iterable[Key]) -> np.ndarray:
+    def vectors_of(self, keys: Iterable[KeyLike]) -> np.ndarray:
         still, keys = SubwordStorage(wv := snapshot(self.wv)), list(keys)
         rows = np.array([wv.get_index(key, -1 if still.can_compose(key) else None) for key in keys], np.int64)
         table = still.table(derive=False)
@@ -95,7 +101,7 @@ class SubwordStorage(Storage):
         counts = 0 if is_unbuilt else self._add_ngrams(keys, sums)
         return {"vectors_vocab": vectors * (counts + 1) - sums, "vectors": vectors}
 
-    def _add_ngrams(self, words: Sequence[Key | bytes], sums: np.ndarray) -> np.ndarray:
+    def _add_ngrams(self, words: Sequence[KeyLike | bytes], sums: np.ndarray) -> np.ndarray:
         """Add each word's n-gram vectors to its row of `sums`, and return their numbers as a column."""
         starts, rows = self.ngram_rows(words)
         if len(sums) != len(words):

@@ -11,9 +11,9 @@ import numpy as np
 
 from embeddings._checks import positive_number, real_number, whole_number
 from embeddings._public import public
-from embeddings._types import PathLike
+from embeddings._types import CorpusLike, Key, PathLike
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.inputs import Input, Readable, Stage, input_of, is_one_shot, scan
+from embeddings.corpus.inputs import AnySource, Input, Readable, Stage, input_of, is_one_shot, scan
 from embeddings.corpus.lexicon import IdBlock, Lexicon
 from embeddings.corpus.phrases.counts import PhraseCounts, hash_strings
 from embeddings.corpus.phrases.scores import (
@@ -96,7 +96,7 @@ class _Joiner(HoldsPhrases):
         if "_vocab_tensors" in state:
             vars(self)["vocab"] = PhraseCounts._from_tensors(vars(self).pop("_vocab_tensors"))
 
-    def analyze_sentence(self, sentence: Iterable[str]) -> Iterator[tuple[str, float | None]]:
+    def analyze_sentence(self, sentence: Iterable[Key]) -> Iterator[tuple[Key, float | None]]:
         """Each phrase with its score, and each other token with None."""
         return join_phrases(sentence, self.connector_words, self.score_candidate)
 
@@ -104,7 +104,7 @@ class _Joiner(HoldsPhrases):
         """The phrases that occur in these sentences, with their scores."""
         lists = (checked_tokens(getattr(item, "words", item), n) for n, item in enumerate(sentences))
         found = itertools.chain.from_iterable(map(self.analyze_sentence, lists))
-        return {phrase: score for phrase, score in found if score is not None}
+        return {str(phrase): score for phrase, score in found if score is not None}
 
     def score_candidate(
         self, word_a: str, word_b: str, in_between: list[str]
@@ -143,7 +143,7 @@ class Phrases(_Joiner):
 
     def __init__(
         self,
-        sentences: Any = None,
+        sentences: CorpusLike | None = None,
         min_count: int = 5,
         threshold: float = 10.0,
         max_vocab_size: int = 40000000,
@@ -172,7 +172,7 @@ class Phrases(_Joiner):
         if sentences is not None:
             self.add_vocab(sentences)
 
-    def add_vocab(self, sentences: Any) -> None:
+    def add_vocab(self, sentences: AnySource) -> None:
         """Add the counts of a corpus: token lists, a Corpus, a LineSentence."""
         pieces, lexicon = scan(sentences, tagged=False)
         stage, settled = CountingStage(lexicon, self.connector_words, self.delimiter), len(self.vocab)

@@ -15,25 +15,25 @@ _PARAMETERS = ("worda_count", "wordb_count", "bigram_count", "len_vocab", "min_c
 
 
 def original_scorer(
-    worda_count: Any,
-    wordb_count: Any,
-    bigram_count: Any,
+    worda_count: np.ndarray,
+    wordb_count: np.ndarray,
+    bigram_count: np.ndarray,
     len_vocab: int,
     min_count: int,
     corpus_word_count: int,
-) -> Any:
+) -> np.ndarray:
     """Equation 6 of Mikolov and others, "Distributed Representations of Words and Phrases" (2013)."""
     return (bigram_count - min_count) / np.multiply(worda_count, wordb_count, dtype=float) * len_vocab
 
 
 def npmi_scorer(
-    worda_count: Any,
-    wordb_count: Any,
-    bigram_count: Any,
+    worda_count: np.ndarray,
+    wordb_count: np.ndarray,
+    bigram_count: np.ndarray,
     len_vocab: int,
     min_count: int,
     corpus_word_count: int,
-) -> Any:
+) -> np.ndarray:
     """Normalised pointwise mutual information (Bouma, 2009), from -1 to 1."""
     first, last, both = (count / corpus_word_count for count in (worda_count, wordb_count, bigram_count))
     with np.errstate(all="ignore"):

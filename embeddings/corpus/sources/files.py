@@ -11,11 +11,11 @@ import os
 import zlib
 from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from embeddings._messages import setting, warn
+from embeddings._types import PathOrFile
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Document, Scanner, Source
@@ -150,7 +150,7 @@ class Files(Source):
                     return _by_lines(file._replace(format="lines"), self.options.encoding, count)
         return [(file, _size(file))]
 
-    def _text_of(self, source: Any) -> Iterator[bytes]:
+    def _text_of(self, source: PathOrFile) -> Iterator[bytes]:
         return read_blocks(source, self.options.encoding, self.options.errors)
 
 

@@ -18,6 +18,7 @@ _CLUTTER = re.compile(
     r"thumbs\.db|desktop\.ini|__macosx|_(success|(common_|spark_)?metadata|temporary|(committed|started)_\w+)",
     re.IGNORECASE,
 )
+_Argument = str | IO[Any]  # of Corpus, once it is checked
 
 
 class File(NamedTuple):
@@ -63,7 +64,7 @@ def position_of(source: Any) -> int | None:
         return None
 
 
-def _checked(argument: Any) -> str | IO[Any]:
+def _checked(argument: Any) -> _Argument:
     if hasattr(argument, "read"):
         return argument
     if not isinstance(argument, str | os.PathLike):
@@ -74,7 +75,7 @@ def _checked(argument: Any) -> str | IO[Any]:
     return os.fspath(argument) if os.path.lexists(argument) else os.path.expanduser(argument)
 
 
-def _expand(path: str | IO[Any]) -> list[File]:
+def _expand(path: _Argument) -> list[File]:
     if not isinstance(path, str):
         return [File(path, start=position_of(path))]
     if path == STANDARD_INPUT or is_remote(path):
@@ -119,7 +120,7 @@ def _walk(path: str, above: tuple[str, ...]) -> Iterator[str]:
                 yield from _walk(os.path.join(path, name), (*above, real))
 
 
-def _tagged(arguments: list[str | IO[Any]], found: list[list[File]]) -> Iterator[File]:
+def _tagged(arguments: list[_Argument], found: list[list[File]]) -> Iterator[File]:
     """Tags are saved, so they show only as few folders' names as tell all the files apart."""
     places = list(map(_folder_and_paths, arguments, found))
     folders = {folder for folder, _ in places}
@@ -134,7 +135,7 @@ def _tagged(arguments: list[str | IO[Any]], found: list[list[File]]) -> Iterator
             yield file._replace(tag=tag if number == 1 else f"{tag}#{number}")
 
 
-def _folder_and_paths(argument: str | IO[Any], files: list[File]) -> tuple[tuple[str, ...], list[str]]:
+def _folder_and_paths(argument: _Argument, files: list[File]) -> tuple[tuple[str, ...], list[str]]:
     """The names that lead to the argument's folder, and each file's path from there."""
     paths = [file.source for file in files]
     if not isinstance(argument, str):

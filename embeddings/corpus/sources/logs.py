@@ -15,7 +15,7 @@ import numpy as np
 from embeddings._messages import setting
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import BLOCK, Spool, count_ids, distinct_in_order, offsets_of
-from embeddings.corpus.lexicon import IdBlock
+from embeddings.corpus.lexicon import IdBlock, Tags
 from embeddings.corpus.scanner import Scanner
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text, is_missing_mark, is_sequence
@@ -43,7 +43,7 @@ class _Column(NamedTuple):
     meanings: list[Any]  # a BadCellError where a cell has none
 
     @classmethod
-    def read(cls, cells: list[Any], meaning: Callable[[Any], Any]) -> "_Column":
+    def read(cls, cells: list[Any], meaning: Callable[[object], object]) -> "_Column":
         # Other cells may not hash, or be equal and mean different things, as 1 and True do.
         keys = cells if set(map(type, cells)) <= {str, int, type(None)} else list(map(id, cells))
         known = dict(zip(keys, cells, strict=True))
@@ -145,7 +145,7 @@ class Log:
                 self._tags[owner].update(dict.fromkeys(own))
 
     def _tokenized(
-        self, contents: list[Any], lines: list[int], table: Table
+        self, contents: list[str | list[Key]], lines: list[int], table: Table
     ) -> tuple[np.ndarray, np.ndarray]:
         """The cells' ids and offsets. A row runs on into the next, unless the pipeline splits sentences."""
         pieces = list(self._scanner.documents(zip(contents, itertools.repeat(None), lines), table.place))
@@ -163,7 +163,7 @@ class Log:
         names = map(str, keys[0]) if len(keys) == 1 else map("|".join, zip(*keys, strict=True))
         return np.fromiter(map(self._groups.__getitem__, names), np.int32)
 
-    def _tags_of(self, groups: list[str], numbers: range) -> list[Sequence[Any]] | None:
+    def _tags_of(self, groups: list[str], numbers: range) -> list[Tags] | None:
         if self._scanner.tagged is False:
             return None
         if self._tag_columns:
@@ -172,7 +172,7 @@ class Log:
 
 
 def _batches(
-    table: Table, rows: Iterator[Row], meanings: Sequence[Callable[[Any], Any]]
+    table: Table, rows: Iterator[Row], meanings: Sequence[Callable[[object], object]]
 ) -> Iterator[tuple[list[int], list[_Column]]]:
     """The numbers and the columns of the rows whose cells all have a meaning. The others are rejected."""
     while True:
@@ -194,7 +194,7 @@ def _batches(
             yield lines, columns
 
 
-def _item_keys(name: str, cell: Any) -> list[Key]:
+def _item_keys(name: str, cell: object) -> list[Key]:
     if type(cell) is int:
         return [cell]
     if isinstance(cell, str) and is_missing_mark(cell := cell.strip()):
@@ -204,22 +204,22 @@ def _item_keys(name: str, cell: Any) -> list[Key]:
     return [cell] if type(cell) is str and cell else cell_tags(name, _filled(name, cell), "value")
 
 
-def _group_key(name: str, cell: Any) -> Key:
+def _group_key(name: str, cell: object) -> Key:
     if is_sequence(cell) or isinstance(cell, set | frozenset):
         raise BadCellError(f"{name!r} holds the list {cell!r:.40}, and a row belongs to one group")
     return _item_keys(name, cell)[0]
 
 
-def _escaped_group_key(name: str, cell: Any) -> str:
+def _escaped_group_key(name: str, cell: object) -> str:
     """For one of several columns, which a bar will join."""
     return str(_group_key(name, cell)).replace("\\", "\\\\").replace("|", "\\|")
 
 
-def _content(name: str, cell: Any) -> str | list[Any]:
+def _content(name: str, cell: object) -> str | list[Key]:
     return cell_text([_filled(name, cell)], [name])
 
 
-def _filled(name: str, cell: Any) -> Any:
+def _filled(name: str, cell: object) -> object:
     is_blank = not cell.strip() if isinstance(cell, str) else not is_sequence(cell) and cell != cell
     if is_blank or cell is None:
         raise BadCellError(f"the cell in {name!r} is empty")

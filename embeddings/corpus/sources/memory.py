@@ -2,14 +2,15 @@
 
 import itertools
 import os
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
+from embeddings._types import TextsLike
 from embeddings.corpus.arrays import BLOCK, distinct_in_order
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.lexicon import LEXICON_LIMIT, IdBlock
+from embeddings.corpus.lexicon import LEXICON_LIMIT, IdBlock, Tags
 from embeddings.corpus.scanner import Document, Scanner, Source
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.text.pipeline import admit
@@ -20,7 +21,7 @@ _UNSEEN = -2
 class Texts(Source):
     """Raw strings or token lists, with a tag or a list of tags for each if `tags` is given."""
 
-    def __init__(self, texts: Iterable[Any], tags: Iterable[Any] | None = None) -> None:
+    def __init__(self, texts: TextsLike, tags: Iterable[object] | None = None) -> None:
         self.texts, self.tags = texts, tags
         self.is_one_shot = isinstance(texts, Iterator) or isinstance(tags, Iterator)
 
@@ -160,7 +161,7 @@ def checked_tokens(words: Any, number: int) -> Iterable[Any]:
     return list(words)  # a copy, since the caller's may be filled again before this is read
 
 
-def _checked_tags(tags: Any, number: int) -> list[Any]:
+def _checked_tags(tags: object, number: int) -> list[Any]:
     if isinstance(tags, str | bytes) or not isinstance(tags, Iterable):
         raise WrongTypeError(
             f"The tags of document {number:,} must be a list: "
@@ -178,7 +179,7 @@ def _checked_tags(tags: Any, number: int) -> list[Any]:
     return admitted
 
 
-def _check_corpus(source: Any) -> None:
+def _check_corpus(source: object) -> None:
     if isinstance(source, str | bytes | os.PathLike):
         raise WrongTypeError(
             f"A corpus is an iterable of token lists, and this is {source!r:.60}. For a file pass "
@@ -195,7 +196,7 @@ def document_place(number: int) -> str:
     return f"Document {number:,}"
 
 
-def _tags_of(corpus: EncodedCorpus, first: int, last: int) -> list[Sequence[Any]]:
+def _tags_of(corpus: EncodedCorpus, first: int, last: int) -> list[Tags]:
     starts = corpus.tag_starts[first : last + 1]
     tags = [corpus.tag_keys[id] for id in corpus.tag_ids[starts[0] : starts[-1]].tolist()]
     return [tags[start:stop] for start, stop in itertools.pairwise((starts - starts[0]).tolist())]

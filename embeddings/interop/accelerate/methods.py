@@ -3,14 +3,16 @@
 import itertools
 import queue
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 import numpy as np
+from gensim.models import Word2Vec
 from gensim.models.doc2vec import Doc2Vec, TaggedLineDocument
 from gensim.models.word2vec import LineSentence, PathLineSentences, Text8Corpus
 
+from embeddings._types import CorpusLike, PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import Collector
 from embeddings.corpus.lexicon import IdBlock
@@ -49,23 +51,23 @@ class _GensimModel(Protocol):
 
     def _get_next_alpha(self, epoch_progress: float, cur_epoch: int) -> float: ...
 
-    def _log_progress(self, *figures: Any) -> None: ...
+    def _log_progress(self, *figures: object) -> None: ...
 
-    def _log_epoch_end(self, *figures: Any) -> None: ...
+    def _log_epoch_end(self, *figures: object) -> None: ...
 
     def __getattr__(self, name: str) -> Any: ...
 
 
 def train_on_iterable(
     original: Callable[..., _Counts],
-    model: Any,
-    data_iterable: Any,
+    model: Word2Vec,
+    data_iterable: CorpusLike,
     cur_epoch: int = 0,
     total_examples: int | None = None,
     total_words: int | None = None,
     queue_factor: int = 2,
     report_delay: float = 1.0,
-    callbacks: Any = (),
+    callbacks: Iterable[object] = (),
 ) -> _Counts:
     epoch = _Epoch(model, cur_epoch, total_examples, total_words, bool(callbacks), report_delay)
     given = (cur_epoch, total_examples, total_words, queue_factor, report_delay, callbacks)
@@ -74,13 +76,13 @@ def train_on_iterable(
 
 def train_on_file(
     original: Callable[..., _Counts],
-    model: Any,
-    corpus_file: Any,
+    model: Word2Vec,
+    corpus_file: PathLike,
     cur_epoch: int = 0,
     total_examples: int | None = None,
     total_words: int | None = None,
-    callbacks: Any = (),
-    **offsets: Any,
+    callbacks: Iterable[object] = (),
+    **offsets: object,
 ) -> _Counts:
     epoch = _Epoch(model, cur_epoch, total_examples, total_words, bool(callbacks), is_file=True)
     # These are the readers from which gensim builds the vocabulary. Without total_words, it raises.
@@ -92,8 +94,8 @@ def train_on_file(
 
 def infer_vector(
     original: Callable[..., np.ndarray],
-    model: Any,
-    doc_words: Any,
+    model: Word2Vec,
+    doc_words: Iterable[Hashable],
     alpha: float | None = None,
     min_alpha: float | None = None,
     epochs: int | None = None,
@@ -110,7 +112,7 @@ def infer_vector(
     return original(model, doc_words, alpha, min_alpha, epochs)
 
 
-def _infer(model: Any, words: list[Any], given: dict[str, Any]) -> np.ndarray:
+def _infer(model: Word2Vec, words: list[Hashable], given: dict[str, float | None]) -> np.ndarray:
     view, rows = memo_of(model).view_of(model, thoroughly=False), model.wv.key_to_index
     alpha, min_alpha, epochs = (check_setting(name, given[name] or getattr(model, name)) for name in given)
     ids = [rows[word] for word in words if word in rows]
@@ -126,7 +128,7 @@ def _infer(model: Any, words: list[Any], given: dict[str, Any]) -> np.ndarray:
 class _Training:
     """What an epoch sets up, and the next one takes over unless the user's code has run in between."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Word2Vec) -> None:
         if names := _overridden(model, _PASSED_BY):
             raise SettingError(
                 f"{type(model).__name__} overrides {', '.join(names)}, which the kernels would pass by."
@@ -138,7 +140,7 @@ class _Training:
         self.engine: SharedTables | None = None
         self.next_epoch = 0
 
-    def read(self, model: Any, documents: Any) -> int:
+    def read(self, model: Word2Vec, documents: CorpusLike) -> int:
         """Returns the number of documents. If they have no words, there is no engine."""
         view, recipe = self.view, self.recipe
         corpus = warn_if_blocked(
@@ -162,7 +164,7 @@ class _Epoch(Monitor):
     report_delay: float = 1.0
     is_file: bool = False
 
-    def train(self, documents: Any) -> _Counts | None:
+    def train(self, documents: CorpusLike) -> _Counts | None:
         """None, before the corpus is touched, where the epoch is left to gensim."""
         model: Any = self.model
         memo, self._began = memo_of(model), time.perf_counter()
@@ -206,13 +208,13 @@ class _Epoch(Monitor):
             whole = engine.words / (self.total_words or engine.words)
         return lambda share: self.model._get_next_alpha(share * whole, self.number)  # noqa: SLF001
 
-    def _figures(self, counters: Counters) -> tuple[Any, ...]:
+    def _figures(self, counters: Counters) -> tuple[float | None, ...]:
         """As gensim's log takes them. The last is the seconds so far."""
         documents, words = (counters.documents, self.total_examples), (counters.words, self.total_words)
         return self.number, *documents, *words, counters.trained_words, time.perf_counter() - self._began
 
 
-def _read_pass(model: Any, documents: Iterable[Any], recipe: WindowRecipe) -> EncodedCorpus:
+def _read_pass(model: Word2Vec, documents: Iterable[Any], recipe: WindowRecipe) -> EncodedCorpus:
     """By gensim's rules, which are not ours: any hashable is a token, even a blank.
 
     Ids are the model's rows of words, and the keys of tags are its rows of documents.
@@ -231,7 +233,7 @@ def _read_pass(model: Any, documents: Iterable[Any], recipe: WindowRecipe) -> En
         del ids[:], ends[:], tags[:]
 
     for document in documents:
-        known: Mapping[Any, int] = rows
+        known: Mapping[Hashable, int] = rows
         if is_tagged:
             tags.append([int(model.dv.get_index(tag)) for tag in document.tags if tag in model.dv])
             document = document.words
@@ -245,7 +247,7 @@ def _read_pass(model: Any, documents: Iterable[Any], recipe: WindowRecipe) -> En
     return collector.finish(range(len(recipe.counts)), None, {})
 
 
-def _is_steady(documents: Any, is_tagged: bool) -> bool:
+def _is_steady(documents: CorpusLike, is_tagged: bool) -> bool:
     """Whether a pass runs none of the user's code, so that the next one would give the same."""
     if type(documents) not in _STORED:
         return type(documents) in _FILE_READERS
@@ -257,7 +259,7 @@ def _is_steady(documents: Any, is_tagged: bool) -> bool:
     )
 
 
-def _overridden(model: Any, methods: Iterable[str]) -> list[str]:
+def _overridden(model: Word2Vec, methods: Iterable[str]) -> list[str]:
     """Those that a subclass or a patch has replaced. A wrapper can copy `__module__`, but not its globals."""
     homes = {name: getattr(getattr(model, name), "__globals__", {}).get("__name__", "") for name in methods}
     ours = (f"{__package__}.", "gensim.models.")

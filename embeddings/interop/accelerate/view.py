@@ -9,6 +9,7 @@ from typing import Any
 
 import gensim
 import numpy as np
+from gensim.models import Word2Vec
 
 from embeddings._messages import warn
 from embeddings.corpus.arrays import offsets_of
@@ -57,7 +58,7 @@ class GensimView:
 
     stall_timeout = Options.stall_timeout
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Word2Vec) -> None:
         self.kind = next(kind for kind in GENSIM_CLASSES if isinstance(model, getattr(gensim.models, kind)))
         ours = blank_model(self.kind, model)
         self.settings, self._state = Settings.of(ours), window_state_of(ours)
@@ -71,7 +72,7 @@ class GensimView:
         self._shapes = self.recipe.shapes
         self._padding: tuple[Any, Any] = None, None
 
-    def fits(self, model: Any, thoroughly: bool) -> bool:
+    def fits(self, model: Word2Vec, thoroughly: bool) -> bool:
         """To be thorough is to look for edits within arrays, which costs more than one inference does."""
         is_same = all(map(operator.is_, self._made_from, _shaping(model))) and self._sizes == _sizes(model)
         return is_same and (
@@ -82,7 +83,7 @@ class GensimView:
     def frozen_model(self) -> FrozenModel:
         return FrozenModel.for_inference(self.recipe)
 
-    def tables(self, model: Any, writing: bool, without: str | None = None) -> Tables:
+    def tables(self, model: Word2Vec, writing: bool, without: str | None = None) -> Tables:
         """One that gensim would misread or crash on (of another type, or read-only) is replaced by a copy."""
         tables = {}
         for spec in self.recipe.architecture.tables:
@@ -111,7 +112,7 @@ class GensimView:
             frozen[PADDING] = True
         return self.recipe.sharing(frozen=frozen) if frozen else self.recipe
 
-    def _recipe(self, model: Any) -> WindowRecipe:
+    def _recipe(self, model: Word2Vec) -> WindowRecipe:
         settings, state, words = self.settings, self._state, len(model.wv)
         counts, architecture = state.counts().copy(), state.architecture(settings)
         # In gensim's tree the busiest nodes come last.
@@ -161,7 +162,7 @@ class ModelMemo:
     training: Any = None  # between two epochs of one call
     reasons: set[str] = field(default_factory=set)
 
-    def view_of(self, model: Any, thoroughly: bool) -> GensimView:
+    def view_of(self, model: Word2Vec, thoroughly: bool) -> GensimView:
         view = self.view
         if view is None or not view.fits(model, thoroughly):
             view = self.view = GensimView(model)
@@ -177,22 +178,22 @@ class ModelMemo:
 _memos: dict[int, ModelMemo] = {}  # by identity, since a subclass may not be hashable
 
 
-def memo_of(model: Any) -> ModelMemo:
+def memo_of(model: Word2Vec) -> ModelMemo:
     if id(model) not in _memos:
         _memos.setdefault(id(model), ModelMemo())
         weakref.finalize(model, _memos.pop, id(model), None)
     return _memos[id(model)]
 
 
-def _shaping(model: Any) -> list[Any]:
+def _shaping(model: Word2Vec) -> list[object]:
     return [*map(vars(model).get, _SHAPING), getattr(model.wv, "buckets_word", None)]
 
 
-def _sizes(model: Any) -> tuple[int, int]:
+def _sizes(model: Word2Vec) -> tuple[int, int]:
     return len(model.wv), len(getattr(model, "dv", ()))
 
 
-def _sampling_tables(model: Any) -> list[Any]:
+def _sampling_tables(model: Word2Vec) -> list[np.ndarray]:
     return [model.cum_table, *map(model.wv.expandos.get, ("count", "sample_int"))]
 
 

@@ -3,13 +3,14 @@
 import copy
 import dataclasses
 from collections.abc import Iterable, Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._migrations import dense_model_state
 from embeddings._public import public
-from embeddings._types import PathLike
+from embeddings._types import PathLike, TextsLike
 from embeddings.corpus.inputs import Readable
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.io.model_file import open_kind, save_kind
@@ -18,13 +19,21 @@ from embeddings.io.tables.matrices import as_table
 from embeddings.models.dense import origins
 from embeddings.scoring.dense import importing
 from embeddings.scoring.dense.fitting import FitSettings
-from embeddings.scoring.dense.layers import Parts, checked_classes, checked_layers
+from embeddings.scoring.dense.layers import Layer, Parts, checked_classes, checked_layers
 from embeddings.scoring.dense.network import Network, Wanted
-from embeddings.scoring.dense.targets import as_weights
+from embeddings.scoring.dense.targets import Label, as_weights
 from embeddings.scoring.devices.choosing import open_device
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+    from torch.nn import Module
+
+    from embeddings.models.base import Model
+    from embeddings.vectors.keyed import KeyedVectors
 
 _KIND = "DenseModel"
 _OURS = ("_parts", "_resident")
+_Rows = ArrayLike | PathLike | TextsLike  # a matrix or its file; or, with `embeddings`, texts
 
 
 def _part(name: str) -> Any:
@@ -54,19 +63,23 @@ class DenseModel:
     validation = _part("validation")  # from fit(): evaluate() on the held-out rows
     _resident: Network | None = None
 
-    def __init__(self, layers: Sequence[Any], classes: Sequence[Any] | np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        layers: Sequence[Layer | tuple[ArrayLike, ArrayLike, str]],
+        classes: Sequence[Label] | np.ndarray | None = None,
+    ) -> None:
         layers = copy.deepcopy(checked_layers(layers))
         self._parts = Parts(layers, None if classes is None else checked_classes(classes, layers[-1]))
 
     @classmethod
     def fit(
         cls,
-        X: Any,
-        y: Any,
+        X: _Rows,
+        y: ArrayLike,
         kind: str = "auto",
         *,
         task: str = "auto",
-        sample_weight: Any = None,
+        sample_weight: ArrayLike | None = None,
         normalize: bool = False,
         penalty: float | None = None,
         hidden: int | Sequence[int] | None = None,
@@ -76,7 +89,7 @@ class DenseModel:
         validation_fraction: float = 0.1,
         patience: int | None = None,
         seed: int = 1,
-        embeddings: Any = None,
+        embeddings: "Model | KeyedVectors | None" = None,
         weighting: str | None = None,
     ) -> Self:
         """Fit a "logistic", "ridge" or "mlp" model on the CPU, through scikit-learn.
@@ -91,8 +104,8 @@ class DenseModel:
         if embeddings is not None:
             from embeddings.models.dense.text_vectors import TextVectors  # numbers need no numba
 
-            embed = TextVectors(embeddings, weighting, texts=X)
-            matrix, columns, origin = embed.matrix(X), None, embed.record()
+            embed = TextVectors(embeddings, weighting, texts=(texts := cast(TextsLike, X)))
+            matrix, columns, origin = embed.matrix(texts), None, embed.record()
         elif weighting is None:
             matrix, columns = _numbers(X)
             origin = origins.of_numbers(matrix, X)
@@ -103,7 +116,7 @@ class DenseModel:
         return cls.from_parts(dataclasses.replace(parts, columns=columns))
 
     @classmethod
-    def from_sklearn(cls, estimator: Any) -> Self:
+    def from_sklearn(cls, estimator: "BaseEstimator") -> Self:
         """Copy a fitted linear model or MLP, alone or in a Pipeline after Normalizer and StandardScaler."""
         model = cls.from_parts(importing.sklearn_parts(estimator))
         if all(layer.is_finite() for layer in model.layers):
@@ -111,7 +124,7 @@ class DenseModel:
         return model
 
     @classmethod
-    def from_torch(cls, module: Any, classes: Sequence[Any] | None = None) -> Self:
+    def from_torch(cls, module: "Module", classes: Sequence[Label] | None = None) -> Self:
         """Copy a Sequential of linear layers and activations, as it runs in evaluation mode.
 
         With `classes`, a last layer without an activation is taken to give logits.
@@ -132,7 +145,12 @@ class DenseModel:
         return self._parts
 
     def predict(
-        self, X: Any, *, device: str = "auto", batch_size: int | None = None, embeddings: Any = None
+        self,
+        X: _Rows,
+        *,
+        device: str = "auto",
+        batch_size: int | None = None,
+        embeddings: "Model | KeyedVectors | None" = None,
     ) -> np.ndarray:
         """A classifier's label for each row, or any other model's outputs."""
         if self.classes is not None:
@@ -141,7 +159,12 @@ class DenseModel:
         return outputs[:, 0] if self._parts.flat and outputs.shape[1] == 1 else outputs
 
     def predict_proba(
-        self, X: Any, *, device: str = "auto", batch_size: int | None = None, embeddings: Any = None
+        self,
+        X: _Rows,
+        *,
+        device: str = "auto",
+        batch_size: int | None = None,
+        embeddings: "Model | KeyedVectors | None" = None,
     ) -> np.ndarray:
         """A row of probabilities for each row, in the order of `classes`."""
         if not self._parts.gives_probabilities:
@@ -153,25 +176,25 @@ class DenseModel:
 
     def features(
         self,
-        X: Any,
+        X: _Rows,
         layer: str | int,
         *,
         device: str = "auto",
         batch_size: int | None = None,
-        embeddings: Any = None,
+        embeddings: "Model | KeyedVectors | None" = None,
     ) -> np.ndarray:
         """One layer's outputs, after its activation. `layer` is a name or a position in `layers`."""
         return self._score(X, self._parts.position_of(layer), device, batch_size, embeddings)
 
     def evaluate(
         self,
-        X: Any,
-        y: Any,
-        sample_weight: Any = None,
+        X: _Rows,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
         *,
         device: str = "auto",
         batch_size: int | None = None,
-        embeddings: Any = None,
+        embeddings: "Model | KeyedVectors | None" = None,
     ) -> dict[str, Any]:
         """Weighted accuracy, log_loss, auc and confusion_matrix, or rmse. Rows of weight 0 are skipped.
 
@@ -219,7 +242,7 @@ class DenseModel:
         vars(self).update(dense_model_state(state))
         self._parts = DenseModel.from_parts(Parts.from_stored(*vars(self).pop("_stored"))).to_parts()
 
-    def _matrix(self, X: Any, embeddings: Any) -> np.ndarray:
+    def _matrix(self, X: _Rows, embeddings: "Model | KeyedVectors | None") -> np.ndarray:
         origin = self._parts.origin
         if embeddings is None:
             origins.check_record(X, origin)
@@ -233,8 +256,8 @@ class DenseModel:
             )
         from embeddings.models.dense.text_vectors import TextVectors
 
-        embed = TextVectors(embeddings, origin["weighting"], texts=X)
-        return embed.as_fitted(origin, repr(embeddings), "this one").matrix(X)
+        embed = TextVectors(embeddings, origin["weighting"], texts=(texts := cast(TextsLike, X)))
+        return embed.as_fitted(origin, repr(embeddings), "this one").matrix(texts)
 
     def _network(self, device: str, rows: int) -> Network:
         """The resident weights, or the present ones uploaded for as long as the call lasts."""
@@ -247,7 +270,14 @@ class DenseModel:
             )
         return self._resident
 
-    def _score(self, X: Any, wanted: Wanted, device: str, size: int | None, embeddings: Any) -> np.ndarray:
+    def _score(
+        self,
+        X: _Rows,
+        wanted: Wanted,
+        device: str,
+        size: int | None,
+        embeddings: "Model | KeyedVectors | None",
+    ) -> np.ndarray:
         matrix = self._matrix(X, embeddings)
         result = self._network(device, len(matrix)).score(matrix, wanted, size)
         blank = origins.blank_rows(matrix, self._parts.origin)
@@ -258,11 +288,11 @@ class DenseModel:
         return result
 
 
-def _numbers(X: Any, *shape: Any) -> tuple[np.ndarray, list[str] | None]:
+def _numbers(X: _Rows, *shape: Any) -> tuple[np.ndarray, list[str] | None]:
     try:
         return as_table(X, "X", *shape)
     except (InputError, WrongTypeError) as error:
-        first = X  # of texts, or of the first text's tokens
+        first: Any = X  # of texts, or of the first text's tokens
         for _ in range(2):
             if isinstance(first, list | tuple) or getattr(first, "ndim", 0) == 1:
                 first = next(iter(first), None)

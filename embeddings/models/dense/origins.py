@@ -16,6 +16,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._messages import advice, setting, warn
 from embeddings.errors import InputError
@@ -36,7 +37,7 @@ _CHANGES = {
 }
 
 
-def of_numbers(matrix: np.ndarray, source: Any) -> Origin:
+def of_numbers(matrix: np.ndarray, source: object) -> Origin:
     """For `fit_rows`, from the rows and any record in the file that they came from."""
     record = read_record(source) or {}
     origin = {"unit_rows": bool(_are_unit(matrix)), "tags": record.get("tags", {})}
@@ -44,7 +45,9 @@ def of_numbers(matrix: np.ndarray, source: Any) -> Origin:
     return origin | record | {"of_texts": True} if is_whole else origin
 
 
-def fit_rows(matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSettings, origin: Origin) -> Parts:
+def fit_rows(
+    matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: FitSettings, origin: Origin
+) -> Parts:
     """The weights are `without_blanks`. The "tags" of `TextVectors.record` are taken out of the origin."""
     y, tags = one_for_each_row(y, len(matrix), "y"), origin.pop("tags")
     if tags and settings.validation_fraction and _were_tags(y[weights > 0].ravel().tolist(), tags):
@@ -87,7 +90,7 @@ def check_weighting(matrix: np.ndarray, origin: Origin) -> None:
         )
 
 
-def check_record(source: Any, origin: Origin) -> None:
+def check_record(source: object, origin: Origin) -> None:
     """Compare the fit's origin with the one that `infer` wrote into a file."""
     if "pipeline" not in origin or not (record := read_record(source)):
         return
@@ -118,12 +121,12 @@ def difference(first: dict[str, Any], second: dict[str, Any]) -> str | None:
     return None
 
 
-def tag_checksum(label: Any) -> str:
+def tag_checksum(label: object) -> str:
     """A record goes into files of vectors, which are not to give the tags away."""
     return str(zlib.crc32(label_text(label).casefold().encode("utf-8", "surrogatepass")))
 
 
-def _were_tags(labels: Sequence[Any], tags: dict[str, int]) -> bool:
+def _were_tags(labels: Sequence[object], tags: dict[str, int]) -> bool:
     """Whether the vectors have learned these labels, so that held-out rows would only be recognised."""
     distinct = {label_text(label) for label in labels}
     documents = [tags.get(tag_checksum(label), 0) for label in distinct]

@@ -17,6 +17,7 @@ from embeddings.models.inspection import output_tables, stored_settings
 from embeddings.text import Pipeline
 from embeddings.vectors.averaging import likely_counts
 from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.lazy_tables import Table
 from embeddings.vectors.storage import snapshot, storage_of
 
 _INFERENCE_SETTINGS = {"alpha", "min_alpha", "epochs", "sg", "hs", "negative", "ns_exponent", "sample"}
@@ -27,7 +28,9 @@ _GLANCE = 1 << 22  # the numbers at the start of a table, and as many from the r
 _last_signed: weakref.WeakKeyDictionary[Any, tuple[Any, dict[str, Any]]] = weakref.WeakKeyDictionary()
 
 
-def signature_of(model: Model | KeyedVectors, weighting: str | None, **settings: Any) -> dict[str, Any]:
+def signature_of(
+    model: Model | KeyedVectors, weighting: str | None, **settings: float | None
+) -> dict[str, Any]:
     """All that a text's vector follows from, once it is tokens. `settings` stand in for the model's."""
     if not isinstance(model, Model):
         signature = _of_tables(model, [], 0)
@@ -68,13 +71,13 @@ def pipeline_digest(pipeline: Pipeline | None) -> str | None:
     return _digest(json.dumps([data["steps"], data["phrases"]], sort_keys=True))
 
 
-def _glanced_at(table: Any) -> tuple[slice, slice]:
+def _glanced_at(table: Table) -> tuple[slice, slice]:
     """Training changes the first rows most, since they are the frequent words."""
     head = max(1, _GLANCE // table.shape[1])
     return slice(head), slice(head, len(table), 1 + max(0, len(table) - head - 1) // head)
 
 
-def _bands(table: Any) -> list[list[float]]:
+def _bands(table: Table) -> list[list[float]]:
     """For each band of rows, its distance from a copy that is one int8 step off, and then its projection.
 
     Each band ends at four times the last one's end, so the rounding of rare words hides no frequent one.

@@ -2,14 +2,14 @@
 
 import copy
 import warnings
-from collections.abc import Sequence
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._messages import advice, warn
 from embeddings._migrations import RELEASED_PIPELINE, first_numbers_difference
+from embeddings._types import TextsLike
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import Readable, input_of, listed_texts, written_documents
 from embeddings.corpus.sources.files import Saved
@@ -23,6 +23,9 @@ from embeddings.text.tokenizers import Whitespace
 from embeddings.vectors.averaging import WEIGHTINGS, known_counts, zipf_counts
 from embeddings.vectors.storage import storage_of
 
+if TYPE_CHECKING:
+    from embeddings.vectors.keyed import KeyedVectors
+
 AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
 _MOST_TAGS = 10_000  # as many as a classifier has classes
 
@@ -34,7 +37,11 @@ class TextVectors:
     """
 
     def __init__(
-        self, model: Any, weighting: str | None, pipeline: Pipeline | None = None, texts: Any = None
+        self,
+        model: Model | KeyedVectors,
+        weighting: str | None,
+        pipeline: Pipeline | None = None,
+        texts: TextsLike | None = None,
     ) -> None:
         if (words := word_vectors(model)) is None:
             raise WrongTypeError(
@@ -73,7 +80,7 @@ class TextVectors:
             )
         return self
 
-    def describe(self, **settings: Any) -> Origin:
+    def describe(self, **settings: float | None) -> Origin:
         """All that a text's vector follows from. `settings` of inference stand in for the model's."""
         return {
             "weighting": self.weighting,
@@ -82,7 +89,7 @@ class TextVectors:
             "pipeline": pipeline_digest(self._pipeline_in_use(self._words.pipeline)),
         }
 
-    def record(self, **settings: Any) -> Origin:
+    def record(self, **settings: float | None) -> Origin:
         """For a fit to come: `describe`, and how many documents have each tag that several have."""
         tags = {}
         if (dv := document_vectors(self.model)) is not None:
@@ -92,12 +99,12 @@ class TextVectors:
             tags = {tag_checksum(dv.index_to_key[row]): int(counts[row]) for row in rows}
         return self.describe(**settings) | {"tags": tags}
 
-    def matrix(self, texts: Any) -> np.ndarray:
+    def matrix(self, texts: TextsLike) -> np.ndarray:
         if self.pipeline and not isinstance(texts, Readable):
             texts = Corpus.from_texts(listed_texts(texts), pipeline=self.pipeline)
         return self._embed(texts)
 
-    def __call__(self, cells: Sequence[Any]) -> np.ndarray:
+    def __call__(self, cells: TextsLike) -> np.ndarray:
         """For one of a file's batches, which are read as a Corpus would read them."""
         return self.of_part(Corpus.from_texts(cells, pipeline=self.pipeline))
 
@@ -111,7 +118,7 @@ class TextVectors:
         if self._blank:
             warn(f"{self._blank:,} texts have no word that the model knows, and give no result.")
 
-    def _embed(self, texts: Any) -> np.ndarray:
+    def _embed(self, texts: TextsLike) -> np.ndarray:
         if tokenize := self._tokenizer:
             is_corpus = isinstance(texts, Readable)
             written = (text for _, text in written_documents(texts)) if is_corpus else listed_texts(texts)

@@ -5,9 +5,10 @@ import math
 import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings._extras import require
@@ -28,6 +29,9 @@ from embeddings.scoring.dense.targets import (
     one_for_each_row,
     rarely_repeat,
 )
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
 
 logger = logging.getLogger(__name__)
 
@@ -88,7 +92,7 @@ class _FitRows(NamedTuple):
     weights: np.ndarray
 
 
-def fit_layers(matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSettings) -> Parts:
+def fit_layers(matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: FitSettings) -> Parts:
     """Fit on the rows of the matrix whose weight is above 0."""
     problem = _Problem(matrix, y, weights, settings)
     rows = problem.rows
@@ -124,7 +128,7 @@ def fit_layers(matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSet
 class _Problem:
     """The rows as the solvers want them, with unit variance, and the way back to the user's units."""
 
-    def __init__(self, matrix: np.ndarray, y: Any, weights: np.ndarray, settings: FitSettings) -> None:
+    def __init__(self, matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: FitSettings) -> None:
         self.rows = rows = counted_rows(weights)
         require("sklearn", "fit", "DenseModel.fit")
         if not matrix.shape[1]:
@@ -152,7 +156,7 @@ class _Problem:
         count, width = (f"{size:,}" for size in inputs.shape)
         logger.info("Fitting %s to %s, on %s rows of %s numbers.", kind, goal, count, width)
 
-    def penalties(self, training: _FitRows) -> Iterator[tuple[dict[str, Any], Any]]:
+    def penalties(self, training: _FitRows) -> Iterator[tuple[dict[str, float], "BaseEstimator"]]:
         """Linear models from the most penalised to the least, so that stopping early avoids overfitting."""
         if self.settings.penalty is not None:
             path = [self.settings.penalty]
@@ -165,7 +169,7 @@ class _Problem:
             estimator = self.linear(penalty, training, estimator)
             yield {"penalty": penalty}, estimator
 
-    def linear(self, penalty: float, rows: _FitRows, start: Any = None) -> Any:
+    def linear(self, penalty: float, rows: _FitRows, start: "BaseEstimator | None" = None) -> "BaseEstimator":
         from sklearn.linear_model import LogisticRegression, Ridge
 
         if self.classes:
@@ -175,7 +179,7 @@ class _Problem:
             estimator = Ridge(alpha=penalty)
         return estimator.fit(rows.inputs, rows.targets, sample_weight=rows.weights)
 
-    def epochs(self, training: _FitRows) -> Iterator[tuple[dict[str, Any], Any]]:
+    def epochs(self, training: _FitRows) -> Iterator[tuple[dict[str, float], "BaseEstimator"]]:
         from sklearn.neural_network import MLPClassifier, MLPRegressor
 
         settings = self.settings
@@ -196,7 +200,7 @@ class _Problem:
             _train_epoch(network, training.inputs, targets, sample_weight=training.weights, **options)
             yield {"epoch": epoch}, network
 
-    def loss(self, estimator: Any, rows: _FitRows) -> float:
+    def loss(self, estimator: "BaseEstimator", rows: _FitRows) -> float:
         """Log loss, or RMSE in the target's own units."""
         with np.errstate(all="ignore"):
             if self.classes:
@@ -204,7 +208,7 @@ class _Problem:
             predicted = estimator.predict(rows.inputs).reshape(rows.targets.shape)
             return rmse((predicted - rows.targets) * self.target_scale, rows.weights)
 
-    def parts(self, estimator: Any) -> Parts:
+    def parts(self, estimator: "BaseEstimator") -> Parts:
         layers = sklearn_parts(estimator).layers
         layers[0].weights = layers[0].weights / self.input_scale[:, None]
         if not self.classes:
@@ -214,7 +218,7 @@ class _Problem:
         return Parts(layers, classes, self.flat, normalize=self.settings.normalize, centre=self.centre)
 
 
-def _train_epoch(network: Any, *data: np.ndarray, **options: Any) -> None:
+def _train_epoch(network: "BaseEstimator", *data: np.ndarray, **options: np.ndarray) -> None:
     with warnings.catch_warnings(), np.errstate(all="ignore"):
         # scikit-learn turns Ctrl-C into a warning, after which our loop would carry on.
         warnings.filterwarnings("error", "Training interrupted", UserWarning)

@@ -1,15 +1,21 @@
 """Models of scikit-learn and PyTorch, taken apart into layers."""
 
 import warnings
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._extras import require
 from embeddings.errors import StateError, WrongTypeError
 from embeddings.io.tables.matrices import to_numpy
 from embeddings.scoring.dense.layers import Layer, Parts
 from embeddings.scoring.dense.network import Network
+
+if TYPE_CHECKING:
+    from sklearn.base import BaseEstimator
+    from torch.nn import Module
 
 _TORCH_ACTIVATIONS = {
     "ReLU": "relu",
@@ -35,7 +41,7 @@ _TORCH_SETTINGS: dict[str, dict[str, list[Any]]] = {
 }
 
 
-def sklearn_parts(estimator: Any) -> Parts:
+def sklearn_parts(estimator: "BaseEstimator") -> Parts:
     estimator = getattr(estimator, "best_estimator_", estimator)  # the winner of a grid search
     named_steps = getattr(estimator, "steps", [("", estimator)])
     steps = [step for _, step in named_steps if step not in (None, "passthrough")]
@@ -57,7 +63,7 @@ def sklearn_parts(estimator: Any) -> Parts:
     return parts
 
 
-def check_agreement(estimator: Any, parts: Parts) -> None:
+def check_agreement(estimator: "BaseEstimator", parts: Parts) -> None:
     """The estimator and its copy must answer alike: `coef_` does not make a model linear."""
     first = parts.layers[0].weights
     reach = np.abs(first).max(axis=1) * np.sqrt(len(first))
@@ -78,7 +84,7 @@ def check_agreement(estimator: Any, parts: Parts) -> None:
         raise _not_dense(estimator)
 
 
-def _not_dense(estimator: Any) -> WrongTypeError:
+def _not_dense(estimator: "BaseEstimator") -> WrongTypeError:
     return WrongTypeError(
         f"This {type(estimator).__name__} is not a stack of dense layers. Give a linear model, MLPClassifier "
         "or MLPRegressor with one label a row, alone or in a Pipeline after Normalizer and StandardScaler "
@@ -86,7 +92,7 @@ def _not_dense(estimator: Any) -> WrongTypeError:
     )
 
 
-def _check_fitted(*estimators: Any) -> None:
+def _check_fitted(*estimators: "BaseEstimator") -> None:
     validation = require("sklearn.utils.validation", "fit", "DenseModel.from_sklearn")
     for estimator in estimators:
         if not hasattr(estimator, "get_params") or isinstance(estimator, type):
@@ -97,7 +103,7 @@ def _check_fitted(*estimators: Any) -> None:
             raise StateError(f"The {type(estimator).__name__} is not fitted. Call its fit() first.") from None
 
 
-def _network_parts(network: Any) -> Parts:
+def _network_parts(network: "BaseEstimator") -> Parts:
     classes = np.asarray(network.classes_) if hasattr(network, "classes_") else None
     is_multilabel = network.out_activation_ == "logistic" and network.n_outputs_ > 1
     if is_multilabel or network.out_activation_ not in ("identity", "logistic", "softmax"):
@@ -110,7 +116,7 @@ def _network_parts(network: Any) -> Parts:
     return Parts(layers, classes, flat=network.n_outputs_ == 1)
 
 
-def _linear_parts(model: Any) -> Parts:
+def _linear_parts(model: "BaseEstimator") -> Parts:
     if not (hasattr(model, "coef_") and hasattr(model, "intercept_")):
         raise _not_dense(model)
     coefficients = _copied(model.coef_)
@@ -129,7 +135,7 @@ def _linear_parts(model: Any) -> Parts:
     return Parts([Layer(weights, bias, activation)], np.asarray(model.classes_))
 
 
-def torch_layers(network: Any) -> list[Layer]:
+def torch_layers(network: "Module") -> list[Layer]:
     """The layers that the module computes in evaluation mode."""
     nn = require("torch.nn", "gpu", "DenseModel.from_torch")
     if not isinstance(network, nn.Module):
@@ -163,7 +169,7 @@ def torch_layers(network: Any) -> list[Layer]:
     return layers
 
 
-def _torch_kind(nn: Any, path: str, module: Any) -> str:
+def _torch_kind(nn: ModuleType, path: str, module: "Module") -> str:
     known = ("Linear", "BatchNorm1d", *_TORCH_ACTIVATIONS, *_TORCH_PASS_THROUGH)
     kind, place = type(module).__name__, f"Module {path}" if path else "The module"
     # Other subclasses may compute anything, but one that only fills a Sequential is a Sequential.
@@ -177,12 +183,12 @@ def _torch_kind(nn: Any, path: str, module: Any) -> str:
     return kind
 
 
-def _fold_batch_norm(layer: Layer, norm: Any) -> None:
+def _fold_batch_norm(layer: Layer, norm: "Module") -> None:
     gain, shift = (_copied(norm.weight), _copied(norm.bias)) if norm.affine else (1, 0)
     scale = gain / np.sqrt(_copied(norm.running_var) + norm.eps)
     layer.weights = layer.weights * scale
     layer.bias = (layer.bias - _copied(norm.running_mean)) * scale + shift
 
 
-def _copied(tensor: Any) -> np.ndarray:
+def _copied(tensor: ArrayLike) -> np.ndarray:
     return np.array(to_numpy(tensor), np.float64)

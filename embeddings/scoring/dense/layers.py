@@ -13,7 +13,7 @@ from embeddings._migrations import dense_origin
 from embeddings._public import public
 from embeddings.errors import InputError, SettingError, UnknownKeyError
 from embeddings.io.tables.matrices import to_numpy
-from embeddings.scoring.dense.targets import plain
+from embeddings.scoring.dense.targets import Label, plain
 from embeddings.scoring.devices.backends import Device, DeviceArray
 
 _PROBABILISTIC = ("softmax", "log_softmax", "sigmoid")
@@ -140,7 +140,7 @@ class Parts:
         return cls(layers, classes, centre=tensors.get("centre"), **fields)
 
 
-def checked_layers(given: Sequence[Any]) -> list[Layer]:
+def checked_layers(given: Sequence[Layer | Sequence[Any]]) -> list[Layer]:
     """Layers, or (weights, bias, activation) tuples, as named float32 layers whose shapes fit together."""
     layers: list[Layer] = []
     for position, item in enumerate(given):
@@ -166,7 +166,7 @@ def checked_layers(given: Sequence[Any]) -> list[Layer]:
     return layers
 
 
-def checked_classes(classes: Sequence[Any] | np.ndarray, last: Layer) -> np.ndarray:
+def checked_classes(classes: Sequence[Label] | np.ndarray, last: Layer) -> np.ndarray:
     labels = [plain(label) for label in to_numpy(classes)]
     outputs = len(last.bias)
     if not (all(isinstance(x, str) for x in labels) or all(isinstance(x, int | float) for x in labels)):

@@ -4,6 +4,7 @@ import math
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings._messages import setting
 from embeddings._system import require_memory
@@ -52,7 +53,7 @@ class Network:
         return self.device.filled(np.empty(shape, empty.dtype), size, work)
 
     def evaluate(
-        self, matrix: np.ndarray, y: Any, weights: np.ndarray, batch_size: int | None = None
+        self, matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, batch_size: int | None = None
     ) -> dict[str, Any]:
         rows, classes = counted_rows(weights), self.parts.classes
         if classes is None:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from embeddings._checks import real_number, whole_number
@@ -72,12 +73,12 @@ class _Sample(NamedTuple):
 
 @public()
 def best_subsets(
-    X: Any,
-    y: Any,
+    X: ArrayLike,
+    y: ArrayLike,
     max_predictors: int,
     *,
     top: int = 10,
-    held_out: float | tuple[Any, Any] | None = None,
+    held_out: float | tuple[ArrayLike, ArrayLike] | None = None,
     names: Sequence[str] | None = None,
     seed: int = 1,
     max_subsets: int = 10**9,
@@ -136,9 +137,9 @@ def _count_subsets(width: int, most: int, limit: int) -> int:
 
 
 def _samples(
-    matrix: np.ndarray, y: Any, held_out: Any, names: list[str] | None, seed: int
+    matrix: np.ndarray, y: ArrayLike, held_out: Any, names: list[str] | None, seed: int
 ) -> tuple[_Sample, _Sample | None]:
-    def whole(rows: np.ndarray, target: Any, prefix: str) -> _Sample:
+    def whole(rows: np.ndarray, target: ArrayLike, prefix: str) -> _Sample:
         every = np.arange(len(rows))
         return _Sample(prefix + "X", rows, every, as_targets(target, len(rows), every, prefix + "y", width=1))
 

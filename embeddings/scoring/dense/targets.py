@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.tables.matrices import as_matrix, finite_rows, to_numpy
@@ -14,7 +15,7 @@ from embeddings.io.tables.matrices import as_matrix, finite_rows, to_numpy
 Label = str | int | float | bool
 
 
-def as_weights(sample_weight: Any, count: int) -> np.ndarray:
+def as_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
     if sample_weight is None:
         return np.ones(count)
     weights = as_targets(sample_weight, count, np.arange(count), "sample_weight", width=1)[:, 0]
@@ -31,14 +32,16 @@ def counted_rows(weights: np.ndarray) -> np.ndarray:
     return rows
 
 
-def as_targets(y: Any, count: int, rows: np.ndarray, name: str = "y", width: int | None = None) -> np.ndarray:
+def as_targets(
+    y: ArrayLike, count: int, rows: np.ndarray, name: str = "y", width: int | None = None
+) -> np.ndarray:
     """The float64 targets of `rows`, with a column for each output."""
     values = one_for_each_row(y, count, name)
     matrix = as_matrix(values[:, None] if values.ndim == 1 else values, name, width)
     return finite_rows(matrix, rows, name, np.float64)
 
 
-def as_labels(y: Any, count: int, rows: np.ndarray) -> list[Label]:
+def as_labels(y: ArrayLike, count: int, rows: np.ndarray) -> list[Label]:
     """The labels of `rows`, as plain Python values."""
     values = one_for_each_row(y, count, "y")
     if values.size != count:
@@ -82,7 +85,7 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def one_for_each_row(y: Any, count: int, name: str) -> np.ndarray:
+def one_for_each_row(y: ArrayLike, count: int, name: str) -> np.ndarray:
     y = to_numpy(y)
     # Left to itself, NumPy would turn a NaN among strings into the label "nan".
     is_mixed_list = isinstance(y, list | tuple) and not all(isinstance(item, numbers.Real) for item in y)

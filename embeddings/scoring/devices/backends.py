@@ -14,6 +14,7 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterator
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -181,7 +182,7 @@ class NumpyDevice(Device):
 class TorchDevice(Device):
     """PyTorch's CPU device, and what its GPUs share with it."""
 
-    def __init__(self, torch: Any, name: str) -> None:
+    def __init__(self, torch: ModuleType, name: str) -> None:
         self.xp, self.name = torch, name
         self._place = torch.device(name.removeprefix("torch:"))
 

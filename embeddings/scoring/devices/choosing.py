@@ -9,6 +9,7 @@ import os
 import platform
 import re
 import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -66,7 +67,7 @@ def open_device(name: str | Device, work: float = math.inf, float64: bool = Fals
 def list_devices() -> list[dict[str, Any]]:
     """A record for each device present: name, description, total_memory and free_memory in bytes."""
     host = total_memory(), NumpyDevice().free_memory()
-    rows: list[tuple[Any, ...]] = [("cpu", f"NumPy on {usable_cores()} cores", *host)]
+    rows: list[tuple[str, str, int | None, int]] = [("cpu", f"NumPy on {usable_cores()} cores", *host)]
     with contextlib.suppress(MissingExtraError):
         torch = require("torch", "gpu", "A GPU")
         rows.append(("torch:cpu", f"PyTorch {torch.__version__}", *host))
@@ -82,7 +83,7 @@ def list_devices() -> list[dict[str, Any]]:
     return [dict(zip(fields, row, strict=True)) for row in rows]
 
 
-def _checked_name(name: Any) -> str:
+def _checked_name(name: object) -> str:
     spelled = str(name).strip().lower()  # str() also serves a torch.device
     if not _NAME.fullmatch(spelled):
         raise SettingError(
@@ -134,7 +135,7 @@ def _has_gpu_driver() -> bool:
     return True
 
 
-def _gpus(torch: Any) -> list[Device]:
+def _gpus(torch: ModuleType) -> list[Device]:
     """The caller's current one comes first."""
     if not torch.cuda.is_available():
         return [AppleDevice(torch, "mps")] if torch.backends.mps.is_available() else []
@@ -144,7 +145,7 @@ def _gpus(torch: Any) -> list[Device]:
     return [CudaDevice(torch, f"cuda:{number}") for number in sorted(numbers, key=lambda n: n != current)]
 
 
-def _why_absent(torch: Any, name: str, gpus: list[Device]) -> str:
+def _why_absent(torch: ModuleType, name: str, gpus: list[Device]) -> str:
     if gpus:
         return f"there is only {', '.join(sorted(gpu.name for gpu in gpus))}"
     if name == "mps":

@@ -5,7 +5,6 @@ import math
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,8 +37,8 @@ _blas_lock = threading.Lock()
 
 
 def nearest(
-    table: Any,
-    queries: Any,
+    table: ArrayLike,
+    queries: ArrayLike,
     topn: int,
     *,
     device: str | Device = "auto",
@@ -110,14 +109,14 @@ def without_empty_columns(found: Neighbours) -> Neighbours:
 class ResidentTable:
     """A snapshot of a table, kept on a device. Nothing in it changes, so threads may share it."""
 
-    def __init__(self, table: Any, device: str | Device = "auto") -> None:
+    def __init__(self, table: np.ndarray, device: str | Device = "auto") -> None:
         self._device = open_device(device)
         self.device = self._device.name
         with self._device.holding(f"a resident copy of {len(table):,} vectors (search() streams them)"):
             self._rows = self._device.upload(_unit_rows(as_matrix(table, _TABLE), slice(None), _TABLE))
 
     def nearest(
-        self, queries: Any, topn: int, exclude: ArrayLike | None = None, among: RowFilter = _EVERY_ROW
+        self, queries: ArrayLike, topn: int, exclude: ArrayLike | None = None, among: RowFilter = _EVERY_ROW
     ) -> Neighbours:
         def fetch(part: slice | np.ndarray) -> _Block:
             return self._rows[part if isinstance(part, slice) else self._device.upload(part)], None
@@ -131,7 +130,7 @@ class ResidentTable:
 
 
 def pair_similarities(
-    table: Any, left_rows: ArrayLike, right_rows: ArrayLike, *, device: str | Device = "auto"
+    table: ArrayLike, left_rows: ArrayLike, right_rows: ArrayLike, *, device: str | Device = "auto"
 ) -> np.ndarray:
     """The cosine of rows left_rows[i] and right_rows[i], for each i."""
     table = as_matrix(table, _TABLE)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,9 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError
 from embeddings.training.cluster.reading import ClusterCorpus, Part
 from embeddings.training.replicas import repeated_share
+
+if TYPE_CHECKING:
+    from dask.distributed import Future
 
 _SLACK = 16  # a cut moves by up to this part of a bin to fall between documents
 
@@ -62,7 +65,7 @@ class Binning:
             corpus, Cut(start, None if stop == corpus.word_count else stop, self._slack, self._rows, tags)
         )
 
-    def submit(self, number: int) -> Any:
+    def submit(self, number: int) -> "Future":
         """A future that Dask can compute again, on any worker, should its own be lost."""
         corpus, (start, stop), pieces, offset = self._corpus, self._span(number), [], 0
         assert isinstance(corpus, ClusterCorpus)

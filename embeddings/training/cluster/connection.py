@@ -12,13 +12,16 @@ from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from embeddings._extras import require
 from embeddings._messages import setting
 from embeddings._system import format_bytes, usable_cores
 from embeddings.errors import EmbeddingsError, SettingError, StallError, TrainingError
 from embeddings.training.workers import TICK, AwakeClock
+
+if TYPE_CHECKING:
+    from dask.distributed import Client
 
 Tick = Callable[[], None]  # called often during a wait, which it may end by raising
 _Result = TypeVar("_Result")
@@ -39,7 +42,7 @@ def _require_dask(module: str = "dask.distributed") -> Any:
 
 
 @contextlib.contextmanager
-def connect(address: str) -> Iterator[Any]:
+def connect(address: str) -> Iterator["Client"]:
     """A client of the scheduler at `address` or, for "local:N", of N new processes on loopback."""
     distributed = _require_dask()
     kind, _, count = address.partition(":")
@@ -79,7 +82,7 @@ class Cluster:
     thread, while the caller's thread watches for progress, for lost workers and for Ctrl-C.
     """
 
-    def __init__(self, client: Any, stall_timeout: float | None) -> None:
+    def __init__(self, client: "Client", stall_timeout: float | None) -> None:
         _require_dask()  # an older one would fail only in the polling thread
         if client.status != "running":
             raise SettingError(f"The Dask client is {client.status}. Give a connected one, or client=None.")
@@ -88,7 +91,7 @@ class Cluster:
         self._threads: dict[str, int] = {}  # by worker
         self._signs_of_life: Counter[str] = Counter()  # by worker
         self._paused: dict[str, int] = {}  # by worker, its limit of memory
-        self._demand: Any = None
+        self._demand: Future | None = None
         self._checked: set[str] = set()
         self._closed = threading.Event()
         threading.Thread(None, self._poll, "embeddings-cluster-poll", daemon=True).start()
@@ -116,7 +119,7 @@ class Cluster:
                 return workers
 
     def gather(
-        self, activity: str, futures: list[Any], needs: Collection[str] = (), tick: Tick = lambda: None
+        self, activity: str, futures: list["Future"], needs: Collection[str] = (), tick: Tick = lambda: None
     ) -> list[Any]:
         return self.call(activity, lambda: self.client.gather(futures), needs, tick)
 

@@ -4,7 +4,7 @@ import operator
 import threading
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from embeddings.training.cluster.worker import (
 )
 from embeddings.training.recipe import Recipe
 from embeddings.training.tables import Tables
+
+if TYPE_CHECKING:
+    from dask.distributed import Future
 
 
 class TagRows:
@@ -64,18 +67,22 @@ class Coordinator:
         self._by_tag = {name: tables[name] for name in recipe.architecture.tables_by_tag}
         is_trained = any(recipe.frozen.get(name) is not True for name in self._by_tag)
         self._has_own_rows = is_trained and any(len(rows) for rows in tags.own.values())
-        self.workers: dict[str, Any] = {}  # the futures of `Worker`s, by address
-        self._pending: list[Any] = []
+        self.workers: dict[str, Future] = {}  # the futures of `Worker`s, by address
+        self._pending: list[Future] = []
 
     def start(
-        self, homes: dict[int, str], bin_at: Callable[[int, str], Any], threads: dict[str, int], tick: Tick
+        self,
+        homes: dict[int, str],
+        bin_at: Callable[[int, str], "Future"],
+        threads: dict[str, int],
+        tick: Tick,
     ) -> None:
         """Send the model to the worker of each bin, whose future `bin_at` gives."""
         recipe, tables, client = self._recipe, self._tables, self._client
         shared = {name: table[self._tags.shared] for name, table in self._by_tag.items()}
         addresses = list(dict.fromkeys(homes.values()))
 
-        def send() -> dict[str, Any]:
+        def send() -> dict[str, "Future"]:
             # Once only: the workers fetch it from each other.
             (model,) = client.scatter([Start(recipe, tables | shared)], workers=addresses[:1], hash=False)
             workers = {}
@@ -157,11 +164,11 @@ class Coordinator:
                     self._tables[name][self._tags.own[number]] = rows
         return position
 
-    def _submit(self, address: str, function: Any, *arguments: Any) -> Any:
+    def _submit(self, address: str, function: Callable[..., object], *arguments: object) -> "Future":
         return self._client.submit(function, *arguments, workers=[address], pure=False)
 
     def _gather(
-        self, activity: str, futures: list[Any], tick: Tick, needs: list[str] | None = None
+        self, activity: str, futures: list["Future"], tick: Tick, needs: list[str] | None = None
     ) -> list[Any]:
         self._pending = list(futures)
         results = self._cluster.gather(activity, futures, needs or list(self.workers), tick)
@@ -169,6 +176,6 @@ class Coordinator:
         return results
 
     @staticmethod
-    def _release(futures: list[Any]) -> None:
+    def _release(futures: list["Future"]) -> None:
         while futures:
             futures.pop().release()

@@ -6,7 +6,7 @@ import math
 import time
 import uuid
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -23,6 +23,9 @@ from embeddings.training.recipe import Recipe
 from embeddings.training.replicas import is_repetitive, rounds_in_run
 from embeddings.training.tables import Tables
 
+if TYPE_CHECKING:
+    from dask.distributed import Client, Future
+
 logger = logging.getLogger(__name__)
 
 TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
@@ -36,7 +39,7 @@ _PATIENCE_WHEN_INTERRUPTED = 5.0
 
 
 class ClusterSettings(NamedTuple):
-    client: Any
+    client: "Client"
     bins: int | None
     rounds: int | None
     epochs: int
@@ -67,7 +70,7 @@ class ClusterEngine:
         self.words, self.documents = corpus.word_count, corpus.document_count
         self._cluster = Cluster(settings.client, settings.stall_timeout)
         self._coordinator: Coordinator | None = None
-        self._bins: dict[int, Any] = {}  # futures, where the corpus lies on the workers
+        self._bins: dict[int, Future] = {}  # futures, where the corpus lies on the workers
         whole_documents = recipe.needs_whole_documents or tag_chances is not None
         try:
             addresses = list(self._cluster.workers())
@@ -148,7 +151,7 @@ class ClusterEngine:
             outlines = [outline(self._binning.make_here(number)) for number in numbers]
         return {number: each for number, each in enumerate(outlines) if each.documents}
 
-    def _bin_at(self, number: int, address: str) -> Any:
+    def _bin_at(self, number: int, address: str) -> "Future":
         if self._bins:
             return self._bins[number]
         bin = self._binning.make_here(number)

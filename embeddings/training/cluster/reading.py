@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from embeddings._types import Key
 from embeddings.corpus.arrays import BLOCK
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.inputs import Input, TextSettings, input_of
+from embeddings.corpus.inputs import AnySource, Input, TextSettings, input_of
 from embeddings.corpus.lexicon import Lexicon
 from embeddings.corpus.scanner import Source
 from embeddings.corpus.sources.memory import Texts, TokenLists
@@ -26,6 +26,9 @@ from embeddings.corpus.sources.table_rows import DaskFrame, Frame, columns_for_p
 from embeddings.errors import InputError, MissingFileError, SettingError
 from embeddings.text.pipeline import Pipeline, settled_like
 from embeddings.training.cluster.connection import Cluster
+
+if TYPE_CHECKING:
+    from dask.distributed import Client, Future
 
 _BASE, _MODULUS = 0x9E3779B97F4A7C15, 1 << 64
 _ONE_READER = threading.Lock()  # catching warnings is not safe across threads
@@ -54,7 +57,7 @@ class Part:
 
 
 class PartInfo(NamedTuple):
-    future: Any
+    future: "Future"
     words: int
     checksums: tuple[int, ...]
     key_ids: np.ndarray  # where its keys are among the whole corpus's
@@ -64,7 +67,7 @@ class PartInfo(NamedTuple):
 class ClusterCorpus:
     """A corpus that lies on the workers. It has those attributes of an EncodedCorpus that a model reads."""
 
-    def __init__(self, client: Any, futures: list[Any], summaries: list[Summary]) -> None:
+    def __init__(self, client: "Client", futures: list["Future"], summaries: list[Summary]) -> None:
         self.client = client
         self.word_count = sum(summary.words for summary in summaries)
         self.document_count = sum(summary.documents for summary in summaries)
@@ -89,13 +92,13 @@ class ClusterCorpus:
         self.fingerprint = _fingerprint(summaries)
 
 
-def is_read_by_workers(given: Any) -> bool:
+def is_read_by_workers(given: AnySource) -> bool:
     """Files and Dask collections are. What lives in this process is encoded here, and then sent."""
     source = input_of(given).source
     return source.is_portable or _collection(source) is not None
 
 
-def file_parts(given: Any, count: int) -> list[Input]:
+def file_parts(given: AnySource, count: int) -> list[Input]:
     """Up to `count` inputs that hold the same documents, in order. Each numbers its own from 0.
 
     Phrases that have yet to be learned need the whole corpus, which then stays one part.
@@ -106,7 +109,9 @@ def file_parts(given: Any, count: int) -> list[Input]:
     ]
 
 
-def read_on_cluster(client: Any, source: Any, stall_timeout: float | None, **how: Any) -> ClusterCorpus:
+def read_on_cluster(
+    client: "Client", source: AnySource, stall_timeout: float | None, **how: Any
+) -> ClusterCorpus:
     """`how` is as for `encode`."""
     with contextlib.closing(Cluster(client, stall_timeout)) as cluster:
         inputs, prepare = _divide(cluster, input_of(source), is_pruned=bool(how.get("max_vocab_size")))

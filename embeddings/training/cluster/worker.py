@@ -23,6 +23,7 @@ _STRIPE = 256  # rows; ranges are dealt to the workers in turn, since the first 
 
 # By table, some of its rows and a change to each. Until they are merged, see `merge.take_changes`.
 Changes = dict[str, tuple[np.ndarray, np.ndarray]]
+BinResult = tuple[int, Counters, Changes]  # a bin's number, and what it did in one range of rows
 
 
 class Position(NamedTuple):
@@ -104,10 +105,10 @@ class Worker(Monitor):
         self._dask, self._start, self._done = _dask_worker(), "", Counters()
         self.position: Position | None = None
 
-    def train(self, round: Round) -> list[Any]:
-        """For each range of rows: each bin's number, counters and changes, and the seconds spent learning."""
+    def train(self, round: Round) -> list[tuple[list[BinResult], float]]:
+        """For each range of rows: each bin's result, and the seconds spent learning."""
         self._start, self._done, seconds = round.start.name, Counters(), 0.0
-        by_range: list[list[Any]] = [[] for _ in range(round.ranges)]
+        by_range: list[list[BinResult]] = [[] for _ in range(round.ranges)]
         rate_at = functools.partial(np.interp, xp=np.linspace(0, 1, len(round.rates)), fp=round.rates)
         for share, continued, engine, by_tag in self._replicas:
             tables = dict(self._working)
@@ -188,7 +189,7 @@ class Worker(Monitor):
         return by_range
 
 
-def on_worker(method: str, argument: Any, actor: Any, *results: Any) -> Any:
+def on_worker(method: str, argument: object, actor: Any, *results: object) -> Any:
     """Call a `Worker`'s method in a task beside it, so that Dask brings other tasks' results to it."""
     return getattr(_dask_worker().state.actors[actor.key], method)(argument, *results)
 
@@ -198,7 +199,7 @@ def halt(keys: list[str], dask_worker: Any) -> Position | None:
     return next((worker.halt() for worker in workers if worker is not None), None)
 
 
-def merge_range(*from_workers: tuple[list[Any], float]) -> tuple[Changes, Counters, float]:
+def merge_range(*from_workers: tuple[list[BinResult], float]) -> tuple[Changes, Counters, float]:
     """Always in the order of the bins, so that the bits do not depend on which worker holds which."""
     items = sorted((item for own, _ in from_workers for item in own), key=lambda item: item[0])
     merged: Changes = {}

@@ -131,7 +131,7 @@ class WindowRecipe(Recipe):
             starts, rows = self.ngrams
             check_rows("The n-gram index", rows, self.architecture.buckets, _are_lists(starts, rows, words))
 
-    def sharing(self, **changes: Any) -> Self:
+    def sharing(self, **changes: object) -> Self:
         _ = self.alias, self.kept_shares, self.top_noise_share, self.is_small  # made once, for all copies
         _ = self.architecture.row_rates and self.rates_of_rows
         return super().sharing(**changes)

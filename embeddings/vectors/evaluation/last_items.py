@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class LastItems:
     repeats: bool = False  # whether an item that the document holds already may be recommended
 
     @classmethod
-    def asked_by(cls, validation: Any) -> "LastItems | None":
+    def asked_by(cls, validation: object) -> "LastItems | None":
         """What `validation=` spells, as in "last-items@20+repeats". None if it is something else."""
         if not isinstance(validation, str) or not re.match(rf"{_NAME}($|[@+])", validation):
             return None
