@@ -13,6 +13,7 @@ from embeddings.errors import SettingError
 if TYPE_CHECKING:
     from embeddings.corpus.corpus import Corpus
     from embeddings.text import Length, Pipeline
+    from embeddings.text.joining import HoldsPhrases
 
 _PHRASE_SETTINGS = ("min_count", "threshold", "scoring", "connector_words")
 
@@ -151,7 +152,7 @@ def _length(flags: argparse.Namespace) -> "Length | None":
         return Length(1 if flags.min_length is None else flags.min_length, flags.max_length)
 
 
-def _phrases(flags: argparse.Namespace) -> list[Any] | None:
+def _phrases(flags: argparse.Namespace) -> "list[HoldsPhrases] | None":
     settings = {name: getattr(flags, f"phrase_{name}") for name in _PHRASE_SETTINGS}
     given = {name: value for name, value in settings.items() if value is not None}
     if not flags.phrases:

@@ -74,14 +74,16 @@ def _score_last_items(arguments: argparse.Namespace) -> dict[str, Any]:
 def _score_words(arguments: argparse.Namespace) -> list[dict[str, Any]]:
     from embeddings.tasks.querying import chosen_vectors
     from embeddings.vectors.evaluation import benchmark_files
-    from embeddings.vectors.evaluation.benchmarks import Analogies, WordRows
+    from embeddings.vectors.evaluation.benchmarks import Analogies, WordPairs, WordRows
     from embeddings.vectors.storage import storage_of
 
     flags.refuse(arguments, _names(_add_item_arguments), "needs --last-items. Give that, or leave it out.")
     limit = whole_number("restrict_vocab", arguments.restrict_vocab, 1)
     # The small files are read first, so that a mistake in one does not wait for the vectors.
     decoding = flags.values(arguments, "encoding", "errors")
-    given: list[Any] = [benchmark_files.read_analogies(path, **decoding) for path in arguments.analogies]
+    given: list[Analogies | WordPairs] = [
+        benchmark_files.read_analogies(path, **decoding) for path in arguments.analogies
+    ]
     given += [benchmark_files.read_word_pairs(path, **decoding) for path in arguments.pairs]
     benchmarks = given or list(map(benchmark_files.read_benchmark, benchmark_files.standard_sets()))
     vectors = chosen_vectors(flags.load_vectors(arguments), documents=False)

@@ -3,11 +3,15 @@
 import argparse
 import logging
 import pickle
-from typing import Any
+from typing import TYPE_CHECKING
 
 from embeddings.cli import flags
 from embeddings.cli.printing import check_output
 from embeddings.errors import InputError, SettingError
+
+if TYPE_CHECKING:
+    from embeddings.models.base import Model
+    from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
 
@@ -73,11 +77,11 @@ def run(arguments: argparse.Namespace) -> None:
     logger.info("Wrote %s vectors to %s in the %s format.", f"{written:,}", path, name)
 
 
-def _save_whole(model: Any, path: str, name: str) -> None:
+def _save_whole(model: "Model | KeyedVectors", path: str, name: str) -> None:
     from embeddings.interop.facebook import save_facebook_model
     from embeddings.interop.gensim_conversion import to_gensim
     from embeddings.io.output import open_output
-    from embeddings.models.inspection import kind_of
+    from embeddings.models.fasttext import FastText
     from embeddings.vectors.storage import storage_of
 
     if name == "embeddings":
@@ -85,7 +89,7 @@ def _save_whole(model: Any, path: str, name: str) -> None:
     elif name == "gensim":
         with open_output(path) as out:
             pickle.dump(to_gensim(model), out, protocol=4)  # one file, which gensim's load() opens
-    elif kind_of(model) and (subwords := storage_of(model.wv).subword_settings()):
+    elif isinstance(model, FastText) and (subwords := storage_of(model.wv).subword_settings()):
         save_facebook_model(model, path, subwords["encoding"])
     else:
         raise InputError(

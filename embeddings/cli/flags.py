@@ -14,6 +14,7 @@ from embeddings._system import usable_cores
 from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
 
 if TYPE_CHECKING:
+    from embeddings.interop.loading import Stored
     from embeddings.models.base import Model
     from embeddings.vectors.keyed import KeyedVectors
 
@@ -73,7 +74,7 @@ def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **o
     add("--integer-keys", action="store_true", help="read keys such as 7 as integers")
 
 
-def load_model(arguments: argparse.Namespace, path: str | None = None, prefer_map: bool = False) -> Any:
+def load_model(arguments: argparse.Namespace, path: str | None = None, prefer_map: bool = False) -> "Stored":
     """Whatever the file holds. `path` replaces MODEL."""
     from embeddings.interop.loading import load_for_shell
 
@@ -85,11 +86,13 @@ def load_vectors(
     arguments: argparse.Namespace, for_texts: bool = False, path: str | None = None
 ) -> "Model | KeyedVectors":
     """A model or KeyedVectors, and no other kind of file. With `for_texts` it is ready to embed raw text."""
-    from embeddings.models.inspection import infers, word_vectors
+    from embeddings.models.base import Model
+    from embeddings.models.inspection import infers
+    from embeddings.vectors.keyed import KeyedVectors
 
     path = path or arguments.model
     model = (load_tokenizing_model if for_texts else load_model)(arguments, path)
-    if word_vectors(model) is None:
+    if not isinstance(model, Model | KeyedVectors):
         raise InputError(f"{path} holds a {type(model).__name__}, not word vectors. Give a trained model.")
     if for_texts and infers(model):
         model.workers = usable_cores()  # not those of the machine that trained
@@ -105,7 +108,7 @@ def add_supply_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--supply", metavar="MODULE:FUNCTION", action="append", default=[], help=described)
 
 
-def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None) -> Any:
+def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None) -> "Stored":
     """As load_model, with a pipeline that is ready for raw text."""
     from embeddings.models.inspection import word_vectors
     from embeddings.text.steps import Function
@@ -122,8 +125,8 @@ def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None
             f"{path} tokenizes with your functions {names}, which are not saved with a model. "
             "Give each again, in that order, with --supply MODULE:FUNCTION."
         )
-    if functions:
-        model.pipeline.supply(*functions)
+    if pipeline and functions:
+        pipeline.supply(*functions)
     return model
 
 

@@ -158,6 +158,7 @@ def _checkpoint_files(keywords: dict[str, Any]) -> tuple[Path, Path]:
 
 def _continued_model(arguments: argparse.Namespace) -> "Model | None":
     """None without --continue. --model and --subwords become what holds, whether or not they were typed."""
+    from embeddings.models.base import Model
     from embeddings.models.inspection import kind_of, variant_of
 
     if (path := arguments.continued) is None:
@@ -168,12 +169,12 @@ def _continued_model(arguments: argparse.Namespace) -> "Model | None":
         arguments.model = arguments.model or _USUAL_MODEL
         return None
     model = flags.load_tokenizing_model(argparse.Namespace(**vars(arguments) | {"model": path}))
-    if (kind := kind_of(model)) is None:
+    if not isinstance(model, Model):
         raise InputError(
             f"{path} holds a {type(model).__name__}, and --continue needs a whole model. "
             "To start a new model from vectors, give --pretrained."
         )
-    variant = variant_of(model)
+    kind, variant = kind_of(model), variant_of(model)
     if arguments.model not in (None, variant) or arguments.subwords > kind.has_subwords:
         raise SettingError(
             f"{path} was trained with --model {variant}{' --subwords' * kind.has_subwords}, which cannot "

@@ -4,7 +4,7 @@ import logging
 import os
 from collections.abc import Callable
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -42,6 +42,9 @@ from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors
 from embeddings.vectors.spelling import plain_key
 from embeddings.vectors.storage import RANDOM_WORDS, storage_of
 from embeddings.vectors.subword_storage import END_OF_SENTENCE, SubwordStorage
+
+if TYPE_CHECKING:
+    from gensim import models as gensims
 
 logger = logging.getLogger(__name__)
 
@@ -101,7 +104,7 @@ def _unpickled(gensim: ModuleType, path: str) -> Any:
         ) from error
 
 
-def _our_vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedVectors:
+def _our_vectors(theirs: "gensims.KeyedVectors", take: _Take, without: str | None = None) -> KeyedVectors:
     """None marks a row of gensim's that was set aside, or whose key a file repeated."""
     keys, table = list(theirs.index_to_key), theirs.vectors
     if len(keys) != len(table):
@@ -138,7 +141,7 @@ def _our_vectors(theirs: Any, take: _Take, without: str | None = None) -> KeyedV
     return ours
 
 
-def _events(theirs: Any) -> list[dict[str, Any]]:
+def _events(theirs: "gensims.Word2Vec") -> list[dict[str, Any]]:
     """gensim notes each URL that it has opened."""
     return [
         {name: without_secrets(value) if isinstance(value, str) else value for name, value in event.items()}
@@ -146,7 +149,7 @@ def _events(theirs: Any) -> list[dict[str, Any]]:
     ]
 
 
-def blank_model(kind: str, theirs: Any) -> WindowModel:
+def blank_model(kind: str, theirs: "gensims.Word2Vec") -> WindowModel:
     """Our model with the settings of gensim's, and no words."""
     return KINDS[kind].model_class()(**_settings_of(kind, theirs))
 
@@ -165,7 +168,7 @@ def _settings_of(kind: str, model: Any) -> dict[str, Any]:
     return settings
 
 
-def _our_model(kind: str, theirs: Any, take: _Take) -> WindowModel:
+def _our_model(kind: str, theirs: "gensims.Word2Vec", take: _Take) -> WindowModel:
     model = blank_model(kind, theirs)
     null = theirs.wv.key_to_index.get(NULL_WORD) if getattr(theirs, "null_word", 0) else None
     model.wv = words = _our_vectors(theirs.wv, take, None if null is None else NULL_WORD)
@@ -190,7 +193,9 @@ def _our_model(kind: str, theirs: Any, take: _Take) -> WindowModel:
     return model
 
 
-def gensims_tree(theirs: Any, rows: list[int], null: int | None, take: _Take) -> tuple[Tree, np.ndarray]:
+def gensims_tree(
+    theirs: "gensims.Word2Vec", rows: list[int], null: int | None, take: _Take
+) -> tuple[Tree, np.ndarray]:
     """gensim's own tree, so that every trained node keeps its meaning. Its code 0 is the label 1."""
     points, codes = (theirs.wv.expandos[name] for name in ("point", "code"))
     nodes = np.concatenate([points[row] for row in rows]).astype(np.int32)
@@ -205,7 +210,7 @@ def gensims_tree(theirs: Any, rows: list[int], null: int | None, take: _Take) ->
     return Tree(starts.astype(np.int64), nodes, labels), table
 
 
-def _our_phrases(gensim: ModuleType, theirs: Any) -> Phrases | FrozenPhrases:
+def _our_phrases(gensim: ModuleType, theirs: "gensims.Phrases") -> Phrases | FrozenPhrases:
     built_in = (
         name for name, own in _SCORERS.items() if theirs.scoring is getattr(gensim.models.phrases, own)
     )
@@ -249,7 +254,7 @@ def to_gensim(source: Any) -> Any:
     )
 
 
-def _fill(theirs: Any, ours: KeyedVectors) -> Any:
+def _fill(theirs: "gensims.KeyedVectors", ours: KeyedVectors) -> "gensims.KeyedVectors":
     """Integer keys go into key_to_index too. gensim looks there first, so gaps among tags need no rows."""
     storage = storage_of(ours)
     storage.verify()
@@ -272,7 +277,7 @@ def _fill(theirs: Any, ours: KeyedVectors) -> Any:
     return theirs
 
 
-def _their_model(models: ModuleType, ours: Model) -> Any:
+def _their_model(models: ModuleType, ours: Model) -> "gensims.Word2Vec":
     state, settings = window_state_of(ours).followed(), Settings.of(ours)
     if state.kind.name not in GENSIM_CLASSES:
         raise WrongTypeError(
@@ -321,7 +326,7 @@ def _paths(tree: Tree) -> dict[str, np.ndarray]:
     return {"point": np.fromiter(nodes, object, len(nodes)), "code": np.fromiter(codes, object, len(nodes))}
 
 
-def _add_null_word(vectors: Any, padding: np.ndarray) -> None:
+def _add_null_word(vectors: "gensims.KeyedVectors", padding: np.ndarray) -> None:
     """It is only ever an input, so it needs no path in the tree."""
     vectors.key_to_index[NULL_WORD] = len(vectors.index_to_key)
     vectors.index_to_key.append(NULL_WORD)
@@ -336,7 +341,7 @@ def _add_null_word(vectors: Any, padding: np.ndarray) -> None:
     vectors.expandos["count"][-1] = 1
 
 
-def _their_phrases(models: ModuleType, ours: Phrases | FrozenPhrases) -> Any:
+def _their_phrases(models: ModuleType, ours: Phrases | FrozenPhrases) -> "gensims.Phrases":
     built_in = (name for name in _SCORERS if ours.scoring is BUILT_IN[name])
     theirs = models.Phrases(
         min_count=ours.min_count,

@@ -1,6 +1,6 @@
 """load(): open any model or vector file."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from embeddings._public import public
 from embeddings._types import PathLike
@@ -14,6 +14,13 @@ from embeddings.io.vector_files.vector_input import KeyCodec, refuse_integer_key
 from embeddings.models.kinds import KINDS
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.opening import IdentifiedFile, identified
+
+if TYPE_CHECKING:
+    from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
+    from embeddings.models.base import Model
+    from embeddings.models.dense.model import DenseModel
+
+Stored: TypeAlias = "Model | KeyedVectors | DenseModel | Phrases | FrozenPhrases"
 
 
 @public()
@@ -47,7 +54,7 @@ def load_for_shell(
     encoding: str,
     unicode_errors: str,
     integer_keys: bool,
-) -> Any:
+) -> Stored:
     """As `load`, but it opens a trusted pickle, and with `prefer_map` maps whatever can be mapped."""
     codec = KeyCodec(encoding, unicode_errors)
     with identified(path) as file:
@@ -64,7 +71,7 @@ def load_for_shell(
 
 def _read(
     file: IdentifiedFile, mmap: str | None, verify: bool | None, codec: KeyCodec, integer_keys: bool
-) -> Any:
+) -> Stored:
     if file.format in ("embeddings", "fasttext"):
         refuse_integer_keys(file.name, integer_keys)
     if file.format == "embeddings":
@@ -77,7 +84,7 @@ def _read(
     return file.read_vectors(codec, integer_keys)
 
 
-def _read_own(file: IdentifiedFile, mmap: str | None, verify: bool | None) -> Any:
+def _read_own(file: IdentifiedFile, mmap: str | None, verify: bool | None) -> Stored:
     if file.kind in KINDS:
         return KINDS[file.kind].model_class().load(file.content, mmap=mmap, verify=verify)
     if file.kind == "KeyedVectors":

@@ -16,8 +16,8 @@ from embeddings.vectors.averaging import Averager, Embedded
 from embeddings.vectors.keyed import KeyedVectors
 
 
-def kind_of(thing: object) -> Kind | None:
-    return state_of(thing).kind if isinstance(thing, Model) else None
+def kind_of(model: Model) -> Kind:
+    return state_of(model).kind
 
 
 def word_vectors(thing: object) -> KeyedVectors | None:
@@ -31,10 +31,9 @@ def document_vectors(thing: object) -> KeyedVectors | None:
     return state_of(thing).vectors().get("dv") if isinstance(thing, Model) else None
 
 
-def infers(thing: object, weighting: str | None = None) -> bool:
+def infers(thing: object, weighting: str | None = None) -> TypeGuard[Model]:
     """Whether a text's vector is inferred, and is no mean of its words'."""
-    kind = kind_of(thing)
-    return weighting is None and kind is not None and kind.infers
+    return weighting is None and isinstance(thing, Model) and kind_of(thing).infers
 
 
 def embedded_batches(

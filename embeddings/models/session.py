@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TypeVar
 
 import numpy as np
 
@@ -39,6 +39,7 @@ _WORDS_FOR_A_ROW = 100  # trained, in several times the time that deriving one w
 _CHECKPOINT_SECONDS = 600.0
 _ROWS_FOR_A_WORD = 10  # in a table with more for each word trained, it pays to note the rows that are used
 LOG_SECONDS = 10.0
+_Result = TypeVar("_Result")
 
 
 class Session:
@@ -308,7 +309,7 @@ class Session:
             workload, tables, 1 if options.reproducible else settings.workers, timeout, self.touched
         )
 
-    def _call_users(self, function: Callable[[], Any]) -> Any:
+    def _call_users(self, function: Callable[[], _Result]) -> _Result:
         """The user's code sees up-to-date vectors, and any table that it replaces is taken over."""
         state = self._state
         state.compose()

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
-from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases, phrase_count
+from embeddings.corpus.phrases.learning import phrase_count
 from embeddings.corpus.truncation import Vocabulary
 from embeddings.errors import InputError
+from embeddings.interop.loading import Stored
 from embeddings.io.model_file import is_tensor_file, open_kind
 from embeddings.io.streams import is_local_file, is_plain_file, source_name
 from embeddings.models.base import Model
@@ -23,10 +24,9 @@ from embeddings.vectors.storage import storage_of
 
 _KEYS_LISTED = 10
 _MIN_COUNTS = (1, 2, 3, 5, 10, 20, 50, 100)
-_Stored = Model | DenseModel | KeyedVectors | EncodedCorpus | Phrases | FrozenPhrases
 
 
-def describe_file(path: str, load: Callable[[str], _Stored]) -> dict[str, Any]:
+def describe_file(path: str, load: Callable[[str], "Stored | EncodedCorpus"]) -> dict[str, Any]:
     """A checkpoint folder stands for its model. `load` opens any file but an encoded corpus."""
     if os.path.isdir(path):
         if not (checkpoint := CheckpointFolder(path).model_path).exists():
@@ -64,7 +64,7 @@ def describe_vocabulary(corpus: EncodedCorpus, vocabulary: Vocabulary, top: int 
     }
 
 
-def _facts(loaded: _Stored) -> dict[str, object]:
+def _facts(loaded: "Stored | EncodedCorpus") -> dict[str, object]:
     if isinstance(loaded, Model):
         return _model_facts(loaded)
     if isinstance(loaded, DenseModel):

@@ -6,7 +6,6 @@ import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -71,7 +70,7 @@ def write_vectors(
     logger.info("Inferred %s documents.", f"{count:,}")
 
 
-def _nearest(model: Any, vectors: np.ndarray, topn: int, device: str) -> Columns:
+def _nearest(model: Model | KeyedVectors, vectors: np.ndarray, topn: int, device: str) -> Columns:
     found = nearest_tags(model, vectors, topn, device)
     columns: Columns = []
     for rank in range(min(topn, len(chosen_vectors(model, True)))):

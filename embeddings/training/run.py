@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any, Protocol, Self
+from typing import Any, Protocol, Self, TypeVar
 
 from embeddings._messages import warn
 from embeddings._migrations import upgrade_run_state
@@ -19,6 +19,8 @@ from embeddings.training.progress import Progress
 from embeddings.training.schedule import EarlyStopping, Schedule, Validation
 from embeddings.training.tables import Tables, check_tables
 from embeddings.training.workers import warn_if_blocked
+
+_Result = TypeVar("_Result")
 
 
 @dataclass
@@ -246,7 +248,7 @@ class Run:
             self._users_code(f"The callback {events[0]}", lambda: self._trainee.notify(events.pop(0)))
         events.clear()
 
-    def _users_code(self, activity: str, work: Callable[[], Any]) -> Any:
+    def _users_code(self, activity: str, work: Callable[[], _Result]) -> _Result:
         with self._interruptible():
             result = warn_if_blocked(activity, self._settings.stall_timeout, work)
         self._engine.reload()

@@ -259,7 +259,7 @@ def _starting_rows(generator: np.ndarray, rows: np.ndarray, size: int) -> np.nda
     return made
 
 
-def _bracketed(word: Key | bytes, encoding: str) -> bytes:
+def _bracketed(word: KeyLike | bytes, encoding: str) -> bytes:
     if isinstance(word, bytes):
         return b"<%b>" % word
     if not isinstance(word, str) or word == END_OF_SENTENCE:
