@@ -121,7 +121,7 @@ class WindowModel(Model):
 
     def predict_output_word(
         self, context_words_list: Iterable[Key], topn: int = 10
-    ) -> list[tuple[Key, float]] | None:
+    ) -> list[tuple[Any, float]] | None:
         """The likeliest centre words for a context, with probabilities; None if no word of it is known."""
         from embeddings.models.predicting import likeliest_words
 

@@ -204,7 +204,14 @@ class VectorQueries(VectorMapping):
         sides = listed(left, "left"), listed(right, "right")
         places = {key: place for place, key in enumerate(dict.fromkeys(sides[0] + sides[1]))}
         rows = ([places[key] for key in side] for side in sides)
-        return pair_similarities(self[list(places)], *rows, device=device)
+        vectors = self[keys := list(places)]
+        # The rows of this selection have other numbers than the user knows, so the key is named here.
+        if not (is_finite := np.isfinite(vectors).all(axis=1)).all():
+            raise InputError(
+                f"The vector of {keys[is_finite.argmin()]!r} holds NaN or infinity, and only finite numbers "
+                "can be scored. Fix or drop it."
+            )
+        return pair_similarities(vectors, *rows, device=device)
 
     def to_device(self, device: str = "auto") -> ResidentVectors:
         """A snapshot that stays on the device, for many calls of `search`."""

@@ -124,7 +124,7 @@ def test_bad_rows_are_named(device, budget, table, tmp_path):
         keyed(bad).search(table[:2], 3, device)
     with pytest.raises(InputError, match="Row 7 of the queries"):
         keyed(table).search(bad[770:], 3, device)
-    with pytest.raises(InputError, match="NaN in column 5"):
+    with pytest.raises(InputError, match="The vector of '?777'? holds NaN"):
         keyed(bad).pair_similarities([1, 777], [2, 3], device)
     (tmp_path / "pairs.tsv").write_text("1\t2\t5\n777\t3\t9\n")
     with pytest.raises(InputError, match="Row 777"):

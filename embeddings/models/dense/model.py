@@ -21,7 +21,7 @@ from embeddings.scoring.dense import importing
 from embeddings.scoring.dense.fitting import FitSettings
 from embeddings.scoring.dense.layers import Layer, Parts, checked_classes, checked_layers
 from embeddings.scoring.dense.network import Network, Wanted
-from embeddings.scoring.dense.targets import Label, as_weights
+from embeddings.scoring.dense.targets import Label, Targets, as_weights
 from embeddings.scoring.devices.choosing import open_device
 
 if TYPE_CHECKING:
@@ -65,7 +65,7 @@ class DenseModel:
 
     def __init__(
         self,
-        layers: Sequence[Layer | tuple[ArrayLike, ArrayLike, str]],
+        layers: Sequence[Layer | Sequence[ArrayLike]],
         classes: Sequence[Label] | np.ndarray | None = None,
     ) -> None:
         layers = copy.deepcopy(checked_layers(layers))
@@ -75,7 +75,7 @@ class DenseModel:
     def fit(
         cls,
         X: _Rows,
-        y: ArrayLike,
+        y: Targets,
         kind: str = "auto",
         *,
         task: str = "auto",
@@ -189,7 +189,7 @@ class DenseModel:
     def evaluate(
         self,
         X: _Rows,
-        y: ArrayLike,
+        y: Targets,
         sample_weight: ArrayLike | None = None,
         *,
         device: str = "auto",

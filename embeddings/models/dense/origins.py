@@ -16,7 +16,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from embeddings._messages import advice, setting, warn
 from embeddings.errors import InputError
@@ -24,7 +23,7 @@ from embeddings.io.tables.cells import label_text, looks_numeric
 from embeddings.io.tables.table_writer import read_record
 from embeddings.scoring.dense.fitting import FitSettings, fit_layers
 from embeddings.scoring.dense.layers import Parts
-from embeddings.scoring.dense.targets import one_for_each_row
+from embeddings.scoring.dense.targets import Targets, one_for_each_row
 
 Origin = dict[str, Any]
 _ROWS_TO_JUDGE = 1000
@@ -46,7 +45,7 @@ def of_numbers(matrix: np.ndarray, source: object) -> Origin:
 
 
 def fit_rows(
-    matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: FitSettings, origin: Origin
+    matrix: np.ndarray, y: Targets, weights: np.ndarray, settings: FitSettings, origin: Origin
 ) -> Parts:
     """The weights are `without_blanks`. The "tags" of `TextVectors.record` are taken out of the origin."""
     y, tags = one_for_each_row(y, len(matrix), "y"), origin.pop("tags")

@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings._extras import require
@@ -21,6 +20,7 @@ from embeddings.scoring.dense.layers import Parts, normalized
 from embeddings.scoring.dense.network import Network, log_loss, rmse
 from embeddings.scoring.dense.targets import (
     Label,
+    Targets,
     are_quantities,
     as_labels,
     as_targets,
@@ -92,7 +92,7 @@ class _FitRows(NamedTuple):
     weights: np.ndarray
 
 
-def fit_layers(matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: FitSettings) -> Parts:
+def fit_layers(matrix: np.ndarray, y: Targets, weights: np.ndarray, settings: FitSettings) -> Parts:
     """Fit on the rows of the matrix whose weight is above 0."""
     problem = _Problem(matrix, y, weights, settings)
     rows = problem.rows
@@ -128,7 +128,7 @@ def fit_layers(matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: 
 class _Problem:
     """The rows as the solvers want them, with unit variance, and the way back to the user's units."""
 
-    def __init__(self, matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, settings: FitSettings) -> None:
+    def __init__(self, matrix: np.ndarray, y: Targets, weights: np.ndarray, settings: FitSettings) -> None:
         self.rows = rows = counted_rows(weights)
         require("sklearn", "fit", "DenseModel.fit")
         if not matrix.shape[1]:

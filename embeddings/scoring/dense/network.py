@@ -4,15 +4,14 @@ import math
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from embeddings._messages import setting
 from embeddings._system import require_memory
 from embeddings.errors import DivergenceError, InputError
 from embeddings.io.tables.matrices import finite_rows
 from embeddings.scoring.dense.layers import Parts, checked_layers, normalized, softmax, softplus
-from embeddings.scoring.dense.targets import as_labels, as_targets, class_numbers, counted_rows
-from embeddings.scoring.devices.backends import Device, DeviceArray
+from embeddings.scoring.dense.targets import Targets, as_labels, as_targets, class_numbers, counted_rows
+from embeddings.scoring.devices.backends import DeviceArray
 from embeddings.scoring.devices.choosing import open_device
 
 # A layer's outputs, by its position from 0, or one of these. "outputs" are what metrics take: a column for
@@ -24,7 +23,7 @@ _LEAST_PROBABILITY = float(np.finfo(np.float64).eps)  # keeps the loss of one co
 class Network:
     """A model's weights on a device. The number of `rows` to be scored helps "auto" to choose one."""
 
-    def __init__(self, parts: Parts, device: str | Device, rows: float = math.inf) -> None:
+    def __init__(self, parts: Parts, device: str, rows: float = math.inf) -> None:
         self.parts, self._layers = parts, checked_layers(parts.layers)  # they may have been edited
         self.device = open_device(device, rows * sum(layer.weights.size for layer in self._layers))
         for layer in self._layers:
@@ -53,7 +52,7 @@ class Network:
         return self.device.filled(np.empty(shape, empty.dtype), size, work)
 
     def evaluate(
-        self, matrix: np.ndarray, y: ArrayLike, weights: np.ndarray, batch_size: int | None = None
+        self, matrix: np.ndarray, y: Targets, weights: np.ndarray, batch_size: int | None = None
     ) -> dict[str, Any]:
         rows, classes = counted_rows(weights), self.parts.classes
         if classes is None:

@@ -13,6 +13,7 @@ from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.tables.matrices import as_matrix, finite_rows, to_numpy
 
 Label = str | int | float | bool
+Targets = ArrayLike | Sequence[Label | None]  # None marks a row that has no label
 
 
 def as_weights(sample_weight: ArrayLike | None, count: int) -> np.ndarray:
@@ -33,7 +34,7 @@ def counted_rows(weights: np.ndarray) -> np.ndarray:
 
 
 def as_targets(
-    y: ArrayLike, count: int, rows: np.ndarray, name: str = "y", width: int | None = None
+    y: Targets, count: int, rows: np.ndarray, name: str = "y", width: int | None = None
 ) -> np.ndarray:
     """The float64 targets of `rows`, with a column for each output."""
     values = one_for_each_row(y, count, name)
@@ -41,7 +42,7 @@ def as_targets(
     return finite_rows(matrix, rows, name, np.float64)
 
 
-def as_labels(y: ArrayLike, count: int, rows: np.ndarray) -> list[Label]:
+def as_labels(y: Targets, count: int, rows: np.ndarray) -> list[Label]:
     """The labels of `rows`, as plain Python values."""
     values = one_for_each_row(y, count, "y")
     if values.size != count:
@@ -85,7 +86,7 @@ def plain(label: Any) -> Any:
     return label.item() if isinstance(label, np.generic) else label
 
 
-def one_for_each_row(y: ArrayLike, count: int, name: str) -> np.ndarray:
+def one_for_each_row(y: Targets, count: int, name: str) -> np.ndarray:
     y = to_numpy(y)
     # Left to itself, NumPy would turn a NaN among strings into the label "nan".
     is_mixed_list = isinstance(y, list | tuple) and not all(isinstance(item, numbers.Real) for item in y)

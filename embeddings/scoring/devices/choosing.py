@@ -38,10 +38,8 @@ def check_device(name: str) -> None:
         open_device(name)
 
 
-def open_device(name: str | Device, work: float = math.inf, float64: bool = False) -> Device:
+def open_device(name: str, work: float = math.inf, float64: bool = False) -> Device:
     """The device of this name. For "auto", the best one for a job of `work` multiply-adds."""
-    if isinstance(name, Device):
-        return name
     name = _checked_name(name)
     if name == "auto" and work >= _SMALL_JOB:
         return _choose_gpu(float64) or NumpyDevice()

@@ -41,7 +41,7 @@ def nearest(
     queries: ArrayLike,
     topn: int,
     *,
-    device: str | Device = "auto",
+    device: str = "auto",
     exclude: ArrayLike | None = None,
     among: RowFilter = _EVERY_ROW,
 ) -> Neighbours:
@@ -52,7 +52,7 @@ def nearest(
     """
     table = as_matrix(table, _TABLE)
     queries = _unit_rows(as_matrix(queries, _QUERIES, table.shape[1]), slice(None), _QUERIES)
-    chosen = _device_for(device, table, queries, among)
+    chosen = open_device(device, queries.size * len(table if among.allowed is None else among.allowed))
 
     def upload(part: slice | np.ndarray) -> _Block:
         rows, scales = _rows_and_scales(table, part, _TABLE)
@@ -64,11 +64,10 @@ def nearest(
 
 
 def largest_products(
-    table: np.ndarray, queries: np.ndarray, topn: int, device: str | Device, among: RowFilter = _EVERY_ROW
+    table: np.ndarray, queries: np.ndarray, topn: int, device: Device, among: RowFilter = _EVERY_ROW
 ) -> Neighbours:
     """As `nearest`, by the inner products of finite float32 rows."""
-    chosen = _device_for(device, table, queries, among)
-    return _search(chosen, len(table), lambda part: (chosen.upload(table[part]), None), queries, topn, among)
+    return _search(device, len(table), lambda part: (device.upload(table[part]), None), queries, topn, among)
 
 
 def as_probabilities(
@@ -109,7 +108,7 @@ def without_empty_columns(found: Neighbours) -> Neighbours:
 class ResidentTable:
     """A snapshot of a table, kept on a device. Nothing in it changes, so threads may share it."""
 
-    def __init__(self, table: np.ndarray, device: str | Device = "auto") -> None:
+    def __init__(self, table: np.ndarray, device: str = "auto") -> None:
         self._device = open_device(device)
         self.device = self._device.name
         with self._device.holding(f"a resident copy of {len(table):,} vectors (search() streams them)"):
@@ -130,7 +129,7 @@ class ResidentTable:
 
 
 def pair_similarities(
-    table: ArrayLike, left_rows: ArrayLike, right_rows: ArrayLike, *, device: str | Device = "auto"
+    table: ArrayLike, left_rows: ArrayLike, right_rows: ArrayLike, *, device: str = "auto"
 ) -> np.ndarray:
     """The cosine of rows left_rows[i] and right_rows[i], for each i."""
     table = as_matrix(table, _TABLE)
@@ -145,10 +144,6 @@ def pair_similarities(
         return chosen.download((first * second).sum(1))
 
     return chosen.filled(np.empty(len(left), np.float32), chosen.batch_rows(16 * table.shape[1] + 4), score)
-
-
-def _device_for(name: str | Device, table: np.ndarray, queries: np.ndarray, among: RowFilter) -> Device:
-    return open_device(name, queries.size * len(table if among.allowed is None else among.allowed))
 
 
 def _search(
