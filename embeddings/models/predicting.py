@@ -196,8 +196,9 @@ class HitRate:
         table, hits = layer.checked_table(), 0
         for cases in self._cases():
             hidden = layer.hidden_rows(*cases.latest(layer.architecture.window or None), all_before=True)
+            chosen = open_device(device, float(table.size) * len(hidden))
             rows, _ = largest_products(
-                table, hidden, self._rule.topn, device, RowFilter(None, cases.excluded)
+                table, hidden, self._rule.topn, chosen, RowFilter(None, cases.excluded)
             )
             hits += int((rows == cases.targets[:, None])[cases.lengths > 0].sum())
         return hits / self.total

@@ -1,9 +1,12 @@
 """Turning `validation=` into a function that scores the model."""
 
+import contextlib
+import itertools
 import logging
 import math
 import numbers
 import os
+import statistics
 from collections.abc import Callable
 from typing import Any
 
@@ -39,13 +42,16 @@ def open_validation(source: object) -> object:
         raise SettingError(
             f"{setting('validation')} cannot read the pipe {source}. Save its content to a file first."
         )
-    if _is_running_text(source):
-        logger.info(
-            "%s holds neither analogies nor word pairs, so it is scored as held-out text.",
-            source_name(source),
-        )
-        return source
-    return read_benchmark(source)
+    lines = [line for line in itertools.islice(read_lines(source), 200) if line.strip() and line[0] != "#"]
+    if not _are_long(lines):
+        return read_benchmark(source)
+    if _are_even(lines):  # some sets have more columns, such as a category or each word's context
+        with contextlib.suppress(InputError):
+            return read_benchmark(source)
+    logger.info(
+        "%s holds neither analogies nor word pairs, so it is scored as held-out text.", source_name(source)
+    )
+    return source
 
 
 def make_validation(state: ModelState, call: Call, source: Any, corpus: AnyCorpus) -> Validation:
@@ -122,8 +128,13 @@ def _held_out_loss(
     return state.held_out_loss(settings, corpus, stall_timeout)
 
 
-def _is_running_text(path: PathLike) -> bool:
-    """Benchmarks have rows of three or four words, or of short cells; most lines of text have more."""
-    lines = [line for _, line in zip(range(200), read_lines(path), strict=False) if line.strip()]
-    widths = [max(len(cell.split()) for cell in line.split("\t")) for line in lines if line[0] != "#"]
+def _are_long(lines: list[str]) -> bool:
+    """Most benchmarks have rows of three or four words, or of short cells; most lines of text have more."""
+    widths = [max(len(cell.split()) for cell in line.split("\t")) for line in lines]
     return 2 * sum(width > 4 for width in widths) > len(widths)
+
+
+def _are_even(lines: list[str]) -> bool:
+    """Whether most have the same number of cells, as a table's rows do and sentences do not."""
+    counts = [len(line.split("\t" if "\t" in line else None)) for line in lines]
+    return 2 * counts.count(statistics.mode(counts)) > len(counts)

@@ -15,7 +15,6 @@ from embeddings.errors import InputError, SettingError
 from embeddings.io.output import atomic_write
 from embeddings.io.tables.escaping import printable
 from embeddings.scoring.neighbours.cosines import unit
-from embeddings.tasks.comparing import WordChange
 from embeddings.training.history import HistoryRecord
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
@@ -122,7 +121,7 @@ def draw_map(
         logger.info("%s. Map fewer keys, or try %s.", note, setting("method", "tsne"))
 
 
-def draw_changes(figure: "Figure", changes: list["WordChange"], topn: int) -> None:
+def draw_changes(figure: "Figure", changes: list[Any], topn: int) -> None:
     """The first words' intervals beside their controls, and all words by how often they occur."""
     first, (blue, grey) = changes[:topn], ("#1f6fb2", "#9aa3ad")
     figure.set_size_inches(11, max(4.5, 1.4 + 0.24 * len(first)))

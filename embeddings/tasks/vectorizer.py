@@ -1,7 +1,7 @@
 """TextVectorizer: embed() as a step of scikit-learn."""
 
 import copy
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -17,9 +17,7 @@ from embeddings.models.dense.origins import Origin
 from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.models.inspection import is_untrained, stored_settings
 from embeddings.text import Pipeline
-
-if TYPE_CHECKING:
-    from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.keyed import KeyedVectors
 
 try:
     from sklearn.base import BaseEstimator, TransformerMixin

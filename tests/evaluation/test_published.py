@@ -45,8 +45,6 @@ QUESTION_LAYOUTS = {
     "numbered": ("", "{0}\t{1}\t{2}\t{3}\t{4}"),
     "a category among the words": ("", "{1} {2} {3} NN_NNS {4}"),
 }
-# With over four words between tabs, `validation=` takes a file for held-out text.
-LIKE_TEXT = ("SCWS", "a category among the words")
 LINES = st.sampled_from([b"", b"king", b"king queen", b"1 2", b"<<<<<<< HEAD", b'"', b"\xff"])
 
 
@@ -74,16 +72,14 @@ def test_pairs_are_found_and_a_guess_is_announced(saved, name):
     path = saved(laid_out((PAIR_LAYOUTS | GUESSED_LAYOUTS)[name], PAIRS))
     found, said = outcome(lambda: pearson_in(path))
     assert found == pearson_of(PAIRS) and len(said) == (name in GUESSED_LAYOUTS)
-    if name not in LIKE_TEXT:
-        assert outcome(lambda: validation_score(path)) == (pytest.approx(1), said)
+    assert outcome(lambda: validation_score(path)) == (pytest.approx(1), said)
 
 
 @pytest.mark.parametrize("name", QUESTION_LAYOUTS)
 def test_questions_are_found(saved, name):
     path = saved(laid_out(QUESTION_LAYOUTS[name], QUESTIONS))
     assert outcome(lambda: questions_in(path))[0] == QUESTIONS
-    if name not in LIKE_TEXT:
-        assert outcome(lambda: validation_score(path))[0] == 0.5  # two of the four hold in these vectors
+    assert outcome(lambda: validation_score(path))[0] == 0.5  # two of the four hold in these vectors
 
 
 @pytest.mark.parametrize("read", [pearson_in, validation_score])

@@ -2,7 +2,7 @@
 
 import copy
 import warnings
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -21,10 +21,8 @@ from embeddings.models.inspection import document_vectors, infers, word_vectors
 from embeddings.text.pipeline import Pipeline, have_same_steps
 from embeddings.text.tokenizers import Whitespace
 from embeddings.vectors.averaging import WEIGHTINGS, known_counts, zipf_counts
+from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
-
-if TYPE_CHECKING:
-    from embeddings.vectors.keyed import KeyedVectors
 
 AS_TOKENS = Pipeline([Whitespace()])  # what pretokenized=True stands for
 _MOST_TAGS = 10_000  # as many as a classifier has classes
