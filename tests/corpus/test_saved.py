@@ -1,7 +1,6 @@
 import io
 import json
 import pickle
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +20,7 @@ from embeddings.errors import FormatError, SettingError
 from embeddings.text import SplitSentences, StopWords
 from tests.corpus.samples import SMALL, sentences_of, stored, tags_of, tiny_limits, zipf_sentences
 from tests.pickles import modules_named_by
+from tests.rewriting import rewrite
 
 FORMAT_1 = Path(__file__).parents[1] / "data" / "format1"
 
@@ -56,26 +56,11 @@ def test_a_file_of_format_1_opens():
     assert model.pipeline("The NEW York") == ["new_york"]
 
 
-def set_second_entry(path, name, value):
-    """Of a tensor in a saved file, whose checksums are then made to agree."""
-    whole = path.read_bytes()
-    end = 8 + int.from_bytes(whole[:8], "little")
-    layout, data = json.loads(whole[8:end]), bytearray(whole[end:])
-    metadata, entry = layout.pop("__metadata__"), layout[name]
-    tensor = memoryview(data)[slice(*entry["data_offsets"])]
-    np.frombuffer(tensor, {"I32": "<i4", "I64": "<i8"}[entry["dtype"]])[1] = value
-    metadata["checksums"] = json.dumps(json.loads(metadata["checksums"]) | {name: zlib.crc32(tensor)})
-    del metadata["header_checksum"]
-    metadata["header_checksum"] = str(zlib.crc32(json.dumps([metadata, layout], sort_keys=True).encode()))
-    header = json.dumps({"__metadata__": metadata, **layout}, separators=(",", ":")).encode().ljust(end - 8)
-    path.write_bytes(whole[:8] + header + data)
-
-
 @pytest.mark.parametrize("name", ["ids", "sentence_starts", "document_starts", "tag_ids", "tag_starts"])
 @pytest.mark.parametrize("value", [-2, 4, 99])
 def test_ids_and_offsets_out_of_range_never_reach_a_kernel(tmp_path, name, value):
     Corpus.from_texts(["a b", "c", "d"], ["x", "y", "z"]).save(path := tmp_path / "corpus.emb")
-    set_second_entry(path, name, value)
+    rewrite(path, lambda _, tensors: tensors[name].put(1, value))
     with pytest.raises(FormatError, match="damaged: its ids and offsets do not agree"):
         Doc2Vec(Corpus(path), **SMALL)
 

@@ -14,7 +14,7 @@ from benchmarks.hangs.subjects import bits
 from embeddings import CallbackAny2Vec, FastText, FastTextKeyedVectors, KeyedVectors, load
 from embeddings.errors import FormatError, NotEnoughMemoryError
 from tests.interop.samples import SETTINGS, sentences
-from tests.models.rewriting import rewrite
+from tests.rewriting import rewrite
 
 BUCKET = 40_000
 WHOLE_BYTES = 4 * BUCKET * SETTINGS["vector_size"]

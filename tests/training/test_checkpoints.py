@@ -11,7 +11,7 @@ from benchmarks.hangs.faults import JobHook, in_workers, quick_watchdog
 from benchmarks.hangs.subjects import bits
 from embeddings import Doc2Vec, FastText, TaggedDocument, Word2Vec, load
 from embeddings.errors import EmbeddingsWarning, FileError, FormatError, SettingError, StateError
-from tests.models.rewriting import rewrite
+from tests.rewriting import rewrite
 from tests.sweeps import sweep
 from tests.training.samples import (
     DOCUMENTS,

@@ -129,6 +129,16 @@ def test_a_table_of_texts_is_held_out_text(tmp_path):
     assert model.history[-1]["score"] > 1
 
 
+@pytest.mark.parametrize("length", [5, 12])
+@pytest.mark.parametrize("prefix", ["", "node"])
+def test_walks_of_one_length_are_held_out_text(tmp_path, length, prefix):
+    draw = random.Random(1)
+    walks = [[f"{prefix}{draw.randrange(50)}" for _ in range(length)] for _ in range(300)]
+    (path := tmp_path / "walks.txt").write_text("".join(" ".join(walk) + "\n" for walk in walks[:60]))
+    scores = (column(train(Word2Vec, walks, validation=each), "score") for each in (path, walks[:60]))
+    assert next(scores) == next(scores)
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
 def test_a_pipe_is_refused(tmp_path):
     os.mkfifo(tmp_path / "pipe")
