@@ -7,10 +7,9 @@ import numpy as np
 from embeddings._checks import whole_number
 from embeddings._messages import advice, warn
 from embeddings._public import public
-from embeddings._types import PathLike
+from embeddings._types import PathLike, PathOrFile
 from embeddings.errors import InputError, SettingError, WrongTypeError
 from embeddings.io.output import open_output
-from embeddings.io.streams import Source
 from embeddings.io.vector_files import fasttext_bin
 from embeddings.io.vector_files.fasttext_bin import FastTextFile, FastTextSettings
 from embeddings.io.vector_files.vector_input import KeyCodec, cut_short, open_vectors
@@ -30,14 +29,14 @@ _LARGEST_SETTING = 2**31 - 1
 
 
 @public()
-def load_facebook_vectors(path: Source, encoding: str = "utf-8") -> FastTextKeyedVectors:
+def load_facebook_vectors(path: PathOrFile, encoding: str = "utf-8") -> FastTextKeyedVectors:
     """The word and n-gram vectors of a .bin file: enough for any query, but not to train on."""
     with open_vectors(path) as file:
         return as_vectors(fasttext_bin.read_fasttext(file, encoding, with_output=False), encoding, file.name)
 
 
 @public()
-def load_facebook_model(path: Source, encoding: str = "utf-8") -> FastText:
+def load_facebook_model(path: PathOrFile, encoding: str = "utf-8") -> FastText:
     """The whole model of a .bin file, which can be trained further."""
     with open_vectors(path) as file:
         settings = fasttext_bin.peek_settings(file)

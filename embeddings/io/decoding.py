@@ -11,9 +11,10 @@ import numpy as np
 from embeddings._checks import one_of
 from embeddings._messages import setting
 from embeddings._system import format_bytes
+from embeddings._types import PathOrFile
 from embeddings.errors import InputError, SettingError
 from embeddings.io.magic_bytes import binary_kind, refuse_pointer
-from embeddings.io.streams import Source, is_span, open_bytes
+from embeddings.io.streams import is_span, open_bytes
 
 logger = logging.getLogger(__name__)
 DOCUMENT_LIMIT = 256_000_000  # bytes in a cell, or in a line or file that must be held whole
@@ -25,7 +26,7 @@ _NEAR_TIE, _CLEAR_LEAD = 1.5, 2  # ratios of the best score to that of Windows-1
 _ENOUGH_STRAYS = 1000  # bytes that are not UTF-8, after which a code page is beyond doubt
 
 
-def read_blocks(source: Source, encoding: str | None = None, errors: str = "strict") -> Iterator[bytes]:
+def read_blocks(source: PathOrFile, encoding: str | None = None, errors: str = "strict") -> Iterator[bytes]:
     """Valid UTF-8 with "\\n" line ends and no byte-order marks, in blocks of whole characters."""
     check_decoding(encoding, errors)
     with open_bytes(source) as stream:
@@ -51,7 +52,7 @@ def read_blocks(source: Source, encoding: str | None = None, errors: str = "stri
             raise InputError(f"Cannot decode {name}: {error}. {_encoding_advice()}") from None
 
 
-def read_lines(source: Source, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
+def read_lines(source: PathOrFile, encoding: str | None = None, errors: str = "strict") -> Iterator[str]:
     """The lines, without their ends."""
     with open_bytes(source) as stream:
         for lines in line_batches(read_blocks(stream, encoding, errors), stream.name):

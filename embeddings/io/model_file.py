@@ -14,12 +14,11 @@ import numpy as np
 from embeddings._checks import one_of
 from embeddings._messages import advice, setting
 from embeddings._system import require_memory
-from embeddings._types import PathLike
+from embeddings._types import PathLike, PathOrFile
 from embeddings.errors import FormatError, SettingError, StateError
 from embeddings.io.magic_bytes import is_own, is_pickle, pickle_refusal, refuse_pointer
 from embeddings.io.output import OpenedFile, is_stream, open_output
 from embeddings.io.streams import (
-    Source,
     is_local_file,
     open_bytes,
     open_file,
@@ -59,7 +58,7 @@ class _Unverified(dict[str, np.ndarray]):
 def save_kind(
     target: PathLike | BinaryIO,
     kind: str,
-    metadata: Mapping[str, Any],
+    metadata: Mapping[str, object],
     tensors: Mapping[str, np.ndarray],
     *,
     private: bool = False,
@@ -79,14 +78,14 @@ def save_kind(
         write({name: np.array(array) for name, array in tensors.items()})
 
 
-def opened_file(source: Source) -> OpenedFile | None:
+def opened_file(source: PathOrFile) -> OpenedFile | None:
     """For `save_kind`. Ask before the source is read, so that no later version is taken for the one read."""
     path = source_name(source)
     return OpenedFile(path) if is_local_file(path) else None
 
 
 def write_tensors(
-    out: BinaryIO, kind: str, metadata: Mapping[str, Any], tensors: Mapping[str, np.ndarray]
+    out: BinaryIO, kind: str, metadata: Mapping[str, object], tensors: Mapping[str, np.ndarray]
 ) -> None:
     """`metadata` is anything that JSON can hold.
 
@@ -153,7 +152,7 @@ def _packed(header: dict[str, Any], spare: int = 0) -> bytes:
     return len(text).to_bytes(8, "little") + text
 
 
-def _can_go_back(out: Any) -> bool:
+def _can_go_back(out: BinaryIO) -> bool:
     """`seekable()` does not tell: compressors claim it, and so do files that only append."""
     if isinstance(out, io.BufferedWriter | io.BufferedRandom) and isinstance(out.raw, io.FileIO):
         return "a" not in out.mode and is_local_file(out.name)
@@ -168,7 +167,7 @@ def _entry(dtype: str, shape: tuple[int, ...], offset: int, length: int) -> dict
 
 
 def open_kind(
-    source: Source, kinds: Collection[str] | None, mmap: str | None = None, verify: bool | None = None
+    source: PathOrFile, kinds: Collection[str] | None, mmap: str | None = None, verify: bool | None = None
 ) -> TensorFile:
     """Read a file of one of `kinds` in one pass, and no further than its checked header declares.
 

@@ -36,7 +36,7 @@ class Annotated:
     lifecycle_events: list[dict[str, Any]] | None  # None turns the recording off
 
     def add_lifecycle_event(
-        self, event_name: str, log_level: int | None = logging.INFO, **event: Any
+        self, event_name: str, log_level: int | None = logging.INFO, **event: object
     ) -> None:
         """Record `event` with its name and time. A value that JSON cannot hold is saved as its text."""
         event |= {"event": event_name, "datetime": datetime.datetime.now().isoformat()}
@@ -83,7 +83,7 @@ def restore_attributes(owner: object, tensors: Mapping[str, np.ndarray], prefix:
             vars(owner).setdefault(name, _from_json(value, arrays))
 
 
-def _as_json(value: Any, arrays: io.BytesIO) -> Any:
+def _as_json(value: Any, arrays: io.BytesIO) -> object:
     """What JSON lacks becomes {its type: its content}. Arrays go to `arrays` as .npy, one after another."""
     kind = type(value)  # a subclass would come back as something else
     if kind in _SCALARS:
@@ -126,12 +126,12 @@ def class_only(method: _Method) -> _Method:
 
 
 class _ClassOnly(classmethod):
-    def __get__(self, instance: Any, owner: Any = None) -> Any:
+    def __get__(self, instance: object, owner: Any = None) -> Any:
         if instance is None:
             return super().__get__(instance, owner)
         kind, name = type(instance).__name__, self.__func__.__name__
 
-        def refuse(*_: Any, **__: Any) -> None:
+        def refuse(*_: object, **__: object) -> None:
             raise RenamedError(
                 f"{name}() returns a new object and changes none. Write: x = {kind}.{name}(path)"
             )
@@ -171,7 +171,7 @@ def _release(places: list[dict[Any, Any]], path: str) -> None:
             place[name] = array
 
 
-def _swap(place: dict[Any, Any], name: Any, path: str) -> weakref.ref[np.ndarray] | None:
+def _swap(place: dict[Any, Any], name: object, path: str) -> weakref.ref[np.ndarray] | None:
     value = place[name]
     if _is_mapped(value, path):
         place[name] = np.array(value)
@@ -181,7 +181,7 @@ def _swap(place: dict[Any, Any], name: Any, path: str) -> weakref.ref[np.ndarray
     return None
 
 
-def _is_mapped(array: Any, path: str) -> bool:
+def _is_mapped(array: object, path: str) -> bool:
     while isinstance(array, np.ndarray) and isinstance(array.base, np.ndarray):
         array = array.base
     return isinstance(array, np.memmap) and os.path.realpath(str(array.filename)) == path

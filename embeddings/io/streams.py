@@ -15,10 +15,10 @@ import tempfile
 import urllib.parse
 import zipfile
 from collections.abc import Callable, Iterator
-from typing import IO, Any, BinaryIO
+from typing import IO, Any, BinaryIO, TypeGuard
 
 from embeddings._extras import require
-from embeddings._types import PathLike
+from embeddings._types import PathLike, PathOrFile
 from embeddings.errors import (
     EmbeddingsError,
     FileError,
@@ -29,7 +29,6 @@ from embeddings.errors import (
 )
 from embeddings.io.magic_bytes import ZIP
 
-Source = PathLike | IO[Any]
 STANDARD_INPUT = "-"
 HEAD_BYTES = 1 << 16
 _READ_BYTES = 1 << 20  # at a time, so that filling a large array does not hold its bytes twice
@@ -48,7 +47,7 @@ _read: set[Stamp] = set()  # this process's inputs, which its outputs must not r
 
 @contextlib.contextmanager
 def open_bytes(
-    source: Source, span: tuple[int, int] | None = None, *, is_input: bool = True
+    source: PathOrFile, span: tuple[int, int] | None = None, *, is_input: bool = True
 ) -> Iterator[io.BufferedReader]:
     """Yield the decompressed bytes. Before any read, `peek()` gives the first 64 kB.
 
@@ -109,15 +108,15 @@ def temporary_file(folder: PathLike | None = None) -> IO[bytes]:
     return tempfile.TemporaryFile(dir=folder)
 
 
-def is_remote(source: Source) -> bool:
+def is_remote(source: PathOrFile) -> bool:
     return isinstance(source, str) and re.match(r"[A-Za-z][A-Za-z0-9+.-]+://", source) is not None
 
 
-def is_local_file(source: Source) -> bool:
+def is_local_file(source: PathOrFile) -> TypeGuard[PathLike]:
     return isinstance(source, str | os.PathLike) and source != STANDARD_INPUT and os.path.isfile(source)
 
 
-def is_plain_file(source: Source) -> bool:
+def is_plain_file(source: PathOrFile) -> bool:
     """Whether this is a local, regular, uncompressed file, which can be mapped or read out of order."""
     if not isinstance(source, str | os.PathLike) or not is_local_file(source):
         return False
@@ -126,18 +125,18 @@ def is_plain_file(source: Source) -> bool:
     return not (head.startswith(ZIP) or _decompressor(head))
 
 
-def plain_size(source: Source) -> int | None:
+def plain_size(source: PathOrFile) -> int | None:
     """The length of a plain file. None where only reading it all would tell."""
     return os.path.getsize(source_name(source)) if is_plain_file(source) else None
 
 
-def plain_suffix(source: Source) -> str:
+def plain_suffix(source: PathOrFile) -> str:
     """The suffix in lower case, looking past that of the compression."""
     stem, suffix = os.path.splitext(source_name(source).lower())
     return os.path.splitext(stem)[1] if suffix in _COMPRESSED_SUFFIXES else suffix
 
 
-def source_name(source: Source) -> str:
+def source_name(source: PathOrFile) -> str:
     """What messages call the source. A URL loses its password and its query, which may hold a token."""
     if not isinstance(source, str | os.PathLike):
         return without_secrets(str(getattr(source, "name", "the open file")))

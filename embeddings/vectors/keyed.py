@@ -12,12 +12,12 @@ from embeddings._checks import one_of, real_number, whole_number
 from embeddings._messages import warn
 from embeddings._migrations import upgrade_vectors
 from embeddings._public import public
-from embeddings._types import Key, PathLike, TextsLike
+from embeddings._types import Key, PathLike, PathOrFile, TextsLike
 from embeddings.errors import FormatError, InputError, SettingError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.output import open_output
 from embeddings.io.stored_objects import releasing_maps
-from embeddings.io.streams import Source, source_name
+from embeddings.io.streams import source_name
 from embeddings.io.vector_files.detection import refuse_other_formats
 from embeddings.io.vector_files.vector_input import KeyCodec, VectorTable, open_vectors, with_integer_keys
 from embeddings.io.vector_files.word2vec_format import read_counts, read_word2vec
@@ -187,8 +187,8 @@ class KeyedVectors(VectorQueries):
     @classmethod
     def load_word2vec_format(
         cls,
-        fname: Source,
-        fvocab: Source | None = None,
+        fname: PathOrFile,
+        fvocab: PathOrFile | None = None,
         binary: bool = False,
         encoding: str = "utf8",
         unicode_errors: str = "strict",
@@ -220,7 +220,7 @@ class KeyedVectors(VectorQueries):
 
     def intersect_word2vec_format(
         self,
-        fname: Source,
+        fname: PathOrFile,
         lockf: float = 0.0,
         binary: bool = False,
         encoding: str = "utf8",

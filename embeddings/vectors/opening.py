@@ -5,9 +5,9 @@ import os
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from embeddings._types import PathOrFile
 from embeddings.io.magic_bytes import pickle_refusal
 from embeddings.io.model_file import peek_kind
-from embeddings.io.streams import Source
 from embeddings.io.tables.parquet_table import is_parquet_folder
 from embeddings.io.vector_files.detection import detect_format
 from embeddings.io.vector_files.fasttext_bin import FastTextFile, read_fasttext
@@ -41,7 +41,7 @@ class IdentifiedFile(NamedTuple):
 
 
 @contextlib.contextmanager
-def identified(source: Source) -> Iterator[IdentifiedFile]:
+def identified(source: PathOrFile) -> Iterator[IdentifiedFile]:
     """It is opened once, so that a pipe works too."""
     if isinstance(source, str | os.PathLike) and is_parquet_folder(source):
         yield IdentifiedFile("parquet", os.fspath(source), source)
@@ -54,7 +54,7 @@ def identified(source: Source) -> Iterator[IdentifiedFile]:
             yield IdentifiedFile(format, file.name, file)
 
 
-def load_vectors(source: Source) -> KeyedVectors:
+def load_vectors(source: PathOrFile) -> KeyedVectors:
     with identified(source) as file:
         return file.read_vectors(KeyCodec())
 

@@ -5,7 +5,7 @@ import heapq
 import itertools
 import logging
 from collections.abc import Generator, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from embeddings._messages import advice, setting
 from embeddings._types import PathLike
@@ -15,6 +15,9 @@ from embeddings.errors import InputError
 from embeddings.io.tables.cells import BadCellError, cell_tags, cell_text
 from embeddings.io.tables.table import BATCH_ROWS, SAMPLE_ROWS, Row, Table, choose_text_column, word_count
 from embeddings.io.tables.where import Conditions, RowChoice
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _logger = logging.getLogger(__name__)
 _CELL_SAMPLE = 2000  # characters, so that one long cell does not speak for all
@@ -113,7 +116,7 @@ class FrameTable(Table):
 
     unit = "row"
 
-    def __init__(self, frame: Any, on_error: str) -> None:
+    def __init__(self, frame: "DataFrame", on_error: str) -> None:
         super().__init__("the DataFrame", on_error)
         if any(name is not None and name not in frame.columns for name in frame.index.names):
             frame = frame.reset_index(allow_duplicates=True)
@@ -134,7 +137,7 @@ class FrameTable(Table):
 
 class Frame(Source):
     def __init__(
-        self, frame: Any, columns: DocumentColumns, on_error: str, temp_dir: PathLike | None = None
+        self, frame: "DataFrame", columns: DocumentColumns, on_error: str, temp_dir: PathLike | None = None
     ) -> None:
         self.frame, self.columns, self.on_error, self.temp_dir = frame, columns, on_error, temp_dir
 
@@ -163,7 +166,7 @@ class DaskFrame(Frame):
 
 
 def frame_source(
-    frame: Any, columns: DocumentColumns, on_error: str, temp_dir: PathLike | None = None
+    frame: "DataFrame", columns: DocumentColumns, on_error: str, temp_dir: PathLike | None = None
 ) -> Frame:
     """For a DataFrame or a Series, of pandas or Dask."""
     if not hasattr(frame, "columns"):
@@ -228,7 +231,7 @@ def _refuse_whole_texts(tokens: list[Any], scanner: Scanner, opening: str, fix: 
         )
 
 
-def _is_nested(cell: Any) -> bool:
+def _is_nested(cell: object) -> bool:
     return isinstance(cell, dict) or (
         isinstance(cell, list) and bool(cell) and isinstance(cell[0], dict | list)
     )

@@ -29,9 +29,9 @@ class BadCellError(Exception):
     """Its message is a reason for Table.reject, which adds the place."""
 
 
-def cell_text(cells: Sequence[Any], names: Sequence[str]) -> str | list[Any]:
+def cell_text(cells: Sequence[object], names: Sequence[str]) -> str | list[Key]:
     """The text or tokens in the first cells, one for each name. A null is blank, and a number its digits."""
-    parts: list[str | list[Any]] = []
+    parts: list[str | list[Key]] = []
     for name, cell in zip(names, cells, strict=False):
         if is_sequence(cell) or isinstance(cell, set | frozenset):
             parts.append(_token_list(name, cell))
@@ -79,7 +79,7 @@ def is_missing_mark(text: str) -> bool:
     return text in _MISSING_MARKS
 
 
-def label_text(cell: Any) -> str:
+def label_text(cell: object) -> str:
     """A label, spelled alike whichever format held it. A missing one is empty."""
     if cell is None or cell != cell:
         return ""
@@ -92,7 +92,7 @@ def _from_numpy(cell: Any) -> Any:
     return cell.tolist() if hasattr(cell, "flat") else cell
 
 
-def _token_list(name: str, cell: Any) -> list[Any]:
+def _token_list(name: str, cell: Any) -> list[Key]:
     tokens = _from_numpy(cell)
     tokens = sorted(tokens, key=str) if isinstance(tokens, set | frozenset) else list(tokens)
     if not set(map(type, tokens)) <= {str, int}:

@@ -6,7 +6,9 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
+from embeddings._types import PathLike
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.tables.matrix_reader import read_matrix, source_columns
 from embeddings.io.tables.table import loose_name
@@ -14,7 +16,7 @@ from embeddings.io.tables.table import loose_name
 _NUMERIC_KINDS = "biuf"
 
 
-def as_matrix(data: Any, name: str, width: int | None = None) -> np.ndarray:
+def as_matrix(data: ArrayLike | PathLike, name: str, width: int | None = None) -> np.ndarray:
     """A 2-D array of any numeric type. An array is not copied: `finite_rows` converts a batch at a time."""
     return as_table(data, name, width)[0]
 
@@ -111,7 +113,7 @@ def _wrong_width(name: str, row: int, found: int, width: int) -> InputError:
 
 
 def finite_rows(
-    matrix: np.ndarray, which: slice | np.ndarray, name: str, dtype: Any = np.float32
+    matrix: np.ndarray, which: slice | np.ndarray, name: str, dtype: type[np.floating] = np.float32
 ) -> np.ndarray:
     """These rows, which may be a view, checked to fit `dtype` and converted to at least its precision."""
     rows = matrix[which]
@@ -124,7 +126,7 @@ def finite_rows(
     return rows
 
 
-def not_finite(name: str, row: int, values: np.ndarray, dtype: Any = np.float32) -> InputError:
+def not_finite(name: str, row: int, values: np.ndarray, dtype: type[np.floating] = np.float32) -> InputError:
     column = int((np.abs(values.astype(np.float64)) <= float(np.finfo(dtype).max)).argmin())
     value = "NaN" if np.isnan(values[column]) else values[column]
     return InputError(

@@ -7,7 +7,7 @@ import logging
 import math
 import re
 import reprlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -96,7 +96,7 @@ class Rows:
     def cells(self, batch: NumberBatch, name: str) -> list[Any]:
         return batch.cells[self.table.find(name)]
 
-    def numbers(self, batch: NumberBatch, name: str, wanted: Any = None) -> np.ndarray:
+    def numbers(self, batch: NumberBatch, name: str, wanted: Iterable[object] | None = None) -> np.ndarray:
         """A column as numbers; 0 in the rows where `wanted` is false."""
         column, wanted = self.table.find(name), [True] * len(batch.lines) if wanted is None else wanted
         rows = zip(batch.cells[column], batch.lines, wanted, strict=True)

@@ -13,12 +13,11 @@ import numpy as np
 
 from embeddings._checks import one_of
 from embeddings._messages import setting
-from embeddings._types import PathLike
+from embeddings._types import PathLike, PathOrFile
 from embeddings.errors import InputError, SettingError
 from embeddings.io import streams
 from embeddings.io.decoding import check_decoding, peek_text, read_lines
 from embeddings.io.magic_bytes import is_npy, is_parquet
-from embeddings.io.streams import Source
 from embeddings.io.tables.delimited import DelimitedTable
 from embeddings.io.tables.parquet_table import (
     ParquetPart,
@@ -72,7 +71,7 @@ DETECTED = ReadOptions()
 
 @contextlib.contextmanager
 def open_table(
-    source: Source,
+    source: PathOrFile,
     options: ReadOptions = DETECTED,
     wanted: Collection[str] = (),
     hints: Collection[str] = (),
@@ -121,7 +120,7 @@ def open_table(
 
 
 def format_of(
-    source: Source,
+    source: PathOrFile,
     head: bytes,
     options: ReadOptions = DETECTED,
     wanted: Collection[str] = (),
@@ -157,7 +156,7 @@ class ArrayTable(Table):
 
     unit = "row"
 
-    def __init__(self, source: Source, stream: io.BufferedReader) -> None:
+    def __init__(self, source: PathOrFile, stream: io.BufferedReader) -> None:
         super().__init__(stream.name, "raise")
         try:
             is_mapped = streams.is_plain_file(source)
@@ -183,7 +182,7 @@ class ArrayTable(Table):
 
 
 @contextlib.contextmanager
-def _seekable(source: Source, stream: IO[bytes], temp_dir: PathLike | None) -> Iterator[IO[bytes]]:
+def _seekable(source: PathOrFile, stream: IO[bytes], temp_dir: PathLike | None) -> Iterator[IO[bytes]]:
     """Parquet keeps its index at the end, so a piped, remote or compressed file is copied first."""
     if isinstance(source, str | os.PathLike) and streams.is_plain_file(source):
         with streams.open_file(source) as file:

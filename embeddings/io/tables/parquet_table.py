@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import IO, Any, NamedTuple
 
 from embeddings._extras import require
-from embeddings._types import PathLike
+from embeddings._types import PathLike, PathOrFile
 from embeddings.errors import EmbeddingsError, InputError
 from embeddings.io.magic_bytes import is_parquet
 from embeddings.io.streams import is_local_file, open_file
@@ -28,7 +28,7 @@ class ParquetPart(NamedTuple):
     row_groups: tuple[int, int] | None = None
 
 
-def is_parquet_folder(source: Any) -> bool:
+def is_parquet_folder(source: PathOrFile) -> bool:
     if not isinstance(source, str | os.PathLike) or not os.path.isdir(source):
         return False
     table = os.path.abspath(source)

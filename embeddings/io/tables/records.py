@@ -190,16 +190,16 @@ def _check_depth(values: list[Any]) -> None:
     raise RecursionError
 
 
-def _are_rows(value: Any) -> bool:
+def _are_rows(value: object) -> bool:
     """A list of objects, of lists or of texts, as against the tokens of one document."""
     if not isinstance(value, list) or not (items := [item for item in value[:SAMPLE_ROWS] if item]):
         return False
     return 2 * sum(isinstance(item, dict | list) or _is_text(item) for item in items) >= len(items)
 
 
-def _is_text(value: Any) -> bool:
+def _is_text(value: object) -> bool:
     return isinstance(value, str) and word_count(value) > 1
 
 
-def _all_are(kind: type | UnionType, values: Any) -> bool:
+def _all_are(kind: type | UnionType, values: object) -> bool:
     return isinstance(values, list) and all(isinstance(value, kind) for value in values)

@@ -108,7 +108,7 @@ def choose_text_column(table: Table, tags: Sequence[str]) -> str:
     return choices[0]
 
 
-def word_count(cell: Any) -> int:
+def word_count(cell: object) -> int:
     if isinstance(cell, str):
         # Chinese has no spaces to count, and three bytes to a character.
         return max(len(cell[:10_000].split()), (len(cell[:10_000].encode(errors="ignore")) - len(cell)) // 12)

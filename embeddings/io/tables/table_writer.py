@@ -34,7 +34,7 @@ _CELLS_AT_ONCE = 1 << 16  # as text, a number takes over ten times its memory
 
 @contextlib.contextmanager
 def prediction_writer(
-    path: str | None, as_json: bool, record: Any = None
+    path: str | None, as_json: bool, record: object = None
 ) -> Iterator[Callable[[Columns], None]]:
     """Yields a function that takes each batch as named columns. A file appears only once it is complete.
 
@@ -56,7 +56,7 @@ def prediction_writer(
 
 
 @contextlib.contextmanager
-def array_writer(path: str, width: int, record: Any) -> Iterator[Callable[[Any], Any]]:
+def array_writer(path: str, width: int, record: object) -> Iterator[Callable[[np.ndarray], object]]:
     """Yields a function that appends rows to a .npy file. The `record` follows them, as a second array."""
     with open_output(path) as file:
         if not file.seekable():
@@ -71,7 +71,7 @@ def array_writer(path: str, width: int, record: Any) -> Iterator[Callable[[Any],
         write_array_header_1_0(file, header | {"shape": (count, width)})
 
 
-def read_record(path: Any) -> Any:
+def read_record(path: object) -> Any:
     """What the writers kept in a file. None for any other source."""
     if not (isinstance(path, str | os.PathLike) and is_plain_file(path)):
         return None
@@ -126,7 +126,7 @@ class _TextWriter:
 
 
 class _ParquetWriter:
-    def __init__(self, file: BinaryIO, record: Any) -> None:
+    def __init__(self, file: BinaryIO, record: object) -> None:
         self._arrow = require("pyarrow", "parquet", "Parquet")
         self._open = require("pyarrow.parquet", "parquet", "Parquet").ParquetWriter
         self._file, self._metadata = file, {_RECORD: json.dumps(record)} if record else None
@@ -169,5 +169,5 @@ def _json_lines(columns: Columns) -> str:
     return "".join(json.dumps(row, default=str) + "\n" for row in rows)
 
 
-def _is_matrix(values: Any) -> bool:
+def _is_matrix(values: object) -> bool:
     return getattr(values, "ndim", 1) == 2

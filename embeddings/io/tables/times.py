@@ -61,7 +61,7 @@ def check_time_format(time_format: object) -> None:
     )
 
 
-def positions(time_format: str | None, name: str, cell: Any) -> Positions:
+def positions(time_format: str | None, name: str, cell: object) -> Positions:
     """`name` is the column's, for messages."""
     if time_format and isinstance(cell, str | int | float):
         with contextlib.suppress(ValueError):  # another column of order_by may hold plain numbers

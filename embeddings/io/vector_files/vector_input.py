@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from embeddings._messages import advice, setting, warn
-from embeddings._types import Key
+from embeddings._types import Key, PathOrFile
 from embeddings.errors import FileError, FormatError, SettingError
 from embeddings.io.decoding import read_blocks, unicode_form
-from embeddings.io.streams import Source, open_bytes, plain_size, source_name
+from embeddings.io.streams import open_bytes, plain_size, source_name
 
 BLOCK_BYTES = 1 << 20
 LARGEST_SIZE = 1_000_000
@@ -119,7 +119,7 @@ class VectorInput:
 
 
 @contextlib.contextmanager
-def open_vectors(source: Source) -> Iterator[VectorInput]:
+def open_vectors(source: PathOrFile) -> Iterator[VectorInput]:
     if isinstance(source, str | os.PathLike) and os.path.isdir(source):
         raise FileError(f"Cannot read {source}: it is a folder. Name the model or vector file in it.")
     with open_bytes(source) as stream:

@@ -10,8 +10,8 @@ from numpy.typing import DTypeLike
 from embeddings._checks import whole_number
 from embeddings._messages import advice, setting, warn
 from embeddings._system import require_memory
+from embeddings._types import PathOrFile
 from embeddings.errors import FormatError, SettingError
-from embeddings.io.streams import Source
 from embeddings.io.tables.totals import row_of_sums
 from embeddings.io.vector_files.detection import NUMBER, find_layout
 from embeddings.io.vector_files.vector_input import (
@@ -64,7 +64,7 @@ def read_word2vec(
     return distinct(file.name, VectorTable([*keys], vectors))
 
 
-def read_counts(source: Source, codec: KeyCodec) -> dict[str, int]:
+def read_counts(source: PathOrFile, codec: KeyCodec) -> dict[str, int]:
     """word2vec's vocabulary file: a key and its count on each line."""
     counts: dict[str, int] = {}
     with open_vectors(source) as file:
