@@ -20,8 +20,7 @@ _PHRASE_SETTINGS = ("min_count", "threshold", "scoring", "connector_words")
 
 def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True) -> None:
     """`pipeline=False` is for commands that tokenize as a model has stored."""
-    group = parser.add_argument_group("reading the corpus")
-    add = group.add_argument
+    add = parser.add_argument_group("reading the corpus").add_argument
     add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
     described = "lines: a document a line; files: a document a file (default: detected)"
@@ -31,7 +30,7 @@ def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True)
     add("--time-format", metavar="CODES", help="of those times, such as %%d.%%m.%%y (default: detected)")
     add("--where", help="keep such rows; repeatable", **WHERE)
     add("--pretokenized", action="store_true", help="split at whitespace only, and change nothing")
-    add_table_arguments(parser, group)
+    add_table_arguments(parser, add)
     add("--temp-dir", metavar="DIR", help="for temporary files (default: the system's)")
     if pipeline:
         _add_step_arguments(parser)

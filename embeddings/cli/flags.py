@@ -42,12 +42,9 @@ def add_device_argument(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", default="auto", help=described)
 
 
-def add_table_arguments(
-    parser: argparse.ArgumentParser, group: argparse._ArgumentGroup | None = None
-) -> None:
-    """They go into `group`, or else into one of their own."""
-    group = group or parser.add_argument_group("reading the table")
-    add = group.add_argument
+def add_table_arguments(parser: argparse.ArgumentParser, add: Callable[..., object] | None = None) -> None:
+    """They go into a group of their own, unless `add` is the `add_argument` of another."""
+    add = add or parser.add_argument_group("reading the table").add_argument
     add("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
     add("--errors", choices=_ON_BAD_BYTES, default="strict", help="on bytes that are not text")
     add("--delimiter", metavar="CHAR", help="between cells; 'tab' for a tab (default: detected)")

@@ -30,12 +30,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_supply_argument(parser)
     flags.add_device_argument(parser)
     add_json_argument(parser)
-    add = (group := parser.add_argument_group("searching a corpus")).add_argument
+    add = parser.add_argument_group("searching a corpus").add_argument
     add("--corpus", nargs="+", help="list these documents, with their text; with --documents, only show it")
     add("--column", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
     add("--input-format", choices=_FORMATS, help="default: detected")
-    flags.add_table_arguments(parser, group)
+    flags.add_table_arguments(parser, add)
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -50,12 +51,14 @@ def test_similar_searches_a_corpus_and_shows_its_text(run, corpus, tmp_path):
     Corpus("lines.txt").save("saved")
     model = load("w.emb")
     scores = model.embed(TEXTS) @ model.embed(["saw axe"])[0]
-    best = np.argsort(-scores)[:10]
     result = run(f"similar w.emb --text 'saw axe' --json --corpus {corpus}", stdin=LINES)
-    assert found(result, "similarity") == pytest.approx(scores[best], abs=1e-5)
-    shown = [" ".join(model.pipeline(TEXTS[row])) if corpus == "saved" else TEXTS[row] for row in best]
+    rows = [int(Path(key).stem) for key in found(result)] if "folder" in corpus else found(result)
+    # Texts with the same words tie, so the scores are in order and the rows may be in any.
+    assert found(result, "similarity") == pytest.approx(np.sort(scores)[::-1][:10], abs=1e-5)
+    assert found(result, "similarity") == pytest.approx(scores[rows], abs=1e-5)
+    assert len(set(rows)) == 10
+    shown = [" ".join(model.pipeline(TEXTS[row])) if corpus == "saved" else TEXTS[row] for row in rows]
     assert [text.strip() for text in found(result, "text")] == shown
-    assert "folder" in corpus or found(result) == best.tolist()
 
 
 def test_similar_keeps_the_best_of_every_batch(run):
