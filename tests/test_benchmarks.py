@@ -81,6 +81,19 @@ def test_conformance_needs_passes_and_a_reason_for_all_else(passed, others, comp
         list(conformance.judge(recorder, conformance.TARGET))
 
 
+@pytest.mark.parametrize("failures", [3, 4])
+def test_a_test_of_chance_has_to_pass_in_most_of_its_runs(failures):
+    runs = []
+
+    def test():
+        runs.append(len(runs))
+        assert len(runs) > failures
+
+    with pytest.raises(AssertionError) if failures == 4 else contextlib.nullcontext():
+        conformance.by_majority(test)()
+    assert len(runs) == 7
+
+
 @pytest.mark.exhaustive
 def test_conformance_fails_if_a_class_breaks_one_of_gensims_tests():
     pytest.importorskip("gensim")
