@@ -20,7 +20,9 @@ from embeddings.interop.loading import load as load
 from embeddings.models.callbacks import CallbackAny2Vec as CallbackAny2Vec
 from embeddings.models.dense.model import DenseModel as DenseModel
 from embeddings.models.doc2vec import Doc2Vec as Doc2Vec
+from embeddings.models.encoder import TextEncoder as TextEncoder
 from embeddings.models.fasttext import FastText as FastText
+from embeddings.models.index.text_index import TextIndex as TextIndex
 from embeddings.models.positional import PositionalCBOW as PositionalCBOW
 from embeddings.models.word2vec import Word2Vec as Word2Vec
 from embeddings.scoring.dense.subsets import best_subsets as best_subsets

@@ -154,7 +154,9 @@ def upgrade_vectors(
     settings = metadata.get("settings", {})
     is_dbow = name == "wv" and "dv" in metadata and settings.get("sg") and not settings.get("dbow_words")
     is_random = is_dbow and not len(tensors["pretrained_rows"])
-    return {"events": [], "untrained": random_words if is_random else None} | metadata[name]
+    return {"events": [], "untrained": random_words if is_random else None, "weighting": "sif"} | metadata[
+        name
+    ]
 
 
 def upgrade_pickled_vectors(state: dict[str, Any]) -> dict[str, Any]:

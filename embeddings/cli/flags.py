@@ -16,9 +16,12 @@ from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
 if TYPE_CHECKING:
     from embeddings.interop.loading import Stored
     from embeddings.models.base import Model
+    from embeddings.models.index.text_index import TextIndex
+    from embeddings.text import Pipeline
     from embeddings.vectors.keyed import KeyedVectors
 
 _ON_BAD_BYTES = ("strict", "replace", "ignore")
+OF_FOREIGN_FILES = ("trust_pickle", "key_encoding", "unicode_errors", "integer_keys")
 
 
 def values(arguments: argparse.Namespace, *names: str) -> dict[str, Any]:
@@ -96,8 +99,8 @@ def load_vectors(
     return model
 
 
-def add_weighting_argument(parser: argparse.ArgumentParser, default: str = "sif, or inference") -> None:
-    parser.add_argument("--weighting", choices=("sif", "mean"), help=f"of a text's words ({default})")
+def add_weighting_argument(parser: argparse.ArgumentParser, default: str = "the model's own") -> None:
+    parser.add_argument("--weighting", choices=("sif", "mean", "sum"), help=f"of a text's words ({default})")
 
 
 def add_supply_argument(parser: argparse.ArgumentParser) -> None:
@@ -108,13 +111,32 @@ def add_supply_argument(parser: argparse.ArgumentParser) -> None:
 def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None) -> "Stored":
     """As load_model, with a pipeline that is ready for raw text."""
     from embeddings.models.inspection import word_vectors
-    from embeddings.text.steps import Function
 
-    functions = [import_function(name) for name in arguments.supply]
     with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # dealt with below
         model = load_model(arguments, path := path or arguments.model)
     pipeline = None if (words := word_vectors(model)) is None else words.pipeline
-    names = [step.name for step in (pipeline.steps if pipeline else ()) if isinstance(step, Function)]
+    _supply([pipeline] if pipeline else [], arguments.supply, path)
+    return model
+
+
+def load_index(path: str, supply: list[str]) -> "TextIndex":
+    """Mapped, where it can be."""
+    from embeddings.io.streams import is_plain_file
+    from embeddings.models.index.state import state_of_index
+    from embeddings.models.index.text_index import TextIndex
+
+    with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # dealt with below
+        index = TextIndex.load(path, "r" if is_plain_file(path) else None)
+    _supply(state_of_index(index).pipelines(), supply, path)
+    return index
+
+
+def _supply(pipelines: list["Pipeline"], supply: list[str], path: str) -> None:
+    from embeddings.text.steps import Function
+
+    functions = [import_function(name) for name in supply]
+    wanted = [[step.name for step in pipeline.steps if isinstance(step, Function)] for pipeline in pipelines]
+    names = [name for own in wanted for name in own]
     if functions and not names:
         raise SettingError(f"{path} was trained with no function of yours. Leave out --supply.")
     if len(functions) != len(names):
@@ -122,9 +144,9 @@ def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None
             f"{path} tokenizes with your functions {names}, which are not saved with a model. "
             "Give each again, in that order, with --supply MODULE:FUNCTION."
         )
-    if pipeline and functions:
-        pipeline.supply(*functions)
-    return model
+    for pipeline, own in zip(pipelines, wanted, strict=True):
+        if own:
+            pipeline.supply(*(functions.pop(0) for _ in own))
 
 
 def import_function(name: str) -> Callable[[str], object]:

@@ -20,6 +20,9 @@ from embeddings.io.tables.escaping import printable
 # imported, and it imports the heavy parts inside run(), so that --help answers at once.
 COMMANDS = {
     "train": "train word or paragraph vectors",
+    "index": "index a corpus for searching",
+    "search": "list an index's best documents for a query",
+    "duplicates": "list an index's groups of near-identical texts",
     "vocab": "count a corpus and show what truncation would cut",
     "info": "describe a model, or list the devices",
     "similar": "list the nearest words or documents",

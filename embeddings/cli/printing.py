@@ -13,6 +13,7 @@ from embeddings.io.output import check_writable
 from embeddings.io.tables.escaping import printable
 
 _MOST_CLASSES_SHOWN = 10
+_SHOWN_CHARACTERS = 100
 
 
 def add_json_argument(parser: argparse.ArgumentParser) -> None:
@@ -45,6 +46,12 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def opening(text: str) -> str:
+    """As much of a text as fits a table's line."""
+    line = " ".join(text.split(maxsplit=_SHOWN_CHARACTERS)[:_SHOWN_CHARACTERS])
+    return line if len(line) <= _SHOWN_CHARACTERS else line[: _SHOWN_CHARACTERS - 3] + "..."
 
 
 def print_section(header: Sequence[object], rows: Iterable[Iterable[object]]) -> None:

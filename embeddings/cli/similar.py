@@ -3,11 +3,10 @@
 import argparse
 
 from embeddings.cli import flags
-from embeddings.cli.printing import add_json_argument, print_json, print_table
+from embeddings.cli.printing import add_json_argument, opening, print_json, print_table
 from embeddings.errors import SettingError
 from embeddings.io.tables.escaping import printable
 
-_SHOWN_CHARACTERS = 100
 _FORMATS = ("lines", "files", "csv", "tsv", "jsonl", "parquet")
 _READING = ("column", "tags", "input_format", "encoding", "errors", "delimiter", "no_header", "on_error")
 
@@ -31,7 +30,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_device_argument(parser)
     add_json_argument(parser)
     add = parser.add_argument_group("searching a corpus").add_argument
-    add("--corpus", nargs="+", help="list these documents, with their text; with --documents, only show it")
+    add(
+        "--corpus",
+        nargs="+",
+        help="index these documents with the model, and search them; with --documents, only show their text",
+    )
     add("--column", metavar="COL", action="append", help="the column of text (default: the obvious one)")
     add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
     add("--input-format", choices=_FORMATS, help="default: detected")
@@ -46,6 +49,9 @@ def run(arguments: argparse.Namespace) -> None:
         raise SettingError("Give at least one word, or a text with --text.")
     if in_corpus := bool(arguments.corpus) and not arguments.documents:
         flags.refuse(arguments, ["restrict_vocab"], "limits the model's keys. For a corpus, use --allowed.")
+        flags.refuse(
+            arguments, ["negative"], "subtracts from a vector, and a corpus is searched by words too."
+        )
     elif not arguments.text:
         flags.refuse(arguments, ["weighting", "pretokenized"], "applies to texts. Add --text or --corpus.")
     if arguments.documents:
@@ -65,11 +71,6 @@ def run(arguments: argparse.Namespace) -> None:
     for place, result in enumerate(results):
         print("\n" * (place > 0) + printable(result["query"]))
         print_table(
-            ("", f"{item['similarity']:6.3f}", item["key"], _opening(item.get("text") or ""))
+            ("", f"{item['similarity']:6.3f}", item["key"], opening(item.get("text") or ""))
             for item in result["neighbours"]
         )
-
-
-def _opening(text: str) -> str:
-    line = " ".join(text.split(maxsplit=_SHOWN_CHARACTERS)[:_SHOWN_CHARACTERS])
-    return line if len(line) <= _SHOWN_CHARACTERS else line[: _SHOWN_CHARACTERS - 3] + "..."

@@ -102,7 +102,12 @@ def _train(make: Callable[..., "Model"], source: CorpusLike, keywords: dict[str,
     if all(entry["loss"] is None for entry in model.history):
         raise InputError(
             f"Nothing was learned: of the corpus's {model.corpus_total_words:,} words, too few were kept to "
-            "make one example, so no model was saved. On a tiny corpus give --sample 0 --min-count 1."
+            "make one example, so no model was saved. "
+            + (
+                "On a tiny corpus give --sample 0 --min-count 1."
+                if hasattr(model, "sample")
+                else "Give more texts."
+            )
         )
     return model
 
@@ -110,6 +115,8 @@ def _train(make: Callable[..., "Model"], source: CorpusLike, keywords: dict[str,
 def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> CorpusLike:
     if arguments.corpus:
         return corpus_from_arguments(arguments.corpus, arguments)
+    if "pairs" in keywords and not keywords.get("resume"):
+        return []
     if not (keywords.get("resume") and "checkpoint" in keywords):
         raise SettingError("Name the CORPUS to train on: files, folders, or - for standard input.")
     if not _checkpoint_files(keywords)[1].exists():
@@ -130,7 +137,7 @@ def _check_output(arguments: argparse.Namespace, keywords: dict[str, Any], sourc
     folder = None if checkpoint is None else Path(os.path.realpath(checkpoint))
     if folder and output in (folder, *(folder / path.name for path in _checkpoint_files(keywords))):
         raise SettingError(f"{arguments.output} is needed for the checkpoints. Choose another name for -o.")
-    beside = ("pretrained", "validation", "keep_words", "freeze_words", "stop_words")
+    beside = ("pretrained", "pairs", "validation", "keep_words", "freeze_words", "stop_words")
     inputs = [*(files_of(source) if arguments.corpus else ()), *(getattr(arguments, n, None) for n in beside)]
     # The run makes the checkpoint folder, and tests it, before it reads anything.
     if output.parent != folder or output.parent.exists():
@@ -232,7 +239,7 @@ def _label_and_chance(text: str) -> tuple[str, float]:
 
 
 def _help(name: str) -> str:
-    row, takers = SETTINGS[name], _variants(kind for kind in KINDS.values() if kind.takes(name))
+    row, takers = SETTINGS[name], _variants(_takers(name))
     defaults = [] if row.default in (None, (), {}) else [str(row.default).removesuffix(".0")]
     if row.type.parse is bool and defaults:
         defaults = ["on" if row.default else "off"]
@@ -262,6 +269,8 @@ def _refuse_useless(
         needs += [(_flag(f"no_{name}" if value is False else name), need) for need in _needs(name, kind)]
     if arguments.freeze_words is not None or "words" in given.get("freeze", ()):
         needs.append(("--freeze-words" if arguments.freeze_words else "--freeze words", TRAINS_WORDS))
+    if arguments.scheduler is not None:
+        needs += [("--scheduler", need) for need in _needs("client", kind)]
     if arguments.tags and not kind.has_tags:
         tagged = _any_model(each for each in KINDS.values() if each.has_tags)
         needs.append(("--tags", Need(lambda has: has.get("label_sample"), f"{tagged}, or --label-sample")))
@@ -271,11 +280,16 @@ def _refuse_useless(
 
 
 def _needs(name: str, kind: Kind) -> tuple[Need, ...]:
-    if name in OPTIONS or kind.takes(name):
+    if kind in (takers := _takers(name)):
         return SETTINGS[name].needs
-    takers = [each for each in KINDS.values() if each.takes(name)]
     wanted = "--subwords" if all(each.has_subwords for each in takers) else _any_model(takers)
     return (*SETTINGS[name].needs, Need(lambda _: False, wanted))
+
+
+def _takers(name: str) -> list[Kind]:
+    return [
+        kind for kind in KINDS.values() if kind.takes(name) or (name in OPTIONS and name not in kind.lacks)
+    ]
 
 
 def _useless(flag: str, wanted: str) -> SettingError:

@@ -30,6 +30,10 @@ Tags = Sequence[Key]  # of one document
 Sentences = tuple[np.ndarray, np.ndarray]  # ids, and the offsets at which sentences end
 
 
+def joined_tags(tags: Tags) -> Key:
+    return tags[0] if len(tags) == 1 else "|".join(map(str, tags))
+
+
 class IdBlock(NamedTuple):
     """A stretch of a corpus. The ids after its last sentence end belong to a sentence that goes on."""
 
@@ -79,6 +83,24 @@ class Lexicon:
         return ids
 
 
+def whole_documents(pieces: Iterable[IdBlock], lexicon: Lexicon) -> Iterator[IdBlock]:
+    """The same tokens, less those of -1, with each document as one sentence. It clears a full lexicon."""
+    begun: list[np.ndarray] = []
+    for piece in pieces:
+        if piece.ids.min(initial=0) < 0:
+            piece = piece.keeping(piece.ids >= 0)
+        if not len(ends := piece.ends[piece.closes].astype(np.int64, copy=False)):
+            begun.append(piece.ids)
+            continue
+        ids = np.concatenate([*begun, piece.ids[: ends[-1]]])
+        yield IdBlock(ids, ends + (len(ids) - ends[-1]), np.ones(len(ends), bool), piece.tags)
+        begun = [piece.ids[ends[-1] :]]
+        if lexicon.is_full:
+            keys = [lexicon.keys[id] for id in begun[0].tolist()]
+            lexicon.clear()
+            begun = [lexicon.number(keys)]
+
+
 class PerKey:
     """An array with an entry for each key of a lexicon, computed once as the key appears."""
 
@@ -90,7 +112,7 @@ class PerKey:
 
     def current(self) -> np.ndarray:
         if self._generation != self._lexicon.generation:
-            self._generation, self._entries = self._lexicon.generation, Growing(self._dtype)
+            self._generation, self._entries = self._lexicon.generation, Growing(self._dtype, [])
         if new := self._lexicon.keys[len(self._entries.values) :]:
             self._entries.extend(self._compute(new))
         return self._entries.values

@@ -60,6 +60,7 @@ class Scanner:
         self.emptied: collections.Counter[str] = collections.Counter()
         self.skipped_rows = 0
         self.saw_text = False
+        self.listener: Callable[[list[Any]], None] | None = None  # is shown all documents, as they came
         self.refines_lists, self.is_query = refine_lists, is_query
         self._list_rules = self.rules if refine_lists else TextRules(on_empty=self.rules.on_empty)
         self._text_size = 0
@@ -81,7 +82,7 @@ class Scanner:
     def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
         """Each line is a document."""
         self.saw_text = True
-        if self.rules.needs_whole_text:
+        if self.rules.needs_whole_text or self.listener:
             lines = itertools.chain.from_iterable(line_batches(blocks, name))
             documents = zip(lines, itertools.repeat(None), itertools.count(1))
             yield from self.documents(documents, lambda number: f"{name}, line {number:,}")
@@ -96,6 +97,8 @@ class Scanner:
 
     def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[IdBlock]:
         for contents, own, labels in _batched(documents):
+            if self.listener:
+                self.listener(contents)
             tags = None if own.count(None) == len(own) else [each or () for each in own]
             with self._locating(zip(map(place, labels), contents, strict=True)):
                 if isinstance(contents[0], str):

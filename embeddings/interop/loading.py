@@ -19,8 +19,9 @@ if TYPE_CHECKING:
     from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
     from embeddings.models.base import Model
     from embeddings.models.dense.model import DenseModel
+    from embeddings.models.index.text_index import TextIndex
 
-Stored: TypeAlias = "Model | KeyedVectors | DenseModel | Phrases | FrozenPhrases"
+Stored: TypeAlias = "Model | KeyedVectors | DenseModel | TextIndex | Phrases | FrozenPhrases"
 
 
 @public()
@@ -65,7 +66,7 @@ def load_for_shell(
 
             refuse_integer_keys(file.name, integer_keys)
             return from_gensim(path)
-        maps = prefer_map and file.kind in ("KeyedVectors", *KINDS) and is_plain_file(path)
+        maps = prefer_map and file.kind in ("KeyedVectors", "TextIndex", *KINDS) and is_plain_file(path)
         return _read(file, "r" if maps else None, None, codec, integer_keys)
 
 
@@ -89,6 +90,10 @@ def _read_own(file: IdentifiedFile, mmap: str | None, verify: bool | None) -> St
         return KINDS[file.kind].model_class().load(file.content, mmap=mmap, verify=verify)
     if file.kind == "KeyedVectors":
         return KeyedVectors.load(file.content, mmap, verify)
+    if file.kind == "TextIndex":
+        from embeddings.models.index.text_index import TextIndex
+
+        return TextIndex.load(file.content, mmap, verify)
     from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
     from embeddings.models.dense.model import DenseModel
 

@@ -21,12 +21,13 @@ from embeddings.io.streams import is_plain_file, open_bytes, was_read
 
 MODEL, VECTORS, CORPUS, FITTED = "a model", "vectors", "a saved corpus", "a fitted model"
 FASTTEXT, GENSIM = "a fastText model", "gensim's pickle"
-RESULTS, ARRAY, PLOT = "a table of results", "an array of vectors", "a plot"
-_LOADED = (MODEL, VECTORS, FITTED, FASTTEXT, GENSIM, "phrases")
+RESULTS, ARRAY, PLOT, INDEX = "a table of results", "an array of vectors", "a plot", "an index"
+_LOADED = (MODEL, VECTORS, FITTED, FASTTEXT, GENSIM, INDEX, "phrases")
 _OWN_KINDS = {
     "KeyedVectors": VECTORS,
     "EncodedCorpus": CORPUS,
     "DenseModel": FITTED,
+    "TextIndex": INDEX,
     "Phrases": "phrases",
     "FrozenPhrases": "phrases",
 }

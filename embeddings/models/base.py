@@ -243,9 +243,9 @@ class Model(Annotated, _HasSettings):
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
 
         Strings go through the model's pipeline and phrases, and token lists are taken as they are.
-        `weighting` is "sif" or "mean", as in KeyedVectors.embed. Without it, Doc2Vec infers the vectors as
-        infer_vectors does, and other models use "sif". With `subwords=False`, FastText passes over unseen
-        words, as others do.
+        `weighting` is as in KeyedVectors.embed. Without it, Doc2Vec infers the vectors as infer_vectors
+        does, TextEncoder uses "sum", and other models "sif". With `subwords=False`, FastText and TextEncoder
+        pass over unseen words, as others do.
         """
         from embeddings.vectors.averaging import stacked
 
@@ -371,6 +371,7 @@ class Model(Annotated, _HasSettings):
             name: value for name, value in keywords.items() if name in arguments or not kind.takes(name)
         }
         state.options = Options().updated(options)
+        kind.check_options(state.options)
         state.freeze = state.options.freeze
         for name, usual in kind.attributes.items():
             vars(self)[name] = check_setting(name, given.get(name, usual))

@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from embeddings.models.settings import SETTINGS
+from embeddings.errors import SettingError
+from embeddings.models.settings import SETTINGS, Options
 
 Keywords = Mapping[str, Any]
 _EVERY_KINDS = (
@@ -30,6 +31,7 @@ class Kind:
     arguments: tuple[str, ...] = ()  # the `Arguments`
     defaults: Keywords = field(default_factory=dict)  # where they differ from the table's
     constants: Keywords = field(default_factory=dict)  # settings that it has, and does not take
+    lacks: tuple[str, ...] = ("pairs",)  # the `Options` that it refuses
     has_tags: bool = False  # whether documents' tags have rows, in `dv`
     has_subwords: bool = False  # the shell's --subwords
     infers: bool = False  # whether a text's vector is learned, and is no mean of its words'
@@ -40,6 +42,12 @@ class Kind:
 
     def takes(self, name: str) -> bool:
         return name in _EVERY_KINDS or name in self.settings or name in self.arguments
+
+    def check_options(self, options: Options) -> None:
+        for name in self.lacks:
+            if getattr(options, name) is not None:
+                takers = " or ".join(kind.name for kind in KINDS.values() if name not in kind.lacks)
+                raise SettingError(f"A {self.name} cannot train with {name}=. Leave it out, or use {takers}.")
 
     @cached_property
     def attributes(self) -> dict[str, Any]:
@@ -97,6 +105,15 @@ _ENTRIES = (
         defaults={"epochs": 10},
         has_tags=True,
         infers=True,
+    ),
+    Kind(
+        "TextEncoder",
+        "embeddings.models.encoder",
+        "vectors that find texts",
+        {"encoder": {}},
+        ("temperature", "ngram_buckets"),
+        defaults={"vector_size": 256, "min_count": 1, "max_final_vocab": 300_000},
+        lacks=("client", "label_sample"),
     ),
 )
 KINDS = {kind.name: kind for kind in _ENTRIES}

@@ -194,9 +194,14 @@ class Session:
                 raise
             vars(state).update(self._finished_counters(), origin=None)
         if not self._run.counters.examples:
+            fix = (
+                f"On a tiny corpus set {setting('sample', 0)}"
+                if state.kind.takes("sample")
+                else "Give more texts"
+            )
             warn(
                 f"Nothing was learned: of {self._run.counters.words:,} words read, too few were known and "
-                f"kept to make an example. On a tiny corpus set {setting('sample', 0)}"
+                f"kept to make an example. {fix}"
                 + advice("; for new words call build_vocab(update=True).", "."),
                 NothingLearnedWarning,
             )

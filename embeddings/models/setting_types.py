@@ -3,7 +3,7 @@
 import math
 import numbers
 import os
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -108,6 +108,27 @@ def _words(name: str, value: object) -> tuple[Key, ...]:
     return tuple(value)
 
 
+def _pairs(name: str, value: Any) -> PathLike | list[tuple[Any, Any]]:
+    if isinstance(value, str | os.PathLike):
+        return value
+    if isinstance(value, Mapping):
+        value = value.items()
+    elif hasattr(value, "itertuples"):  # a DataFrame
+        value = value.itertuples(index=False, name=None)
+    pairs = list(value) if isinstance(value, Iterable) else [value]
+    for number, pair in enumerate(pairs):
+        if (
+            isinstance(pair, str | bytes | Mapping | Set)
+            or not isinstance(pair, Collection)
+            or len(pair) != 2
+        ):
+            raise WrongTypeError(
+                f"{name} is a list of two texts each, as in [(question, answer)], and its item {number:,} is "
+                f"{pair!r:.60}."
+            )
+    return [(question, answer) for question, answer in pairs]
+
+
 def _freeze(_: str, freeze: object) -> Freeze:
     if freeze is None or isinstance(freeze, bool):
         return {"words": True} if freeze else {}
@@ -143,6 +164,7 @@ FOLDER = Type(_folder, metavar="DIR")
 VALIDATION = Type(_validation, metavar="FILE")
 CHANCES = Type(_chances, metavar="LABEL=CHANCE")
 WORDS = Type(_words, metavar="FILE")
+PAIRS = Type(_pairs, metavar="FILE")
 FREEZE = Type(_freeze, choices=(*_FREEZABLE, PRETRAINED))
 # These are checked where they are used.
 ANY_INTEGER = Type(lambda _, value: value, int, "N")

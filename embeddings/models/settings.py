@@ -193,6 +193,12 @@ class Settings(Declared):
         fixed=True,
     )
     start: float = row(None, positive("RANGE"), MODEL, "input rows begin within this of zero", fixed=True)
+    temperature: float = row(
+        None, real("T", 0.03, 10), MODEL, "lower tells texts apart by detail, and higher by topic (chosen)"
+    )
+    ngram_buckets: int = row(
+        None, whole(1, 2**31 - 1), MODEL, "rows that the words' 4-grams are hashed into (chosen)", fixed=True
+    )
 
     @classmethod
     def of(cls, model: object, **instead: object) -> Self:
@@ -238,6 +244,12 @@ class Options(Declared):
     )
     label_sample: Mapping[Key, float] | None = row(
         None, types.CHANCES, RUN, "train on a tag's documents with this probability", stored=True
+    )
+    pairs: Any = row(
+        None,
+        types.PAIRS,
+        RUN,
+        "texts that belong together, or a table of them with the columns question and answer",
     )
     reread: bool = row(False, BOOLEAN, RUN, "read the corpus anew for each epoch", stored=True)
     progress: bool | None = row(None, BOOLEAN, RUN, "a bar on a terminal, and log lines elsewhere (on)")
@@ -394,6 +406,7 @@ class Call(NamedTuple):
         epochs: int | None = None,
     ) -> Self:
         """The model is left with its settings as checked, and with these `epochs`, as in gensim."""
+        vars(model)["_state"].kind.check_options(options)
         settings = Settings.of(model) if epochs is None else Settings.of(model, epochs=epochs)
         first = settings.alpha if alpha is None else positive_number("start_alpha", alpha)
         last = settings.min_alpha if min_alpha is None else real_number("end_alpha", min_alpha, 0)

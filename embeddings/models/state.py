@@ -157,8 +157,8 @@ class ModelState(Annotated):
 
     # What else it keeps.
 
-    def after_growth(self, settings: Settings, is_update: bool) -> None:
-        """The vocabulary and the tables of this draft have just been made, or added to."""
+    def after_growth(self, settings: Settings, first: int, corpus: AnyCorpus | None) -> None:
+        """This draft has just taken its words from `first` on, and their rows: from `corpus`, if any."""
 
     def means_the_same(self, spec: TableSpec, old: Self) -> bool:
         """Whether a table that has no row for each key can be kept, though the vocabulary was built anew."""

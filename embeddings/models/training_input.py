@@ -15,6 +15,7 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import AnySource, TaggedDocument, input_of, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
+from embeddings.corpus.pairs import with_pairs
 from embeddings.corpus.sources.files import Saved
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.kernels.precompile import UPCOMING
@@ -128,7 +129,7 @@ class CorpusCache:
             logger.info("Using the input that was kept with the checkpoint.")
             corpus = kept
         self._last = (source if one_shot else None, stamp, tagged, corpus) if one_shot or stamp else None
-        return _for_training(corpus, source, options)
+        return _for_training(corpus, source, options, how.get("pipeline"))
 
 
 def holds_out(options: Options) -> bool:
@@ -152,8 +153,12 @@ def _reader(source: AnySource, options: Options) -> "Client | None":
     return options.client if is_theirs else None
 
 
-def _for_training(corpus: AnyCorpus, source: AnySource, options: Options) -> AnyCorpus:
-    """What validation holds out is neither counted nor trained on."""
+def _for_training(
+    corpus: AnyCorpus, source: AnySource, options: Options, pipeline: Pipeline | None = None
+) -> AnyCorpus:
+    """Pairs are counted and trained on too, and what validation holds out is not."""
+    if options.pairs is not None and isinstance(corpus, EncodedCorpus):
+        corpus = with_pairs(corpus, options.pairs, pipeline)
     if not holds_out(options):
         return corpus
     from embeddings.corpus.last_item_holdout import HoldoutCorpus

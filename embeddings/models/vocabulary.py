@@ -203,12 +203,13 @@ class Growth:
         afresh: bool,
     ) -> None:
         state, update = self._state, self._update
-        chosen = {} if update else state.chosen_settings(self._settings, words.counts)
-        draft, settings = state.snapshot(), self._settings.replaced(**chosen)
+        draft, first = state.snapshot(), len(state.wv) if update else 0
         if afresh:
             draft.forget_learning()
         for name, value in (attributes | {"origin": None}).items():
             setattr(draft, name, value)
+        chosen = {} if update else draft.chosen_settings(self._settings, words.counts)
+        settings = self._settings.replaced(**chosen)
         architecture = draft.architecture(settings)
         shapes = architecture.shapes(len(words.keys), len(tags.keys) if tags else 0)
         for spec in architecture.tables:
@@ -224,10 +225,10 @@ class Growth:
         if tags and corpus:
             note_folder(draft.dv, corpus, len(state.dv) if update else 0)
         draft.wv.vector_size = settings.vector_size
-        draft.after_growth(settings, update)
+        draft.after_growth(settings, first, corpus)
         draft.compose()
         if self._pretrained:
-            self._pretrained.start(draft, len(state.wv) if update else 0)
+            self._pretrained.start(draft, first)
         if afresh:
             draft.mark_random_words(architecture)
         elif not update:

@@ -11,6 +11,7 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError
 from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState
+from embeddings.models.training_input import AnyCorpus
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, Tables, TableSpec
 from embeddings.training.windows.frozen_tables import FrozenModel, Passes
@@ -109,11 +110,9 @@ class WindowState(ModelState):
         super().forget_learning()
         self.tree = None
 
-    def after_growth(self, settings: Settings, is_update: bool) -> None:
+    def after_growth(self, settings: Settings, first: int, corpus: AnyCorpus | None) -> None:
         if settings.hs:
-            self.tree = (
-                graft(self.tree, self.counts()) if is_update and self.tree else build_tree(self.counts())
-            )
+            self.tree = graft(self.tree, self.counts()) if first and self.tree else build_tree(self.counts())
 
     def means_the_same(self, spec: TableSpec, old: Self) -> bool:
         return spec.name != NODES or bool(

@@ -14,6 +14,7 @@ from embeddings.corpus.scanner import KERNEL_FROM_BYTES
 from embeddings.errors import FileError
 from embeddings.kernels.cache import why_not_kept, writable_folder
 from embeddings.kernels.start.uniform import fill_starting_rows
+from embeddings.models.index.text_index import TextIndex
 from embeddings.models.inspection import precompile
 from embeddings.models.kinds import KINDS
 from embeddings.models.settings import check_setting
@@ -33,6 +34,7 @@ def compile_kernels(vector_size: Iterable[int] = (100, 300)) -> Path:
         _read(Path(scratch))
         for size in sizes:
             _learn(size)
+        _search()
     return folder
 
 
@@ -61,12 +63,19 @@ def _read(scratch: Path) -> None:
     fill_starting_rows(np.ones(4, np.uint64), np.zeros(1, np.int64), np.empty((1, 1), np.float32))
 
 
+def _search() -> None:
+    index = TextIndex([[f"word{word}" for word in words] for words in _TEXTS], vector_size=8, progress=False)
+    index.search([["wordwy"]])
+    index.duplicates()
+
+
 def _learn(size: int) -> None:
     documents = [TaggedDocument(words, [number]) for number, words in enumerate(_TEXTS)]
-    tiny = {"vector_size": size, "epochs": 1, "sample": 0, "workers": 1, "progress": False}
+    tiny = {"vector_size": size, "epochs": 1, "workers": 1, "progress": False}
     for kind in KINDS.values():
         for settings in kind.precompiled:
-            precompile(model := kind.model_class()(documents, **tiny, **settings))
+            keeping_all = {"sample": 0} if kind.takes("sample") else {}
+            precompile(model := kind.model_class()(documents, **tiny, **keeping_all, **settings))
             if kind.infers and kind.has_tags:  # one short document and many take different kernels
                 model.infer_vector(_TEXTS[0])
                 model.embed(_TEXTS)

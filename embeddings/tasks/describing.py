@@ -15,7 +15,9 @@ from embeddings.io.model_file import is_tensor_file, open_kind
 from embeddings.io.streams import is_local_file, is_plain_file, source_name
 from embeddings.models.base import Model
 from embeddings.models.dense.model import DenseModel
-from embeddings.models.inspection import document_vectors, settings_as_data, variant_of
+from embeddings.models.index.state import IndexState, state_of_index
+from embeddings.models.index.text_index import TextIndex
+from embeddings.models.inspection import document_vectors, settings_as_data, variant_of, word_vectors
 from embeddings.scoring.dense.layers import Parts
 from embeddings.text.pipeline import Pipeline, phrase_tables
 from embeddings.training.checkpoints import CheckpointFolder
@@ -69,6 +71,8 @@ def _facts(loaded: "Stored | EncodedCorpus") -> dict[str, object]:
         return _model_facts(loaded)
     if isinstance(loaded, DenseModel):
         return _dense_facts(loaded.to_parts())
+    if isinstance(loaded, TextIndex):
+        return _index_facts(state_of_index(loaded))
     if isinstance(loaded, KeyedVectors):
         subwords: Mapping[str, object] = storage_of(loaded).subword_settings() or {}
         table = {"vector_size": loaded.vector_size, "dtype": storage_of(loaded).first_rows().dtype.name}
@@ -95,6 +99,20 @@ def _model_facts(model: Model) -> dict[str, object]:
         "settings": settings_as_data(model),
         "vocabulary": model.vocabulary_report,
         "history": model.history,
+    }
+
+
+def _index_facts(index: IndexState) -> dict[str, object]:
+    documents, words = index.settled().documents, word_vectors(index.encoder)
+    return {
+        "documents": len(documents),
+        "first_tags": documents.tags_at(np.arange(min(_KEYS_LISTED, len(documents)))),
+        "tokens": int(documents.lengths.sum()),
+        "text_bytes": documents.texts.values.nbytes,
+        "vector_size": documents.vectors.shape[1],
+        "encoder": "trained here" if index.has_trained else "not stored" if words is None else "given",
+        "encoder_words": None if words is None else len(words),
+        **_pipeline_facts(index.pipeline),
     }
 
 

@@ -111,6 +111,8 @@ class FileScorer:
     def _text_vectors(self, load: Callable[[str], "Model | KeyedVectors"]) -> "TextVectors":
         from embeddings.models.dense.text_vectors import TextVectors
         from embeddings.models.inspection import infers
+        from embeddings.vectors.keyed import KeyedVectors
+        from embeddings.vectors.storage import storage_of
 
         origin, weighting = self._parts.origin, self.weighting
         path = self.model or os.path.join(_folder_of(self.fitted), origin.get("embeddings") or "")
@@ -123,7 +125,10 @@ class FileScorer:
                 raise SettingError(f"{self.fitted} has another weighting. Leave out {setting('weighting')}.")
             return TextVectors(model, origin["weighting"]).as_fitted(origin, path, self.fitted)
         if weighting is None and "unit_rows" in origin:
-            weighting = "sif" if origin["unit_rows"] else None if infers(model) else "mean"
+            words = model if isinstance(model, KeyedVectors) else model.wv
+            weighting = (
+                storage_of(words).weighting if origin["unit_rows"] else None if infers(model) else "mean"
+            )
         elif weighting is None and not infers(model):
             raise SettingError(
                 f"{self.fitted} does not say how its rows were made from texts. Give "

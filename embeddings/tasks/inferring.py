@@ -11,6 +11,7 @@ import numpy as np
 
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import input_of
+from embeddings.corpus.lexicon import joined_tags
 from embeddings.errors import InputError
 from embeddings.io.tables.table_writer import Columns, array_writer, prediction_writer
 from embeddings.models.base import Model
@@ -18,7 +19,7 @@ from embeddings.models.dense.text_vectors import TextVectors
 from embeddings.models.doc2vec import nearest_tags
 from embeddings.models.inspection import embedded_batches
 from embeddings.scoring.devices.choosing import open_device
-from embeddings.tasks.querying import chosen_vectors, joined_tags
+from embeddings.tasks.querying import chosen_vectors
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)

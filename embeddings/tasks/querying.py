@@ -1,25 +1,24 @@
 """Neighbours of what a person typed: words, tags or new texts, among a model's keys or in a corpus."""
 
-import functools
-import heapq
 import re
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings._messages import setting, warn
+from embeddings._messages import warn
 from embeddings._types import Key
 from embeddings.corpus.corpus import Corpus
-from embeddings.corpus.inputs import input_of, written_documents
-from embeddings.corpus.lexicon import Tags
-from embeddings.corpus.sources.files import Saved
+from embeddings.corpus.inputs import written_documents
 from embeddings.errors import InputError
 from embeddings.io.decoding import read_lines
 from embeddings.models.base import Model
 from embeddings.models.dense.text_vectors import AS_TOKENS, TextVectors
+from embeddings.models.index.reading import as_text
+from embeddings.models.index.state import state_of_index
+from embeddings.models.index.text_index import Hit, TextIndex
 from embeddings.models.inspection import document_vectors, infers
 from embeddings.scoring.devices.choosing import check_device
 from embeddings.scoring.neighbours.cosines import unit
@@ -28,14 +27,6 @@ from embeddings.text import Pipeline
 from embeddings.vectors.key_filters import find_key, row_filter
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
-
-_BATCH_TEXTS, _BATCH_CHARACTERS = 1 << 15, 8_000_000
-
-
-class _Written(NamedTuple):
-    tags: Tags  # its number, where it has none
-    text: str | Sequence[Key]  # or tokens
-    number: int
 
 
 class Query(NamedTuple):
@@ -68,7 +59,7 @@ class KeyList:
             )
 
 
-class Hit(TypedDict):
+class Neighbour(TypedDict):
     key: Key
     similarity: float
     text: NotRequired[str | None]
@@ -76,7 +67,7 @@ class Hit(TypedDict):
 
 class Answer(TypedDict):
     query: str
-    neighbours: list[Hit]
+    neighbours: list[Neighbour]
 
 
 @dataclass
@@ -139,44 +130,59 @@ def search_model(model: Model | KeyedVectors, question: Question) -> list[Answer
     results: list[Answer] = []
     for query, *found in zip(queries, rows.tolist(), scores.tolist(), strict=True):
         pairs = zip(*found, strict=True)
-        listed: list[Hit] = [
+        listed: list[Neighbour] = [
             {"key": vectors.index_to_key[row], "similarity": score} for row, score in pairs if row >= 0
         ]
         results.append({"query": query.name, "neighbours": listed})
     return results
 
 
+def search_index(
+    index: TextIndex,
+    queries: list[str],
+    topn: int,
+    allowed: KeyList | None,
+    exclude: KeyList | None,
+    device: str,
+) -> list[list[Hit]]:
+    """A line of a list that names no document is likely a slip, and so is warned of."""
+    for each in filter(None, (allowed, exclude)):
+        places, _ = state_of_index(index).settled().documents.find(list(each.typed), each.path)
+        found = {each.typed[place] for place in places.tolist()}
+        each.warn_of_others(found, "document (without --tags, each has its number)")
+    wanted, unwanted = (None if each is None else each.typed for each in (allowed, exclude))
+    return index.search(
+        queries, whole_number("topn", topn, 1), allowed=wanted, exclude=unwanted, device=device
+    )
+
+
 def search_corpus(model: Model | KeyedVectors, question: Question, corpus: Corpus) -> list[Answer]:
-    """As `search_model`, with each document's "text". Words are texts, and listed keys are tags."""
-    embed = question.embedder(model)
-    queries, topn = question.queries(embed, functools.partial(_text_query, embed)), question.topn
-    matrix, count = np.array([query.vector for query in queries]), 0
-    best: list[list[Hit]] = [[] for _ in queries]
-    source = input_of(corpus).source
-    saved = source.load().corpus if isinstance(source, Saved) else None  # or it would be stemmed twice
-    for batch in _batches(_chosen(_documents(corpus), *question.key_lists)):
-        _, texts, numbers = zip(*batch, strict=True)
-        vectors = embed(texts) if saved is None else embed.of_part(saved.select(np.array(numbers)))
-        count += len(batch)
-        kept = np.flatnonzero(vectors.any(axis=1))  # those with a known word
-        rows, scores = nearest(vectors[kept], matrix, topn, device=question.device)
-        for found, *new in zip(best, rows.tolist(), scores.tolist(), strict=True):
-            found += [_listed(batch[kept[row]], score) for row, score in zip(*new, strict=True)]
-            found[:] = heapq.nlargest(topn, found, lambda item: item["similarity"])
-    if not count:
-        left = f" that {setting('allowed')} and {setting('exclude')} leave" if any(question.key_lists) else ""
-        raise InputError(f"The corpus has no documents{left}.")
-    embed.warn_of_empty_texts()
-    return [{"query": query.name, "neighbours": found} for query, found in zip(queries, best, strict=True)]
+    """As `search_model`, through an index that embeds with the model. Words are texts, and keys are tags."""
+    words = model.wv if isinstance(model, Model) else model
+    if question.weighting:
+        storage_of(model := words).set_weighting(question.weighting)
+    if question.pretokenized:
+        words.pipeline = AS_TOKENS
+    queries = [*question.words, *question.text]
+    queries = [" ".join(queries)] if question.sum else queries
+    index, (allowed, exclude) = TextIndex(corpus, encoder=model), question.key_lists
+    found = search_index(index, queries, question.topn, allowed, exclude, question.device)
+    return [
+        {
+            "query": query,
+            "neighbours": [{"key": tag, "similarity": score, "text": text} for tag, score, text in hits],
+        }
+        for query, hits in zip(queries, found, strict=True)
+    ]
 
 
 def add_texts(results: list[Answer], corpus: Corpus) -> None:
     """Give each listed tag the "text" of the first document that has it."""
     items = [item for result in results for item in result["neighbours"]]
     wanted, texts = {str(item["key"]) for item in items}, {}
-    for document in _documents(corpus):
-        for tag in wanted.intersection(map(str, document.tags)):
-            texts[tag] = _as_text(document.text)
+    for number, (tags, text) in enumerate(written_documents(corpus)):
+        for tag in wanted.intersection(map(str, tags or [number])):
+            texts[tag] = as_text(text)
             wanted.remove(tag)
         if not wanted:
             break
@@ -187,45 +193,6 @@ def add_texts(results: list[Answer], corpus: Corpus) -> None:
             f"The corpus has no document with the tag {min(wanted)!r}. "
             "Give the corpus that the model was trained on, with the same --tags."
         )
-
-
-def _documents(corpus: Corpus) -> Iterator[_Written]:
-    for number, (tags, text) in enumerate(written_documents(corpus)):
-        yield _Written(tags or [number], text, number)
-
-
-def _chosen(
-    documents: Iterator[_Written], allowed: KeyList | None, exclude: KeyList | None
-) -> Iterator[_Written]:
-    wanted, unwanted = (set(each.typed if each else ()) for each in (allowed, exclude))
-    found: set[str] = set()
-    for document in documents:
-        tags = set(map(str, document.tags))
-        found.update(tags & wanted, tags & unwanted)
-        if (allowed is None or tags & wanted) and not tags & unwanted:
-            yield document
-    for each in filter(None, (allowed, exclude)):
-        each.warn_of_others(found, "document (without --tags, each has its number)")
-
-
-def _batches(documents: Iterable[_Written]) -> Iterator[list[_Written]]:
-    batch, size = [], 0
-    for document in documents:
-        batch.append(document)
-        size += len(document.text)
-        if len(batch) == _BATCH_TEXTS or size > _BATCH_CHARACTERS:
-            yield batch
-            batch, size = [], 0
-    if batch:
-        yield batch
-
-
-def _listed(document: _Written, score: float) -> Hit:
-    return {"key": joined_tags(document.tags), "similarity": score, "text": _as_text(document.text)}
-
-
-def _as_text(text: str | Sequence[Key]) -> str:
-    return text.removesuffix("\r") if isinstance(text, str) else " ".join(map(str, text))
 
 
 def _text_query(embed: TextVectors, text: str) -> Query:
@@ -240,7 +207,3 @@ def chosen_vectors(model: Model | KeyedVectors, documents: bool) -> KeyedVectors
     if (vectors := document_vectors(model)) is None:
         raise InputError("The model has no document vectors. Train one with --model dbow or dm.")
     return vectors
-
-
-def joined_tags(tags: Sequence[Key]) -> Key:
-    return tags[0] if len(tags) == 1 else "|".join(map(str, tags))

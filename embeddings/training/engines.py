@@ -80,7 +80,7 @@ class SharedTables(LocalEngine):
         stall_timeout: float | None,
         touched: Tables | None = None,
     ) -> None:
-        super().__init__(workload, min(workers, workload.plan.jobs), stall_timeout)
+        super().__init__(workload, min(workers, workload.plan.most_workers), stall_timeout)
         self.steps = workload.plan.jobs
         self._learners = [workload.learner(tables, touched, self._workers) for _ in range(self._workers)]
         self._learners[0].compile()

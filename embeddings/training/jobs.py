@@ -53,6 +53,8 @@ class JobList:
     `pieces` has each one's first token, sentence and document, and a last row for the end.
     """
 
+    least_pieces = 1  # in a job, however an engine would rather deal them
+
     def __init__(
         self,
         sentence_starts: np.ndarray,
@@ -72,6 +74,10 @@ class JobList:
         if shuffled and self.words <= min(_ONE_JOB_WORDS, job_words):
             self.pieces_per_job = max(1, count)
         self.jobs = math.ceil(count / self.pieces_per_job)
+
+    @property
+    def most_workers(self) -> int:
+        return self.jobs
 
     def epoch(self, seed: int, rate_at: Callable[[float], float]) -> Callable[[int], Job]:
         """The jobs of an epoch, by number. `rate_at` takes the share of the epoch that has passed."""

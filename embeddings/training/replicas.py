@@ -70,7 +70,8 @@ class Replicas(LocalEngine):
         # A corpus too small for so many replicas and their rounds gets fewer replicas.
         fitting = (count for count in range(replicas, 2, -1) if count * wanted_rounds(count) <= pieces)
         self.copies = count = next(fitting, min(2, pieces, replicas))
-        plan.pieces_per_job = max(1, min(plan.pieces_per_job, pieces // (count * wanted_rounds(count))))
+        share = max(plan.least_pieces, pieces // (count * wanted_rounds(count)))
+        plan.pieces_per_job = min(plan.pieces_per_job, share)
         plan.jobs = math.ceil(pieces / plan.pieces_per_job)
         self._turns = math.ceil(plan.jobs / count)  # in a turn, each replica does one job
         self._rounds = min(self._turns, wanted_rounds(count))

@@ -60,9 +60,11 @@ class KeyedVectors(VectorQueries):
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
 
         Strings go through `pipeline`. Where that is None, the longest key at each place is taken, as typed
-        or else in another case. Token lists are taken as they are. `weighting` is "mean", or "sif" (the
-        default), which plays down frequent words, takes away what all texts share, and gives rows of length
-        1. With `subwords=False`, vectors that have n-grams pass over unseen words, as other vectors do.
+        or else in another case. Token lists are taken as they are. `weighting` is "mean"; or "sif", which
+        plays down frequent words, takes away what all texts share, and gives rows of length 1; or "sum",
+        in which a word weighs by its vector's length, also at length 1. That is the default for a
+        TextEncoder's vectors, and "sif" for others. With "sum", or with n-grams, an unseen word counts by its
+        spelling, unless `subwords=False`.
         """
         from embeddings.vectors.averaging import Averager, stacked  # training never loads it
 
@@ -79,7 +81,11 @@ class KeyedVectors(VectorQueries):
         asked = dict.fromkeys(self._key_to_set(key) for key in listed(keys, "keys"))
         kept = [key for key in asked if key in (self if allow_inference else self.key_to_index)]
         subset, rows = from_table(VectorTable(kept, self[kept])), [self.get_index(key, -1) for key in kept]
-        subset.pipeline, subset._untrained = self.pipeline, self._untrained
+        subset.pipeline, subset._untrained, subset._weighting = (
+            self.pipeline,
+            self._untrained,
+            self._weighting,
+        )
         attributes = {SOURCE_COUNT: likely_counts(self, len(self.key_to_index))}
         subset.expandos |= attributes_at(attributes | (self.expandos if copy_vecattrs else {}), rows)
         return subset

@@ -55,6 +55,12 @@ def export_model2vec(wv: KeyedRows, folder: PathLike, escape: bool) -> None:
             "For the vocabulary alone, "
             + advice("export wv.vectors_for_all(wv.index_to_key).", "export to .parquet, and then that file.")
         )
+    if storage_of(wv).weighting == "sum":
+        raise InputError(
+            "model2vec would rank texts otherwise than a TextEncoder does: it counts every repeat of a word "
+            "in full, and passes over unseen words. For a small file that embeds alike, "
+            + advice('use wv.save(path, dtype="int8").', "export to .emb with --dtype int8.")
+        )
     keys = writable_keys(wv.index_to_key[: len(wv.key_to_index)], ANY_TEXT, "model2vec", escape)
     reading, style = pipeline_of(wv), storage_of(wv).fact_of_keys(key_style)
     if wv.pipeline is None:

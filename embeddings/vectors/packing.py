@@ -124,7 +124,7 @@ def pack_vectors(
     if ignore is not None:
         tensors |= pack_attributes(wv, storage.ATTRIBUTES + storage.ARRAYS, ignore, f"{prefix}.")
     metadata = {"vector_size": table.shape[1], "subwords": storage.subword_settings(), "arrays": types}
-    metadata |= {"events": events_as_data(wv), "untrained": storage.untrained}
+    metadata |= {"events": events_as_data(wv), "untrained": storage.untrained, "weighting": storage.weighting}
     return metadata | ({"small": small} if small else {}), tensors
 
 
@@ -145,6 +145,7 @@ def unpack_into(
         arrays[name] = SmallTable(tensors[f"{prefix}.{name}"], tensors.get(f"{prefix}.{name}.scales"))
     storage.take_stored(arrays)
     storage.mark_untrained(metadata["untrained"])
+    storage.set_weighting(metadata["weighting"])
     wv.lifecycle_events, wv._check = metadata["events"], pending_check(tensors)
     restore_attributes(wv, tensors, f"{prefix}.")
     wv.index_to_key += [None] * (len(storage.array("vectors")) - len(wv))

@@ -58,7 +58,7 @@ class Storage:
     # With the arrays, all that is this package's own. Any other attribute is a program's.
     ATTRIBUTES: ClassVar[tuple[str, ...]] = (
         *("vector_size", "index_to_key", "key_to_index", "expandos", "lifecycle_events", "pipeline"),
-        *("_refusal", "_untrained", "_is_literal", "_key_facts", *_NOT_COPIED),
+        *("_refusal", "_untrained", "_weighting", "_is_literal", "_key_facts", *_NOT_COPIED),
     )
     __slots__ = ("wv",)
 
@@ -222,6 +222,14 @@ class Storage:
         """None for vectors without n-grams."""
         return None
 
+    @property
+    def weighting(self) -> str:
+        """How a text's vector is made of these, unless a caller says otherwise."""
+        return self.wv._weighting
+
+    def set_weighting(self, weighting: str) -> None:
+        self.wv._weighting = weighting
+
     # Whether they may be used.
 
     @property
@@ -290,6 +298,7 @@ class KeyedRows(Annotated):
     _storage_type: ClassVar[type[Storage]] = Storage
     _refusal: str | None = None
     _untrained: str | None = None
+    _weighting = "sif"
     _is_literal = False  # see `take_keys_literally`
     _check: Callable[[], None] | None = None  # see `verify`
     _origins: tuple[str, ...] = ()  # see `started_from`

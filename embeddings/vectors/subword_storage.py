@@ -53,17 +53,10 @@ class SubwordStorage(Storage):
         """Offsets, and the n-gram rows that they index, for `words` or else the vocabulary."""
         wv = self.wv
         words = wv.index_to_key if words is None else words
-        starts, rows = np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32)
         if not self.has_ngrams:
-            return starts, rows
+            return np.zeros(len(words) + 1, np.int64), np.empty(0, np.int32)
         longest = whole_number("max_n", wv.max_n, 0, LONGEST_NGRAM)  # a program may have assigned it
-        spelled = [_bracketed(word, wv._encoding) for word in words]
-        offsets = np.cumsum([0, *map(len, spelled)], dtype=np.int64)
-        given = np.frombuffer(b"".join(spelled), np.uint8), offsets, wv.min_n, longest, wv.bucket
-        hash_ngrams(*given, starts, rows)
-        rows = np.empty(starts[-1], np.int32)
-        hash_ngrams(*given, starts, rows)
-        return starts, rows
+        return ngram_rows(words, wv.min_n, longest, wv.bucket, wv._encoding)
 
     def composed(self, words: Sequence[KeyLike | bytes], own_rows: np.ndarray) -> np.ndarray:
         """The vectors of words that have these rows in `vectors_vocab`."""
@@ -155,6 +148,20 @@ class SubwordStorage(Storage):
         holders = super().holders()
         values = (each.values for each in holders if isinstance(each, SeenNgrams))
         return [*holders, *(table for table in values if isinstance(table, SmallTable))]
+
+
+def ngram_rows(
+    words: Sequence[KeyLike | bytes], min_n: int, max_n: int, bucket: int, encoding: str = "utf-8"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Offsets by word, and the buckets of n-grams that they index."""
+    spelled = [_bracketed(word, encoding) for word in words]
+    offsets = np.cumsum([0, *map(len, spelled)], dtype=np.int64)
+    given = np.frombuffer(b"".join(spelled), np.uint8), offsets, min_n, max_n, bucket
+    starts = np.zeros(len(words) + 1, np.int64)
+    hash_ngrams(*given, starts, np.empty(0, np.int32))
+    rows = np.empty(starts[-1], np.int32)
+    hash_ngrams(*given, starts, rows)
+    return starts, rows
 
 
 def generator_of(seed: int) -> tuple[int, ...]:

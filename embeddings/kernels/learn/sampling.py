@@ -23,7 +23,7 @@ FIRST, FIRST_CENTRE, CENTRES_END, END, DOCUMENT = range(5)
 PIECE_TOKEN, PIECE_SENTENCE, PIECE_DOCUMENT = range(3)
 
 _HALF, _LOW_HALF = uint64(32), uint64(2**32 - 1)
-_STRIDE = uint64(0xA0761D6478BD642F)  # wyrand's
+STRIDE = uint64(0xA0761D6478BD642F)  # wyrand's
 
 
 class Text(NamedTuple):
@@ -85,7 +85,7 @@ def _draw(state: Any, alias: np.ndarray) -> Any:
 @helper(_nrt=False)
 def _token(ids: np.ndarray, words: np.ndarray, origin: Any, position: int) -> tuple[Any, Any, Any]:
     """A token's row, its random state, and whether subsampling keeps it."""
-    entry, state = words[uint64(ids[uint64(position)] + 1)], mix(origin + uint64(position) * _STRIDE)
+    entry, state = words[uint64(ids[uint64(position)] + 1)], mix(origin + uint64(position) * STRIDE)
     return entry & _LOW_HALF, state, int64(state >> _HALF < entry >> _HALF)
 
 
@@ -119,11 +119,11 @@ def _finish(sampler: Sampler, batch: Batch, filled: int, state: Any) -> None:
         # Short loops, so that many reads of the alias table, which mostly miss the cache, overlap.
         noise, drawn = batch.noise_rows, filled * sampler.draws
         for draw in range(sampler.draws):
-            step = uint64(draw + 1) * _STRIDE
+            step = uint64(draw + 1) * STRIDE
             for word in range(filled):
                 noise[uint64(word * sampler.draws + draw)] = mix(batch.states[word] + step)
         for extra in range(sampler.extra_draws):
-            noise[drawn + extra] = mix(state + uint64(extra) * _STRIDE)
+            noise[drawn + extra] = mix(state + uint64(extra) * STRIDE)
         for place in range(drawn + sampler.extra_draws):
             noise[place] = _draw(uint64(noise[place]), sampler.alias)
         for place in range(drawn + sampler.extra_draws):
@@ -147,8 +147,8 @@ def sample_batch(
                 break
             documents += opening >= start
             own_seed = text.document_seeds[document] if len(text.document_seeds) else uint64(document)
-            luck = mix(mix(own_seed + _STRIDE) ^ seed)
-            origin = luck - uint64(opening) * _STRIDE
+            luck = mix(mix(own_seed + STRIDE) ^ seed)
+            origin = luck - uint64(opening) * STRIDE
             chances = text.document_chances
             skipped = len(chances) > 0 and (luck >> _HALF) * 2.0**-32 >= chances[document]
             left_out += skipped and opening >= start
@@ -192,7 +192,7 @@ def hash_documents(ids: np.ndarray, starts: np.ndarray, seeds: np.ndarray) -> No
     for document in range(len(seeds)):
         state = uint64(0)
         for position in range(starts[document], starts[document + 1]):
-            state = mix(state + uint64(ids[position] + 2) * _STRIDE)
+            state = mix(state + uint64(ids[position] + 2) * STRIDE)
         seeds[document] = state
 
 

@@ -49,12 +49,12 @@ def keep_best(tile: np.ndarray, first_row: int, best_scores: np.ndarray, best_ro
             if winners:
                 for i in range(len(stretch)):
                     if stretch[i] > floor:
-                        _replace_least(heap, best_rows[query], stretch[i], first_row + start + i)
+                        replace_least(heap, best_rows[query], stretch[i], first_row + start + i)
                         floor = heap[0]
 
 
 @helper
-def _replace_least(scores: np.ndarray, rows: np.ndarray, score: float, row: int) -> None:
+def replace_least(scores: np.ndarray, rows: np.ndarray, score: float, row: int) -> None:
     place, child = 0, 1
     while child < len(scores):
         other = min(child + 1, len(scores) - 1)

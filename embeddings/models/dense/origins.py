@@ -4,7 +4,7 @@ An origin is plain data, saved with the model. Any of these may be missing:
 
     weighting, pretokenized,    from `TextVectors.describe`, directly or through the record that `infer` wrote
     signature, pipeline         into the file
-    unit_rows                   whether the fit's numbers had length 1, as "sif" makes them
+    unit_rows                   whether the fit's numbers had length 1, as "sif" and "sum" make them
     of_texts                    the fit's numbers were in the columns that `infer` writes
     embeddings, text            the file of the model and the columns of text that `embeddings fit` used
     positions, table_width      the columns that it took from a table without names
@@ -80,12 +80,12 @@ def check_weighting(matrix: np.ndarray, origin: Origin) -> None:
     """Any format shows this much of how its vectors were made."""
     if "signature" not in origin and not origin.get("of_texts"):
         return
-    was_unit = origin["weighting"] == "sif" if "signature" in origin else origin["unit_rows"]
+    was_unit = origin["weighting"] in ("sif", "sum") if "signature" in origin else origin["unit_rows"]
     # Rows may have been rounded on their way, and a mean may come near length 1 by chance.
     if (_are_unit(matrix, 0.01) is False) if was_unit else _are_unit(matrix):
         raise InputError(
             f"These vectors {'do not ' * was_unit}have length 1, so they were not weighted as those of the "
-            f"fit were, and predictions would mean nothing. {_to_make_again(was_unit)}"
+            f"fit were, and predictions would mean nothing. {_to_make_again(origin.get('weighting'))}"
         )
 
 
@@ -102,7 +102,7 @@ def check_record(source: object, origin: Origin) -> None:
     if change:
         raise InputError(
             f"{source} was made with {change} than the fit's, so predictions would mean nothing. "
-            f"{_to_make_again(origin['weighting'] == 'sif')}"
+            f"{_to_make_again(origin['weighting'])}"
         )
 
 
@@ -145,6 +145,6 @@ def _are_unit(matrix: np.ndarray, slack: float = 1e-5) -> bool | None:
     return True if len(lengths) > 1 and (rows != rows.round()).any() else None
 
 
-def _to_make_again(is_sif: bool) -> str:
-    how = setting("weighting", "sif") if is_sif else "the fit's weighting or inference"
+def _to_make_again(weighting: str | None) -> str:
+    how = setting("weighting", weighting) if weighting else "the fit's weighting or inference"
     return f"Give the texts themselves, or make the vectors again with the fit's model and {how}."

@@ -40,7 +40,7 @@ def signature_of(
         chosen = stored_settings(model) | {name: x for name, x in settings.items() if x is not None}
         signature = _of_tables(model.wv, output_tables(model), model.train_count)
         signature["settings"] = {name: float(x) for name, x in chosen.items() if name in _INFERENCE_SETTINGS}
-    return signature | ({"counts": None} if weighting == "mean" else {})
+    return signature | ({"counts": None} if weighting in ("mean", "sum") else {})
 
 
 def _of_tables(words: KeyedVectors, outputs: list[np.ndarray], runs: int) -> dict[str, Any]:

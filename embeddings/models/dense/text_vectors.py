@@ -53,7 +53,8 @@ class TextVectors:
             pipeline = taken.settings.pipeline
             self._is_raw_corpus = taken.settings.is_raw and not isinstance(taken.source, Saved)
         self.model, self.pipeline, self._words = model, pipeline, words
-        self.weighting = None if infers(model, weighting) else weighting or "sif"  # spelled out, to be saved
+        # Spelled out, to be saved.
+        self.weighting = None if infers(model, weighting) else weighting or storage_of(words).weighting
         self._embedder = model  # or a copy of its vectors, which tokenizes as a fit did
         self._tokenizer: Pipeline | None = None  # for inference, by a model that cannot be copied so
         self._subwords, self._blank = True, 0

@@ -46,13 +46,19 @@ class RowFilter(NamedTuple):
     excluded: Exclusions = Exclusions()
     query_count: int | None = None  # where each query was given a list of its own
 
-    def candidates(self, table_rows: int, queries: int, exclude: ArrayLike | None) -> "RowFilter":
-        """For one search. The exclusions, with those of `nearest`, become places among the allowed rows."""
+    def check_queries(self, queries: int) -> None:
         if self.query_count not in (None, queries):
             raise InputError(
                 f"exclude has {self.query_count:,} lists, for {queries:,} queries. Give one for each query, "
                 "or just the keys that all are to go without."
             )
+
+    def of_queries(self, span: slice) -> "RowFilter":
+        return RowFilter(self.allowed, self.excluded.by_query().of_queries(span))
+
+    def candidates(self, table_rows: int, queries: int, exclude: ArrayLike | None) -> "RowFilter":
+        """For one search. The exclusions, with those of `nearest`, become places among the allowed rows."""
+        self.check_queries(queries)
         allowed, (owners, rows) = self.allowed, self.excluded
         if exclude is not None:
             padded = np.asarray(exclude, np.int64)

@@ -1,0 +1,1 @@
+"""TextIndex: searching a collection of texts."""

@@ -1,0 +1,113 @@
+"""The best documents for some queries, by the cosine of their vectors and by their words."""
+
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+import numpy as np
+
+from embeddings.corpus.arrays import offsets_of
+from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.kernels.score.ranking import Collection, Queries, rank
+from embeddings.models.index.documents import Documents
+from embeddings.models.index.postings import Postings, counted_terms
+from embeddings.scoring.devices.backends import Device, take_from_rows
+from embeddings.scoring.neighbours.exact import Neighbours, largest_products
+from embeddings.scoring.neighbours.row_filters import RowFilter
+
+_K1, _B = 1.5, 0.75  # BM25's usual settings
+# What the best BM25 score adds to a cosine: little for a sentence, and for one word more than any two cosines
+# differ by. So whatever the encoder makes of an id or a rare name, the text that holds it comes first.
+_LEAST_SHARE, _SHARE_OF_ONE_WORD = 0.2, 2.0
+# Of a query's heaviest word. Lighter terms, like "the", hardly count, and would take most of the time.
+_LEAST_WEIGHT = 0.15
+_SCANNED_AT_ONCE = 1 << 24  # documents times queries, so that Ctrl-C need not wait
+
+
+class Searchable:
+    """Documents and their postings. Nothing in it changes, so threads may share it."""
+
+    def __init__(self, documents: Documents, postings: Postings) -> None:
+        self.documents, self.postings = documents, postings
+        for array in (*postings, documents.vectors):
+            array.flags.writeable = False  # as mapped ones are, so that one compiled form serves both
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple["Searchable", np.ndarray]]) -> Self:
+        """Each comes with flags for the documents to keep."""
+        kept, rows, count = [], [], 0
+        for part, is_kept in parts:
+            kept.append(part.documents if is_kept.all() else part.documents.keeping(is_kept))
+            rows.append(np.where(is_kept, count + np.cumsum(is_kept) - 1, -1))
+            count += len(kept[-1])
+        documents = Documents.joined(kept) if len(kept) > 1 else kept[0]
+        return cls(documents, Postings.joined([part.postings for part, _ in parts], rows))
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, np.ndarray]) -> Self:
+        plain = {name: np.asarray(tensor) for name, tensor in tensors.items()}  # a memmap is slow to slice
+        return cls(
+            Documents.from_tensors(plain), Postings(*(plain[f"postings.{name}"] for name in Postings._fields))
+        )
+
+    def to_tensors(self) -> dict[str, np.ndarray]:
+        return self.documents.to_tensors() | {
+            f"postings.{name}": each for name, each in self.postings._asdict().items()
+        }
+
+    def search(
+        self, words: EncodedCorpus, vectors: np.ndarray, topn: int, among: RowFilter, device: Device
+    ) -> Neighbours:
+        """Best first, with scores up to 1. A place that is left unfilled has row -1."""
+        table = self.documents.vectors
+        nearest, _ = largest_products(table, vectors, topn, device, among)
+        rows, scores = np.full(nearest.shape, -1), np.full(nearest.shape, -np.inf, np.float32)
+        if not nearest.size:
+            return rows, scores
+
+        is_allowed = np.full(len(table), among.allowed is None)
+        if among.allowed is not None:
+            is_allowed[among.allowed] = True
+        collection = Collection(*self.postings[1:], self._halves, table, is_allowed)
+        excluded = among.excluded.by_query()
+        excluded_starts = np.searchsorted(excluded.queries, np.arange(len(vectors) + 1))
+        starts, terms, weights, shares = self._weighted_terms(words)
+        queries = Queries(vectors, starts, terms, weights, shares, nearest, excluded_starts, excluded.rows)
+        scratch, step = (
+            (np.zeros(len(table), np.float32), np.zeros(len(table), np.uint8)),
+            1 + _SCANNED_AT_ONCE // len(table),
+        )
+        for first in range(0, len(vectors), step):
+            rank(collection, queries, first, min(first + step, len(vectors)), *scratch, rows, scores)
+
+        order = np.lexsort((rows, -scores), axis=1)
+        return take_from_rows(rows, order), take_from_rows(scores, order) / (1 + queries.shares[:, None])
+
+    def _weighted_terms(self, queries: EncodedCorpus) -> tuple[np.ndarray, ...]:
+        """The `starts`, `terms`, `weights` and `shares` of Queries."""
+        count = queries.document_count
+        bags = counted_terms(queries, np.arange(len(queries.keys)), 0, count)
+        owners, terms = bags.owners(), self.postings.terms_of(queries.keys)[bags.words]
+        holders = self.postings.starts[terms + 1] - self.postings.starts[terms]
+        rarity = np.log1p(
+            (len(self.documents) - holders + 0.5) / (holders + 0.5),
+            where=terms >= 0,
+            out=np.zeros(terms.shape),
+        )
+        weights = bags.weights[:, None] * rarity
+
+        heaviest = np.zeros(count)  # of each query's words
+        np.maximum.at(heaviest, owners, weights[:, 0])
+        dominance = heaviest / np.maximum(np.bincount(owners, weights[:, 0], count), 1e-9)
+        shares = (_LEAST_SHARE + _SHARE_OF_ONE_WORD * dominance**3).astype(np.float32)
+
+        is_own_stem = terms[:, 0] == terms[:, 1]
+        weights[is_own_stem] *= [2, 0]
+        entries, kinds = np.nonzero(weights > _LEAST_WEIGHT * heaviest[owners, None])
+        starts = offsets_of(np.bincount(owners[entries], minlength=count))
+        return starts, terms[entries, kinds], weights[entries, kinds].astype(np.float32), shares
+
+    @functools.cached_property
+    def _halves(self) -> np.ndarray:
+        lengths = self.documents.lengths
+        return (_K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))).astype(np.float32)

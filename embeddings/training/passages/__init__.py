@@ -1,0 +1,1 @@
+"""Training a text encoder: passages, the start of its rows, and its learner."""
