@@ -27,11 +27,15 @@ def _notes(name: str) -> Iterator[str]:
     row = SETTINGS[name]
     if row.type.choices:
         yield ", ".join(f'`"{choice}"`' for choice in row.type.choices)
-    takers = [kind.name for kind in KINDS.values() if kind.takes(name)]
+    takers = [
+        kind.name
+        for kind in KINDS.values()
+        if kind.takes(name) or (name in OPTIONS and name not in kind.lacks)
+    ]
     others = [kind for kind in KINDS if kind not in takers]
     if name in OPTIONS:
         yield "an option, and saved" if row.stored else "an option"
-    elif others:
+    if others:
         yield f"only {' and '.join(takers)}" if len(takers) <= len(others) else f"not {' or '.join(others)}"
     yield from (f"{kind.defaults[name]} in {kind.name}" for kind in KINDS.values() if name in kind.defaults)
     if name in FOR_RECOMMENDING:

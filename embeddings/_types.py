@@ -13,3 +13,4 @@ Key = str | int
 CorpusLike = Iterable[Iterable[object]]
 # What can be embedded: those, and raw strings too. None and NaN stand for a missing text.
 TextsLike = Iterable[str | Iterable[object] | float | None]
+PAIR_COLUMNS = ("question", "answer")  # of a table of pairs

@@ -14,12 +14,12 @@ import embeddings
 from benchmarks.hangs.cases import CASES, many_epochs
 from benchmarks.hangs.cluster import CLUSTER_CASES
 from benchmarks.hangs.kills import killed
-from benchmarks.hangs.subjects import GENSIMS_MODELS, MODELS, make_subject, warm_up
+from benchmarks.hangs.subjects import CLUSTER_MODELS, GENSIMS_MODELS, MODELS, make_subject, warm_up
 from benchmarks.hangs.supervisor import FAILURES, OUTCOMES, Trial, supervise
 from benchmarks.measure import report
 
 _FULL = {"runs": 1000, "epochs": 10_000, "kills": 50, "cluster": 9, "gensim": 60}
-_SHORT = {"runs": 120, "epochs": 640, "kills": 9, "cluster": 3, "gensim": 0}
+_SHORT = {"runs": 140, "epochs": 640, "kills": 9, "cluster": 3, "gensim": 0}
 _MOST_WORKERS = 32
 _CLUSTER_SECONDS = 180  # more, since a trial waits idle while its cluster starts and works
 _PEER = "gensim: "
@@ -87,7 +87,7 @@ def _parse(argv):
 def _trials(arguments):
     cases = {name: case for name, case in CASES.items() if name in (arguments.case or CASES)}
     ours = [(name, case.run, subject) for name, case in cases.items() for subject in case.subjects]
-    on_dask = [(name, run, model) for model in MODELS for name, run in CLUSTER_CASES.items()]
+    on_dask = [(name, run, model) for model in CLUSTER_MODELS for name, run in CLUSTER_CASES.items()]
     trials = [
         dataclasses.replace(trial, deadline=trial.deadline + _CLUSTER_SECONDS)
         for trial in _seeded(on_dask, arguments.cluster, arguments)

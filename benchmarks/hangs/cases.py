@@ -13,7 +13,7 @@ from typing import NamedTuple
 import embeddings
 from benchmarks.hangs import faults, wholeness
 from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Planted
-from benchmarks.hangs.subjects import MODELS, SUBJECTS, bits, long_line, witnessed_text
+from benchmarks.hangs.subjects import ENCODER, MODELS, SUBJECTS, bits, long_line, witnessed_text
 from benchmarks.hangs.supervisor import CLEAN_ERROR, FINISHED, Result, WrongCount
 from embeddings.errors import DivergenceError, FileError, StallError
 
@@ -130,7 +130,8 @@ def more_workers_than_cores(subject, random, folder):
 
 @case(gensim=True)
 def more_workers_than_jobs(subject, random, folder):
-    subject.texts, subject.settings["workers"] = witnessed_text(random, random.randint(1, 3), 4), 32
+    least = 2 if subject.kind == ENCODER else 1  # it learns by telling texts apart
+    subject.texts, subject.settings["workers"] = witnessed_text(random, random.randint(least, 3), 4), 32
     subject.run()
     return Result(FINISHED)
 
@@ -175,7 +176,8 @@ def full_disk(subject, random, folder):
 
 @case(MODELS)
 def diverging(subject, random, folder):
-    subject.settings["alpha"], subject.ledger = 10 ** random.uniform(3, 9), None
+    least = 8 if subject.kind == ENCODER else 3  # AdaGrad's steps are no longer than its rate
+    subject.settings["alpha"], subject.ledger = 10 ** random.uniform(least, 9), None
     with _raising(DivergenceError, subject, "lower alpha"):
         subject.run()
     return Result(CLEAN_ERROR)

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import random as randomness
+from unittest import mock
 
 import numpy as np
 
@@ -10,15 +11,20 @@ import embeddings
 from benchmarks.hangs import faults
 from benchmarks.hangs.supervisor import WrongCount
 from embeddings.models.state import state_of
+from embeddings.training.passages import plan as passages
 
 GENSIMS_MODELS = ("Word2Vec", "Doc2Vec", "FastText")
-MODELS = (*GENSIMS_MODELS, "PositionalCBOW")
+CLUSTER_MODELS = (*GENSIMS_MODELS, "PositionalCBOW")
+ENCODER = "TextEncoder"
+MODELS = (*CLUSTER_MODELS, ENCODER)
 INFERENCE = "inference"
 SUBJECTS = (*MODELS, INFERENCE)
+_OF_WINDOWS = ("sg", "hs", "negative", "window", "sample")
 _WITNESS = "only"  # begins each token that occurs just once
 _WORDS = [f"word{number}" for number in range(60)]
 _TABLES = ("wv.vectors", "wv.vectors_vocab", "wv.vectors_ngrams", "dv.vectors", "syn1neg", "syn1")
-_TABLES += ("input_rows", "position_weights")
+_TABLES += ("input_rows", "position_weights", "word_rows", "word_steps", "ngram_rows", "ngram_steps")
+_BATCH = 8  # an encoder's, so that a small corpus has jobs for several workers
 
 
 def witnessed_text(random, count, longest=30):
@@ -75,18 +81,17 @@ class Ledger(embeddings.CallbackAny2Vec):
         if hasattr(model, "dv") and not model.dm:  # DBOW trains no word vectors
             return model.dv.vectors[[row for row, tag in enumerate(model.dv.index_to_key) if tag != "blank"]]
         own = tables(model)
-        return own.get("input_rows", own.get("wv.vectors_vocab", own["wv.vectors"]))[rows]
+        return next(
+            own[name] for name in ("word_rows", "input_rows", "wv.vectors_vocab", "wv.vectors") if name in own
+        )[rows]
 
 
 class Training:
     """A model with settings drawn by `random`. `texts` and `settings` may be edited before `run`."""
 
     def __init__(self, kind, random, library=embeddings):
-        self.is_ours, self._class, self._tagged = (
-            library is embeddings,
-            getattr(library, kind),
-            kind == "Doc2Vec",
-        )
+        self.kind, self.is_ours = kind, library is embeddings
+        self._class, self._tagged = getattr(library, kind), kind == "Doc2Vec"
         self.texts = witnessed_text(random, random.randint(100, 300))
         self.settings = {
             "dm" if self._tagged else "sg": random.randrange(2),
@@ -105,6 +110,9 @@ class Training:
         if kind == "PositionalCBOW":
             del self.settings["sg"], self.settings["hs"]
             self.settings["negative"] = self.settings["negative"] or 5
+        if kind == ENCODER:
+            self.settings = {name: value for name, value in self.settings.items() if name not in _OF_WINDOWS}
+            self.settings |= {"ngram_buckets": 500, "temperature": 1}
         # Ours alone: gensim runs without them.
         self.options = {"reproducible": random.random() < 0.3, "progress": False}
         self.ledger = Ledger()
@@ -138,7 +146,8 @@ class Training:
                 table = getattr(model, name)
                 table[:] = np.random.default_rng(0).uniform(-0.5, 0.5, table.shape)
         callbacks = [self.ledger, *callbacks] if self.ledger else callbacks
-        model.train(source, total_examples=len(documents), epochs=model.epochs, callbacks=callbacks)
+        with mock.patch.object(passages, "BATCH", _BATCH):
+            model.train(source, total_examples=len(documents), epochs=model.epochs, callbacks=callbacks)
         self._check(model)
         return model
 
@@ -162,7 +171,7 @@ class Training:
 class Inference:
     """New documents for a trained Doc2Vec. Each has to get the vector that one worker gives it."""
 
-    is_ours = True
+    kind, is_ours = INFERENCE, True
 
     def __init__(self, random):
         self._model, texts, self._known = _trained(random.randrange(2))

@@ -31,11 +31,12 @@ def require_whole(model):
     if hasattr(model, "input_rows"):
         rows |= {"input_rows": words, "position_weights": 2 * model.window}
     due = {name: (count, size) for name, count in rows.items()}
-    due |= {
-        name: (words, model.layer1_size)
-        for name, is_used in (("syn1neg", model.negative), ("syn1", model.hs))
-        if is_used
-    }
+    if hasattr(model, "word_rows"):
+        for part, count in (("word", words), ("ngram", model.ngram_buckets)):
+            due |= {f"{part}_rows": (count, size), f"{part}_steps": (count, 2)}
+    else:
+        outputs = ("syn1neg", model.negative), ("syn1", model.hs)
+        due |= {name: (words, model.layer1_size) for name, is_used in outputs if is_used}
     found = {name: table.shape for name, table in tables(model).items()}
     if found != due:
         raise WrongCount(f"The tables are {found}, where {due} are due.")

@@ -55,6 +55,14 @@ def corpus_from_arguments(paths: Sequence[str], arguments: argparse.Namespace) -
     )
 
 
+def pairs_from_arguments(arguments: argparse.Namespace) -> dict[str, Any]:
+    """As a keyword, if --pairs was given. Of the flags for the corpus, only --on-error suits any file."""
+    from embeddings.corpus.pairs import read_pairs
+
+    path = getattr(arguments, "pairs", None)
+    return {} if path is None else {"pairs": read_pairs(path, arguments.on_error)}
+
+
 def read_word_list(path: str) -> list[str]:
     """A word a line."""
     from embeddings.io.decoding import read_lines

@@ -5,7 +5,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from embeddings.cli import flags
-from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments
+from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments, pairs_from_arguments
 from embeddings.cli.printing import add_json_argument, check_output, print_json
 from embeddings.errors import SettingError
 from embeddings.io.output_guard import INDEX
@@ -72,7 +72,7 @@ def _new(arguments: argparse.Namespace, corpus: "Corpus") -> "TextIndex":
     training = {
         name: value for name, value in flags.values(arguments, *_TRAINING).items() if value is not None
     }
-    return TextIndex(corpus, encoder=encoder, **training)
+    return TextIndex(corpus, encoder=encoder, **training | pairs_from_arguments(arguments))
 
 
 def _continued(arguments: argparse.Namespace, corpus: "Corpus") -> "TextIndex":

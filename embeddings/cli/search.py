@@ -22,10 +22,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from embeddings.cli.corpus_options import read_word_list
+    from embeddings.io.decoding import read_lines
     from embeddings.tasks.querying import KeyList, search_index
 
-    queries = [*arguments.texts, *(read_word_list(arguments.queries) if arguments.queries else ())]
+    # A blank line keeps its place, for a program that pairs the results with its own list.
+    queries = [*arguments.texts, *map(str.strip, read_lines(arguments.queries) if arguments.queries else ())]
     if not queries:
         raise SettingError("Give at least one QUERY, or a file of them with --queries.")
     allowed, exclude = (path and KeyList(path) for path in (arguments.allowed, arguments.exclude))

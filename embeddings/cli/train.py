@@ -12,7 +12,12 @@ from typing import TYPE_CHECKING, Any
 
 from embeddings._types import CorpusLike, Key
 from embeddings.cli import flags
-from embeddings.cli.corpus_options import add_corpus_arguments, corpus_from_arguments, read_word_list
+from embeddings.cli.corpus_options import (
+    add_corpus_arguments,
+    corpus_from_arguments,
+    pairs_from_arguments,
+    read_word_list,
+)
 from embeddings.cli.printing import add_json_argument, check_output, print_json
 from embeddings.errors import InputError, NothingLearnedWarning, SettingError
 from embeddings.io.output_guard import MODEL, check_replaceable
@@ -63,6 +68,7 @@ def run(arguments: argparse.Namespace) -> None:
     keywords = _model_keywords(arguments, kind, model)
     source = _open_source(arguments, keywords)
     _check_output(arguments, keywords, source)
+    keywords |= pairs_from_arguments(arguments)
     make = kind.model_class()
     with contextlib.ExitStack() as stack:
         if arguments.scheduler is not None:
@@ -116,7 +122,7 @@ def _open_source(arguments: argparse.Namespace, keywords: dict[str, Any]) -> Cor
     if arguments.corpus:
         return corpus_from_arguments(arguments.corpus, arguments)
     if "pairs" in keywords and not keywords.get("resume"):
-        return []
+        return corpus_from_arguments([], arguments)
     if not (keywords.get("resume") and "checkpoint" in keywords):
         raise SettingError("Name the CORPUS to train on: files, folders, or - for standard input.")
     if not _checkpoint_files(keywords)[1].exists():

@@ -8,18 +8,17 @@ from typing import Any
 import numpy as np
 
 from embeddings._messages import setting, warn
-from embeddings._types import Key, PathLike
+from embeddings._types import PAIR_COLUMNS, Key, PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import Input, TextSettings
 from embeddings.corpus.lexicon import Lexicon
 from embeddings.corpus.sources.memory import Texts
 from embeddings.errors import InputError
-from embeddings.io.tables.open_table import open_table
+from embeddings.io.tables.open_table import ReadOptions, open_table
 from embeddings.text import Pipeline
 
 Pair = tuple[str | Iterable[Key], str | Iterable[Key]]
-_COLUMNS = ("question", "answer")
 
 
 def with_pairs(
@@ -31,9 +30,8 @@ def with_pairs(
     """
     if pair_count(corpus):  # it was kept with a checkpoint
         return corpus
-    texts = [
-        text for pair in (_read(pairs) if isinstance(pairs, str | os.PathLike) else pairs) for text in pair
-    ]
+    listed = read_pairs(pairs) if isinstance(pairs, str | os.PathLike) else pairs
+    texts = [_as_text(text) for pair in listed for text in pair]
     is_raw = any(isinstance(text, str) for text in texts)
     pipeline = corpus.pipeline or pipeline
     if is_raw and corpus.word_count and not pipeline:
@@ -60,10 +58,14 @@ def pair_count(corpus: EncodedCorpus) -> int:
     return min(corpus.report.get("pairs", 0), corpus.document_count // 2)
 
 
-def _read(path: PathLike) -> list[Pair]:
-    with open_table(path, wanted=_COLUMNS) as table:
-        rows = table.rows([table.find(name) for name in _COLUMNS])
-        return [(_as_text(question), _as_text(answer)) for _, (question, answer) in rows]
+def read_pairs(path: PathLike, on_error: str = "raise") -> list[Pair]:
+    with open_table(path, ReadOptions(on_error=on_error), PAIR_COLUMNS) as table:
+        rows = table.rows([table.find(name) for name in PAIR_COLUMNS])
+        pairs = [(question, answer) for _, (question, answer) in rows]
+    table.warn_of_skipped()
+    if not pairs:
+        raise InputError(f"{table.name} has no pairs under its header.")
+    return pairs
 
 
 def _as_text(cell: Any) -> Any:

@@ -91,7 +91,7 @@ def save_facebook_model(
     )
     with open_output(path) as out:
         fasttext_bin.write_fasttext(out, stored, encoding)
-    write_pipeline_beside(path, model.pipeline)
+    write_pipeline_beside(path, model.wv)
 
 
 def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) -> None:

@@ -27,7 +27,7 @@ from embeddings.models.session import LOG_SECONDS, Session
 from embeddings.models.settings import Call, Options, Settings, check_setting
 from embeddings.models.state import ModelState, state_of
 from embeddings.models.tags import numbered_as_known
-from embeddings.models.training_input import AnyCorpus, choose_source
+from embeddings.models.training_input import AnyCorpus, as_raw_if_strings, choose_source
 from embeddings.models.vocabulary import BYTES_PER_KEY, Growth
 from embeddings.text.pipeline import Pipeline
 from embeddings.training.history import HistoryRecord
@@ -237,7 +237,8 @@ class Model(Annotated, _HasSettings):
         """
         from embeddings.models.updating import update  # most runs never need it
 
-        self._state.exclusively(lambda: update(self, corpus, keywords, trim_rule, callbacks))
+        source = self._source(corpus, None)
+        self._state.exclusively(lambda: update(self, source, keywords, trim_rule, callbacks))
 
     def embed(self, texts: TextsLike, weighting: str | None = None, *, subwords: bool = True) -> np.ndarray:
         """A float32 row for each string, token list or document of a Corpus; zeros where no word is known.
@@ -354,7 +355,9 @@ class Model(Annotated, _HasSettings):
     # The steps of the calls above.
 
     def _source(self, iterable: CorpusLike | None, corpus_file: PathOrFile | None) -> CorpusLike:
-        return choose_source(iterable, corpus_file, self._state.kind.has_tags)
+        kind = self._state.kind
+        source = choose_source(iterable, corpus_file, kind.has_tags)
+        return as_raw_if_strings(source) if kind.takes_strings else source
 
     def _start(
         self,

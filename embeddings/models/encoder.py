@@ -11,10 +11,8 @@ import numpy as np
 from embeddings._public import public
 from embeddings._types import CorpusLike, PathLike, PathOrFile
 from embeddings.corpus.arrays import gather_lists
-from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.pairs import Pair
-from embeddings.corpus.sources.memory import is_missing
 from embeddings.corpus.truncation import TrimRule
 from embeddings.kernels.learn.contrast import SCALE
 from embeddings.kernels.learn.spans import LONGEST_PASSAGE
@@ -70,7 +68,7 @@ def settings_for(words: int, tokens: int, documents: int) -> dict[str, Any]:
     }
 
 
-class _ComposedTable(LazyTable):
+class _SummedTable(LazyTable):
     is_derived = True
 
     def __init__(self, own_rows: np.ndarray, ngram_rows: np.ndarray, spellings: Bags, moving: bool) -> None:
@@ -185,9 +183,9 @@ class EncoderState(ModelState):
     def follow_vectors(self) -> None:
         self.commit(self.followed())
 
-    def composed_table(self, moving: bool = False) -> _ComposedTable:
+    def composed_table(self, moving: bool = False) -> _SummedTable:
         own, ngrams = (self.own_tables[spec.attribute] for spec in (OWN_ROWS, NGRAM_ROWS))
-        return _ComposedTable(own, ngrams, self._spellings(len(ngrams)), moving)
+        return _SummedTable(own, ngrams, self._spellings(len(ngrams)), moving)
 
     def _spellings(self, buckets: int) -> Bags:
         """Each word's rows of n-grams."""
@@ -244,14 +242,3 @@ class TextEncoder(Model):
             corpus = []
         self._start(corpus, arguments, {"warmup": _WARMUP, "pairs": pairs} | options)
         self._state.options = self._state.options.replaced(pairs=None)  # they belong to this corpus
-
-    def _source(self, iterable: Any, corpus_file: PathOrFile | None) -> CorpusLike:
-        return as_corpus(super()._source(iterable, corpus_file))
-
-
-def as_corpus(given: Any) -> Any:
-    """A list, an array or a Series of strings is raw text. Anything else is left to the usual reader."""
-    is_column = isinstance(given, list | tuple) or len(getattr(given, "shape", ())) == 1
-    if is_column and isinstance(next((text for text in given if not is_missing(text)), None), str):
-        return Corpus.from_texts(given)
-    return given

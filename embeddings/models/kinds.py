@@ -33,6 +33,7 @@ class Kind:
     constants: Keywords = field(default_factory=dict)  # settings that it has, and does not take
     lacks: tuple[str, ...] = ("pairs",)  # the `Options` that it refuses
     has_tags: bool = False  # whether documents' tags have rows, in `dv`
+    takes_strings: bool = False  # a list of them as raw text, where gensim would take it for a mistake
     has_subwords: bool = False  # the shell's --subwords
     infers: bool = False  # whether a text's vector is learned, and is no mean of its words'
     precompiled: tuple[Keywords, ...] = ({},)  # settings that, between them, use all of its kernels
@@ -114,6 +115,7 @@ _ENTRIES = (
         ("temperature", "ngram_buckets"),
         defaults={"vector_size": 256, "min_count": 1, "max_final_vocab": 300_000},
         lacks=("client", "label_sample"),
+        takes_strings=True,
     ),
 )
 KINDS = {kind.name: kind for kind in _ENTRIES}

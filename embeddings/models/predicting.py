@@ -42,7 +42,11 @@ class OutputLayer:
 
     def __init__(self, state: ModelState, settings: Settings, purpose: str) -> None:
         unable = f"{purpose} needs a whole model, with negative sampling and without {setting('dm_concat')}."
-        if not isinstance(state, WindowState) or not settings.negative or state.held(OUTPUT_TABLE) is None:
+        if not isinstance(state, WindowState):
+            raise StateError(
+                f"{purpose} needs a model that predicts words, which a {state.kind.name} does not."
+            )
+        if not settings.negative or state.held(OUTPUT_TABLE) is None:
             raise StateError(unable)
         self.state = state = state.followed()
         self.architecture, self._settings = state.architecture(settings), settings

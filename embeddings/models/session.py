@@ -194,15 +194,13 @@ class Session:
                 raise
             vars(state).update(self._finished_counters(), origin=None)
         if not self._run.counters.examples:
-            fix = (
-                f"On a tiny corpus set {setting('sample', 0)}"
-                if state.kind.takes("sample")
-                else "Give more texts"
-            )
+            fix = "Give more texts, which differ."
+            if state.kind.takes("sample"):
+                fix = f"On a tiny corpus set {setting('sample', 0)}"
+                fix += advice("; for new words call build_vocab(update=True).", ".")
             warn(
                 f"Nothing was learned: of {self._run.counters.words:,} words read, too few were known and "
-                f"kept to make an example. {fix}"
-                + advice("; for new words call build_vocab(update=True).", "."),
+                f"kept to make an example. {fix}",
                 NothingLearnedWarning,
             )
 
@@ -225,7 +223,9 @@ class Session:
         if not architecture.trains_words:
             frozen[WORDS] = True  # they take no part, so they need no replicas
         if all(frozen.get(name) is True for name in tables):
-            raise SettingError("Every table is frozen, so nothing would be learned. Freeze less.")
+            raise SettingError(
+                "Every table is frozen, so nothing would be learned. Freeze less, such as only some words."
+            )
         outputs = [spec.name for spec in architecture.tables if spec.is_output]
         if outputs and all(frozen.get(name) is True and memory.is_zero(tables[name]) for name in outputs):
             raise SettingError(

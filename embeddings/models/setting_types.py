@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from embeddings._checks import one_of, positive_number, real_number, whole_number
 from embeddings._messages import setting
 from embeddings._system import usable_cores
-from embeddings._types import Key, PathLike
+from embeddings._types import PAIR_COLUMNS, Key, PathLike
 from embeddings.errors import SettingError, WrongTypeError
 from embeddings.training.schedule import SHAPES
 
@@ -114,7 +114,8 @@ def _pairs(name: str, value: Any) -> PathLike | list[tuple[Any, Any]]:
     if isinstance(value, Mapping):
         value = value.items()
     elif hasattr(value, "itertuples"):  # a DataFrame
-        value = value.itertuples(index=False, name=None)
+        columns = [each for wanted in PAIR_COLUMNS for each in value.columns if str(each).lower() == wanted]
+        value = (value[columns] if len(columns) == 2 else value).itertuples(index=False, name=None)
     pairs = list(value) if isinstance(value, Iterable) else [value]
     for number, pair in enumerate(pairs):
         if (

@@ -4,19 +4,21 @@ import itertools
 import logging
 import os
 import sys
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from embeddings._messages import advice, setting
 from embeddings._types import CorpusLike, Key, PathOrFile
+from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import encode
-from embeddings.corpus.inputs import AnySource, TaggedDocument, input_of, is_one_shot, source_stamp
+from embeddings.corpus.inputs import AnySource, Readable, TaggedDocument, input_of, is_one_shot, source_stamp
 from embeddings.corpus.lines import LineSentence, TaggedLineDocument
 from embeddings.corpus.pairs import with_pairs
 from embeddings.corpus.sources.files import Saved
+from embeddings.corpus.sources.memory import is_missing
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.kernels.precompile import UPCOMING
 from embeddings.models.settings import Options
@@ -44,6 +46,15 @@ def choose_source(iterable: CorpusLike | None, corpus_file: PathOrFile | None, t
     if not isinstance(corpus_file, str | os.PathLike):
         raise WrongTypeError(f"corpus_file is the path of a file, not a {type(corpus_file).__name__}.")
     return TaggedLineDocument(corpus_file) if tagged else token_lines(corpus_file)
+
+
+def as_raw_if_strings(given: Any) -> Any:
+    """A list, an array or a Series of strings is raw text. Anything else is left to the usual reader."""
+    is_column = isinstance(given, Collection) and len(getattr(given, "shape", (0,))) == 1
+    if is_column and not isinstance(given, str | bytes | Mapping | Readable):
+        first = next(itertools.filterfalse(is_missing, given), "")
+        return Corpus.from_texts(given) if len(given) and isinstance(first, str) else given
+    return given
 
 
 def token_lines(path: PathOrFile) -> LineSentence:

@@ -24,7 +24,7 @@ from embeddings.io.streams import source_name
 from embeddings.models.predicting import HitRate, advise_on_settings, recommending_layer
 from embeddings.models.settings import Call, Settings
 from embeddings.models.state import ModelState
-from embeddings.models.training_input import AnyCorpus, token_lines
+from embeddings.models.training_input import AnyCorpus, as_raw_if_strings, token_lines
 from embeddings.training.schedule import Validation
 from embeddings.vectors.evaluation.benchmark_files import read_benchmark
 from embeddings.vectors.evaluation.benchmarks import Analogies, WordPairs
@@ -122,6 +122,8 @@ def _held_out_loss(
 ) -> Callable[[], float | None]:
     if isinstance(source, str | os.PathLike):
         source = token_lines(source) if state.pipeline is None else Corpus(source)
+    elif state.kind.takes_strings:
+        source = as_raw_if_strings(source)
     corpus = encode(source, pipeline=state.pipeline, known=state.wv.index_to_key)
     if not corpus.word_count or corpus.ids.max() < 0:
         raise InputError("The held-out text has no word of the vocabulary. Tokenize it as the corpus was.")

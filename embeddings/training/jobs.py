@@ -85,13 +85,16 @@ class JobList:
         shares, stair = (np.arange(self.jobs) + 0.5) / self.jobs, _WORDS_AT_A_RATE / max(1, self.words)
         rates = [max(rate_at(share), rate_at(share - share % stair)) for share in shares.tolist()]
         order = np.random.default_rng(seed).permutation(len(self.pieces) - 1)
-        size = self.pieces_per_job
-        return lambda number: Job(order[number * size : (number + 1) * size], rates[number], seed)
+        return lambda number: Job(order[self._hand(number)], rates[number], seed)
 
     def digest(self, job: Callable[[int], Job]) -> str:
         """Of an epoch's cuts and order, which another release, or NumPy's, may change."""
         first_and_last = np.concatenate([job(0).pieces, job(self.jobs - 1).pieces]).tobytes()
         return f"{zlib.crc32(first_and_last, zlib.crc32(self.pieces.tobytes())):08x}"
+
+    def _hand(self, job: int) -> slice:
+        """Of the shuffled pieces."""
+        return slice(job * self.pieces_per_job, (job + 1) * self.pieces_per_job)
 
 
 def derive_seed(*parts: int) -> int:

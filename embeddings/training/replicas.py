@@ -68,7 +68,8 @@ class Replicas(LocalEngine):
             logger.info("Most tokens repeat one just before them, so one replica trains, on one thread.")
             replicas = 1
         # A corpus too small for so many replicas and their rounds gets fewer replicas.
-        fitting = (count for count in range(replicas, 2, -1) if count * wanted_rounds(count) <= pieces)
+        most_jobs = pieces // plan.least_pieces
+        fitting = (count for count in range(replicas, 2, -1) if count * wanted_rounds(count) <= most_jobs)
         self.copies = count = next(fitting, min(2, pieces, replicas))
         share = max(plan.least_pieces, pieces // (count * wanted_rounds(count)))
         plan.pieces_per_job = min(plan.pieces_per_job, share)

@@ -37,8 +37,8 @@ from embeddings.vectors.key_filters import listed
 from embeddings.vectors.packing import (
     exported_table,
     pack_vectors,
-    pipeline_beside,
     shrunk,
+    take_pipeline_beside,
     unpack_into,
     write_pipeline_beside,
 )
@@ -280,7 +280,7 @@ class KeyedVectors(VectorQueries):
             if fvocab is not None:
                 with open_output(fvocab, append) as listing:
                     listing.writelines(f"{keys[row]} {ranks[row]}\n".encode() for row in order)
-        write_pipeline_beside(fname, self.pipeline)
+        write_pipeline_beside(fname, self)
 
     @on_snapshot
     def export(
@@ -299,7 +299,7 @@ class KeyedVectors(VectorQueries):
             export_model2vec(wv, path, escape)
         else:
             write_format(path, format, table, escape)
-            write_pipeline_beside(path, self.pipeline)
+            write_pipeline_beside(path, self)
 
 
 @public()
@@ -377,7 +377,7 @@ def from_table(table: VectorTable) -> KeyedVectors:
 def from_file(table: VectorTable, path: str, integer_keys: bool) -> KeyedVectors:
     """Of what was read from another program's file."""
     wv = from_table(with_integer_keys(table, path) if integer_keys else table)
-    wv.pipeline = pipeline_beside(path)
+    take_pipeline_beside(path, wv)
     return wv
 
 

@@ -15,7 +15,7 @@ from embeddings.io.vector_files.parquet_vectors import read_parquet
 from embeddings.io.vector_files.vector_input import KeyCodec, open_vectors
 from embeddings.io.vector_files.word2vec_format import read_word2vec
 from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors, empty_subword_vectors, from_file
-from embeddings.vectors.packing import pipeline_beside
+from embeddings.vectors.packing import take_pipeline_beside
 from embeddings.vectors.subword_storage import SubwordStorage
 
 
@@ -64,7 +64,8 @@ def as_vectors(stored: FastTextFile, encoding: str, name: str) -> FastTextKeyedV
     wv = empty_subword_vectors(settings.size, settings.min_n, settings.max_n, settings.bucket, encoding)
     storage = SubwordStorage(wv)
     storage.set_keys(stored.words, stored.counts)
-    wv.vectors_vocab, wv.pipeline = stored.word_rows, pipeline_beside(name)
+    wv.vectors_vocab = stored.word_rows
+    take_pipeline_beside(name, wv)
     if storage.has_ngrams:
         wv.vectors_ngrams = stored.ngram_rows
     else:

@@ -26,7 +26,7 @@ from embeddings.scoring.neighbours.cosines import lengths
 from embeddings.text import Integers, Lowercase, Normalize, Pipeline, UnicodeWords, Whitespace
 from embeddings.training.tables import blocks
 from embeddings.vectors.lazy_tables import SmallTable, Table
-from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
+from embeddings.vectors.storage import USUAL_WEIGHTING, KeyedRows, snapshot, storage_of
 
 logger = logging.getLogger(__name__)
 
@@ -164,28 +164,33 @@ def exported_table(wv: KeyedRows) -> VectorTable:
     return VectorTable(wv.index_to_key[: len(table)], table, None if counts is None else counts[: len(table)])
 
 
-def write_pipeline_beside(path: PathOrFile, pipeline: Pipeline | None) -> None:
-    """For a file that has no place for it. Keys show their case and their phrases, but not a stemmer."""
-    if pipeline is None or not is_local_file(path):
-        return
-    if all(step in _SHOWN_BY_KEYS or isinstance(step, UnicodeWords | Integers) for step in pipeline.steps):
+def write_pipeline_beside(path: PathOrFile, wv: KeyedRows) -> None:
+    """And the weighting, for a file with no place for them. Keys show case and phrases, but not a stemmer."""
+    pipeline, weighting = wv.pipeline, storage_of(wv).weighting
+    steps = pipeline.steps if pipeline else ()
+    is_shown = all(step in _SHOWN_BY_KEYS or isinstance(step, UnicodeWords | Integers) for step in steps)
+    if (is_shown and weighting == USUAL_WEIGHTING) or not is_local_file(path):
         return
     with open_output(name := os.fspath(path) + _BESIDE) as out:
-        out.write(json.dumps({"pipeline": pipeline.to_data(), "of": _stamp(path)}).encode())
+        noted = {"pipeline": pipeline and pipeline.to_data(), "weighting": weighting, "of": _stamp(path)}
+        out.write(json.dumps(noted).encode())
     logger.info("Wrote the pipeline to %s. Keep it with the vectors, so that they can embed raw text.", name)
 
 
-def pipeline_beside(path: PathOrFile) -> Pipeline | None:
-    """None also where the file has been replaced since."""
+def take_pipeline_beside(path: PathOrFile, wv: KeyedRows) -> None:
+    """Unless the file has been replaced since."""
     if not (is_local_file(path) and os.path.isfile(name := os.fspath(path) + _BESIDE)):
-        return None
+        return
     try:
         with open_file(name) as file:
             noted = json.load(file)
-        data = noted["pipeline"] if noted["of"] == _stamp(path) else None
+        if noted["of"] != _stamp(path):
+            return
+        data, weighting = noted["pipeline"], noted.get("weighting", USUAL_WEIGHTING)
     except (ValueError, LookupError, TypeError, RecursionError) as error:
         raise FormatError(f"{name} is damaged. Export the vectors again, or delete it.") from error
-    return data and Pipeline.from_data(data)
+    wv.pipeline = data and Pipeline.from_data(data)
+    storage_of(wv).set_weighting(weighting)
 
 
 def _stamp(path: PathLike) -> list[int]:

@@ -39,6 +39,7 @@ RANDOM_WORDS = (
     "These word vectors are random: DBOW trains them only with dbow_words=1 (--dbow-words). "
     "Train with that, or use the document vectors."
 )
+USUAL_WEIGHTING = "sif"
 _NOT_COPIED = ("_visible", "_former_rows", "_check", "_origins")
 _last_views: weakref.WeakValueDictionary[int, np.ndarray] = weakref.WeakValueDictionary()  # see `grown`
 
@@ -298,7 +299,7 @@ class KeyedRows(Annotated):
     _storage_type: ClassVar[type[Storage]] = Storage
     _refusal: str | None = None
     _untrained: str | None = None
-    _weighting = "sif"
+    _weighting = USUAL_WEIGHTING
     _is_literal = False  # see `take_keys_literally`
     _check: Callable[[], None] | None = None  # see `verify`
     _origins: tuple[str, ...] = ()  # see `started_from`

@@ -17,6 +17,11 @@ _DIGIT = re.compile(r"\d")
 STAND_INS = np.dtype([("rows", np.int64, 4), ("shares", np.float32, 4)])  # of one word, the best first
 
 
+def is_id(word: Key) -> bool:
+    """Or a number. Another digit makes it another thing, so it is never matched loosely."""
+    return bool(_DIGIT.search(str(word)))
+
+
 class WordShapes:
     """`starts` are offsets into `hashes`, by word. Integers have no n-grams."""
 
@@ -27,10 +32,9 @@ class WordShapes:
     def stand_ins(self, unseen: Sequence[Key], count: int) -> np.ndarray:
         """For each word, a few of the first `count` that are spelled like it, and the share of each.
 
-        The shares add up to the best one's likeness, and so to 0 for a word like none. An id or a number is
-        like none, since another digit makes it another thing.
+        The shares add up to the best one's likeness, and so to 0 for a word like none.
         """
-        new = WordShapes(["" if _DIGIT.search(str(word)) else word for word in unseen])
+        new = WordShapes(["" if is_id(word) else word for word in unseen])
         lows, highs = (np.searchsorted(self._index, (new.hashes.astype(np.int64) + n) << 32) for n in (0, 1))
         found = np.zeros(len(unseen), STAND_INS)
         rows, likeness = found["rows"].copy(), found["shares"].copy()

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embeddings import Corpus, DenseModel, KeyedVectors, load
+from embeddings import Corpus, DenseModel, KeyedVectors, TextIndex, load
 from tests.cli.running import LABELS, LINES, TEXTS, TINY, TOPICS, made_once, runner
 
 
@@ -50,37 +50,26 @@ def test_similar_searches_a_corpus_and_shows_its_text(run, corpus, tmp_path):
         (tmp_path / "folder" / f"{number:03}.txt").write_text(text)
     Corpus("lines.txt").save("saved")
     model = load("w.emb")
-    scores = model.embed(TEXTS) @ model.embed(["saw axe"])[0]
+    [hits] = TextIndex(TEXTS, encoder=model).search(["saw axe"])
     result = run(f"similar w.emb --text 'saw axe' --json --corpus {corpus}", stdin=LINES)
     rows = [int(Path(key).stem) for key in found(result)] if "folder" in corpus else found(result)
-    # Texts with the same words tie, so the scores are in order and the rows may be in any.
-    assert found(result, "similarity") == pytest.approx(np.sort(scores)[::-1][:10], abs=1e-5)
-    assert found(result, "similarity") == pytest.approx(scores[rows], abs=1e-5)
-    assert len(set(rows)) == 10
+    assert found(result, "similarity") == pytest.approx([hit.score for hit in hits], abs=1e-5)
+    assert len(set(rows)) == 10 and {LABELS[row] for row in rows} == {"tools"}
     shown = [" ".join(model.pipeline(TEXTS[row])) if corpus == "saved" else TEXTS[row] for row in rows]
     assert [text.strip() for text in found(result, "text")] == shown
 
 
-def test_similar_keeps_the_best_of_every_batch(run):
-    texts = ["unheard", "saw axe fig", *["fig"] * 33_000, "saw axe", "unheard"]
-    result = run("similar w.emb --text 'saw axe' --topn 2 --json --corpus -", stdin="\n".join(texts))
-    assert found(result) == [33_002, 1] and found(result, "text") == ["saw axe", "saw axe fig"]
-    assert "2 texts have no word" in result.err
-
-
 def test_a_saved_corpus_is_not_tokenized_again(run):
     Corpus.from_texts([["Saw", "fig"], ["Fig"], ["saw"]], pretokenized=True).save("saved")
-    assert "tokenized differently" in run("similar w.emb saw --corpus saved", 2).err
     run(f"train lines.txt -o w.emb {TINY} --epochs 20 --pretokenized")
-    result = run("similar w.emb Saw --corpus saved --json")
-    assert found(result) == [0, 1] and found(result, "similarity")[0] == pytest.approx(1)
+    assert found(run("similar w.emb Saw --corpus saved --json")) == [0, 1]
 
 
 def test_a_shown_text_is_one_short_harmless_line_and_blank_ones_are_never_found(run, tmp_path):
     (tmp_path / "x.jsonl").write_text(json.dumps({"text": "\x1b[2J fig\n" * 99}) + '\n{"text": "unheard"}\n')
     result = run("similar w.emb saw --corpus x.jsonl")
     _, line = result.out.splitlines()
-    assert "\\x1b[2J fig \\x1b" in line and line.endswith("...") and "1 texts have no word" in result.err
+    assert "\\x1b[2J fig \\x1b" in line and line.endswith("...")
 
 
 def test_paragraph_vectors_search_new_documents_or_show_their_own(run):
@@ -98,8 +87,9 @@ def test_lists_of_keys_narrow_a_search(run, tmp_path):
     assert found(run("similar w.emb apple --allowed some.txt --exclude none.txt --json")) == ["pear", "saw"]
     line = "similar w.emb saw --corpus posts.csv --tags topic --json"
     assert set(found(run(f"{line} --exclude none.txt"))) == {"fruit"}
-    assert set(found(run(f"{line} --negative fig --allowed none.txt"))) == {"tools"}
-    assert "no documents that --allowed" in run(f"{line} --allowed some.txt", 1).err
+    assert set(found(run(f"{line} --allowed none.txt"))) == {"tools"}
+    assert "name no document" in (result := run(f"{line} --allowed some.txt")).err and not found(result)
+    assert "--negative subtracts" in run(f"{line} --negative fig", 2).err
 
 
 def test_a_line_is_one_key_whatever_it_holds(run, tmp_path):

@@ -16,6 +16,8 @@ from embeddings import (
     Phrases,
     PositionalCBOW,
     TaggedDocument,
+    TextEncoder,
+    TextIndex,
     Word2Vec,
 )
 from tests.released.samples import ROWS, TEXTS, TOKENS
@@ -32,7 +34,13 @@ class ModelKind(NamedTuple):
 
     def make(self, corpus=DOCUMENTS, **more):
         """Word models pass over tags, so one corpus serves all."""
-        return self.cls(corpus, **SMALL | self.settings | more)
+        return self.cls(corpus, **self.small | self.settings | more)
+
+    @property
+    def small(self):
+        return {
+            name: value for name, value in SMALL.items() if name != "sample" or self.cls is not TextEncoder
+        }
 
 
 class StoredKind(NamedTuple):
@@ -50,6 +58,7 @@ MODELS = {
     "dbow": ModelKind(Doc2Vec, {"dm": 0, "dbow_words": 1}, "--model dbow --dbow-words"),
     "dm": ModelKind(Doc2Vec, {"row_rates": True}, "--model dm --row-rates"),
     "dm-concat": ModelKind(Doc2Vec, {"dm_concat": 1, "hs": 1}, "--model dm --dm-concat --hs"),
+    "encoder": ModelKind(TextEncoder, {"temperature": 0.3}, "--model encoder --temperature 0.3"),
 }
 
 
@@ -85,6 +94,9 @@ STORED = {
         lambda: _small_vectors("fasttext", dtype="float16", limit=6), KeyedVectors.load, True
     ),
     "seen-int8": StoredKind(lambda: _small_vectors("fasttext-seen", dtype="int8"), KeyedVectors.load, True),
+    "encoder-int8": StoredKind(lambda: _small_vectors("encoder", dtype="int8"), KeyedVectors.load, True),
+    "index": StoredKind(lambda: TextIndex(raw_corpus(), vector_size=12), TextIndex.load, True),
+    "index-of-doc2vec": StoredKind(lambda: TextIndex(TEXTS, encoder=MODELS["dm"].make()), TextIndex.load),
     "dense": StoredKind(
         lambda: DenseModel.fit(ROWS, np.where(ROWS[:, 0] > 0, "up", "down")), DenseModel.load
     ),

@@ -159,7 +159,7 @@ class Life(RuleBasedStateMachine):
 
 
 @pytest.mark.filterwarnings("ignore:.*afresh")
-@pytest.mark.parametrize("name", sweep(MODELS, 3, 4, 7))
+@pytest.mark.parametrize("name", sweep(MODELS, 3, 4, 7, 8))
 def test_a_model_stays_whole(name, tmp_path):
     paths = (tmp_path / f"{number}.emb" for number in itertools.count())
     run_state_machine_as_test(lambda: Life(MODELS[name], paths), settings=QUICK)
@@ -172,10 +172,17 @@ CHANGES = {
 }
 
 
-# Between them, the two models have every table. An update adds its own steps to the other two changes.
+# Between them, the models have every table. An update adds its own steps to the other two changes.
 @pytest.mark.parametrize(
     ("name", "change"),
-    sweep([*itertools.product(["fasttext", "dm-concat"], ["grow", "train"]), ("fasttext", "update")], 2),
+    sweep(
+        [
+            *itertools.product(["fasttext", "dm-concat"], ["grow", "train"]),
+            ("fasttext", "update"),
+            ("encoder", "update"),
+        ],
+        2,
+    ),
 )
 def test_there_is_no_place_at_which_an_exception_breaks_a_model(name, change):
     """Chance seldom hits a gap of one line, so here the exception comes at the last visit to every place."""
@@ -189,7 +196,7 @@ def test_there_is_no_place_at_which_an_exception_breaks_a_model(name, change):
             moments.raising_at(moment, Planted, functools.partial(change, model))
             require_whole(model)
             assert vocabulary(model) in (vocabulary(original), vocabulary(twin))
-            model.train(DOCUMENTS[:1], epochs=1)
+            model.train(DOCUMENTS[:2], epochs=1)
         except Exception as error:
             error.add_note(f"The exception came at {moment}.")
             raise

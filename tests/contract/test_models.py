@@ -11,7 +11,7 @@ from benchmarks.hangs.subjects import bits, tables
 from benchmarks.hangs.wholeness import require_whole
 from embeddings import Corpus, load
 from tests.cli.running import runner
-from tests.contract.kinds import DOCUMENTS, MODELS, SMALL, with_news
+from tests.contract.kinds import DOCUMENTS, MODELS, with_news
 from tests.topics import tagged, topic_documents, word_score
 from tests.training.samples import timeless
 
@@ -100,7 +100,7 @@ def test_its_file_serves_as_a_starting_point_as_it_does_itself(kind, name, tmp_p
 
 def test_the_commands_give_what_python_gives(kind, capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
-    small = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in SMALL.items())
+    small = " ".join(f"--{name.replace('_', '-')} {value}" for name, value in kind.small.items())
     run(f"train lines.txt -o m.emb {small} {kind.flags}")
     model, made = kind.make(Corpus("lines.txt")), load("m.emb")
     assert type(made) is type(model) and made.wv.index_to_key == model.wv.index_to_key

@@ -16,7 +16,7 @@ from tests.training.samples import callback
 pytestmark = pytest.mark.usefixtures("registered")
 
 LABELLED = [TaggedDocument(words, [f"topic {n % TOPICS}"]) for n, words in enumerate(topic_documents(120))]
-SMALL = {"vector_size": 8, "epochs": 4, "workers": 1, "min_count": 1, "temperature": 0.5}
+SMALL = {"vector_size": 8, "epochs": 4, "workers": 1, "min_count": 1, "softness": 0.5}
 
 
 def tables(model):
@@ -37,9 +37,9 @@ def test_it_learns_on_each_engine(engine):
 
 
 def test_it_has_its_own_settings_and_no_others():
-    assert (Toy().temperature, Toy().alpha) == (1, 0.5) and not hasattr(Toy(), "window")
-    with pytest.raises(SettingError, match="temperature"):
-        Toy(temperature=0)
+    assert (Toy().softness, Toy().alpha) == (1, 0.5) and not hasattr(Toy(), "window")
+    with pytest.raises(SettingError, match="softness"):
+        Toy(softness=0)
     with pytest.raises(WrongTypeError, match="no argument 'negative'"):
         Toy(negative=5)
     with pytest.raises(WrongTypeError, match="has no sample"):
@@ -57,8 +57,8 @@ def test_an_interrupted_run_resumes_to_the_same_bits(tmp_path):
     with pytest.raises(KeyboardInterrupt):
         Toy(LABELLED, callbacks=[callback(on_epoch_end=interrupt)], **options)
     assert len(load(tmp_path / "run" / "checkpoint.emb").history) == 2
-    with pytest.raises(SettingError, match="temperature is 2.0, but was 0.5"):
-        Toy(LABELLED, resume=True, **options | {"temperature": 2})
+    with pytest.raises(SettingError, match="softness is 2.0, but was 0.5"):
+        Toy(LABELLED, resume=True, **options | {"softness": 2})
     whole = Toy(LABELLED, **options | {"checkpoint": None})
     np.testing.assert_equal(tables(Toy(LABELLED, resume=True, **options)), tables(whole))
 
@@ -70,16 +70,16 @@ def test_it_is_saved_and_pickled_with_its_optimizer_and_then_updated(tmp_path):
     for each in (model, *copies):
         each.wv.sort_by_descending_frequency()
         each.update([*LABELLED[:9], TaggedDocument(["new", "words"], ["new topic"])])
-        assert type(each) is Toy and each.temperature == 0.5
+        assert type(each) is Toy and each.softness == 0.5
         np.testing.assert_equal(tables(each), tables(model))
     assert model.word_squares.shape == (len(model.wv), 1) and model.label_squares.shape == (TOPICS + 1, 1)
 
 
 def test_the_shell_trains_it(capsys, monkeypatch, tmp_path):
     run = runner(capsys, monkeypatch, tmp_path)
-    run("train posts.csv -o m.emb --model toy --tags topic --temperature 2 --epochs 1")
+    run("train posts.csv -o m.emb --model toy --tags topic --softness 2 --epochs 1")
     run("train posts.csv -o m.emb --continue m.emb --tags topic")
-    assert (load("m.emb").temperature, len(load("m.emb").history)) == (2, 2)
+    assert (load("m.emb").softness, len(load("m.emb").history)) == (2, 2)
     assert "toy" in run("info m.emb").out
-    assert "needs --model toy" in run("train lines.txt -o m.emb --temperature 2", 2).err
+    assert "needs --model toy" in run("train lines.txt -o m.emb --softness 2", 2).err
     assert "--window does not apply" in run("train lines.txt -o m.emb --model toy --window 2", 2).err

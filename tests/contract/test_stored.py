@@ -38,6 +38,8 @@ def answers(value):
 def arrays(value):
     if isinstance(value, embeddings.KeyedVectors) and (small := small_tables(value)):
         return [table.values for table in small.values()]
+    if isinstance(value, embeddings.TextIndex):
+        return arrays(value.encoder)
     owners = [value, *(getattr(value, name) for name in ("wv", "dv") if hasattr(value, name))]
     return [getattr(o, name) for o in owners for name in TABLES if hasattr(o, name) and "lockf" not in name]
 

@@ -17,12 +17,12 @@ from embeddings.training.jobs import Counters
 from embeddings.training.recipe import Architecture
 from embeddings.training.tables import DOCUMENTS, WORD_TABLE, WORDS, TableSpec
 
-TOY = Kind("Toy", __name__, "a toy", {"toy": {}}, ("temperature",), defaults={"alpha": 0.5}, has_tags=True)
+TOY = Kind("Toy", __name__, "a toy", {"toy": {}}, ("softness",), defaults={"alpha": 0.5}, has_tags=True)
 
 
 @pytest.fixture
 def registered(monkeypatch):
-    monkeypatch.setitem(SETTINGS, "temperature", Setting(1.0, real("T", 0.1), MODEL, "of the softmax"))
+    monkeypatch.setitem(SETTINGS, "softness", Setting(1.0, real("T", 0.1), MODEL, "of the softmax"))
     monkeypatch.setitem(KINDS, TOY.name, TOY)
 
 
@@ -38,8 +38,8 @@ LABEL_SQUARES = TableSpec(
 
 
 class ToyLearner:
-    def __init__(self, workload, tables, touched, sharers, temperature=1.0):
-        self.workload, self.tables, self.touched, self.temperature = workload, tables, touched, temperature
+    def __init__(self, workload, tables, touched, sharers, softness=1.0):
+        self.workload, self.tables, self.touched, self.softness = workload, tables, touched, softness
 
     def compile(self):
         pass
@@ -60,7 +60,7 @@ class ToyLearner:
         rows = np.unique(rows[rows >= 0])
         label = workload.tag_rows[corpus.tag_ids[corpus.tag_starts[document]]]
         hidden, labels = self.tables[WORDS][rows].mean(axis=0), self.tables[DOCUMENTS]
-        chances = np.exp(labels @ hidden / self.temperature)
+        chances = np.exp(labels @ hidden / self.softness)
         chances /= chances.sum()
         errors = (np.arange(len(labels)) == label) - chances
         self.step(WORDS, WORD_SQUARES.name, rows, np.tile(errors @ labels, (len(rows), 1)), rate)
@@ -80,7 +80,7 @@ class ToyState(ModelState):
     TABLES = (WORD_SQUARES, LABEL_SQUARES)
 
     def architecture(self, settings):
-        learner = functools.partial(ToyLearner, temperature=settings.temperature)
+        learner = functools.partial(ToyLearner, softness=settings.softness)
         return Architecture((WORD_TABLE, LABEL_TABLE, *self.TABLES), settings.vector_size, learner)
 
 

@@ -35,7 +35,7 @@ DOCUMENTS = [TaggedDocument(words, [n, ("fruit", "tools")[n % 2]]) for n, words 
 SENTENCE = "<b>The</b> Red Wine of 1984, in a CAFÉ. Power tools & drills!"
 ROWS = np.sin(np.arange(240.0) ** 2).reshape(60, 4).astype(np.float32)
 TABLES = ("syn1neg", "syn1", "vectors", "vectors_vocab", "vectors_ngrams", "vectors_lockf")
-TABLES += ("input_rows", "position_weights")
+TABLES += ("input_rows", "position_weights", "word_rows", "word_steps", "ngram_rows", "ngram_steps")
 _SMALL = {"vector_size": 12, "window": 2, "min_count": 1, "sample": 0, "epochs": 3, "workers": 1}
 _MODEL_FACTS = """
     alpha min_alpha window epochs sg hs negative ns_exponent cbow_mean sample seed min_count shrink_windows
@@ -79,6 +79,14 @@ def stated_version(path):
 
 
 def _facts(value):
+    if type(value).__name__ == "TextIndex":
+        return {
+            "hits": value.search(["Apple pears"], 3),
+            "groups": value.duplicates(),
+            "encoder": value.encoder,
+        }
+    if type(value).__name__ == "TextEncoder":
+        return _attributes(value, _MODEL_FACTS) | _digests(value) | {"embedded": value.embed(["apples, saw"])}
     if isinstance(value, Word2Vec | Doc2Vec | FastText) or hasattr(value, "position_weights"):
         facts = _attributes(value, _MODEL_FACTS) | _digests(value)
         if len(value.wv) and value.hs and isinstance(value, Word2Vec):

@@ -13,7 +13,7 @@ from numpy import float32
 from embeddings.kernels.compiler import helper, kernel
 from embeddings.kernels.learn.routines import Routine, blocks
 from embeddings.kernels.learn.rows import call_add_to_rows, call_sum_rows
-from embeddings.kernels.learn.spans import Bags
+from embeddings.kernels.learn.spans import BagPairs
 from embeddings.kernels.simd import FLOAT_BYTES, INT64, LANES, Sum, Vector, loop
 
 # Columns of a table of steps: the root of the sum of a row's squared gradients, and the length of its first
@@ -25,7 +25,7 @@ _VECTORS_AT_ONCE = 4 if LANES == 16 else 3  # so that the sums and their operand
 _FAST: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
 
 
-class Rows(NamedTuple):
+class AdaptiveRows(NamedTuple):
     """The words' own rows, or the n-grams'. Each array of flags is uint8, and empty if it has no use."""
 
     values: np.ndarray
@@ -35,9 +35,9 @@ class Rows(NamedTuple):
     touched_steps: np.ndarray
 
 
-class Encoder(NamedTuple):
-    own: Rows
-    ngrams: Rows
+class WordParts(NamedTuple):
+    own: AdaptiveRows
+    ngrams: AdaptiveRows
     ngram_starts: np.ndarray  # int64 offsets into ngram_rows, by word
     ngram_rows: np.ndarray
 
@@ -107,7 +107,7 @@ call_multiply = multiply.call
 
 
 @kernel(**_FAST)
-def embed_bags(model: Encoder, bags: Bags, count: int, words: int, scratch: Scratch) -> None:
+def embed_bags(model: WordParts, bags: BagPairs, count: int, words: int, scratch: Scratch) -> None:
     """The units and lengths of the bags of `count` examples."""
     for slot in range(words):
         word = bags.words[slot]
@@ -128,7 +128,7 @@ def embed_bags(model: Encoder, bags: Bags, count: int, words: int, scratch: Scra
 
 
 @kernel(**_FAST)
-def find_errors(temperature: float, bags: Bags, count: int, scratch: Scratch) -> tuple[int, float]:
+def find_errors(temperature: float, bags: BagPairs, count: int, scratch: Scratch) -> tuple[int, float]:
     """Fill `errors`. Returns how many queries had any noise to tell their answer from, and their loss.
 
     An answer is no noise to a query if it repeats that query's answer, or if its own query repeats this one.
@@ -185,7 +185,9 @@ def find_gradients(count: int, scratch: Scratch) -> None:
 
 
 @kernel(**_FAST)
-def step_words(model: Encoder, bags: Bags, count: int, words: int, rate: float, scratch: Scratch) -> None:
+def step_words(
+    model: WordParts, bags: BagPairs, count: int, words: int, rate: float, scratch: Scratch
+) -> None:
     starts, squares = scratch.starts, scratch.word_squares
     for slot in range(words + 2):
         starts[slot] = squares[slot] = 0
@@ -218,7 +220,7 @@ def step_words(model: Encoder, bags: Bags, count: int, words: int, rate: float, 
 
 
 @helper(**_FAST)
-def _step(table: Rows, row: int, square: Any, rate: float, scratch: Scratch) -> None:
+def _step(table: AdaptiveRows, row: int, square: Any, rate: float, scratch: Scratch) -> None:
     if len(table.frozen) and table.frozen[row]:
         return
     total = table.steps[row, ROOT] * table.steps[row, ROOT] + square

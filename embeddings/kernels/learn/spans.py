@@ -27,7 +27,7 @@ class Passages(NamedTuple):
     examples: np.ndarray
 
 
-class Bags(NamedTuple):
+class BagPairs(NamedTuple):
     """Bag 2n is the query of example n, and bag 2n + 1 its answer. Each word of a batch has a slot."""
 
     starts: np.ndarray  # int64 offsets into the entries, by bag
@@ -39,7 +39,7 @@ class Bags(NamedTuple):
 
 
 @kernel(_nrt=False)
-def fill_bags(text: Passages, chosen: np.ndarray, seed: Any, bags: Bags) -> tuple[int, int]:
+def fill_bags(text: Passages, chosen: np.ndarray, seed: Any, bags: BagPairs) -> tuple[int, int]:
     """Two bags for each of the `chosen` examples. Returns the numbers of slots and of known tokens."""
     words = known = bags.starts[0] = 0
     for number in range(len(chosen)):
@@ -61,7 +61,7 @@ def fill_bags(text: Passages, chosen: np.ndarray, seed: Any, bags: Bags) -> tupl
 
 @helper(_nrt=False, forceinline=False)
 def _fill(
-    text: Passages, start: int, stop: int, cut: int, until: int, bags: Bags, bag: int, words: int
+    text: Passages, start: int, stop: int, cut: int, until: int, bags: BagPairs, bag: int, words: int
 ) -> int:
     """One bag, of the tokens from `start` to `stop`, less those from `cut` to `until`."""
     opening = filled = bags.starts[bag]

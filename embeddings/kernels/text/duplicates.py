@@ -80,7 +80,7 @@ def _sign(words: np.ndarray, factors: np.ndarray, least: np.ndarray, keys: np.nd
 
 @helper(_nrt=False)
 def _likeness(left: np.ndarray, right: np.ndarray, floor: float, tallies: np.ndarray) -> float:
-    """1 for the same words in order. Otherwise the share of the longer that is unchanged, less one word.
+    """1 for the same pairs of words. Otherwise the share of the longer that is unchanged, less one word.
 
     That one word makes no difference to a long text, and keeps apart short ones that differ in their point.
     A change breaks up to two pairs of words, so the pairs also tell how many words have moved.

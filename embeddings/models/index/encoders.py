@@ -23,13 +23,15 @@ from embeddings.vectors.packing import pack_vectors
 _PREFIX = "encoder."
 
 
-class Encoder(Protocol):
+class CanEmbed(Protocol):
     def embed(self, texts: list[str], /) -> Any:
         """A row of numbers for each text."""
 
 
-def kept(encoder: Encoder) -> Any:
+def kept(encoder: CanEmbed) -> Any:
     """A copy of what is ours: after more training, its vectors would no longer match the documents'."""
+    if isinstance(encoder, type):
+        raise WrongTypeError(f"encoder is the class {encoder.__name__}. Give a trained one, or leave it out.")
     if not callable(getattr(encoder, "embed", None)):
         raise WrongTypeError(
             f"encoder needs a method embed(texts), which {encoder!r:.60} lacks. For a file, give "
@@ -67,7 +69,7 @@ def unit_vectors(encoder: Any, texts: TextsLike | EncodedCorpus, is_blank: np.nd
     return unit(vectors)
 
 
-def vectors_of_texts(encoder: Encoder, texts: Lists, is_blank: np.ndarray) -> np.ndarray:
+def vectors_of_texts(encoder: CanEmbed, texts: Lists, is_blank: np.ndarray) -> np.ndarray:
     vectors, done = None, 0
     for batch in texts.batches():
         rows = unit_vectors(encoder, batch, is_blank[done : done + len(batch)])
@@ -86,7 +88,7 @@ def of_width(vectors: np.ndarray, width: int) -> np.ndarray:
     return vectors
 
 
-def pack_encoder(encoder: Encoder | None) -> tuple[dict[str, Any] | None, dict[str, np.ndarray]]:
+def pack_encoder(encoder: CanEmbed | None) -> tuple[dict[str, Any] | None, dict[str, np.ndarray]]:
     """Nothing for another program's, which only that program could save."""
     if is_ours(encoder) and isinstance(encoder, KeyedVectors):
         vectors, tensors = pack_vectors(encoder, "wv", ignore=None)
@@ -103,7 +105,7 @@ def pack_encoder(encoder: Encoder | None) -> tuple[dict[str, Any] | None, dict[s
     return metadata, {_PREFIX + name: tensor for name, tensor in tensors.items()}
 
 
-def unpack_encoder(metadata: Mapping[str, Any] | None, tensors: Mapping[str, np.ndarray]) -> Encoder | None:
+def unpack_encoder(metadata: Mapping[str, Any] | None, tensors: Mapping[str, np.ndarray]) -> CanEmbed | None:
     if metadata is None:
         return None
     own = {name.removeprefix(_PREFIX): tensor for name, tensor in tensors.items() if name.startswith(_PREFIX)}

@@ -5,21 +5,23 @@ answers at once, with no dictionary to build.
 """
 
 import functools
-import re
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from embeddings._types import Key
-from embeddings.corpus.arrays import BLOCK, offsets_of
+from embeddings.corpus.arrays import BLOCK, gather_lists, offsets_of
 from embeddings.corpus.encoded import EncodedCorpus
+from embeddings.corpus.lexicon import Lexicon
 from embeddings.kernels.score.bags import Bags
 from embeddings.kernels.score.ranking import find_places
 from embeddings.models.index.documents import hashes_of
+from embeddings.text.pipeline import phrase_tables
+from embeddings.vectors.word_shapes import is_id
 
 _STEM_LETTERS = 5
-_DIGIT = re.compile(r"\d")
 _MOST_COUNT = 255  # BM25 has long been flat by then
 _Entries = tuple[np.ndarray, np.ndarray, np.ndarray]  # terms, documents and counts
 
@@ -32,6 +34,7 @@ class Postings(NamedTuple):
 
     @classmethod
     def of(cls, corpus: EncodedCorpus) -> "Postings":
+        corpus = single_words(corpus)
         hashes, terms = np.unique(term_hashes(corpus.keys).ravel(), return_inverse=True)
         return _filed(hashes, functools.partial(_entries_of, corpus, terms.reshape(-1, 2)))
 
@@ -57,11 +60,21 @@ class Postings(NamedTuple):
         return np.where(self.hashes.take(places, mode="clip") == wanted, places, -1)
 
 
+def single_words(corpus: EncodedCorpus) -> EncodedCorpus:
+    """With its phrases taken apart, so that each of their words can be found. The vectors keep them whole."""
+    for delimiter in {table.delimiter for table in phrase_tables(corpus.pipeline)} - {""}:
+        parts = [[*filter(None, str(key).split(delimiter))] or [str(key)] for key in corpus.keys]
+        words = (lexicon := Lexicon()).number([word for own in parts for word in own])
+        ids, starts = gather_lists(words, offsets_of(list(map(len, parts))), corpus.ids)
+        corpus = replace(corpus, ids=ids, sentence_starts=starts[corpus.sentence_starts], keys=lexicon.keys)
+    return corpus
+
+
 def term_hashes(keys: Sequence[Key]) -> np.ndarray:
     """For each word, its own and its stem's. A shorter word, an id or a number is its own stem."""
     words = list(map(str, keys))
     hashes = np.repeat(hashes_of(words)[:, None], 2, axis=1)
-    long = [row for row, word in enumerate(words) if len(word) >= _STEM_LETTERS and not _DIGIT.search(word)]
+    long = [row for row, word in enumerate(words) if len(word) >= _STEM_LETTERS and not is_id(word)]
     hashes[long, 1] = hashes_of((words[row][:_STEM_LETTERS] for row in long), b"stem")
     return hashes
 

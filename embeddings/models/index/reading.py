@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from embeddings._messages import advice
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import Spool, offsets_of
 from embeddings.corpus.corpus import Corpus
@@ -15,11 +16,13 @@ from embeddings.corpus.inputs import Input, decode, input_of, is_log, scan
 from embeddings.corpus.lexicon import IdBlock, Tags
 from embeddings.corpus.scanner import Scanner, Source
 from embeddings.corpus.sources.files import Saved
-from embeddings.corpus.sources.memory import Encoded
+from embeddings.corpus.sources.memory import Encoded, is_missing
+from embeddings.errors import SettingError
 from embeddings.io.vector_files.vector_input import INTEGER
-from embeddings.models.encoder import as_corpus
 from embeddings.models.index.documents import Lists
+from embeddings.models.training_input import as_raw_if_strings
 from embeddings.text import Pipeline, Whitespace
+from embeddings.text.pipeline import have_same_steps
 
 _DEFAULT = Pipeline()
 
@@ -57,10 +60,23 @@ def number_after(tags: Iterable[Key]) -> int:
 def as_input(given: Any) -> Input:
     """As for an encoder, and a generator of strings too, since an index never needs it twice."""
     if isinstance(given, Iterator):
-        first = list(itertools.islice(given, 1))
-        given = itertools.chain(first, given)
-        return input_of(Corpus.from_texts(given) if first and isinstance(first[0], str) else given)
-    return input_of(as_corpus(given))
+        given, ahead = itertools.tee(given)
+        if isinstance(next(itertools.filterfalse(is_missing, ahead), ""), str):
+            given = Corpus.from_texts(given)
+    return input_of(as_raw_if_strings(given))
+
+
+def like(pipeline: Pipeline | None, given: Input) -> Input:
+    """More documents for an index of raw text, whose queries could miss them if they were read otherwise."""
+    if pipeline is None or isinstance(given.source, Saved | Encoded):
+        return given
+    if (named := given.settings.pipeline) and not have_same_steps(named, pipeline):
+        raise SettingError(
+            f"The corpus is tokenized differently from the index, so queries would miss its words. It has "
+            f"{named!r}, and the index {pipeline!r}. "
+            + advice("Name no pipeline in the corpus.", "Give no flags for tokens.")
+        )
+    return Input(given.source, given.settings._replace(is_raw=True))
 
 
 def read(given: Input, pipeline: Pipeline | None) -> Read:

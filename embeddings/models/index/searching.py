@@ -1,19 +1,21 @@
 """The best documents for some queries, by the cosine of their vectors and by their words."""
 
 import functools
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Self
 
 import numpy as np
 
+from embeddings._types import Key
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.kernels.score.ranking import Collection, Queries, rank
 from embeddings.models.index.documents import Documents
-from embeddings.models.index.postings import Postings, counted_terms
+from embeddings.models.index.postings import Postings, counted_terms, single_words
 from embeddings.scoring.devices.backends import Device, take_from_rows
 from embeddings.scoring.neighbours.exact import Neighbours, largest_products
 from embeddings.scoring.neighbours.row_filters import RowFilter
+from embeddings.vectors.word_shapes import is_id
 
 _K1, _B = 1.5, 0.75  # BM25's usual settings
 # What the best BM25 score adds to a cosine: little for a sentence, and for one word more than any two cosines
@@ -21,6 +23,9 @@ _K1, _B = 1.5, 0.75  # BM25's usual settings
 _LEAST_SHARE, _SHARE_OF_ONE_WORD = 0.2, 2.0
 # Of a query's heaviest word. Lighter terms, like "the", hardly count, and would take most of the time.
 _LEAST_WEIGHT = 0.15
+# Vectors tell little of an id, and nothing of a word that the encoder never met. Where few documents hold
+# such a word, it is what the query is about, even among others.
+_FEW_HOLDERS, _FEW_SHARE, _LITERAL_WEIGHT = 3, 0.0005, 8
 _SCANNED_AT_ONCE = 1 << 24  # documents times queries, so that Ctrl-C need not wait
 
 
@@ -56,9 +61,18 @@ class Searchable:
         }
 
     def search(
-        self, words: EncodedCorpus, vectors: np.ndarray, topn: int, among: RowFilter, device: Device
+        self,
+        words: EncodedCorpus,
+        vectors: np.ndarray,
+        learned: Container[Key] | None,
+        topn: int,
+        among: RowFilter,
+        device: Device,
     ) -> Neighbours:
-        """Best first, with scores up to 1. A place that is left unfilled has row -1."""
+        """Best first, with scores up to 1. A place that is left unfilled has row -1.
+
+        `learned` is the encoder's words, where they are known to be made as these are.
+        """
         table = self.documents.vectors
         nearest, _ = largest_products(table, vectors, topn, device, among)
         rows, scores = np.full(nearest.shape, -1), np.full(nearest.shape, -np.inf, np.float32)
@@ -71,7 +85,7 @@ class Searchable:
         collection = Collection(*self.postings[1:], self._halves, table, is_allowed)
         excluded = among.excluded.by_query()
         excluded_starts = np.searchsorted(excluded.queries, np.arange(len(vectors) + 1))
-        starts, terms, weights, shares = self._weighted_terms(words)
+        starts, terms, weights, shares = self._weighted_terms(single_words(words), learned)
         queries = Queries(vectors, starts, terms, weights, shares, nearest, excluded_starts, excluded.rows)
         scratch, step = (
             (np.zeros(len(table), np.float32), np.zeros(len(table), np.uint8)),
@@ -81,29 +95,36 @@ class Searchable:
             rank(collection, queries, first, min(first + step, len(vectors)), *scratch, rows, scores)
 
         order = np.lexsort((rows, -scores), axis=1)
-        return take_from_rows(rows, order), take_from_rows(scores, order) / (1 + queries.shares[:, None])
-
-    def _weighted_terms(self, queries: EncodedCorpus) -> tuple[np.ndarray, ...]:
-        """The `starts`, `terms`, `weights` and `shares` of Queries."""
-        count = queries.document_count
-        bags = counted_terms(queries, np.arange(len(queries.keys)), 0, count)
-        owners, terms = bags.owners(), self.postings.terms_of(queries.keys)[bags.words]
-        holders = self.postings.starts[terms + 1] - self.postings.starts[terms]
-        rarity = np.log1p(
-            (len(self.documents) - holders + 0.5) / (holders + 0.5),
-            where=terms >= 0,
-            out=np.zeros(terms.shape),
+        return take_from_rows(rows, order), np.minimum(
+            take_from_rows(scores, order) / (1 + shares[:, None]), 1
         )
-        weights = bags.weights[:, None] * rarity
 
-        heaviest = np.zeros(count)  # of each query's words
-        np.maximum.at(heaviest, owners, weights[:, 0])
-        dominance = heaviest / np.maximum(np.bincount(owners, weights[:, 0], count), 1e-9)
+    def _weighted_terms(
+        self, queries: EncodedCorpus, learned: Container[Key] | None
+    ) -> tuple[np.ndarray, ...]:
+        """The `starts`, `terms`, `weights` and `shares` of Queries."""
+        count, total = queries.document_count, len(self.documents)
+        bags = counted_terms(queries, np.arange(len(queries.keys)), 0, count)
+        owners, terms = (
+            bags.owners(),
+            self.postings.terms_of(queries.keys)[bags.words],
+        )  # a word's, and its stem's
+        holders = np.where(terms < 0, 0, self.postings.starts[terms + 1] - self.postings.starts[terms])
+        weights = bags.weights[:, None] * np.log1p((total - holders + 0.5) / (holders + 0.5)) * (holders > 0)
+        least = _LEAST_WEIGHT * _largest_by_query(weights[:, 0], owners, count)
+
+        is_literal = np.array(
+            [is_id(key) or (learned is not None and key not in learned) for key in queries.keys], bool
+        )
+        is_rare = (holders[:, 0] > 0) & (holders[:, 0] <= max(_FEW_HOLDERS, _FEW_SHARE * total))
+        weights[is_rare & is_literal[bags.words]] *= _LITERAL_WEIGHT
+        dominance = _largest_by_query(weights[:, 0], owners, count) / np.maximum(
+            np.bincount(owners, weights[:, 0], count), 1e-9
+        )
         shares = (_LEAST_SHARE + _SHARE_OF_ONE_WORD * dominance**3).astype(np.float32)
 
-        is_own_stem = terms[:, 0] == terms[:, 1]
-        weights[is_own_stem] *= [2, 0]
-        entries, kinds = np.nonzero(weights > _LEAST_WEIGHT * heaviest[owners, None])
+        weights[terms[:, 0] == terms[:, 1]] *= [2, 0]  # one pass does for both
+        entries, kinds = np.nonzero(weights > least[owners, None])
         starts = offsets_of(np.bincount(owners[entries], minlength=count))
         return starts, terms[entries, kinds], weights[entries, kinds].astype(np.float32), shares
 
@@ -111,3 +132,8 @@ class Searchable:
     def _halves(self) -> np.ndarray:
         lengths = self.documents.lengths
         return (_K1 * (1 - _B + _B * lengths / max(lengths.mean(), 1))).astype(np.float32)
+
+
+def _largest_by_query(weights: np.ndarray, owners: np.ndarray, count: int) -> np.ndarray:
+    np.maximum.at(largest := np.zeros(count), owners, weights)
+    return largest

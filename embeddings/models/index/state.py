@@ -2,7 +2,7 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,6 +24,7 @@ from embeddings.models.index.reading import AS_TYPED_OR_AS_WORDS, Read, number_a
 from embeddings.models.index.searching import Searchable
 from embeddings.models.inspection import word_vectors
 from embeddings.text import Pipeline, Whitespace
+from embeddings.text.pipeline import have_same_steps
 from embeddings.vectors.matching import pipeline_for
 
 _MOST_PARTS = 64  # that a removal looks through
@@ -125,6 +126,20 @@ class IndexState:
         """The index's, and then a given encoder's."""
         words = None if self.has_trained else word_vectors(self.encoder)
         return [each for each in (self.pipeline, None if words is None else words.pipeline) if each]
+
+    def learned_words(self) -> Container[Key] | None:
+        """The encoder's, if it is ours and makes words of a text as the index does."""
+        if self.has_trained:
+            return self.encoder.key_to_index
+        words = word_vectors(self.encoder)
+        if (
+            words is not None
+            and words.pipeline
+            and self.pipeline
+            and have_same_steps(words.pipeline, self.pipeline)
+        ):
+            return words.key_to_index
+        return None
 
     def usable_encoder(self) -> Any:
         if self.encoder is None:

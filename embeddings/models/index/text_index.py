@@ -21,8 +21,8 @@ from embeddings.io.stored_objects import class_only, pack_attributes, restore_at
 from embeddings.models.encoder import TextEncoder
 from embeddings.models.index import encoders
 from embeddings.models.index.duplicates import USUAL_THRESHOLD
-from embeddings.models.index.encoders import Encoder
-from embeddings.models.index.reading import as_input, as_text, read
+from embeddings.models.index.encoders import CanEmbed
+from embeddings.models.index.reading import as_input, as_text, like, read
 from embeddings.models.index.state import IndexState
 from embeddings.scoring.devices.choosing import open_device
 from embeddings.text.pipeline import Pipeline, pack_pipeline
@@ -52,11 +52,13 @@ class TextIndex:
     """
 
     def __init__(
-        self, corpus: CorpusLike | Iterable[str], *, encoder: Encoder | None = None, **training: Any
+        self, corpus: CorpusLike | Iterable[str], *, encoder: CanEmbed | None = None, **training: Any
     ) -> None:
         if encoder is None:
+            if "corpus_file" in training:
+                raise WrongTypeError("An index takes no corpus_file. Give Corpus(path) as the corpus.")
             settings: dict[str, Any] = training | {"pairs": None}
-            TextEncoder(None, None, **settings)  # a mistake should not have to wait for the reading
+            TextEncoder(**settings)  # a mistake should not have to wait for the reading
         elif training:
             raise SettingError(
                 f"{setting(next(iter(training)))} is for an encoder that the index trains, and "
@@ -96,7 +98,7 @@ class TextIndex:
             words = encode(source := next(text_inputs(batch)), pipeline=state.pipeline_for(source))
             vectors = encoders.of_width(self._embedded(batch, words), documents.vectors.shape[1])
             own = among.of_queries(slice(len(hits), len(hits) + len(batch)))
-            rows, scores = searchable.search(words, vectors, topn, own, chosen)
+            rows, scores = searchable.search(words, vectors, state.learned_words(), topn, own, chosen)
             found = rows[is_hit := rows >= 0]
             listing = map(
                 Hit, documents.tags_at(found), scores[is_hit].tolist(), documents.texts.texts_at(found)
@@ -115,7 +117,7 @@ class TextIndex:
     def add(self, corpus: CorpusLike | Iterable[str]) -> None:
         """The encoder stays as it is. Documents without tags go on counting, and a tag may be used again."""
         self._state.usable_encoder()  # before the reading, which may use up a pipe
-        found = read(given := as_input(corpus), self._state.pipeline_for(given))
+        found = read(given := like(self.pipeline, as_input(corpus)), self._state.pipeline_for(given))
         if found.corpus.document_count:
             self._state.add(found)
 
@@ -156,7 +158,7 @@ class TextIndex:
         mmap: str | None = None,
         verify: bool | None = None,
         *,
-        encoder: Encoder | None = None,
+        encoder: CanEmbed | None = None,
     ) -> Self:
         """With `mmap="r"` it opens at once, and processes share it. `encoder` is one that no file holds."""
         index, opened = cls.__new__(cls), opened_file(path)

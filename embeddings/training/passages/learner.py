@@ -56,14 +56,14 @@ class PassageLearner:
     def __init__(self, workload: PassageWorkload, tables: Tables, touched: Tables, sharers: int) -> None:
         self._workload, recipe = workload, workload.recipe
 
-        def rows(values: TableSpec, steps: TableSpec) -> contrast.Rows:
+        def rows(values: TableSpec, steps: TableSpec) -> contrast.AdaptiveRows:
             frozen = recipe.frozen.get(values.name, _NO_FLAGS)
             flags = np.ones(len(tables[values.name]), np.uint8) if isinstance(frozen, bool) else frozen
             used = (touched.get(spec.name, _NO_FLAGS) for spec in (values, steps))
-            return contrast.Rows(tables[values.name], tables[steps.name], flags, *used)
+            return contrast.AdaptiveRows(tables[values.name], tables[steps.name], flags, *used)
 
         own, ngrams = rows(OWN_ROWS, OWN_STEPS), rows(NGRAM_ROWS, NGRAM_STEPS)
-        self._model = contrast.Encoder(own, ngrams, recipe.ngram_starts, recipe.ngram_rows)
+        self._model = contrast.WordParts(own, ngrams, recipe.ngram_starts, recipe.ngram_rows)
         self._make_room(len(recipe.counts), recipe.architecture.size)
 
     def compile(self) -> None:
@@ -94,7 +94,7 @@ class PassageLearner:
         def floats(count: int) -> np.ndarray:
             return np.zeros(count, np.float32)
 
-        self._bags = spans.Bags(
+        self._bags = spans.BagPairs(
             starts=np.zeros(2 * batch + 1, np.int64),
             slots=np.zeros(entries, np.int32),
             weights=floats(entries),

@@ -32,7 +32,7 @@ class PassageList(JobList):
     A pair's texts are passages too. They are counted as those, so the pair's own piece is empty.
     """
 
-    least_pieces = 16
+    least_pieces = BATCH // 2
 
     def __init__(self, corpus: EncodedCorpus) -> None:
         self.words, self.documents = corpus.word_count, corpus.document_count
@@ -47,13 +47,13 @@ class PassageList(JobList):
         documents[-1] = self.documents
         pieces = np.stack([starts, corpus.document_starts[documents], documents], axis=1)
         self.pieces = np.pad(pieces, ((0, len(pairs)), (0, 0)), "edge")
-        self.pieces_per_job = _even_share(len(self.examples))
-        self.jobs = math.ceil(len(self.examples) / self.pieces_per_job)
+        self.pieces_per_job, self.jobs = BATCH, math.ceil(len(self.examples) / BATCH)
 
     @property
     def most_workers(self) -> int:
         return max(1, self.jobs // _JOBS_FOR_A_WORKER)
 
-
-def _even_share(examples: int) -> int:
-    return math.ceil(examples / math.ceil(examples / BATCH)) if examples else 1
+    def _hand(self, job: int) -> slice:
+        """Evenly, since a last few examples would have no noise to learn against."""
+        count = len(self.examples)
+        return slice(job * count // self.jobs, (job + 1) * count // self.jobs)
