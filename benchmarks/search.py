@@ -1,6 +1,7 @@
 """The figures of docs/benchmarks/search.md."""
 
 import collections
+import copy
 import itertools
 import json
 import os
@@ -123,14 +124,12 @@ def quality(files: list[Path], *, seeds=3, stem=False):
         }
 
 
-def speed(files: list[Path], *, model2vec="minishlab/potion-base-8M", rounds=5):
-    """Training; embedding raw strings beside a model2vec model, by name or folder; searching beside bm25s."""
-    from model2vec import StaticModel
-
-    theirs = StaticModel.from_pretrained(model2vec)
-    for name, documents, queries, relevant, _ in map(read_collection, files):
-        train = partial(TextEncoder, documents, vector_size=theirs.dim, progress=False)
+def speed(files: list[Path], *, rounds=5):
+    """Training; embedding raw strings beside model2vec, at the same size; searching beside bm25s."""
+    for name, documents, queries, _, _ in map(read_collection, files):
+        train = partial(TextEncoder, documents, progress=False)
         encoder, index, keywords = train(), TextIndex(documents, progress=False), Keywords(documents)
+        theirs = _model2vec(documents, encoder.vector_size)
         texts = documents + queries
         jobs = {
             "train": train,
@@ -139,16 +138,34 @@ def speed(files: list[Path], *, model2vec="minishlab/potion-base-8M", rounds=5):
             "search": partial(index.search, queries),
             "bm25s": partial(keywords.search, queries),
         }
-        runs = in_turn(rounds + 1, {job: partial(_seconds, call) for job, call in jobs.items()})
+        timers = {job: partial(_seconds, call) for job, call in jobs.items()}
+        runs = in_turn(rounds + 1, timers | {"first embed": partial(_first_embed, encoder.wv, texts)})
         runs = {job: each[1:] for job, each in runs.items()}  # the first round may compile
-        cosines = theirs.encode(queries) @ theirs.encode(documents).T
         yield {
             "collection": name,
-            **{f"{job} s": median(runs[job], "seconds") for job in ("train", "embed", "search")},
+            **{
+                f"{job} s": median(runs[job], "seconds")
+                for job in ("train", "first embed", "embed", "search")
+            },
             "embed: times as fast": ratio(runs["model2vec"], runs["embed"], "seconds"),
             "search: time over bm25s's": ratio(runs["search"], runs["bm25s"], "seconds"),
-            "model2vec's nDCG": ndcg(np.argsort(-cosines)[:, :TOPN].tolist(), relevant),
         }
+
+
+def _model2vec(documents, size):
+    """With a WordPiece tokenizer, as its published models have. Random vectors are as quick as any."""
+    from model2vec import StaticModel
+    from tokenizers import BertWordPieceTokenizer, Tokenizer
+
+    (learner := BertWordPieceTokenizer()).train_from_iterator(documents, show_progress=False)
+    tokenizer = Tokenizer.from_str(learner.to_str())
+    vectors = np.random.default_rng(0).standard_normal((tokenizer.get_vocab_size(), size), np.float32)
+    return StaticModel(vectors, tokenizer, normalize=True)
+
+
+def _first_embed(vectors, texts):
+    """A copy remembers no word from earlier calls."""
+    return _seconds(partial(copy.deepcopy(vectors).embed, texts))
 
 
 def _seconds(job):
@@ -156,7 +173,7 @@ def _seconds(job):
 
 
 def duplicates(files: list[Path]):
-    """The share of planted copies that are found, and the share of a collection's own pairs that cross labels.
+    """The share of planted copies that are found, and of a collection's own pairs that cross labels.
 
     A copy has a tenth of its words, rounded down, replaced by random ones. So it needs ten words.
     """
@@ -176,7 +193,7 @@ def duplicates(files: list[Path]):
         index.add(copies)
         group_of = {tag: group[0] for group in index.duplicates() for tag in group}
         found = [
-            group_of.get(copy) == group_of.get(row, row) for copy, row in enumerate(originals, len(documents))
+            group_of.get(new) == group_of.get(row, row) for new, row in enumerate(originals, len(documents))
         ]
         crossing = (
             statistics.mean(labels[a].isdisjoint(labels[b]) for a, b in pairs) if labels and pairs else ""

@@ -24,6 +24,7 @@ SENTENCE_MARK = b"\xff"  # ends a sentence where line feeds do not. UTF-8 never 
 # Where nearly every chunk is new, as in Chinese, the cache would otherwise hold the whole corpus.
 _CACHED_CHUNKS = 1_500_000
 _CACHED_BYTES = 32_000_000
+_TEXTS_AT_ONCE = 8192
 
 Emptied = collections.Counter[str]  # tokens, by the step that emptied them
 Tags = Sequence[Key]  # of one document
@@ -54,6 +55,14 @@ class IdBlock(NamedTuple):
             IdBlock(self.ids[:cut], self.ends[:sentences], self.closes[:sentences], first),
             IdBlock(self.ids[cut:], self.ends[sentences:] - cut, self.closes[sentences:], rest),
         )
+
+    def in_parts(self) -> Iterator["IdBlock"]:
+        """For making vectors, each of which takes far more memory than a short or blank text does."""
+        rest = self
+        while len(rest.ends) > _TEXTS_AT_ONCE:
+            first, rest = rest.split(_TEXTS_AT_ONCE)
+            yield first
+        yield rest
 
 
 class Lexicon:
@@ -93,7 +102,7 @@ def whole_documents(pieces: Iterable[IdBlock], lexicon: Lexicon) -> Iterator[IdB
             begun.append(piece.ids)
             continue
         ids = np.concatenate([*begun, piece.ids[: ends[-1]]])
-        yield IdBlock(ids, ends + (len(ids) - ends[-1]), np.ones(len(ends), bool), piece.tags)
+        yield from IdBlock(ids, ends + (len(ids) - ends[-1]), np.ones(len(ends), bool), piece.tags).in_parts()
         begun = [piece.ids[ends[-1] :]]
         if lexicon.is_full:
             keys = [lexicon.keys[id] for id in begun[0].tolist()]

@@ -69,6 +69,16 @@ class Scanner:
         self._gives_integers = Integers() in self.rules.token_steps
         self._padding = _Padding(self.lexicon)
 
+    def go_on_from(self, earlier: "Scanner") -> None:
+        """Take over the words that one with the same rules has met, before anything is read."""
+        self.lexicon, self._text_size, self._padding = (
+            earlier.lexicon,
+            earlier._text_size,
+            _Padding(earlier.lexicon),
+        )
+        if "_text_cache" in vars(earlier):
+            self._text_cache = earlier._text_cache
+
     def check_prose(self, opening: str, name: str, suffix: str = "", is_file_of_lines: bool = False) -> None:
         """Refuse markup or annotation, which would be learned as words.
 

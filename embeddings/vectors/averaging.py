@@ -1,15 +1,13 @@
-"""A text's vector from its words': a plain mean, one by smooth inverse frequency (Arora et al., 2017), or
-the sum that a text encoder is trained for.
+"""A text's vector as a mean of its words': plain, or by smooth inverse frequency (Arora et al., 2017).
 
 Weights and centre follow from the vocabulary alone, so a text's vector never depends on its batch. Nothing
 is kept between calls, since users edit vectors and counts in place. A call reads the counts, the rows of its
-own words and a sample of the others, and never the whole table.
+own words and a sample of the others, and never the whole table. The third weighting, "sum", is in summing.py.
 """
 
 import functools
 import operator
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 import numpy as np
 
@@ -19,16 +17,15 @@ from embeddings._types import Key, TextsLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.encoder import ReadPlan, plan_reading
 from embeddings.corpus.inputs import text_inputs
-from embeddings.corpus.lexicon import IdBlock, PerKey, Tags, whole_documents
+from embeddings.corpus.lexicon import PerKey, Tags
 from embeddings.errors import BlankDocumentWarning, StateError
 from embeddings.io.vector_files.vector_input import first_bad_row
-from embeddings.kernels.score.bags import Bags
 from embeddings.kernels.score.means import average_rows, sample_words
 from embeddings.scoring.neighbours.cosines import unit
 from embeddings.vectors.matching import pipeline_for
 from embeddings.vectors.storage import KeyedRows, snapshot, storage_of
 from embeddings.vectors.subword_storage import SubwordStorage
-from embeddings.vectors.word_shapes import STAND_INS, WordShapes
+from embeddings.vectors.summing import summed
 
 # For some consecutive texts: the tags of each, where the source has any, and their vectors.
 Embedded = tuple[list[Tags] | None, np.ndarray]
@@ -36,7 +33,6 @@ Embedded = tuple[list[Tags] | None, np.ndarray]
 WEIGHTINGS = ("sif", "mean", "sum")
 HALF_WEIGHT_SHARE = 1e-3  # a word with this share of all tokens counts half; the paper's value
 CENTRE_WORDS = 4096  # the most that the centre is estimated from
-_TEXTS_AT_ONCE = 8192
 SOURCE_COUNT = "source_count"  # of a subset, whose "count" stands for its own order, as in gensim
 _HEAD, _SAMPLE = 100, 1000  # keys at the start, and spread over all
 
@@ -44,18 +40,16 @@ _HEAD, _SAMPLE = 100, 1000  # keys at the start, and spread over all
 class Averager:
     def __init__(self, wv: KeyedRows, weighting: str | None, subwords: bool) -> None:
         self._wv = wv = snapshot(wv)
-        self._storage = storage_of(wv)
-        self._weighting = one_of(
-            "weighting", self._storage.weighting if weighting is None else weighting, WEIGHTINGS
-        )
+        self._storage, self._by_spelling = storage_of(wv), subwords
+        weighting = self._storage.weighting if weighting is None else weighting
+        self._weighting = one_of("weighting", weighting, WEIGHTINGS)
         self._storage.require_trained()
-        self._table = self._storage.table(derive=False)
+        self._table = self._storage.table(derive=weighting == "sum")
         if not len(self._table):
             raise StateError("There are no word vectors to embed with. Train the model first.")
         self._subwords = self._storage if subwords and isinstance(self._storage, SubwordStorage) else None
-        self._finds_stand_ins = subwords and self._weighting == "sum" and not self._subwords
         self._centre = np.zeros(self._table.shape[1], np.float32)
-        self._counts = likely_counts(wv, len(self._table)).view() if self._weighting == "sif" else None
+        self._counts = likely_counts(wv, len(self._table)).view() if weighting == "sif" else None
         if self._counts is not None:
             self._counts.flags.writeable = False  # as mapped ones are, so that one compiled form serves both
             self._half = HALF_WEIGHT_SHARE * max(1.0, float(self._counts.sum()))
@@ -64,7 +58,8 @@ class Averager:
     def batches(self, texts: TextsLike) -> Iterator[Embedded]:
         blank = total = 0
         for tags, vectors in self.quiet_batches(texts):
-            blank, total = blank + int((~vectors.any(axis=1)).sum()), total + len(vectors)
+            blank += int((~vectors[vectors[:, 0] == 0].any(axis=1)).sum())
+            total += len(vectors)
             yield tags, vectors
         if blank:
             warn(
@@ -75,10 +70,12 @@ class Averager:
 
     def quiet_batches(self, texts: TextsLike | EncodedCorpus) -> Iterator[Embedded]:
         """For a caller to whom a text with no known word is no surprise."""
-        read = self._sums if self._weighting == "sum" else self._means
         for source in text_inputs(texts):
-            for tags, vectors in read(plan_reading(source, None, pipeline_for(self._wv, source))):
-                yield tags, vectors if self._weighting == "mean" else unit(vectors)
+            plan = plan_reading(source, None, pipeline_for(self._wv, source))
+            if self._weighting == "sum":
+                yield from summed(plan, self._storage, self._by_spelling, self._vectors_at)
+            else:
+                yield from self._means(plan)
 
     def weighted_rows(self, rows: np.ndarray) -> np.ndarray:
         """Vectors whose sum, over a text's words, points as the text's vector does."""
@@ -97,58 +94,30 @@ class Averager:
         rows_by_id = PerKey(lexicon, np.int64, self._storage.rows_of)
         begun = np.zeros(len(self._centre) + 1)
         for whole in plan.pieces():
-            for piece in _in_parts(whole if whole.ids.min(initial=0) >= 0 else whole.keeping(whole.ids >= 0)):
+            for piece in (
+                whole if whole.ids.min(initial=0) >= 0 else whole.keeping(whole.ids >= 0)
+            ).in_parts():
                 terms = self._terms(piece.ids, rows_by_id.current(), lexicon.keys)
                 ends = piece.ends[piece.closes].astype(np.int64, copy=False)
                 means = np.empty((len(ends), len(self._centre)), np.float32)
                 average_rows(*terms, ends, self._centre, begun, means)
                 if len(means):
-                    yield piece.tags, means
+                    yield piece.tags, means if self._counts is None else unit(means)
             lexicon.clear_if_full()
 
-    def _sums(self, plan: ReadPlan) -> Iterator[Embedded]:
-        lexicon = plan.scanner.lexicon
-        rows_by_id = PerKey(lexicon, np.int64, self._storage.rows_of)
-        stand_ins = PerKey(lexicon, STAND_INS, lambda keys: self._stand_ins(keys, rows_by_id.current()))
-        for whole in whole_documents(plan.pieces(), lexicon):
-            for piece in _in_parts(whole):
-                others = stand_ins.current() if self._finds_stand_ins else None
-                table, _, places = self._terms(piece.ids, rows_by_id.current(), lexicon.keys, others)
-                yield piece.tags, Bags.counted(places, piece.ends, len(table)).dampened().sums(table)
-
-    def _stand_ins(self, latest: list[Key], rows_by_id: np.ndarray) -> np.ndarray:
-        found = np.zeros(len(latest), STAND_INS)
-        if len(unseen := np.flatnonzero(rows_by_id[-len(latest) :] < 0)):
-            shapes = self._storage.fact_of_keys(WordShapes)
-            found[unseen] = shapes.stand_ins([latest[place] for place in unseen.tolist()], len(self._table))
-        return found
-
-    def _terms(
-        self, ids: np.ndarray, rows_by_id: np.ndarray, keys: list[Key], stand_ins: np.ndarray | None = None
-    ) -> tuple[np.ndarray, ...]:
+    def _terms(self, ids: np.ndarray, rows_by_id: np.ndarray, keys: list[Key]) -> tuple[np.ndarray, ...]:
         """The vectors and weights of a piece's distinct words, and each token's place among them, or -1."""
         is_used, places = np.zeros(len(keys), bool), np.full(len(keys), -1, np.int32)
         is_used[ids] = True
         words = np.flatnonzero(is_used & (rows_by_id >= 0))
         table, weights = self._vectors_at(rows := rows_by_id[words]), self._weights(rows)
-        unseen, composed = self._spelled(np.flatnonzero(is_used & (rows_by_id < 0)), keys, stand_ins)
-        if len(unseen):
+        others = np.flatnonzero(is_used & (rows_by_id < 0)).tolist() if self._subwords else []
+        if unseen := [id for id in others if self._subwords and self._subwords.has_any_ngram(keys[id])]:
+            composed = self._storage.vectors_of(keys[id] for id in unseen)
             table = np.vstack([table, composed], dtype=np.float32)
             words, weights = np.append(words, unseen), np.append(weights, np.ones(len(unseen)))
         places[words] = np.arange(len(words))
         return table, weights, places.take(ids)
-
-    def _spelled(self, ids: np.ndarray, keys: list[Key], stand_ins: np.ndarray | None) -> tuple[Any, Any]:
-        """Those of some unseen words that their spelling gives a vector, and the vectors."""
-        if stand_ins is not None:
-            ids = ids[stand_ins["shares"][ids, 0] > 0]
-            rows, shares = stand_ins["rows"][ids], stand_ins["shares"][ids]
-            vectors = self._vectors_at(rows.ravel()).reshape(*rows.shape, len(self._centre))
-            return ids, np.einsum("ij,ijk->ik", shares, vectors)
-        known = (
-            [id for id in ids.tolist() if self._subwords.has_any_ngram(keys[id])] if self._subwords else []
-        )
-        return known, known and self._storage.vectors_of(keys[id] for id in known)
 
     def _vectors_at(self, rows: np.ndarray) -> np.ndarray:
         vectors = np.ascontiguousarray(self._table[rows], np.float32)
@@ -169,7 +138,7 @@ def stacked(batches: Iterable[Embedded], size: int) -> np.ndarray:
     """One matrix. It grows where it lies, since joining the batches would take twice its memory."""
     data, count = bytearray(), 0
     for _, vectors in batches:
-        data += vectors.tobytes()
+        data += np.ascontiguousarray(vectors).data
         count, size = count + len(vectors), vectors.shape[1]
     return np.frombuffer(data, np.float32).reshape(count, size)
 
@@ -204,11 +173,3 @@ def _fall_in_frequency(keys: list[Key]) -> bool:
         return False
     lengths = np.array([len(str(key)) for key in keys[:: max(1, len(keys) // _SAMPLE)]])
     return bool(lengths.mean() - np.mean(list(map(len, head))) > 3 * lengths.std() / np.sqrt(len(head)))
-
-
-def _in_parts(piece: IdBlock) -> Iterator[IdBlock]:
-    """A vector takes far more memory than a short or blank text does."""
-    while len(piece.ends) > _TEXTS_AT_ONCE:
-        first, piece = piece.split(_TEXTS_AT_ONCE)
-        yield first
-    yield piece

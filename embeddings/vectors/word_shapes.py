@@ -14,7 +14,7 @@ LONGEST_SPELLING = 32  # characters of a word that count; a long address would o
 _NGRAM_LENGTH, _HASHES = 4, 2**31 - 1
 _LEAST_LIKENESS = 1 / 3
 _DIGIT = re.compile(r"\d")
-STAND_INS = np.dtype([("rows", np.int64, 4), ("shares", np.float32, 4)])  # of one word, the best first
+STAND_INS = np.dtype([("rows", np.int32, 4), ("shares", np.float32, 4)])  # of one word, the best first
 
 
 def is_id(word: Key) -> bool:

@@ -2,13 +2,20 @@
 
 import copy
 import random
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
 
 from embeddings import Corpus, DenseModel, KeyedVectors, TextEncoder, TextVectorizer, Word2Vec, load
 from embeddings.corpus import lexicon
-from embeddings.errors import BlankDocumentWarning, InputError, NothingLearnedWarning, SettingError
+from embeddings.errors import (
+    BlankDocumentWarning,
+    InputError,
+    NothingLearnedWarning,
+    SettingError,
+    StateError,
+)
 from tests.search.samples import QUERIES, SMALL, TEXTS, words_of
 from tests.topics import TOPICS, topic_documents
 
@@ -52,6 +59,22 @@ def test_a_vector_does_not_depend_on_its_batch_or_on_where_a_file_is_cut(encoder
     monkeypatch.setattr(lexicon, "LEXICON_LIMIT", 10)
     for together in (texts, Corpus(tmp_path / "texts.txt")):
         np.testing.assert_allclose(encoder.embed(together), alone, atol=1e-5)
+
+
+@pytest.mark.timeout(60)
+def test_words_that_are_remembered_between_calls_follow_the_vectors(encoder):
+    vectors, texts = copy.deepcopy(encoder.wv), [*TEXTS * 8, "magnetometers"]
+    expected = vectors.embed(texts)
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(vectors.embed, [texts] * 8):
+            np.testing.assert_array_equal(found, expected)
+    with pytest.warns(BlankDocumentWarning):
+        assert not vectors.embed(texts, subwords=False)[-1].any()
+    vectors.add_vectors(["magnetometers"], np.eye(1, 32))
+    np.testing.assert_array_equal(vectors.embed(texts)[-1:], np.eye(1, 32))
+    vectors.vectors[-1, 5] = np.inf
+    with pytest.raises(StateError, match="'magnetometers' holds NaN or infinity"):
+        vectors.embed(texts)
 
 
 def test_an_unseen_word_counts_by_its_spelling(encoder):

@@ -72,3 +72,44 @@ def _add_rows(
         target, source, weight = targets[to[entry]], sources[of[entry]], weights[entry]
         for column in range(len(target)):
             target[column] += weight * source[column]
+
+
+@kernel(_nrt=False, fastmath={"reassoc", "contract"})
+def sum_texts(
+    ids: np.ndarray,
+    ends: np.ndarray,
+    stand_ins: np.ndarray,
+    table: np.ndarray,
+    counts: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Count, dampen, sum and scale to length 1, in one pass. `counts`, by id, and `sums` begin as zeros.
+
+    An id stands for the "rows" of its record, up to the first whose "shares" is 0. A sum that is not finite
+    is marked by NaN in its first column.
+    """
+    start = 0
+    for text in range(len(ends)):
+        total = sums[text]
+        for place in range(start, ends[text]):
+            counts[ids[place]] += 1
+        for place in range(start, ends[text]):
+            count = counts[ids[place]]
+            if count == 0:
+                continue
+            counts[ids[place]] = 0
+            weight = np.float32(1) + (np.log(np.float32(count)) if count > 1 else np.float32(0))
+            rows, shares = stand_ins[ids[place]]["rows"], stand_ins[ids[place]]["shares"]
+            for term in range(len(rows)):
+                if shares[term] == 0:
+                    break
+                row, share = table[rows[term]], weight * shares[term]
+                for column in range(len(total)):
+                    total[column] += share * row[column]
+        start, square = ends[text], np.float32(0)
+        for column in range(len(total)):
+            square += total[column] * total[column]
+        scale = np.float32(1) / np.sqrt(square) if square else square
+        for column in range(len(total)):
+            total[column] *= scale
+        total[0] += np.float32(0) * square

@@ -2,14 +2,12 @@
 
 import functools
 import math
-import os
-from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
 
-from embeddings._system import usable_cores
 from embeddings.kernels.score.best import find_leaders
 from embeddings.kernels.score.cosine import LEAST_SMALL_WIDTH, scan_cosines
+from embeddings.scoring.threads import begin, cores
 
 _NUMBERS_PER_THREAD = 1 << 19  # under this, waking a thread costs more than it saves
 _BLOCK_ROWS = 4096
@@ -42,19 +40,16 @@ def cosines(table: np.ndarray, query: np.ndarray) -> np.ndarray:
     """The cosine of every row with `query`, which has the table's width."""
     query = unit(query).astype(np.float32)
     scores = np.empty(len(table), np.float32)
-    parts = min(table.size // _NUMBERS_PER_THREAD, _cores(os.getpid()))
+    parts = min(table.size // _NUMBERS_PER_THREAD, cores())
     if parts < 2:
         _scan(table, query, scores)
         return scores
     step = -(-len(table) // parts)
     first, *others = (slice(start, start + step) for start in range(0, len(table), step))
-    pending = [_submit(table[part], query, scores[part]) for part in others]
+    pending = [begin(functools.partial(_scan, table[part], query, scores[part])) for part in others]
     _scan(table[first], query, scores[first])
-    for part, future in zip(others, pending, strict=True):
-        if future.cancel():  # the pool is busy with other callers, and waiting for it would be slower
-            _scan(table[part], query, scores[part])
-        else:
-            future.result()
+    for wait in pending:
+        wait()
     return scores
 
 
@@ -79,21 +74,3 @@ def _scan(table: np.ndarray, query: np.ndarray, scores: np.ndarray) -> None:
         block: np.ndarray = np.ascontiguousarray(table[start : start + step], kind)
         block.flags.writeable = False  # as a mapped table is, so that one compiled form serves both
         scan_cosines(block, query, scores[start : start + step])
-
-
-def _submit(*arrays: np.ndarray) -> Future[None]:
-    try:
-        return _pool(os.getpid()).submit(_scan, *arrays)
-    except RuntimeError:  # the interpreter is shutting down; a future that never starts falls to the caller
-        return Future()
-
-
-# Both are cached by process id: a forked child has none of its parent's threads.
-@functools.lru_cache(maxsize=1)
-def _cores(process: int) -> int:
-    return usable_cores()
-
-
-@functools.lru_cache(maxsize=1)
-def _pool(process: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(process), "embeddings-query")
