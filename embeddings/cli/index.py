@@ -39,9 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("training the encoder; for more settings, use `train --model encoder`")
     for name in _TRAINING:
         row = SETTINGS[name]
-        group.add_argument(
-            f"--{name.replace('_', '-')}", type=row.type.parse, metavar=row.type.metavar, help=row.help
-        )
+        flag = f"--{name.replace('_', '-')}"
+        group.add_argument(flag, type=row.type.parse, metavar=row.type.metavar, help=row.help)
     add_corpus_arguments(parser)
 
 

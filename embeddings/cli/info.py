@@ -27,7 +27,9 @@ _PHASES = ("setup", "training", "scoring")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    described = "a model, checkpoint folder, vectors, saved corpus or phrases; with none, it lists devices"
+    described = (
+        "a model, checkpoint folder, index, vectors, saved corpus or phrases; or none, for the devices"
+    )
     flags.add_model_argument(parser, nargs="?", help=described)
     add_json_argument(parser)
 

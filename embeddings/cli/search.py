@@ -25,8 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.io.decoding import read_lines
     from embeddings.tasks.querying import KeyList, search_index
 
-    # A blank line keeps its place, for a program that pairs the results with its own list.
-    queries = [*arguments.texts, *map(str.strip, read_lines(arguments.queries) if arguments.queries else ())]
+    lines = list(map(str.strip, read_lines(arguments.queries))) if arguments.queries else []
+    while lines and not lines[-1]:  # others keep their place, for a program that pairs results with lines
+        lines.pop()
+    queries = [*arguments.texts, *lines]
     if not queries:
         raise SettingError("Give at least one QUERY, or a file of them with --queries.")
     allowed, exclude = (path and KeyList(path) for path in (arguments.allowed, arguments.exclude))

@@ -23,7 +23,7 @@ def found(result):
 def test_the_commands_give_what_python_gives(run):
     index = TextIndex(Corpus("lines.txt"), vector_size=8, workers=1)
     expected = [[hit._asdict() for hit in hits] for hits in index.search(["apple fig", "saw", "", "qqqq"], 3)]
-    result = run("search i.emb 'apple fig' --queries - --topn 3 --json", stdin="saw\n\nqqqq\n")
+    result = run("search i.emb 'apple fig' --queries - --topn 3 --json", stdin="saw\n\nqqqq\n \n")
     assert [each["hits"] for each in json.loads(result.out)] == expected and expected[2:] == [[], []]
     assert {LABELS[tag] for tag in found(result)[1]} == {"tools"}
 

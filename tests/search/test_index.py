@@ -29,7 +29,7 @@ from tests.topics import TOPICS
 
 @pytest.fixture(scope="module")
 def trained():
-    return TextIndex(TEXTS, epochs=20, alpha=2, **SMALL)
+    return TextIndex(TEXTS, **SMALL)
 
 
 @pytest.fixture
@@ -189,7 +189,7 @@ def test_any_corpus_is_read_once_and_shows_its_texts(way, trained, tmp_path):
     expected = trained.search(QUERIES)
     if way in ("saved", "tokens"):
         expected = [[hit._replace(text=hit.text.lower()[:-1]) for hit in hits] for hits in expected]
-    assert_same_hits(TextIndex(corpus, epochs=20, alpha=2, **SMALL).search(QUERIES), expected)
+    assert_same_hits(TextIndex(corpus, **SMALL).search(QUERIES), expected)
 
 
 def test_added_tokens_are_spelled_as_the_queries_will_be(index):

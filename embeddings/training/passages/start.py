@@ -12,10 +12,10 @@ import numpy as np
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.kernels.learn.contrast import SCALE
 from embeddings.kernels.score.bags import Bags
-from embeddings.scoring.neighbours.cosines import unit
+from embeddings.scoring.neighbours.cosines import lengths, unit
 from embeddings.training.passages.learner import NGRAM_ROWS, NGRAM_STEPS, OWN_ROWS, OWN_STEPS
 from embeddings.training.passages.plan import passage_starts
-from embeddings.training.tables import Tables, blocks, zeros
+from embeddings.training.tables import Tables, zeros
 
 _NGRAM_WEIGHT = 0.55  # beside a word that is as rare
 # A row that every passage holds steps this much less, and one more. Such rows all step the same way at
@@ -68,22 +68,22 @@ def start_rows(
         uses = np.bincount(spellings.words, holders[spellings.owners()], len(ngrams))
         parts.append((ngrams, tables[NGRAM_STEPS.name], _if_scattered(uses, passages), _NGRAM_WEIGHT))
 
-    lengths = []
+    wanted = []
     for rows, steps, held_by, weight in parts:
         held_by = np.minimum(held_by, passages)
-        lengths.append(weight * np.sqrt(np.log1p((passages - held_by + 0.5) / (held_by + 0.5))))
-        steps[:, SCALE] = lengths[-1] / (1 + _DAMPING * held_by / passages)
-        _aim(rows, lengths[-1])
+        wanted.append(weight * np.sqrt(np.log1p((passages - held_by + 0.5) / (held_by + 0.5))))
+        steps[:, SCALE] = wanted[-1] / (1 + _DAMPING * held_by / passages)
+        _aim(rows, wanted[-1])
     if corpus is None:
         return
 
     vectors, around = composed(own, ngrams, spellings), zeros(*own.shape)
     for bags in corpus:
         bags.spread(unit(bags.sums(vectors)), around)
-    _aim(own[first:], lengths[0], around[first:])
+    _aim(own[first:], wanted[0], around[first:])
     if not first:
         spellings.spread(around, around_ngrams := zeros(*ngrams.shape))
-        _aim(ngrams, lengths[1], around_ngrams)
+        _aim(ngrams, wanted[1], around_ngrams)
 
 
 def _if_scattered(uses: np.ndarray, passages: float) -> np.ndarray:
@@ -91,9 +91,10 @@ def _if_scattered(uses: np.ndarray, passages: float) -> np.ndarray:
     return -passages * np.expm1(-uses / passages)
 
 
-def _aim(rows: np.ndarray, lengths: np.ndarray, toward: np.ndarray | None = None) -> None:
-    for block in blocks(rows):
-        directions = unit(rows[block])
-        if toward is not None:
-            directions = unit(directions + unit(toward[block]))
-        np.multiply(directions, lengths[block, None].astype(np.float32), out=rows[block])
+def _aim(rows: np.ndarray, wanted: np.ndarray, toward: np.ndarray | None = None) -> None:
+    """Give the rows these lengths, and turn them halfway `toward` others, which are used up."""
+    if toward is not None:  # the rows have those lengths already
+        _aim(toward, wanted)
+        rows += toward
+    now = lengths(rows)
+    rows *= np.divide(wanted, now, out=np.zeros_like(now), where=now > 0)[:, None]
