@@ -119,14 +119,13 @@ def load_tokenizing_model(arguments: argparse.Namespace, path: str | None = None
     return model
 
 
-def load_index(path: str, supply: list[str]) -> "TextIndex":
-    """Mapped, where it can be."""
+def load_index(path: str, supply: list[str], prefer_map: bool = True) -> "TextIndex":
     from embeddings.io.streams import is_plain_file
     from embeddings.models.index.state import state_of_index
     from embeddings.models.index.text_index import TextIndex
 
     with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # dealt with below
-        index = TextIndex.load(path, "r" if is_plain_file(path) else None)
+        index = TextIndex.load(path, "r" if prefer_map and is_plain_file(path) else None)
     _supply(state_of_index(index).pipelines(), supply, path)
     return index
 

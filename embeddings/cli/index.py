@@ -80,7 +80,7 @@ def _continued(arguments: argparse.Namespace, corpus: "Corpus") -> "TextIndex":
     if arguments.model is not None:
         raise SettingError("With --continue the index keeps its encoder. Leave out --encoder.")
     flags.refuse(arguments, [*_TRAINING, *flags.OF_FOREIGN_FILES], "is for a new index. Leave it out.")
-    index = flags.load_index(arguments.continued, arguments.supply)
+    index = flags.load_index(arguments.continued, arguments.supply, prefer_map=False)  # it may be replaced
     if arguments.remove:
         index.remove(KeyList(arguments.remove).typed)
     if arguments.corpus:
