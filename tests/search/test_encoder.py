@@ -72,9 +72,12 @@ def test_words_that_are_remembered_between_calls_follow_the_vectors(encoder):
         assert not vectors.embed(texts, subwords=False)[-1].any()
     vectors.add_vectors(["magnetometers"], np.eye(1, 32))
     np.testing.assert_array_equal(vectors.embed(texts)[-1:], np.eye(1, 32))
-    vectors.vectors[-1, 5] = np.inf
-    with pytest.raises(StateError, match="'magnetometers' holds NaN or infinity"):
-        vectors.embed(texts)
+    vectors.vectors[-1] *= 1e30
+    np.testing.assert_allclose(vectors.embed(texts)[-1:], np.eye(1, 32), rtol=1e-6)
+    for broken in (np.inf, np.nan):
+        vectors.vectors[-1, 5] = broken
+        with pytest.raises(StateError, match="'magnetometers' holds NaN or infinity"):
+            vectors.embed(texts)
 
 
 def test_an_unseen_word_counts_by_its_spelling(encoder):

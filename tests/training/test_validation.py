@@ -135,8 +135,10 @@ def test_walks_of_one_length_are_held_out_text(tmp_path, length, prefix):
     draw = random.Random(1)
     walks = [[f"{prefix}{draw.randrange(50)}" for _ in range(length)] for _ in range(300)]
     (path := tmp_path / "walks.txt").write_text("".join(" ".join(walk) + "\n" for walk in walks[:60]))
-    scores = (column(train(Word2Vec, walks, validation=each), "score") for each in (path, walks[:60]))
-    assert next(scores) == next(scores)
+    from_file, from_list = (
+        train(Word2Vec, walks, validation=each, **EVERY_SCORE) for each in (path, walks[:60])
+    )
+    assert column(from_file, "score") == column(from_list, "score")
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")

@@ -106,10 +106,11 @@ def sum_texts(
                 row, share = table[rows[term]], weight * shares[term]
                 for column in range(len(total)):
                     total[column] += share * row[column]
-        start, square = ends[text], np.float32(0)
+        start, square = ends[text], 0.0  # in float64, where no finite sum overflows
         for column in range(len(total)):
-            square += total[column] * total[column]
-        scale = np.float32(1) / np.sqrt(square) if square else square
+            square += np.float64(total[column]) ** 2
+        scale = np.float32(1 / np.sqrt(square) if square > 0 else 0)
         for column in range(len(total)):
             total[column] *= scale
-        total[0] += np.float32(0) * square
+        if not np.isfinite(square):
+            total[0] = np.nan
