@@ -56,6 +56,7 @@ __all__ = list(_HOMES)  # __init__.pyi repeats them for editors
 _RETURNED = {
     "Comparison": "tasks.comparing",
     "Correlation": "vectors.evaluation.benchmarks",
+    "FastTextClassifier": "fasttext.classifier",
     "FastTextKeyedVectors": "vectors.keyed",
     "Hit": "models.index.text_index",
     "Layer": "scoring.dense.layers",
@@ -70,6 +71,8 @@ _RETURNED = {
 def __getattr__(name: str) -> Any:
     if home := _HOMES.get(name) or _RETURNED.get(name):
         return getattr(importlib.import_module(f"embeddings.{home}"), name)
+    if name == "fasttext":  # not in __all__, where it could hide the package that it stands in for
+        return importlib.import_module("embeddings.fasttext")
     return top_level_names(__name__)(name)
 
 

@@ -43,7 +43,7 @@ def load_facebook_model(path: PathOrFile, encoding: str = "utf-8") -> FastText:
         if settings is not None and not is_trainable(settings):
             raise fasttext_bin.UnsupportedError(
                 f"{file.name} is a supervised classifier, which cannot be trained as word vectors. "
-                "load_facebook_vectors() reads its vectors."
+                "load_facebook_vectors() reads its vectors, and embeddings.fasttext.load_model() classifies."
             )
         return as_model(fasttext_bin.read_fasttext(file, encoding, with_output=True), encoding, file.name)
 

@@ -10,9 +10,12 @@ from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.phrases.learning import phrase_count
 from embeddings.corpus.truncation import Vocabulary
 from embeddings.errors import InputError
-from embeddings.interop.loading import Stored
+from embeddings.fasttext.classifier import FastTextClassifier, head_of
+from embeddings.interop.loading import Stored, is_classifier
 from embeddings.io.model_file import is_tensor_file, open_kind
 from embeddings.io.streams import is_local_file, is_plain_file, source_name
+from embeddings.io.vector_files.fasttext_bin import LOSS_NAMES, FastTextHead, read_head
+from embeddings.io.vector_files.vector_input import open_vectors
 from embeddings.models.base import Model
 from embeddings.models.dense.model import DenseModel
 from embeddings.models.index.state import IndexState, state_of_index
@@ -43,7 +46,11 @@ def describe_file(path: str, load: Callable[[str], "Stored | EncodedCorpus"]) ->
         if state := metadata.get("run", {}).get("state"):
             file |= {"checkpoint_finished": state["finished"], "checkpoint_epochs": state["epoch"]}
     loaded = load(path)
-    return {"kind": type(loaded).__name__, **file, **_facts(loaded)}
+    facts = _facts(loaded)
+    if isinstance(loaded, KeyedVectors) and is_local_file(path) and is_classifier(path):
+        with open_vectors(path) as stored:  # a classifier's .bin loads as its word vectors
+            facts |= _label_facts(read_head(stored))
+    return {"kind": type(loaded).__name__, **file, **facts}
 
 
 def describe_vocabulary(corpus: EncodedCorpus, vocabulary: Vocabulary, top: int | None) -> dict[str, object]:
@@ -73,6 +80,8 @@ def _facts(loaded: "Stored | EncodedCorpus") -> dict[str, object]:
         return _dense_facts(loaded.to_parts())
     if isinstance(loaded, TextIndex):
         return _index_facts(state_of_index(loaded))
+    if isinstance(loaded, FastTextClassifier):
+        return _fasttext_facts(head_of(loaded))
     if isinstance(loaded, KeyedVectors):
         subwords: Mapping[str, object] = storage_of(loaded).subword_settings() or {}
         table = {"vector_size": loaded.vector_size, "dtype": storage_of(loaded).first_rows().dtype.name}
@@ -114,6 +123,31 @@ def _index_facts(index: IndexState) -> dict[str, object]:
         "encoder_words": None if words is None else len(words),
         **_pipeline_facts(index.pipeline),
     }
+
+
+def _fasttext_facts(head: FastTextHead) -> dict[str, object]:
+    return {
+        "vector_size": head.settings.size,
+        "min_n": head.settings.min_n,
+        "max_n": head.settings.max_n,
+        "bucket": head.settings.bucket,
+        "kept_buckets": None if head.kept is None else len(head.kept),
+        **_entry_facts(head.entries[: head.word_count], "words"),
+        **_label_facts(head),
+    }
+
+
+def _label_facts(head: FastTextHead) -> dict[str, object]:
+    return {
+        "classifier": "fastText, quantized" if head.is_quantized else "fastText",
+        "loss": LOSS_NAMES[head.settings.loss],
+        "word_ngrams": head.settings.word_ngrams,
+        **_entry_facts(head.entries[head.word_count :], "labels"),
+    }
+
+
+def _entry_facts(entries: list[bytes], name: str) -> dict[str, object]:
+    return {name: len(entries), f"first_{name}": [x.decode(errors="replace") for x in entries[:_KEYS_LISTED]]}
 
 
 def _key_facts(vectors: KeyedVectors, name: str) -> dict[str, object]:

@@ -1,0 +1,1 @@
+"""Scoring texts with the classifiers that fastText wrote."""

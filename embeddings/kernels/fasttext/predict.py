@@ -1,0 +1,112 @@
+"""The kernels that predict: a quick one for texts, and one that rounds as fastText does."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from embeddings.kernels.fasttext.labels import LabelRoom, OutputLayer, rank
+from embeddings.kernels.fasttext.machine import helper, kernel
+from embeddings.kernels.fasttext.sums import Memo, sum_text
+from embeddings.kernels.fasttext.tokens import Dictionary, TextRoom
+
+NO_ROWS, IN_DOUBT = -1, -2  # in place of a text's number of labels
+REPEAT_BINS = 256
+_ROUNDING = 2.0**-24  # of a float32
+
+
+class Weights(NamedTuple):
+    table: np.ndarray  # the input matrix
+    is_logits: bool  # whether the output layer has been multiplied into it
+    layer: OutputLayer
+
+
+class Workspace(NamedTuple):
+    """All that a thread writes to, but for its results."""
+
+    memo: Memo
+    text_room: TextRoom
+    label_room: LabelRoom
+    mean: np.ndarray
+    repeats: np.ndarray  # REPEAT_BINS counts
+
+
+class Predictions(NamedTuple):
+    found: np.ndarray  # how many labels each text has
+    labels: np.ndarray  # a row for each text
+    probabilities: np.ndarray
+
+
+@kernel
+def predict_texts(
+    dictionary: Dictionary,
+    weights: Weights,
+    space: Workspace,
+    data: bytes,
+    starts: np.ndarray,
+    k: int,
+    threshold: float,
+    out: Predictions,
+) -> int:
+    """Returns how many texts are in doubt: those for which the order of the additions may matter."""
+    mean, doubts = space.mean, 0
+    for text in range(len(starts) - 1):
+        words, count = sum_text(
+            dictionary, weights.table, space.memo, space.text_room, data, starts[text], starts[text + 1], mean
+        )
+        if not count:
+            out.found[text] = NO_ROWS
+            continue
+        for column in range(len(mean)):
+            mean[column] *= np.float32(1 / count)
+        found, is_certain = rank(
+            weights.layer,
+            mean,
+            weights.is_logits,
+            _rounding_error(space.text_room.hashes[:words], dictionary.word_ngrams, space.repeats),
+            k,
+            threshold,
+            space.label_room,
+            out.labels[text],
+            out.probabilities[text],
+        )
+        out.found[text] = found if is_certain else IN_DOUBT
+        doubts += not is_certain
+    return doubts
+
+
+@kernel
+def predict_from_mean(
+    layer: OutputLayer,
+    mean: np.ndarray,
+    logits: np.ndarray,
+    room: LabelRoom,
+    k: int,
+    threshold: float,
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+) -> int:
+    """Returns the number of labels, or IN_DOUBT if a logit is not finite."""
+    for row in range(len(logits)):
+        total = np.float32(0)
+        for column in range(len(mean)):
+            total += layer.weights[row, column] * mean[column]
+        logits[row] = total * layer.norms[row]
+        if not math.isfinite(logits[row]):
+            return IN_DOUBT
+    return rank(layer, logits, True, 0.0, k, threshold, room, labels, probabilities)[0]
+
+
+@helper
+def _rounding_error(hashes: np.ndarray, word_ngrams: int, repeats: np.ndarray) -> float:
+    """A generous estimate of how far two orders of adding a text's rows differ, relative to the sum.
+
+    Different rows round at random, but a row that is repeated rounds the same way each time. So the error
+    grows as the root of the sum of the words' squared counts, which counting by hash can only overstate.
+    """
+    repeats[:] = 0
+    squares = 0
+    for code in hashes:
+        squares += 2 * repeats[code & (REPEAT_BINS - 1)] + 1
+        repeats[code & (REPEAT_BINS - 1)] += 1
+    return _ROUNDING * (16 + 1.5 * math.sqrt(squares * word_ngrams))
