@@ -14,13 +14,12 @@ from embeddings.kernels.fasttext.labels import EVERY_LABEL, LabelRoom
 from embeddings.kernels.fasttext.predict import (
     IN_DOUBT,
     NO_ROWS,
-    REPEAT_BINS,
     Predictions,
     Workspace,
     predict_from_mean,
     predict_texts,
 )
-from embeddings.kernels.fasttext.sums import NGRAM_BLOCK, TOKEN_BLOCK, Memo, sum_rows
+from embeddings.kernels.fasttext.sums import NGRAM_BLOCK, REPEAT_BINS, TOKEN_BLOCK, Memo, sum_rows
 from embeddings.kernels.fasttext.tokens import PADDING, list_text_rows, list_word_ngrams, room_for
 from embeddings.training.tables import zeros
 
@@ -133,8 +132,8 @@ class TextScorer:
     def _new_desk(self) -> Desk:
         width, length = self._weights.table.shape[1] if self._weights else 1, self.model.head.label_count + 1
         label_room = LabelRoom(*(np.empty(length, kind) for kind in (np.float32, np.int64) * 2))
-        mean, repeats = np.empty(width, np.float32), np.empty(REPEAT_BINS, np.int32)
-        space = Workspace(self._new_memo(width), room_for(_USUAL_BYTES), label_room, mean, repeats)
+        mean = np.empty(width, np.float32)
+        space = Workspace(self._new_memo(width), room_for(_USUAL_BYTES), label_room, mean)
         starts, out = np.zeros(2, np.int64), self._predictions(1, EVERY_LABEL)
         views = starts.data, out.found.data, out.labels[0].data, out.probabilities[0]
         if self._weights is None:
@@ -147,7 +146,8 @@ class TextScorer:
         words = min(_MEMO_WORDS, _MEMO_BYTES // (32 + 4 * width)) if self._dictionary.max_n else 1
         count = (1 << max(1, words).bit_length() - 1) + 1
         ngram_rows = np.empty(NGRAM_BLOCK * self._ngram_sizes() + 2, np.uint32)
-        return Memo(empty_slots(count), zeros(count, width), np.empty((TOKEN_BLOCK, 4), np.int64), ngram_rows)
+        keys, repeats = np.empty((TOKEN_BLOCK, 4), np.int64), np.empty(REPEAT_BINS, np.int32)
+        return Memo(empty_slots(count), zeros(count, width), keys, ngram_rows, repeats)
 
 
 @functools.cache

@@ -6,13 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from embeddings.kernels.fasttext.labels import LabelRoom, OutputLayer, rank
-from embeddings.kernels.fasttext.machine import helper, kernel
+from embeddings.kernels.fasttext.machine import kernel
 from embeddings.kernels.fasttext.sums import Memo, sum_text
 from embeddings.kernels.fasttext.tokens import Dictionary, TextRoom
 
 NO_ROWS, IN_DOUBT = -1, -2  # in place of a text's number of labels
-REPEAT_BINS = 256
-_ROUNDING = 2.0**-24  # of a float32
 
 
 class Weights(NamedTuple):
@@ -28,7 +26,6 @@ class Workspace(NamedTuple):
     text_room: TextRoom
     label_room: LabelRoom
     mean: np.ndarray
-    repeats: np.ndarray  # REPEAT_BINS counts
 
 
 class Predictions(NamedTuple):
@@ -51,7 +48,7 @@ def predict_texts(
     """Returns how many texts are in doubt: those for which the order of the additions may matter."""
     mean, doubts = space.mean, 0
     for text in range(len(starts) - 1):
-        words, count = sum_text(
+        count, error = sum_text(
             dictionary, weights.table, space.memo, space.text_room, data, starts[text], starts[text + 1], mean
         )
         if not count:
@@ -63,7 +60,7 @@ def predict_texts(
             weights.layer,
             mean,
             weights.is_logits,
-            _rounding_error(space.text_room.hashes[:words], dictionary.word_ngrams, space.repeats),
+            error,
             k,
             threshold,
             space.label_room,
@@ -95,18 +92,3 @@ def predict_from_mean(
         if not math.isfinite(logits[row]):
             return IN_DOUBT
     return rank(layer, logits, True, 0.0, k, threshold, room, labels, probabilities)[0]
-
-
-@helper
-def _rounding_error(hashes: np.ndarray, word_ngrams: int, repeats: np.ndarray) -> float:
-    """A generous estimate of how far two orders of adding a text's rows differ, relative to the sum.
-
-    Different rows round at random, but a row that is repeated rounds the same way each time. So the error
-    grows as the root of the sum of the words' squared counts, which counting by hash can only overstate.
-    """
-    repeats[:] = 0
-    squares = 0
-    for code in hashes:
-        squares += 2 * repeats[code & (REPEAT_BINS - 1)] + 1
-        repeats[code & (REPEAT_BINS - 1)] += 1
-    return _ROUNDING * (16 + 1.5 * math.sqrt(squares * word_ngrams))

@@ -1,5 +1,6 @@
 """The sum of a text's rows, in whichever order is quickest."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -29,6 +30,8 @@ from embeddings.kernels.simd import FLOAT_BYTES, LINE_BYTES
 
 TOKEN_BLOCK = 64  # tokens whose slots are asked for before the first is read
 NGRAM_BLOCK = 64  # places in a word whose n-grams are listed before they are added
+REPEAT_BINS = 256
+_ROUNDING = 2.0**-24  # of a float32
 _ROW_BLOCK = 32  # rows that are asked for while as many are added
 _LINE_FLOATS = LINE_BYTES // FLOAT_BYTES
 
@@ -45,6 +48,7 @@ class Memo(NamedTuple):
     sums: np.ndarray
     keys: np.ndarray  # scratch: a block of tokens' keys, and where the search for each starts
     ngram_rows: np.ndarray  # scratch
+    repeats: np.ndarray  # scratch: a count for each of REPEAT_BINS
 
 
 @kernel
@@ -62,8 +66,8 @@ def sum_text(
     start: int,
     stop: int,
     total: np.ndarray,
-) -> tuple[int, int]:
-    """Fill `total` and `room.hashes`. Returns the numbers of words and of rows."""
+) -> tuple[int, float]:
+    """Fill `total`. Returns the number of rows in it, and how far from fastText's it may be, relatively."""
     total[:] = 0
     tokens = find_tokens(data, start, stop, room.bounds)
     if dictionary.max_n:
@@ -79,7 +83,27 @@ def sum_text(
             listed = list_bucket(dictionary, room.chains[first], room.rows, listed)
         _add_rows(table, room.rows, listed, total)
         count += listed
-    return words, count
+    return count, _rounding_error(dictionary, room, tokens, words, memo.repeats)
+
+
+@helper
+def _rounding_error(
+    dictionary: Dictionary, room: TextRoom, tokens: int, words: int, repeats: np.ndarray
+) -> float:
+    """A generous estimate of how far two orders of adding a text's rows differ.
+
+    Different rows round at random, but a row that is repeated rounds the same way each time. So the error
+    grows as the root of the sum of the words' squared counts, which counting by hash can only overstate.
+    """
+    repeats[:] = 0
+    squares = longest = 0
+    for code in room.hashes[:words]:
+        squares += 2 * repeats[code & (REPEAT_BINS - 1)] + 1
+        repeats[code & (REPEAT_BINS - 1)] += 1
+    if dictionary.max_n:  # a token may repeat one n-gram from end to end
+        for token in range(tokens):
+            longest = max(longest, room.bounds[2 * token + 1] - room.bounds[2 * token])
+    return _ROUNDING * (16 + 1.5 * math.sqrt(squares * float(dictionary.word_ngrams) + longest**2))
 
 
 @helper
@@ -92,6 +116,7 @@ def _add_whole_words(
     tokens: int,
     total: np.ndarray,
 ) -> tuple[int, int]:
+    """Returns the numbers of words and of rows."""
     words = count = 0
     for token in range(tokens):
         if token % TOKEN_BLOCK == 0:
