@@ -1,5 +1,6 @@
 """The figures of docs/benchmarks/fasttext.md. The peer is `pip install fasttext-numpy2-wheel`."""
 
+import gc
 import importlib
 import sys
 from functools import partial
@@ -24,9 +25,9 @@ def speed(text: Path, models: list[Path], *, words=240, rounds=5):
     documents = _documents(text, words)
     lines = [document[:_SHORT] for document in documents]
     calls = {
-        "a call for each document": lambda model: [model.predict(each) for each in documents],
-        "the same, with k=-1": lambda model: [model.predict(each, k=-1) for each in documents],
-        "a call for each short line": lambda model: [model.predict(each) for each in lines],
+        "a call for each document": partial(_one_by_one, documents, 1),
+        "the same, with k=-1": partial(_one_by_one, documents, -1),
+        "a call for each short line": partial(_one_by_one, lines, 1),
         "one call for all documents": lambda model: model.predict(documents),
     }
     for path in models:
@@ -102,7 +103,13 @@ def _differences(ours, theirs, texts):
     return np.array(differences)
 
 
+def _one_by_one(texts, k, model):
+    for text in texts:
+        model.predict(text, k)
+
+
 def _time(call, model):
+    gc.collect()  # or the other contender's garbage might be collected in this one's time
     return {"seconds": timed(call, model)[0]}
 
 

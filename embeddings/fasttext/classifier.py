@@ -39,7 +39,7 @@ from embeddings.io.vector_files.fasttext_classifier import (
 from embeddings.io.vector_files.vector_input import VectorInput, open_vectors
 from embeddings.kernels.fasttext.labels import EVERY_LABEL
 from embeddings.kernels.fasttext.predict import NO_ROWS
-from embeddings.kernels.fasttext.tokens import END_OF_LINE, LABEL_PREFIX, bucket_of
+from embeddings.kernels.fasttext.tokens import END_OF_LINE, LABEL_PREFIX, hash_bytes
 from embeddings.training.tables import zeros
 
 _SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
@@ -152,7 +152,7 @@ class FastTextClassifier:
         """The row of the input matrix that an n-gram has before any pruning."""
         if not self._head.settings.bucket:
             raise NotOfferedError(f"{self._scorer.name} has no n-grams.")
-        return self._head.word_count + bucket_of(as_bytes(subword), self._head.settings.bucket)
+        return self._head.word_count + hash_bytes(as_bytes(subword)) % self._head.settings.bucket
 
     def get_subwords(self, word: str, on_unicode_error: str = "strict") -> tuple[list[str], np.ndarray]:
         """The word if it is known and its n-grams, and the rows of those that pruning has left."""

@@ -10,7 +10,7 @@ import numpy as np
 from embeddings.fasttext.tables import dictionary_of, empty_slots, output_layer_of, weights_of
 from embeddings.io.vector_files.fasttext_classifier import ClassifierFile, matrix_rows
 from embeddings.io.vector_files.vector_input import cut_short
-from embeddings.kernels.fasttext.labels import EVERY_LABEL, LabelRoom
+from embeddings.kernels.fasttext.labels import EVERY_LABEL, LabelRoom, label_room
 from embeddings.kernels.fasttext.predict import (
     IN_DOUBT,
     NO_ROWS,
@@ -19,7 +19,7 @@ from embeddings.kernels.fasttext.predict import (
     predict_from_mean,
     predict_texts,
 )
-from embeddings.kernels.fasttext.sums import NGRAM_BLOCK, REPEAT_BINS, TOKEN_BLOCK, Memo, sum_rows
+from embeddings.kernels.fasttext.sums import TOKEN_BLOCK, Memo, block_room, sum_rows
 from embeddings.kernels.fasttext.tokens import PADDING, list_text_rows, list_word_ngrams, room_for
 from embeddings.training.tables import zeros
 
@@ -56,7 +56,7 @@ class TextScorer:
         run, space, starts, out, (bounds, counts, labels, probabilities) = desk = self._take_desk()
         bounds[1] = length = len(text)
         if length > _USUAL_BYTES:
-            space = space._replace(text_room=room_for(length))
+            space = space._replace(text_room=room_for(self._dictionary, length))
         if run(self._dictionary, self._weights, space, text + PADDING, starts, k, threshold, out):
             self._settle(text, k, threshold, space.label_room, out, 0)
         found = 0 if counts[0] == NO_ROWS else counts[0]
@@ -70,7 +70,7 @@ class TextScorer:
         starts = np.zeros(len(texts) + 1, np.int64)
         starts[1:] = np.fromiter(map(len, texts), np.int64, len(texts)) + len(ending)
         if (longest := int(starts.max())) > _USUAL_BYTES:
-            space = space._replace(text_room=room_for(longest))
+            space = space._replace(text_room=room_for(self._dictionary, longest))
         data, out = ending.join([*texts, PADDING]), self._predictions(len(texts), k)
         if run(self._dictionary, self._weights, space, data, starts.cumsum(), k, threshold, out):
             for place in np.flatnonzero(out.found == IN_DOUBT).tolist():
@@ -79,13 +79,12 @@ class TextScorer:
         return out
 
     def text_rows(self, text: bytes) -> np.ndarray:
-        most = (len(text) + 1) * (2 * self._ngram_sizes() + self._dictionary.word_ngrams)
-        rows = np.empty(most, np.uint32)
-        return rows[: list_text_rows(self._dictionary, text + PADDING, room_for(len(text)), rows)]
+        room = room_for(self._dictionary, len(text))
+        return room.rows[: list_text_rows(self._dictionary, text + PADDING, room)]
 
     def ngram_rows(self, word: bytes) -> np.ndarray:
-        rows = np.empty((len(word) + 2) * self._ngram_sizes() + 1, np.uint32)
-        return rows[: list_word_ngrams(self._dictionary, word, np.empty(len(word) + 3, np.uint8), rows)]
+        room = room_for(self._dictionary, len(word))
+        return room.rows[: list_word_ngrams(self._dictionary, word, room)]
 
     def mean_of(self, rows: np.ndarray) -> np.ndarray:
         """Added up in fastText's order, and so with its rounding."""
@@ -116,9 +115,6 @@ class TextScorer:
         if out.found[place] == IN_DOUBT:
             raise cut_short(self.name, "its numbers are so large that their sums overflow")
 
-    def _ngram_sizes(self) -> int:
-        return max(0, self._dictionary.max_n - max(1, self._dictionary.min_n) + 1)
-
     def _predictions(self, count: int, k: int) -> Predictions:
         shape = count, self.model.head.label_count if k == EVERY_LABEL else k
         return Predictions(np.empty(count, np.int64), np.empty(shape, np.int32), np.empty(shape, np.float32))
@@ -130,10 +126,7 @@ class TextScorer:
             return self._new_desk()
 
     def _new_desk(self) -> Desk:
-        width, length = self._weights.table.shape[1] if self._weights else 1, self.model.head.label_count + 1
-        label_room = LabelRoom(*(np.empty(length, kind) for kind in (np.float32, np.int64) * 2))
-        mean = np.empty(width, np.float32)
-        space = Workspace(self._new_memo(width), room_for(_USUAL_BYTES), label_room, mean)
+        space = self._new_workspace(self._weights.table.shape[1] if self._weights else 1)
         starts, out = np.zeros(2, np.int64), self._predictions(1, EVERY_LABEL)
         views = starts.data, out.found.data, out.labels[0].data, out.probabilities[0]
         if self._weights is None:
@@ -142,12 +135,16 @@ class TextScorer:
         example = self._dictionary, self._weights, space, b"", starts, 1, 0.0, out
         return Desk(_compiled(tuple(map(numba.typeof, example))), space, starts, out, views)
 
-    def _new_memo(self, width: int) -> Memo:
-        words = min(_MEMO_WORDS, _MEMO_BYTES // (32 + 4 * width)) if self._dictionary.max_n else 1
-        count = (1 << max(1, words).bit_length() - 1) + 1
-        ngram_rows = np.empty(NGRAM_BLOCK * self._ngram_sizes() + 2, np.uint32)
-        keys, repeats = np.empty((TOKEN_BLOCK, 4), np.int64), np.empty(REPEAT_BINS, np.int32)
-        return Memo(empty_slots(count), zeros(count, width), keys, ngram_rows, repeats)
+    def _new_workspace(self, width: int) -> Workspace:
+        words = min(_MEMO_WORDS, _MEMO_BYTES // (32 + 4 * width))
+        count = (1 << max(1, words).bit_length() - 1) + TOKEN_BLOCK if self._dictionary.max_n else 0
+        return Workspace(
+            Memo(empty_slots(count), zeros(count, width)),
+            room_for(self._dictionary, _USUAL_BYTES),
+            block_room(),
+            label_room(self.model.head.label_count),
+            np.empty(width, np.float32),
+        )
 
 
 @functools.cache

@@ -1,6 +1,8 @@
 """The quick way of scoring gives what the plain one does, for every shape of model and text."""
 
 import random
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -110,3 +112,17 @@ def test_a_matrix_too_large_to_decode_is_scored_from_its_codes(monkeypatch, name
     np.testing.assert_allclose(model.probabilities(samples.LINES), expected, atol=1e-5)
     assert model.predict("w1")[0] == samples.model(name).predict("w1")[0]
     assert model.f.predict("", 1, 0.0, "strict") == []
+
+
+def test_compiling_ahead_leaves_no_kernel_for_later():
+    program = f"""
+from embeddings import fasttext
+from embeddings.fasttext.precompile import compile_fasttext_kernels
+from embeddings.kernels.compiler import _Kernel
+compile_fasttext_kernels()
+_Kernel.add_overload = None
+for name in {list(samples.RECIPES)}:
+    model = fasttext.load_model({str(samples.FOLDER)!r} + "/" + name)
+    model.predict("w1 " * 99_999), model.probabilities(["w1"]), model.get_sentence_vector("w1"), model["w1"]
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

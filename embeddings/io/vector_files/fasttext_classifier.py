@@ -12,7 +12,7 @@ from embeddings.io.vector_files.vector_input import VectorInput, cut_short
 
 _FIRST_VERSION = 11  # earlier ones hashed word n-grams in another way
 _CENTROIDS = 256
-_LONGEST_NGRAM = 1000  # in characters or words. The work on a text grows with it.
+_LONGEST_NGRAM = 256  # in characters or words. The time and memory for a text grow with it.
 _MOST_PRUNED_BUCKETS = 2**27  # 67 times fastText's default. Scoring takes two bits for each.
 _LARGEST_TOTAL = 10**13  # of the labels' counts. A tree of fewer uses is under 63 nodes deep.
 _LONGEST_OUTPUT_PART = 2  # fastText quantizes the output matrix in pairs of columns, whatever -dsub says

@@ -37,6 +37,12 @@ class LabelRoom(NamedTuple):
     best_labels: np.ndarray
 
 
+def label_room(label_count: int) -> LabelRoom:
+    scores, best_scores = np.empty((2, label_count + 1), np.float32)
+    nodes, best_labels = np.empty((2, label_count + 1), np.int64)
+    return LabelRoom(scores, nodes, best_scores, best_labels)
+
+
 @helper
 def rank(
     layer: OutputLayer,
@@ -62,8 +68,10 @@ def rank(
             scores[label] = _logit(layer, mean, is_logits, label)
             largest = max(largest, abs(scores[label]))
         error *= 1 + largest
-        is_certain = _softmax(scores, error) if layer.kind == SOFTMAX else _sigmoids(scores, error)
+        doubted = _softmax(scores, error) if layer.kind == SOFTMAX else _sigmoids(scores, error)
         found = _keep_best(scores, k, np.float32(threshold), room)
+        is_full = k != EVERY_LABEL and found == k
+        is_certain = doubted < (scores[room.best_labels[0]] if is_full else threshold)
     if k != EVERY_LABEL:
         for size in range(found, 1, -1):
             _move_worst_last(room, size)
@@ -86,7 +94,8 @@ def _dot(left: np.ndarray, right: np.ndarray) -> np.float32:
 
 
 @helper
-def _softmax(scores: np.ndarray, error: float) -> bool:
+def _softmax(scores: np.ndarray, error: float) -> float:
+    """Turn logits into probabilities. Returns the most that any label in doubt may reach."""
     highest, total = scores[0], np.float32(0)
     for score in scores:
         highest = max(highest, score)
@@ -96,19 +105,20 @@ def _softmax(scores: np.ndarray, error: float) -> bool:
     for label in range(len(scores)):
         scores[label] /= total
     best = 1 / total
-    return bool(error * best * (1 - best) < _TOLERANCE)
+    return -math.inf if error * best * (1 - best) < _TOLERANCE else math.inf
 
 
 @helper
-def _sigmoids(scores: np.ndarray, error: float) -> bool:
-    """Next to a step of the table, the least rounding moves a probability by up to 0.008."""
-    is_certain = True
+def _sigmoids(scores: np.ndarray, error: float) -> float:
+    """As `_softmax`. Next to a step of the table, the least rounding moves a probability by up to 0.008."""
+    doubted = -math.inf
     for label in range(len(scores)):
         logit = scores[label]
-        step = _sigmoid(np.float32(logit + error)) - _sigmoid(np.float32(logit - error))
-        is_certain &= step < _TOLERANCE and math.isfinite(logit)
+        least, most = _sigmoid(np.float32(logit - error)), _sigmoid(np.float32(logit + error))
+        if most - least >= _TOLERANCE or not math.isfinite(logit):
+            doubted = max(doubted, float(most) if math.isfinite(logit) else math.inf)
         scores[label] = _sigmoid(logit)
-    return is_certain
+    return doubted
 
 
 @helper

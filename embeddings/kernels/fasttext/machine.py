@@ -10,7 +10,7 @@ from numba.extending import intrinsic
 
 from embeddings.kernels import compiler
 from embeddings.kernels.hints import emit_prefetch
-from embeddings.kernels.simd import FLOAT, FLOAT_BYTES, INT32, INT64, Vector, call, loop, pointer
+from embeddings.kernels.simd import FLOAT, FLOAT_BYTES, INT32, INT64, LINE_BYTES, Vector, call, loop, pointer
 
 # Nothing here allocates. Counting references to some thirty arrays would cost more than a short text does.
 kernel = functools.partial(compiler.kernel, _nrt=False)
@@ -79,15 +79,28 @@ def high_product(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
-def fetch(_: Any, table: Any, row: Any, column: Any) -> Any:
-    """Start bringing a cell of a table into the cache."""
+def fetch(_: Any, table: Any, row: Any) -> Any:
+    """Start bringing a row's first cache line into the cache."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        array = context.make_array(table)(context, builder, arguments[0])
-        cell = builder.add(builder.mul(arguments[1], builder.extract_value(array.shape, 1)), arguments[2])
-        emit_prefetch(builder, builder.gep(array.data, [cell]))
+        start, _ = _row_span(context, builder, table, arguments)
+        emit_prefetch(builder, pointer(builder, start, 0, _BYTE))
 
-    return types.void(table, types.int64, types.int64), emit
+    return types.void(table, types.int64), emit
+
+
+@intrinsic
+def fetch_whole(_: Any, table: Any, row: Any) -> Any:
+    """The same for all its lines."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        start, length = _row_span(context, builder, table, arguments)
+        # As many turns for every row, wherever in a line it starts, so that the loop's end is foreseen.
+        with loop(builder, length, LINE_BYTES) as offset:
+            emit_prefetch(builder, pointer(builder, start, offset, _BYTE))
+        emit_prefetch(builder, pointer(builder, start, builder.sub(length, INT64(1)), _BYTE))
+
+    return types.void(table, types.int64), emit
 
 
 @intrinsic
@@ -126,6 +139,13 @@ def add_in_order(_: Any, table: Any, rows: Any, first: Any, stop: Any, total: An
 
 def _each(byte: int, lanes: int) -> Any:
     return ir.Constant(ir.VectorType(_BYTE, lanes), [byte] * lanes)
+
+
+def _row_span(context: Any, builder: Any, table: Any, arguments: Any) -> tuple[Any, Any]:
+    """The row's address and its length in bytes."""
+    array = context.make_array(table)(context, builder, arguments[0])
+    length = builder.extract_value(array.strides, 0)
+    return builder.add(builder.ptrtoint(array.data, INT64), builder.mul(arguments[1], length)), length
 
 
 def _load_bytes(context: Any, builder: Any, signature: Any, arguments: Any, count: int) -> Any:

@@ -7,7 +7,7 @@ import numpy as np
 
 from embeddings.kernels.fasttext.labels import LabelRoom, OutputLayer, rank
 from embeddings.kernels.fasttext.machine import kernel
-from embeddings.kernels.fasttext.sums import Memo, sum_text
+from embeddings.kernels.fasttext.sums import BlockRoom, Memo, sum_text
 from embeddings.kernels.fasttext.tokens import Dictionary, TextRoom
 
 NO_ROWS, IN_DOUBT = -1, -2  # in place of a text's number of labels
@@ -24,6 +24,7 @@ class Workspace(NamedTuple):
 
     memo: Memo
     text_room: TextRoom
+    block_room: BlockRoom
     label_room: LabelRoom
     mean: np.ndarray
 
@@ -46,10 +47,11 @@ def predict_texts(
     out: Predictions,
 ) -> int:
     """Returns how many texts are in doubt: those for which the order of the additions may matter."""
-    mean, doubts = space.mean, 0
+    memo, text_room, block_room, label_room, mean = space
+    doubts = 0
     for text in range(len(starts) - 1):
         count, error = sum_text(
-            dictionary, weights.table, space.memo, space.text_room, data, starts[text], starts[text + 1], mean
+            dictionary, weights.table, memo, text_room, block_room, data, starts[text], starts[text + 1], mean
         )
         if not count:
             out.found[text] = NO_ROWS
@@ -63,7 +65,7 @@ def predict_texts(
             error,
             k,
             threshold,
-            space.label_room,
+            label_room,
             out.labels[text],
             out.probabilities[text],
         )

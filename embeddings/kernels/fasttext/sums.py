@@ -1,11 +1,15 @@
-"""The sum of a text's rows, in whichever order is quickest."""
+"""The sum of a text's rows, in whichever order is quickest.
+
+Most of the time goes on waiting for memory. So each step is taken for a block of tokens, and asks for what
+the next step will read.
+"""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.kernels.fasttext.machine import add_in_order, fetch, helper, kernel
+from embeddings.kernels.fasttext.machine import add_in_order, fetch, fetch_whole, helper, kernel
 from embeddings.kernels.fasttext.tokens import (
     IGNORED,
     KEY_BYTES,
@@ -13,47 +17,59 @@ from embeddings.kernels.fasttext.tokens import (
     Dictionary,
     Key,
     TextRoom,
-    bracket,
+    bucket_for,
+    buckets_to_rows,
     ends_line,
     extended,
     fill_slot,
     find_tokens,
     holds,
     key_of,
-    list_bucket,
     list_ngrams,
     look_up,
     scatter,
     widened,
 )
-from embeddings.kernels.simd import FLOAT_BYTES, LINE_BYTES
 
-TOKEN_BLOCK = 64  # tokens whose slots are asked for before the first is read
-NGRAM_BLOCK = 64  # places in a word whose n-grams are listed before they are added
+TOKEN_BLOCK = 128
 REPEAT_BINS = 256
-_ROUNDING = 2.0**-24  # of a float32
 _ROW_BLOCK = 32  # rows that are asked for while as many are added
-_LINE_FLOATS = LINE_BYTES // FLOAT_BYTES
+_ROUNDING = 2.0**-24  # of a float32
 
 
 class Memo(NamedTuple):
     """The sums of the words seen last, each with its character n-grams. A new word takes an old one's place.
 
-    A sum is the same whether it is remembered or made anew, so no result depends on earlier texts.
+    A sum is the same whether it is remembered or made anew, so no result depends on earlier texts. Both
+    tables have a power of two of rows, and then TOKEN_BLOCK more, in which a block's new words are summed.
     """
 
-    # As the dictionary's, with the number of rows in the sum for the entry's number. There is one more than
-    # a power of two: the last serves the tokens that are too long to be a key.
+    # As the dictionary's, but the low half of the last column is 0 for a label, and for a word one more than
+    # the number of rows in its sum.
     slots: np.ndarray
     sums: np.ndarray
-    keys: np.ndarray  # scratch: a block of tokens' keys, and where the search for each starts
-    ngram_rows: np.ndarray  # scratch
-    repeats: np.ndarray  # scratch: a count for each of REPEAT_BINS
+
+
+class BlockRoom(NamedTuple):
+    """Scratch arrays. All but the last have TOKEN_BLOCK rows."""
+
+    keys: np.ndarray  # each token's key in three columns, and where the search for it starts
+    slots: np.ndarray  # uint32: where each token's sum is in the memo
+    new: np.ndarray  # the places of the tokens that the memo lacks
+    numbers: np.ndarray  # of those tokens
+    ends: np.ndarray  # of those tokens' lists of rows
+    repeats: np.ndarray  # REPEAT_BINS counts
+
+
+def block_room() -> BlockRoom:
+    keys, slots = np.empty((TOKEN_BLOCK, 4), np.int64), np.empty(TOKEN_BLOCK, np.uint32)
+    new, numbers, ends = np.empty((3, TOKEN_BLOCK), np.int64)
+    return BlockRoom(keys, slots, new, numbers, ends, np.empty(REPEAT_BINS, np.int32))
 
 
 @kernel
 def sum_rows(table: np.ndarray, rows: np.ndarray, total: np.ndarray) -> None:
-    _add_rows(table, rows, len(rows), total)
+    _add_rows(table, rows, 0, len(rows), len(rows), total)
 
 
 @helper
@@ -62,6 +78,7 @@ def sum_text(
     table: np.ndarray,
     memo: Memo,
     room: TextRoom,
+    block: BlockRoom,
     data: bytes,
     start: int,
     stop: int,
@@ -70,20 +87,173 @@ def sum_text(
     """Fill `total`. Returns the number of rows in it, and how far from fastText's it may be, relatively."""
     total[:] = 0
     tokens = find_tokens(data, start, stop, room.bounds)
-    if dictionary.max_n:
-        words, count = _add_spelled_words(dictionary, table, memo, room, data, tokens, total)
-    else:
-        words, count = _add_whole_words(dictionary, table, memo.keys, room, data, tokens, total)
+    searched = memo.slots[: len(memo.slots) - TOKEN_BLOCK] if dictionary.max_n else dictionary.slots
+    words = added = listed = 0
+    for first in range(0, tokens, TOKEN_BLOCK):
+        bounds = room.bounds[2 * first : 2 * min(tokens, first + TOKEN_BLOCK)]
+        size, is_last = _make_keys(data, bounds, block.keys, searched)
+        if dictionary.max_n:
+            new = _sum_new_words(dictionary, table, memo, room, block, data, bounds, size)
+            words, added = _add_word_sums(memo, room, block, size, words, added, total)
+            _remember(memo, block, bounds, new)
+        else:
+            words, listed = _list_words(dictionary, table, room, block, data, bounds, size, words, listed)
+        if is_last:
+            break
+    listed = _list_word_ngrams(dictionary, table, room, words, listed)
+    error = _rounding_error(dictionary, room, tokens, words, block.repeats)
+    _add_rows(table, room.rows, 0, listed, listed, total)
+    return added + listed, error
+
+
+@helper
+def _make_keys(data: bytes, bounds: np.ndarray, keys: np.ndarray, slots: np.ndarray) -> tuple[int, bool]:
+    """Returns how many of the block's tokens count, and whether the last of them ends the text."""
+    for place in range(len(bounds) // 2):
+        key = key_of(data, bounds[np.uint64(2 * place)], bounds[np.uint64(2 * place + 1)])
+        home = scatter(key)
+        keys[place, 0], keys[place, 1], keys[place, 2] = key
+        keys[place, 3] = home
+        fetch(slots, home & (len(slots) - 1))
+        if ends_line(key):
+            return place + 1, True
+    return len(bounds) // 2, False
+
+
+@helper
+def _token(block: BlockRoom, bounds: np.ndarray, place: int) -> tuple[Key, int, int, int]:
+    """Its key, where the search for that starts, and its own start and stop."""
+    keys, row, edge = block.keys, np.uint64(place), np.uint64(2 * place)
+    return (keys[row, 0], keys[row, 1], keys[row, 2]), keys[row, 3], bounds[edge], bounds[edge + np.uint64(1)]
+
+
+@helper
+def _list_words(
+    dictionary: Dictionary,
+    table: np.ndarray,
+    room: TextRoom,
+    block: BlockRoom,
+    data: bytes,
+    bounds: np.ndarray,
+    size: int,
+    words: int,
+    listed: int,
+) -> tuple[int, int]:
+    """Append the block's hashes and rows, and return the new numbers of both."""
+    for place in range(size):
+        key, home, start, stop = _token(block, bounds, place)
+        number, code = look_up(dictionary, key, home, data, start, stop)
+        room.hashes[np.uint64(words)], room.rows[np.uint64(listed)] = code, number
+        fetch(table, max(number, 0))
+        words += number != IGNORED
+        listed += number >= 0
+    return words, listed
+
+
+@helper
+def _sum_new_words(
+    dictionary: Dictionary,
+    table: np.ndarray,
+    memo: Memo,
+    room: TextRoom,
+    block: BlockRoom,
+    data: bytes,
+    bounds: np.ndarray,
+    size: int,
+) -> int:
+    """Fill `block.slots`, and sum the words that the memo lacks in its spare rows. Returns their number."""
+    spare, new = len(memo.slots) - TOKEN_BLOCK, 0
+    for place in range(size):
+        key, home, _, _ = _token(block, bounds, place)
+        is_new = not holds(memo.slots, home & (spare - 1), key)
+        block.slots[place] = spare + new if is_new else home & (spare - 1)
+        block.new[np.uint64(new)] = place
+        new += is_new
+        fetch(memo.sums, home & (spare - 1))
+        fetch(dictionary.slots, is_new * (home & (len(dictionary.slots) - 1)))
+    listed = 0
+    for word in range(new):
+        key, home, start, stop = _token(block, bounds, block.new[word])
+        block.numbers[word], code = look_up(dictionary, key, home, data, start, stop)
+        fill_slot(memo.slots, spare + word, key, code, int(block.numbers[word] != IGNORED))
+        listed += 1  # a place for the word's own row
+        if block.numbers[word] != IGNORED and not ends_line(key):
+            listed = list_ngrams(dictionary, data, start, stop, room, listed)
+        block.ends[word] = listed
+    first = listed = 0
+    for word in range(new):
+        room.rows[listed] = block.numbers[word]
+        listed += block.numbers[word] >= 0
+        listed = buckets_to_rows(dictionary, room.rows, first + 1, block.ends[word], listed)
+        first, block.ends[word] = block.ends[word], listed
+    first = 0
+    for word in range(new):
+        memo.sums[spare + word] = 0
+        _add_rows(table, room.rows, first, block.ends[word], listed, memo.sums[spare + word])
+        memo.slots[spare + word, 3] += block.ends[word] - first
+        first = block.ends[word]
+    return new
+
+
+@helper
+def _add_word_sums(
+    memo: Memo, room: TextRoom, block: BlockRoom, size: int, words: int, added: int, total: np.ndarray
+) -> tuple[int, int]:
+    """Append the block's hashes too. Returns the new numbers of words and of rows."""
+    for place in range(size):
+        entry = memo.slots[block.slots[place], 3]
+        is_word = entry & LOW_HALF > 0
+        room.hashes[np.uint64(words)] = entry >> 32
+        words += is_word
+        added += (entry & LOW_HALF) - is_word
+    _add_rows(memo.sums, block.slots, 0, size, size, total)
+    return words, added
+
+
+@helper
+def _remember(memo: Memo, block: BlockRoom, bounds: np.ndarray, new: int) -> None:
+    """Only now, since the block may have needed a sum that this replaces."""
+    spare = len(memo.slots) - TOKEN_BLOCK
+    for word in range(new):
+        _, home, start, stop = _token(block, bounds, block.new[word])
+        if stop - start <= KEY_BYTES:  # a longer word's key may be another's too
+            source, slot = np.uint64(spare + word), np.uint64(home & (spare - 1))
+            for column in range(memo.slots.shape[1]):
+                memo.slots[slot, column] = memo.slots[source, column]
+            for column in range(memo.sums.shape[1]):
+                memo.sums[slot, column] = memo.sums[source, column]
+
+
+@helper
+def _list_word_ngrams(
+    dictionary: Dictionary, table: np.ndarray, room: TextRoom, words: int, count: int
+) -> int:
+    """Append the rows of all pairs, then of all triples, and so on. Returns the new count."""
+    listed, is_pruned = count, len(dictionary.kept_bits) > 0
     for first in range(words):
         room.chains[first] = widened(room.hashes[first])
     for reach in range(1, min(dictionary.word_ngrams, words)):
-        listed = 0
         for first in range(words - reach):
             room.chains[first] = extended(room.chains[first], room.hashes[np.uint64(first + reach)])
-            listed = list_bucket(dictionary, room.chains[first], room.rows, listed)
-        _add_rows(table, room.rows, listed, total)
-        count += listed
-    return count, _rounding_error(dictionary, room, tokens, words, memo.repeats)
+            room.rows[np.uint64(listed)] = bucket = bucket_for(dictionary, room.chains[first])
+            listed += 1
+            if not is_pruned:
+                fetch(table, dictionary.word_count + np.int64(bucket))
+    return buckets_to_rows(dictionary, room.rows, count, listed, count)
+
+
+@helper(forceinline=False)
+def _add_rows(
+    table: np.ndarray, rows: np.ndarray, first: int, stop: int, end: int, total: np.ndarray
+) -> None:
+    """Add rows[first:stop]. Calls follow each other through rows[:end], and each asks for the next's rows."""
+    for place in range(min(_ROW_BLOCK, end) if first == 0 else 0):
+        fetch_whole(table, rows[place])
+    for start in range(first, stop, _ROW_BLOCK):
+        until = min(start + _ROW_BLOCK, stop)
+        for place in range(start + _ROW_BLOCK, min(until + _ROW_BLOCK, end)):
+            fetch_whole(table, rows[np.uint64(place)])
+        add_in_order(table, rows, start, until, total)
 
 
 @helper
@@ -97,137 +267,11 @@ def _rounding_error(
     """
     repeats[:] = 0
     squares = longest = 0
-    for code in room.hashes[:words]:
-        squares += 2 * repeats[code & (REPEAT_BINS - 1)] + 1
-        repeats[code & (REPEAT_BINS - 1)] += 1
+    for word in range(words):
+        cell = np.uint64(room.hashes[word] & (REPEAT_BINS - 1))
+        squares += 2 * repeats[cell] + 1
+        repeats[cell] += 1
     if dictionary.max_n:  # a token may repeat one n-gram from end to end
         for token in range(tokens):
             longest = max(longest, room.bounds[2 * token + 1] - room.bounds[2 * token])
     return _ROUNDING * (16 + 1.5 * math.sqrt(squares * float(dictionary.word_ngrams) + longest**2))
-
-
-@helper
-def _add_whole_words(
-    dictionary: Dictionary,
-    table: np.ndarray,
-    keys: np.ndarray,
-    room: TextRoom,
-    data: bytes,
-    tokens: int,
-    total: np.ndarray,
-) -> tuple[int, int]:
-    """Returns the numbers of words and of rows."""
-    words = count = 0
-    for token in range(tokens):
-        if token % TOKEN_BLOCK == 0:
-            _make_keys(data, room.bounds, token, tokens, keys, dictionary.slots, len(dictionary.slots) - 1)
-        key, home = _key_made(keys, token)
-        number, code = look_up(
-            dictionary, key, home, data, room.bounds[2 * token], room.bounds[2 * token + 1]
-        )
-        room.hashes[np.uint64(words)], room.rows[np.uint64(count)] = code, number
-        words += number != IGNORED
-        count += number >= 0
-        if ends_line(key):
-            break
-    _add_rows(table, room.rows, count, total)
-    return words, count
-
-
-@helper
-def _add_spelled_words(
-    dictionary: Dictionary,
-    table: np.ndarray,
-    memo: Memo,
-    room: TextRoom,
-    data: bytes,
-    tokens: int,
-    total: np.ndarray,
-) -> tuple[int, int]:
-    """As `_add_whole_words`, for a model with character n-grams."""
-    words = count = waiting = 0
-    spare = len(memo.slots) - 1
-    for token in range(tokens):
-        if token % TOKEN_BLOCK == 0:
-            _make_keys(data, room.bounds, token, tokens, memo.keys, memo.slots, spare - 1)
-        key, home = _key_made(memo.keys, token)
-        start, stop = room.bounds[2 * token], room.bounds[2 * token + 1]
-        slot = home & (spare - 1) if stop - start <= KEY_BYTES else spare
-        if slot == spare or not holds(memo.slots, slot, key):
-            number, code = look_up(dictionary, key, home, data, start, stop)
-            if number == IGNORED:
-                if ends_line(key):
-                    break
-                continue
-            if memo.slots[slot, 0]:  # the sum that is replaced may be among those that wait
-                _add_rows(memo.sums, room.rows, waiting, total)
-                waiting = 0
-            length = 0 if ends_line(key) else bracket(data, start, stop, room.word)
-            parts = _sum_word(dictionary, table, number, room.word, length, memo.ngram_rows, memo.sums[slot])
-            fill_slot(memo.slots, slot, key, code, parts)
-        entry = memo.slots[np.uint64(slot), 3]
-        fetch(memo.sums, slot, 0)
-        room.hashes[np.uint64(words)], room.rows[np.uint64(waiting)] = entry >> 32, slot
-        words += 1
-        waiting += 1
-        count += entry & LOW_HALF
-        if ends_line(key):
-            break
-    _add_rows(memo.sums, room.rows, waiting, total)
-    return words, count
-
-
-@helper
-def _sum_word(
-    dictionary: Dictionary,
-    table: np.ndarray,
-    number: int,
-    word: np.ndarray,
-    length: int,
-    rows: np.ndarray,
-    total: np.ndarray,
-) -> int:
-    total[:] = 0
-    rows[0] = number
-    count, listed = 0, int(number >= 0)
-    for begin in range(0, max(length, 1), NGRAM_BLOCK):
-        listed = list_ngrams(dictionary, word, length, begin, min(begin + NGRAM_BLOCK, length), rows, listed)
-        _add_rows(table, rows, listed, total)
-        count += listed
-        listed = 0
-    return count
-
-
-@helper
-def _make_keys(
-    data: bytes, bounds: np.ndarray, first: int, tokens: int, keys: np.ndarray, slots: np.ndarray, mask: int
-) -> None:
-    for place in range(min(TOKEN_BLOCK, tokens - first)):
-        edge = 2 * (first + place)
-        key = key_of(data, bounds[np.uint64(edge)], bounds[np.uint64(edge + 1)])
-        home = scatter(key)
-        keys[place, 0], keys[place, 1], keys[place, 2] = key
-        keys[place, 3] = home
-        fetch(slots, home & mask, 0)
-
-
-@helper
-def _key_made(keys: np.ndarray, token: int) -> tuple[Key, int]:
-    place = np.uint64(token & (TOKEN_BLOCK - 1))
-    return (keys[place, 0], keys[place, 1], keys[place, 2]), keys[place, 3]
-
-
-@helper(forceinline=False)
-def _add_rows(table: np.ndarray, rows: np.ndarray, count: int, total: np.ndarray) -> None:
-    width = table.shape[1]
-    if width <= _LINE_FLOATS:  # so little is done with each that the processor reads far ahead by itself
-        add_in_order(table, rows, 0, count, total)
-        return
-    for first in range(-_ROW_BLOCK, count, _ROW_BLOCK):
-        stop = min(first + _ROW_BLOCK, count)
-        for place in range(stop, min(stop + _ROW_BLOCK, count)):
-            for column in range(0, width, _LINE_FLOATS):
-                fetch(table, rows[np.uint64(place)], column)
-            fetch(table, rows[np.uint64(place)], width - 1)
-        if first >= 0:
-            add_in_order(table, rows, first, stop, total)

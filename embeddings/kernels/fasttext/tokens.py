@@ -10,6 +10,7 @@ import numpy as np
 from embeddings.kernels.fasttext.machine import (
     STRIDE,
     count_bits,
+    fetch,
     first_bytes,
     helper,
     high_product,
@@ -58,17 +59,18 @@ class TextRoom(NamedTuple):
     bounds: np.ndarray  # int64: each token's start and stop
     hashes: np.ndarray  # int32: of each word
     chains: np.ndarray  # uint64: the hash of the word n-gram that starts at each word
-    rows: np.ndarray  # uint32
+    rows: np.ndarray  # uint32: rows of the input matrix, or buckets that are to become such
     word: np.ndarray  # uint8: a word between < and >
 
 
-def room_for(length: int) -> TextRoom:
+def room_for(dictionary: Dictionary, length: int) -> TextRoom:
     tokens = length // 2 + 1
+    ngram_sizes = max(0, dictionary.max_n - max(1, dictionary.min_n) + 1)
     return TextRoom(
         np.empty(2 * tokens, np.int64),
         np.empty(tokens, np.int32),
         np.empty(tokens, np.uint64),
-        np.empty(tokens, np.uint32),
+        np.empty(tokens * dictionary.word_ngrams + (length + 2 * tokens) * ngram_sizes, np.uint32),
         np.empty(length + 3, np.uint8),
     )
 
@@ -86,9 +88,9 @@ def fill_slots(slots: np.ndarray, spellings: bytes, starts: np.ndarray) -> None:
 
 
 @kernel
-def list_text_rows(dictionary: Dictionary, data: bytes, room: TextRoom, rows: np.ndarray) -> int:
-    """Fill `rows` in fastText's order, and return their number."""
-    count = words = 0
+def list_text_rows(dictionary: Dictionary, data: bytes, room: TextRoom) -> int:
+    """Fill `room.rows` in fastText's order, and return their number."""
+    rows, count, words = room.rows, 0, 0
     for token in range(find_tokens(data, 0, len(data) - STRIDE, room.bounds)):
         start, stop = room.bounds[2 * token], room.bounds[2 * token + 1]
         key = key_of(data, start, stop)
@@ -102,25 +104,26 @@ def list_text_rows(dictionary: Dictionary, data: bytes, room: TextRoom, rows: np
         if ends_line(key):
             break
         if number != IGNORED and dictionary.max_n:
-            length = bracket(data, start, stop, room.word)
-            count = list_ngrams(dictionary, room.word, length, 0, length, rows, count)
+            listed = list_ngrams(dictionary, data, start, stop, room, count)
+            count = buckets_to_rows(dictionary, rows, count, listed, count)
+    listed = count
     for first in range(words):
         chain = widened(room.hashes[first])
         for last in range(first + 1, min(words, first + dictionary.word_ngrams)):
             chain = extended(chain, room.hashes[last])
-            count = list_bucket(dictionary, chain, rows, count)
-    return count
+            rows[listed] = bucket_for(dictionary, chain)
+            listed += 1
+    return buckets_to_rows(dictionary, rows, count, listed, count)
 
 
 @kernel
-def list_word_ngrams(dictionary: Dictionary, data: bytes, word: np.ndarray, rows: np.ndarray) -> int:
-    length = bracket(data, 0, len(data), word)
-    return list_ngrams(dictionary, word, length, 0, length, rows, 0)
+def list_word_ngrams(dictionary: Dictionary, data: bytes, room: TextRoom) -> int:
+    return buckets_to_rows(dictionary, room.rows, 0, list_ngrams(dictionary, data, 0, len(data), room, 0), 0)
 
 
 @kernel
-def bucket_of(data: bytes, bucket: int) -> int:
-    return hash_of(data, 0, len(data)) % bucket
+def hash_bytes(data: bytes) -> int:
+    return hash_of(data, 0, len(data))
 
 
 @helper
@@ -201,21 +204,15 @@ def hash_of(data: bytes, start: int, stop: int) -> int:
 
 
 @helper
-def bracket(data: bytes, start: int, stop: int, word: np.ndarray) -> int:
-    """Copy a token between < and >, and return the length of that."""
-    length = stop - start + 2
+def list_ngrams(
+    dictionary: Dictionary, data: bytes, start: int, stop: int, room: TextRoom, count: int
+) -> int:
+    """Append the buckets of a token's character n-grams to `room.rows`. Returns the new count."""
+    word, length = room.word, stop - start + 2
     for offset in range(stop - start):
         word[offset + 1] = data[np.uint64(start + offset)]
     word[0], word[length - 1], word[length] = _OPENING, _CLOSING, 0
-    return length
-
-
-@helper
-def list_ngrams(
-    dictionary: Dictionary, word: np.ndarray, length: int, begin: int, end: int, rows: np.ndarray, count: int
-) -> int:
-    """Append the rows of the character n-grams that start in word[begin:end]. Returns the new count."""
-    for first in range(begin, end):
+    for first in range(length):
         if _is_inside_character(word, first):
             continue
         code, position, size = _FNV_OFFSET, first, 0
@@ -226,24 +223,40 @@ def list_ngrams(
                 continue
             size += 1
             if size >= dictionary.min_n and (size > 1 or (first > 0 and position < length)):
-                count = list_bucket(dictionary, np.uint64(code & LOW_HALF), rows, count)
+                room.rows[np.uint64(count)] = bucket_for(dictionary, np.uint64(code & LOW_HALF))
+                count += 1
     return count
 
 
 @helper
-def list_bucket(dictionary: Dictionary, code: np.uint64, rows: np.ndarray, count: int) -> int:
-    """Append the row of a hash's bucket, unless that was pruned. `rows` needs room for it either way."""
-    # Dividing is slow. By the reciprocal, the quotient is right or one too small.
+def bucket_for(dictionary: Dictionary, code: np.uint64) -> np.uint64:
+    """The remainder, without a slow division. By the reciprocal, the quotient is right or one too small."""
     size = np.uint64(dictionary.bucket)
-    bucket = code - high_product(code, dictionary.reciprocal) * size
-    bucket = min(bucket, bucket - size)
+    rest = code - high_product(code, dictionary.reciprocal) * size
+    bucket = min(rest, rest - size)
+    if len(dictionary.kept_bits):
+        fetch(dictionary.kept_bits, bucket >> np.uint64(5))
+    return bucket
+
+
+@helper
+def buckets_to_rows(dictionary: Dictionary, rows: np.ndarray, first: int, stop: int, count: int) -> int:
+    """Write the rows of the buckets in rows[first:stop] from `count` on, but for the pruned ones.
+
+    Returns the new count.
+    """
     if not len(dictionary.kept_bits):
-        rows[np.uint64(count)] = np.uint64(dictionary.word_count) + bucket
-        return count + 1
-    group, bit = dictionary.kept_bits[bucket >> np.uint64(5)], np.uint64(1) << (bucket & np.uint64(31))
-    rank = (group >> np.uint64(32)) + np.uint64(count_bits(group & (bit - np.uint64(1))))
-    rows[np.uint64(count)] = dictionary.kept_rows[rank]
-    return count + count_bits(group & bit)
+        for offset in range(stop - first):
+            rows[np.uint64(count + offset)] = dictionary.word_count + rows[np.uint64(first + offset)]
+        return count + stop - first
+    one = np.uint64(1)
+    for place in range(first, stop):
+        bucket = np.uint64(rows[np.uint64(place)])
+        group, bit = dictionary.kept_bits[bucket >> np.uint64(5)], one << (bucket & np.uint64(31))
+        rank = (group >> np.uint64(32)) + np.uint64(count_bits(group & (bit - one)))
+        rows[np.uint64(count)] = dictionary.kept_rows[rank]  # and written over, if it was pruned
+        count += count_bits(group & bit)
+    return count
 
 
 @helper
