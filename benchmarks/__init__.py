@@ -4,6 +4,7 @@
     reading       from files to ids, and phrases
     vectors       loading, querying and storing vectors
     scoring       search, best subsets and dense models, on every device
+    classifying   TextClassifier beside an SVM and fastText
     answers       how well texts are found, items recommended and changes of meaning flagged
     libraries     other libraries on an accelerated gensim
     parity        whether we learn as well as gensim, far from the defaults

@@ -18,6 +18,7 @@ from embeddings.interop.gensim_conversion import from_gensim as from_gensim
 from embeddings.interop.gensim_conversion import to_gensim as to_gensim
 from embeddings.interop.loading import load as load
 from embeddings.models.callbacks import CallbackAny2Vec as CallbackAny2Vec
+from embeddings.models.classifier.text_classifier import TextClassifier as TextClassifier
 from embeddings.models.dense.model import DenseModel as DenseModel
 from embeddings.models.doc2vec import Doc2Vec as Doc2Vec
 from embeddings.models.encoder import TextEncoder as TextEncoder

@@ -66,6 +66,10 @@ class StateError(EmbeddingsError, RuntimeError):
     """The object is not ready for this call."""
 
 
+class NotFittedError(StateError, ValueError, AttributeError):
+    """The built-ins are those of scikit-learn's error of this name."""
+
+
 class TrainingError(EmbeddingsError, RuntimeError):
     """A run could not finish."""
 

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import embeddings
 from benchmarks.hangs import faults, wholeness
 from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Planted
-from benchmarks.hangs.subjects import ENCODER, MODELS, SUBJECTS, bits, long_line, witnessed_text
+from benchmarks.hangs.subjects import CLASSIFIER, ENCODER, MODELS, SUBJECTS, bits, long_line, witnessed_text
 from benchmarks.hangs.supervisor import CLEAN_ERROR, FINISHED, Result, WrongCount
 from embeddings.errors import DivergenceError, FileError, StallError
 
@@ -130,7 +130,7 @@ def more_workers_than_cores(subject, random, folder):
 
 @case(gensim=True)
 def more_workers_than_jobs(subject, random, folder):
-    least = 2 if subject.kind == ENCODER else 1  # it learns by telling texts apart
+    least = 2 if subject.kind in (ENCODER, CLASSIFIER) else 1  # these learn by telling texts apart
     subject.texts, subject.settings["workers"] = witnessed_text(random, random.randint(least, 3), 4), 32
     subject.run()
     return Result(FINISHED)
@@ -185,6 +185,7 @@ def diverging(subject, random, folder):
 
 for _run in (wholeness.exception_anywhere, wholeness.signal_handler, wholeness.other_thread):
     case(MODELS)(_run)
+case((CLASSIFIER,))(wholeness.interrupted_fit)
 
 
 def many_epochs(subject, workers, epochs):

@@ -2,7 +2,9 @@
 
 import functools
 import hashlib
+import itertools
 import random as randomness
+import warnings
 from unittest import mock
 
 import numpy as np
@@ -10,20 +12,23 @@ import numpy as np
 import embeddings
 from benchmarks.hangs import faults
 from benchmarks.hangs.supervisor import WrongCount
+from embeddings.errors import BlankDocumentWarning
 from embeddings.models.state import state_of
+from embeddings.training import workers
 from embeddings.training.passages import plan as passages
 
 GENSIMS_MODELS = ("Word2Vec", "Doc2Vec", "FastText")
 CLUSTER_MODELS = (*GENSIMS_MODELS, "PositionalCBOW")
 ENCODER = "TextEncoder"
 MODELS = (*CLUSTER_MODELS, ENCODER)
-INFERENCE = "inference"
-SUBJECTS = (*MODELS, INFERENCE)
+INFERENCE, CLASSIFIER = "inference", "TextClassifier"
+SUBJECTS = (*MODELS, INFERENCE, CLASSIFIER)
 _OF_WINDOWS = ("sg", "hs", "negative", "window", "sample")
 _WITNESS = "only"  # begins each token that occurs just once
 _WORDS = [f"word{number}" for number in range(60)]
 _TABLES = ("wv.vectors", "wv.vectors_vocab", "wv.vectors_ngrams", "dv.vectors", "syn1neg", "syn1")
 _TABLES += ("input_rows", "position_weights", "word_rows", "word_steps", "ngram_rows", "ngram_steps")
+_UNHOOKED_THREADS = workers._Threads
 _BATCH = 8  # an encoder's, so that a small corpus has jobs for several workers
 
 
@@ -199,7 +204,51 @@ class Inference:
                 raise WrongCount(f"Document {number} did not get its own vector.")
 
 
+class Classifying:
+    """A TextClassifier. It has to be the one that a single worker fits, and to have learned every witness."""
+
+    kind, is_ours = CLASSIFIER, True
+
+    def __init__(self, random):
+        self.texts = witnessed_text(random, random.randint(100, 300))
+        self._label_count = random.choice((2, 20, 40))  # up to three blocks of labels
+        self.settings = {"workers": random.choice((1, 2, 3, 4, 8, 16, 32)), "seed": random.randrange(1000)}
+
+    @property
+    def documents(self):
+        return self.texts
+
+    def in_workers(self, hook):
+        return faults.in_workers(hook)
+
+    def fit(self, source, classifier):
+        """Labels go round, so only its witness tells a text's."""
+        numbers = itertools.count()
+        labels = [next(numbers) % self._label_count if any(map(_is_word, text)) else 0 for text in self.texts]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", BlankDocumentWarning)
+            return classifier.fit(source, labels), labels
+
+    def run(self, source=None, **options):
+        make = functools.partial(embeddings.TextClassifier, char_ngrams=False, **self.settings, **options)
+        classifier, labels = self.fit(self.texts if source is None else source, make())
+        with mock.patch.object(workers, "_Threads", _UNHOOKED_THREADS):
+            alone, _ = self.fit(self.texts, make(workers=1, stall_timeout=None))
+        short = [number for number, text in enumerate(self.texts) if 2 < len(text) < 100]
+        witnesses = [[next(x for x in self.texts[n] if x.startswith(_WITNESS))] for n in short]
+        if not np.array_equal(classifier.predict_proba(witnesses), alone.predict_proba(witnesses)):
+            raise WrongCount("The classifier differs from the one that a single worker fits.")
+        predicted = classifier.predict([self.texts[number] for number in short])
+        for number, witness, label in zip(short, witnesses, predicted, strict=True):
+            # An SVM learns nothing from a text that the others have already put beyond the margin.
+            if label != labels[number] and not dict(classifier.explain(witness, labels[number])):
+                raise WrongCount(f"Text {number} taught the classifier nothing.")
+        return classifier
+
+
 def make_subject(name, random, library=embeddings):
+    if name == CLASSIFIER:
+        return Classifying(random)
     return Inference(random) if name == INFERENCE else Training(name, random, library)
 
 
@@ -209,7 +258,7 @@ def warm_up(library=embeddings):
         for seed in range(8):
             subject = make_subject(name, randomness.Random(seed))
             subject.settings["workers"] = 2
-            if name != INFERENCE:
+            if name in MODELS:
                 subject.texts, subject.options["reproducible"] = subject.texts[:20], seed % 2 == 0
             elif seed:
                 break

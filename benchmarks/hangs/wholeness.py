@@ -106,6 +106,22 @@ def exception_anywhere(subject, random, folder):
     return Result(CLEAN_ERROR)
 
 
+def interrupted_fit(subject, random, folder):
+    """An exception at any moment of a second fit leaves a classifier with its old labels or its new ones."""
+    classifier = subject.run()
+    texts, labels = subject.texts[:50], ["odd", "even"] * 25
+    twin = copy.deepcopy(classifier)
+    visits = moments.visits_of(functools.partial(twin.fit, texts, labels))
+    either = [each.predict_proba(texts) for each in (classifier, twin)]
+    for _ in range(_MOMENTS):
+        print(moment := moments.some_moment(visits, random), flush=True)  # shown if the run fails
+        kind = random.choice((faults.Planted, KeyboardInterrupt))
+        moments.raising_at(moment, kind, functools.partial(classifier.fit, texts, labels))
+        if not any(np.array_equal(classifier.predict_proba(texts), each) for each in either):
+            raise WrongCount("The classifier is neither the old one nor the new.")
+    return Result(CLEAN_ERROR)
+
+
 def signal_handler(subject, random, folder):
     """A handler queries and saves at some moments of the caller's own code, and while the workers work."""
 

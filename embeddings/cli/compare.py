@@ -39,6 +39,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.inputs import files_of
+    from embeddings.io.figures import new_figure
     from embeddings.io.output_guard import PLOT
     from embeddings.tasks import pictures
     from embeddings.tasks.comparing import compare
@@ -49,7 +50,7 @@ def run(arguments: argparse.Namespace) -> None:
     old = _side(arguments, arguments.old, arguments.old_rows)
     new = _side(arguments, arguments.new or arguments.old, arguments.new_rows)
     if arguments.plot is not None:
-        pictures.new_figure(arguments.plot)
+        new_figure(arguments.plot)
         check_output(arguments.plot, *files_of(old), *files_of(new), kinds=[PLOT])
     settings = {name: value for name, value in vars(arguments).items() if name in _COUNTS}
     with without_logs("embeddings.models", "embeddings.corpus.truncation"):

@@ -14,8 +14,11 @@ from embeddings._system import usable_cores
 from embeddings.errors import InputError, SettingError, UnsavedFunctionWarning
 
 if TYPE_CHECKING:
+    from embeddings.fasttext.classifier import FastTextClassifier
     from embeddings.interop.loading import Stored
     from embeddings.models.base import Model
+    from embeddings.models.classifier.text_classifier import TextClassifier
+    from embeddings.models.dense.model import DenseModel
     from embeddings.models.index.text_index import TextIndex
     from embeddings.text import Pipeline
     from embeddings.vectors.keyed import KeyedVectors
@@ -128,6 +131,29 @@ def load_index(path: str, supply: list[str], prefer_map: bool = True) -> "TextIn
         index = TextIndex.load(path, "r" if prefer_map and is_plain_file(path) else None)
     _supply(state_of_index(index).pipelines(), supply, path)
     return index
+
+
+def load_fitted(arguments: argparse.Namespace) -> "DenseModel | TextClassifier | FastTextClassifier":
+    """By its first bytes, so that a dense model loads no numba."""
+    from embeddings.io.magic_bytes import FASTTEXT_MAGIC, own_kind
+    from embeddings.io.streams import is_plain_file, open_bytes
+    from embeddings.models.dense.model import DenseModel
+
+    with open_bytes(path := arguments.fitted) as stream:
+        source, head = path if is_plain_file(path) else stream, stream.peek()
+        if head.startswith(FASTTEXT_MAGIC):
+            from embeddings.fasttext.classifier import FastTextClassifier
+
+            _supply([], arguments.supply, path)
+            return FastTextClassifier(source)
+        if own_kind(head) != "TextClassifier":
+            return DenseModel.load(source)
+        from embeddings.models.classifier.text_classifier import TextClassifier
+
+        with warnings.catch_warnings(action="ignore", category=UnsavedFunctionWarning):  # dealt with below
+            classifier = TextClassifier.load(source)
+    _supply([classifier.pipeline_], arguments.supply, path)
+    return classifier
 
 
 def _supply(pipelines: list["Pipeline"], supply: list[str], path: str) -> None:

@@ -31,7 +31,7 @@ COMMANDS = {
     "export": "write vectors in another format",
     "plot": "draw the training history or a map of vectors",
     "compare": "rank words by how far they moved between two corpora",
-    "fit": "fit a classifier or regressor on vectors",
+    "fit": "fit a classifier on texts, or a dense model on vectors",
     "score": "predict with a fitted model",
     "regress": "find the best subsets of predictors",
     "compile": "compile the kernels ahead of time",

@@ -31,13 +31,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from embeddings.io import figures
     from embeddings.models.base import Model
     from embeddings.models.inspection import own_table
     from embeddings.tasks import pictures
     from embeddings.tasks.querying import chosen_vectors
     from embeddings.vectors.key_filters import find_key
 
-    figure = pictures.new_figure(arguments.output)
+    figure = figures.new_figure(arguments.output)
     if named := arguments.words or arguments.documents:
         flags.refuse(arguments, ["top"], "goes without a list of keys. Give one or the other.")
     else:
@@ -61,5 +62,5 @@ def run(arguments: argparse.Namespace) -> None:
         pipeline = model.pipeline if arguments.words else None
         keys = [find_key(vectors, typed, pipeline) for typed in named or ()] or vectors.index_to_key[:top]
         pictures.draw_map(figure, vectors, keys, neighbours, arguments.method or "pca", title)
-    pictures.save_figure(figure, arguments.output)
+    figures.save_figure(figure, arguments.output)
     logger.info("Wrote %s.", arguments.output)

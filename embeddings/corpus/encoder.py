@@ -57,7 +57,8 @@ class ReadPlan:
     def report(self) -> dict[str, object]:
         """What was emptied and skipped, once all is read. An encoded source keeps the figures that it has."""
         emptied = {step: count for step, count in sorted(self.scanner.emptied.items()) if count}
-        return {"emptied": emptied, "skipped_rows": self.scanner.skipped_rows} | self.source.facts()
+        marks = {"marked_labels": True} if self.scanner.saw_marked_labels else {}
+        return {"emptied": emptied, "skipped_rows": self.scanner.skipped_rows} | marks | self.source.facts()
 
 
 def encode(

@@ -166,13 +166,13 @@ def text_inputs(texts: TextsLike | EncodedCorpus) -> Iterator[AnySource]:
     """Corpora to read in turn. Strings are raw text and token lists are taken as given, even when mixed."""
     if isinstance(texts, Readable | EncodedCorpus):
         return iter([texts])
-    runs = itertools.groupby(_documents(_checked(texts)), lambda document: isinstance(document[0], str))
+    runs = itertools.groupby(_documents(checked_texts(texts)), lambda document: isinstance(document[0], str))
     return (Input(_Consecutive(run), TextSettings(is_raw)) for is_raw, run in runs)
 
 
 def listed_texts(texts: object) -> list[str | Iterable[Key]]:
     """Plain strings and token lists, with a blank for each that is missing."""
-    return [text for text, _, _ in _documents(_checked(texts))]
+    return [text for text, _, _ in _documents(checked_texts(texts))]
 
 
 def written_documents(corpus: object) -> Iterator[tuple[Tags, str | Sequence[Key]]]:
@@ -228,7 +228,7 @@ def _documents(texts: Iterable[Any]) -> Iterator[Document]:
         yield text, None, number
 
 
-def _checked(texts: Any) -> Iterable[Any]:
+def checked_texts(texts: Any) -> Iterable[Any]:
     check_items("texts", texts)
     if isinstance(texts, Mapping | set | frozenset):
         raise WrongTypeError(f"texts is a list of strings or token lists, not a {type(texts).__name__}.")

@@ -12,8 +12,8 @@ from embeddings._system import format_bytes
 from embeddings._types import Key
 from embeddings.corpus.arrays import Growing, gather_ranges, with_room
 from embeddings.errors import InputError
-from embeddings.text import Whitespace
 from embeddings.text.pipeline import Refined, TextRules
+from embeddings.text.tokenizers import Tokenizer, Whitespace, WordsAndSymbols
 
 if TYPE_CHECKING:
     from embeddings.kernels.text.chunks import ChunkTable
@@ -178,11 +178,14 @@ class ChunkCache:
         self._lexicon, self._emptied, self._refine = lexicon, emptied, refine
         self._clear()
 
-    def encode_text(self, block: bytes, sentence_end: bytes, split_words: bool) -> Sentences:
+    def encode_text(self, block: bytes, sentence_end: bytes, tokenizer: Tokenizer) -> Sentences:
         data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
-        bounds, ends = np.empty(len(data) + 1, np.int64), np.empty(len(data), np.int64)
-        find = self._kernels.find_words if split_words else self._kernels.find_runs
-        count, sentences = find(data, sentence_end[0], bounds, ends)
+        bounds, ends = np.empty(2 * len(data), np.int64), np.empty(len(data), np.int64)
+        if type(tokenizer) is Whitespace:
+            count, sentences = self._kernels.find_runs(data, sentence_end[0], bounds, ends)
+        else:
+            with_symbols = type(tokenizer) is WordsAndSymbols
+            count, sentences = self._kernels.find_words(data, sentence_end[0], with_symbols, bounds, ends)
         return self._encode(data, bounds, count, ends[:sentences].copy())
 
     def encode_lines(self, block: bytes, ends: np.ndarray) -> Sentences:

@@ -59,7 +59,7 @@ class Scanner:
         self.lexicon = Lexicon()
         self.emptied: collections.Counter[str] = collections.Counter()
         self.skipped_rows = 0
-        self.saw_text = False
+        self.saw_text = self.saw_marked_labels = False
         self.listener: Callable[[list[Any]], None] | None = None  # is shown all documents, as they came
         self.refines_lists, self.is_query = refine_lists, is_query
         self._list_rules = self.rules if refine_lists else TextRules(on_empty=self.rules.on_empty)
@@ -169,8 +169,7 @@ class Scanner:
             vars(self).pop("_text_cache", None)
         self._text_size += len(block)
         if self._text_size >= KERNEL_FROM_BYTES:
-            split_words = type(self.rules.tokenizer) is UnicodeWords
-            return self._text_cache.encode_text(block, sentence_end, split_words)
+            return self._text_cache.encode_text(block, sentence_end, self.rules.tokenizer)
         sentences = [part.decode("utf-8", "surrogatepass") for part in block.split(sentence_end)]
         if not self.rules.needs_whole_text:
             sentences = [self.rules.prepare(sentence)[0] for sentence in sentences]

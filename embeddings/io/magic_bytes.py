@@ -6,6 +6,7 @@ from embeddings._messages import advice
 from embeddings.errors import FormatError
 
 ZIP = b"PK\x03\x04"
+FASTTEXT_MAGIC = b"\xba\x16\x4f\x2f"
 _MARKED_PICKLE = rb"\x80[\x02-\x05]"  # older protocols open with the class that they build
 _BINARY_KINDS = {
     rb"%PDF-\d": "a PDF. Extract its text first",
@@ -37,6 +38,12 @@ def is_npy(head: bytes) -> bool:
 def is_own(head: bytes) -> bool:
     """Whether this package saved the file."""
     return head.startswith(b'{"__metadata__":{"format":"embeddings"', 8)  # after the header's length
+
+
+def own_kind(head: bytes) -> str:
+    """What a file of this package's says that it holds, unchecked. Empty for any other file."""
+    named = re.search(rb'"kind":"(\w+)"', head) if is_own(head) else None
+    return named[1].decode() if named else ""
 
 
 def is_pickle(head: bytes) -> bool:

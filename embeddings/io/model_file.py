@@ -35,6 +35,7 @@ _PADDING = "padding."
 _OPENING_BYTES = 64
 _DTYPES = {"F32": "<f4", "F64": "<f8", "I32": "<i4", "I64": "<i8", "U8": "|u1", "U32": "<u4", "U64": "<u8"}
 _DTYPES |= {"F16": "<f2", "I8": "|i1"}  # from version 2
+_DTYPES |= {"U16": "<u2"}  # from version 3
 _DTYPE_NAMES = {code: name for name, code in _DTYPES.items()}
 
 

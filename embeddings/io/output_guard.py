@@ -16,7 +16,15 @@ from embeddings._extras import require
 from embeddings._messages import in_the_shell
 from embeddings._types import PathLike
 from embeddings.errors import EmbeddingsError, FileError, SettingError
-from embeddings.io.magic_bytes import ZIP, binary_kind, is_own, is_parquet, is_pickle
+from embeddings.io.magic_bytes import (
+    FASTTEXT_MAGIC,
+    ZIP,
+    binary_kind,
+    is_own,
+    is_parquet,
+    is_pickle,
+    own_kind,
+)
 from embeddings.io.streams import is_plain_file, open_bytes, was_read
 
 MODEL, VECTORS, CORPUS, FITTED = "a model", "vectors", "a saved corpus", "a fitted model"
@@ -27,12 +35,13 @@ _OWN_KINDS = {
     "KeyedVectors": VECTORS,
     "EncodedCorpus": CORPUS,
     "DenseModel": FITTED,
+    "TextClassifier": FITTED,
     "TextIndex": INDEX,
     "Phrases": "phrases",
     "FrozenPhrases": "phrases",
 }
 _BY_OPENING = {
-    rb"\xba\x16\x4f\x2f": FASTTEXT,
+    FASTTEXT_MAGIC: FASTTEXT,
     rb"(?s)\x93NUMPY.{,30}'<f4'.{,40}'shape': \(\d+, \d+\)": ARRAY,
     rb"\x93NUMPY": "an array",
     rb"(?s)(\x89PNG|<\?xml).{,2000}Matplotlib v": PLOT,
@@ -110,8 +119,7 @@ def kind_of(path: PathLike) -> str:
 
 def _kind_by_opening(head: bytes) -> str:
     if is_own(head):
-        named = re.search(rb'"kind":"(\w+)"', head)
-        return _OWN_KINDS.get(named[1].decode() if named else "", MODEL)
+        return _OWN_KINDS.get(own_kind(head), MODEL)
     if is_pickle(head) and b"gensim" in head:
         return GENSIM
     for opening, kind in _BY_OPENING.items():

@@ -17,6 +17,7 @@ from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import input_of
 from embeddings.corpus.resampling import DocumentPool, cut_into_passages
 from embeddings.errors import InputError, SettingError, UnknownKeyError, WrongTypeError
+from embeddings.io import figures
 from embeddings.models.base import Model
 from embeddings.models.word2vec import Word2Vec
 from embeddings.scoring.neighbours.cosines import unit
@@ -94,9 +95,9 @@ class Comparison(Sequence[WordChange]):
 
     def plot(self, path: PathLike, topn: int = 20) -> None:
         """Draw the first words' changes beside their controls, in a .png, .svg or .pdf file."""
-        figure = pictures.new_figure(os.fspath(path))
+        figure = figures.new_figure(os.fspath(path))
         pictures.draw_changes(figure, self._words, whole_number("topn", topn, 1, pictures.MOST_CHANGES))
-        pictures.save_figure(figure, os.fspath(path))
+        figures.save_figure(figure, os.fspath(path))
 
 
 @public()

@@ -14,6 +14,7 @@ from embeddings.corpus.scanner import KERNEL_FROM_BYTES
 from embeddings.errors import FileError
 from embeddings.kernels.cache import why_not_kept, writable_folder
 from embeddings.kernels.start.uniform import fill_starting_rows
+from embeddings.models.classifier.text_classifier import TextClassifier
 from embeddings.models.index.text_index import TextIndex
 from embeddings.models.inspection import precompile
 from embeddings.models.kinds import KINDS
@@ -35,6 +36,7 @@ def compile_kernels(vector_size: Iterable[int] = (100, 300)) -> Path:
         for size in sizes:
             _learn(size)
         _search()
+        _classify()
     return folder
 
 
@@ -67,6 +69,10 @@ def _search() -> None:
     index = TextIndex([[f"word{word}" for word in words] for words in _TEXTS], vector_size=8, progress=False)
     index.search([["wordwy"]])
     index.duplicates()
+
+
+def _classify() -> None:
+    TextClassifier().fit(_TEXTS, [words[0] < "w3" for words in _TEXTS]).predict(_TEXTS)
 
 
 def _learn(size: int) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 import reprlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from embeddings.errors import InputError, SettingError
 from embeddings.io.magic_bytes import is_npy
 from embeddings.io.streams import is_local_file, open_bytes
 from embeddings.io.tables.cells import is_missing_mark, label_text
+from embeddings.io.tables.labels import folded
 from embeddings.io.tables.matrix_reader import NumberBatch, Rows, number_rows, text_rows
 from embeddings.io.tables.open_table import ReadOptions, open_table
 from embeddings.io.tables.table import loose_name
@@ -22,7 +23,7 @@ from embeddings.models.dense import origins
 from embeddings.models.dense.model import DenseModel
 from embeddings.scoring.dense.network import Network, Wanted, metrics_of
 from embeddings.scoring.devices.choosing import check_device
-from embeddings.tasks.file_fitting import INFERRED_COLUMN, folded
+from embeddings.tasks.file_fitting import INFERRED_COLUMN
 
 if TYPE_CHECKING:  # numbers need no numba
     from embeddings.models.base import Model
@@ -34,8 +35,9 @@ logger = logging.getLogger(__name__)
 
 @dataclass
 class FileScorer:
-    """The fields are the flags of `embeddings score`: `fitted` and `model` are paths."""
+    """The other fields are the flags of `embeddings score`: `fitted` and `model` are paths."""
 
+    dense: InitVar[DenseModel]
     fitted: str
     model: str | None
     weighting: str | None
@@ -48,9 +50,9 @@ class FileScorer:
     device: str
     batch_size: int | None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, dense: DenseModel) -> None:
         check_device(self.device)
-        self._parts = parts = DenseModel.load(self.fitted).to_parts()
+        self._parts = parts = dense.to_parts()
         self._classes = [] if parts.classes is None else parts.classes.tolist()
         if self.probabilities and (self.layer or not (self._classes and parts.gives_probabilities)):
             raise SettingError(
@@ -89,9 +91,7 @@ class FileScorer:
             for batch in rows.batches():
                 if not count:
                     network = self._network(rows, batch)
-                copied: Columns = [(rows.table.find(name), rows.cells(batch, name)) for name in self.tags]
-                numbered: Columns = [("row", range(count, count + len(batch.lines)))]
-                yield (copied or numbered) + self._predictions(network, rows, batch)
+                yield rows.names_of(batch, self.tags, count) + self._predictions(network, rows, batch)
                 count += len(batch.lines)
             if not count:
                 raise InputError(f"{rows.table.name} has no rows.")

@@ -1,18 +1,17 @@
-"""Pictures of a history, of vectors and of change. Made without pyplot, they need no display."""
+"""Pictures of a history, of vectors and of change."""
 
 import logging
 import warnings
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from embeddings._extras import require
-from embeddings._messages import setting, warn
+from embeddings._messages import setting
 from embeddings._types import Key
-from embeddings.errors import InputError, SettingError
-from embeddings.io.output import atomic_write
+from embeddings.errors import InputError
+from embeddings.io.figures import short_label
 from embeddings.io.tables.escaping import printable
 from embeddings.scoring.neighbours.cosines import unit
 from embeddings.training.history import HistoryRecord
@@ -26,24 +25,16 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MOST_POINTS, MOST_CHANGES = 5000, 200
-_FORMATS = (".png", ".svg", ".pdf")
 _PANELS = {
     "loss": "loss",
     "score": "validation score",
     "rate": "learning rate",
     "words_per_second": "words a second",
 }
-_LABEL_POINTS, _LONGEST_LABEL = 9, 30
+_LABEL_POINTS = 9
 # Where a label may stand, in order of preference: a direction from its point, at a distance in points.
 _DIRECTIONS = np.array([(1, 0), (-1, 0), (0, 1), (0, -1), (1, 1), (1, -1), (-1, 1), (-1, -1)])
 _DISTANCES = (4, 12, 22, 34)
-
-
-def new_figure(path: str) -> "Figure":
-    """Fails, before any long work, if there is no way to write `path`."""
-    if Path(path).suffix.lower() not in _FORMATS:
-        raise SettingError(f"The picture's name must end in {', '.join(_FORMATS)}; {path} does not.")
-    return require("matplotlib.figure", "plot", "Plotting").Figure(dpi=130, layout="constrained")
 
 
 def draw_history(figure: "Figure", history: list[HistoryRecord], title: str) -> None:
@@ -130,7 +121,7 @@ def draw_changes(figure: "Figure", changes: list[Any], topn: int) -> None:
     ranks.hlines(places, [each.low for each in first], [each.high for each in first], color=blue)
     ranks.scatter(middles, places, s=22, color=blue, label="old against new, with its interval")
     ranks.scatter([each.control for each in first], places, s=22, color=grey, label="documents shuffled")
-    ranks.set_yticks(places, [_label(each.word) for each in first], parse_math=False)
+    ranks.set_yticks(places, [short_label(each.word) for each in first], parse_math=False)
     for label, each in zip(ranks.get_yticklabels(), first, strict=True):
         label.set_weight("bold" if each.flagged else "normal")
     ranks.set(xlabel="change (cosine distance)", xlim=0, ylim=(len(first) - 0.5, -0.5))
@@ -143,16 +134,6 @@ def draw_changes(figure: "Figure", changes: list[Any], topn: int) -> None:
     cloud.set(xscale="log", xlabel="occurrences on the rarer side", ylabel="change", ylim=0)
     cloud.set_title("All words")
     figure.legend(loc="outside lower center", ncols=4, frameon=False)
-
-
-def save_figure(figure: "Figure", path: str) -> None:
-    suffix = Path(path).suffix.lower()[1:]
-    # In an SVG the labels stay text, which the viewer draws with its own fonts.
-    settings = require("matplotlib", "plot", "Plotting").rc_context({"svg.fonttype": "none"})
-    with settings, warnings.catch_warnings(record=True, action="always") as caught, atomic_write(path) as out:
-        figure.savefig(out, format=suffix)
-    if suffix != "svg" and any("missing from" in str(warning.message) for warning in caught):
-        warn("The font lacks some of the labels' letters. Write an .svg, or set font.family in matplotlibrc.")
 
 
 def _epochs_so_far(history: list[HistoryRecord]) -> list[float]:
@@ -199,7 +180,7 @@ def _place_labels(axes: "Axes", points: np.ndarray, groups: Mapping[Key, Key | N
     axes.set_autoscale_on(False)
     for (key, group), point, pixel in zip(groups.items(), points, pixels, strict=True):
         weight = "bold" if key == group else "normal"
-        label = axes.text(*point, _label(key), fontsize=_LABEL_POINTS, weight=weight, parse_math=False)
+        label = axes.text(*point, short_label(key), fontsize=_LABEL_POINTS, weight=weight, parse_math=False)
         half = label.get_window_extent().size / 2 + (2, 0)
         centres = pixel + offsets + directions * half
         boxes = np.hstack([centres - half, centres + half])
@@ -215,11 +196,6 @@ def _place_labels(axes: "Axes", points: np.ndarray, groups: Mapping[Key, Key | N
             axes.plot(*to_data([pixel, pixel + offsets[best]]).T, color="0.65", linewidth=0.6, zorder=0)
         taken = np.vstack([taken, boxes[best]])
     return len(points) - len(taken)
-
-
-def _label(key: Key) -> str:
-    text = printable(key)
-    return text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
 
 
 def _overlaps(boxes: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from embeddings.text.steps import (
     StripPunctuation,
 )
 from embeddings.text.steps import Function as Function  # only for pickles to name
-from embeddings.text.tokenizers import Pattern, Segmenter, UnicodeWords, Whitespace
+from embeddings.text.tokenizers import Pattern, Segmenter, UnicodeWords, Whitespace, WordsAndSymbols
 
 __all__ = [
     "CaseFold",
@@ -39,4 +39,5 @@ __all__ = [
     "StripPunctuation",
     "UnicodeWords",
     "Whitespace",
+    "WordsAndSymbols",
 ]

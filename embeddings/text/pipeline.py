@@ -18,7 +18,7 @@ from embeddings.io.key_packing import pack_keys, unpack_keys
 from embeddings.text.documents import StripMarkup
 from embeddings.text.joining import HoldsPhrases, PhraseTable, flat_splits, splits_from
 from embeddings.text.steps import BUILT_IN_STEPS, Function, Integers, Lowercase, Normalize, Step, StopWords
-from embeddings.text.tokenizers import Tokenizer, UnicodeWords, Whitespace
+from embeddings.text.tokenizers import Tokenizer, UnicodeWords, Whitespace, WordsAndSymbols
 
 EMPTY_POLICIES = ("drop", "raise")
 GIVEN = "input"  # in counts of empty tokens, stands for the user's own token lists
@@ -44,7 +44,7 @@ class TextRules(NamedTuple):
 
     @property
     def splits_at_whitespace(self) -> bool:
-        return type(self.tokenizer) in (UnicodeWords, Whitespace)
+        return type(self.tokenizer) in (UnicodeWords, Whitespace, WordsAndSymbols)
 
     @property
     def needs_whole_text(self) -> bool:

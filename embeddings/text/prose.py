@@ -6,7 +6,7 @@ from embeddings._messages import advice, setting
 from embeddings.text.documents import StripMarkup
 from embeddings.text.pipeline import TextRules
 from embeddings.text.steps import Function
-from embeddings.text.tokenizers import UnicodeWords
+from embeddings.text.tokenizers import UnicodeWords, WordsAndSymbols
 
 _LINE_LENGTH = 2000  # characters that are looked at
 _MARKUP_SUFFIXES = (".html", ".htm", ".xhtml", ".xml", ".sgml")
@@ -31,6 +31,8 @@ def structure_in(opening: str, rules: TextRules, suffix: str, is_file_of_lines: 
     """What would be read as words though it is not, and the fix. None for prose."""
     if not rules.splits_at_whitespace or any(isinstance(step, Function) for step in rules.text_steps):
         return None  # the user's own code may deal with anything
+    if type(rules.tokenizer) is WordsAndSymbols:
+        return None  # it is chosen so that symbols count
     opening = opening.lstrip()[:_LINE_LENGTH]
 
     def sign(pattern: str, suffixes: tuple[str, ...] = ()) -> str | None:

@@ -26,6 +26,7 @@ IDEOGRAPHS_IN_A_WORD, THAI_LIKE_LETTERS_IN_A_WORD = 4, 8
 _WORD_BOUNDARY = r"(?wV1)\b"
 _KEPT_WHOLE = {"words": f"[{_IDEOGRAPHS}{_ALPHABETS}]", "characters": _ALPHABETS, "annex29": None}
 _FLAGS = regex.compile(r"(?:\p{RI}[\p{WB=Extend}\p{WB=Format}\p{WB=ZWJ}]*+){100}(?=\p{RI})")
+_WORD_OR_SYMBOL = regex.compile(rf"(?V1)[\w--{_IDEOGRAPHS}]+|[^\s\x1c-\x1f]")  # str.split() cuts at those too
 _WORDLIKE = regex.compile(r"[\p{L}\p{N}\p{Emoji_Presentation}]|\p{Extended_Pictographic}\ufe0f")
 
 
@@ -63,6 +64,17 @@ class UnicodeWords(Tokenizer):
     def __repr__(self) -> str:
         # Saved classifiers know their pipeline by this text.
         return "UnicodeWords()" if self.unspaced in (None, "annex29") else f"UnicodeWords({self.unspaced!r})"
+
+
+@built_in
+class WordsAndSymbols(Tokenizer):
+    """Each run of letters and digits is a token, and so is each other character and each ideograph.
+
+    That suits a classifier, to which a question mark or the parts of an address say much.
+    """
+
+    def __call__(self, text: str) -> list[str]:
+        return _WORD_OR_SYMBOL.findall(text)
 
 
 @built_in

@@ -16,6 +16,7 @@ from embeddings import (
     Phrases,
     PositionalCBOW,
     TaggedDocument,
+    TextClassifier,
     TextEncoder,
     TextIndex,
     Word2Vec,
@@ -99,6 +100,12 @@ STORED = {
     "index-of-doc2vec": StoredKind(lambda: TextIndex(TEXTS, encoder=MODELS["dm"].make()), TextIndex.load),
     "dense": StoredKind(
         lambda: DenseModel.fit(ROWS, np.where(ROWS[:, 0] > 0, "up", "down")), DenseModel.load
+    ),
+    "classifier": StoredKind(
+        lambda: TextClassifier().fit(raw_corpus(), [words[0] for words in TOKENS]), TextClassifier.load
+    ),
+    "classifier-of-several": StoredKind(
+        lambda: TextClassifier().fit(TEXTS, [words[:2] for words in TOKENS]), TextClassifier.load
     ),
     "phrases": StoredKind(_phrases, Phrases.load),
     "frozen-phrases": StoredKind(lambda: _phrases().freeze(), FrozenPhrases.load),

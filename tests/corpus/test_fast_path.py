@@ -40,12 +40,12 @@ TOKEN_STEPS = [
 ]
 TEXT_STEPS = [text.Normalize(), text.StripMarkup(), text.SplitSentences(), text.Lowercase(), str.swapcase]
 TOKENIZERS = [
-    *(text.UnicodeWords(), text.Whitespace()),
+    *(text.UnicodeWords(), text.Whitespace(), text.WordsAndSymbols()),
     *(text.Pattern(r"[^,]*"), text.Segmenter(lambda whole: whole.split("."))),
 ]
 STEPS = st.tuples(
     st.sampled_from([[], [text.Normalize()]]) | st.lists(st.sampled_from(TEXT_STEPS), max_size=3),
-    st.sampled_from(TOKENIZERS[:2]) | st.sampled_from(TOKENIZERS),
+    st.sampled_from(TOKENIZERS[:3]) | st.sampled_from(TOKENIZERS),
     st.lists(st.sampled_from(TOKEN_STEPS), max_size=4),
 )
 

@@ -79,6 +79,13 @@ def stated_version(path):
 
 
 def _facts(value):
+    if type(value).__name__ == "TextClassifier":
+        return {
+            "classes": value.classes_.tolist(),
+            "settings": value.settings_,
+            "probabilities": value.predict_proba(TEXTS[:4]),
+            "pipeline": value.pipeline_,
+        }
     if type(value).__name__ == "TextIndex":
         return {
             "hits": value.search(["Apple pears"], 3),

@@ -34,7 +34,7 @@ from embeddings.io.streams import (
     plain_suffix,
     source_name,
 )
-from embeddings.io.tables.open_table import ArrayTable, ReadOptions, format_of, open_table
+from embeddings.io.tables.open_table import ArrayTable, ReadOptions, format_of, has_marked_labels, open_table
 from embeddings.io.tables.parquet_table import ParquetTable
 from embeddings.io.tables.records import JsonTable
 from embeddings.io.tables.table import TEXT_NAMES, Table
@@ -92,8 +92,11 @@ class Files(Source):
         source, columns = file.at_start(), self.columns
         with open_bytes(source, file.span) as stream:
             hints = (*TEXT_NAMES, *columns.text, *columns.group_by)
+            is_labelled = bool(columns.tags) and has_marked_labels(source, stream.peek(), self.options, hints)
             format = file.format or format_of(source, stream.peek(), self.options, columns.named, hints)
-            if format == "lines":
+            if is_labelled:
+                format = "lines"
+            elif format == "lines":
                 yield stream
                 return
             with open_table(
@@ -101,6 +104,7 @@ class Files(Source):
                 dataclasses.replace(self.options, format=format),
                 columns.named,
                 () if columns.text else TEXT_NAMES,
+                holds="texts" if is_labelled else "columns",
                 stream=stream,
                 row_groups=file.row_groups,
                 partition=file.partition,

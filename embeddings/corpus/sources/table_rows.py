@@ -86,6 +86,7 @@ class RowReader:
                 numbered = documents if self._columns.tags else _numbered(documents, table)
                 yield from scanner.documents(numbered, table.place)
         scanner.skipped_rows += table.skipped
+        scanner.saw_marked_labels |= table.has_marked_labels
         table.warn_of_skipped()
 
     def finish(self, name: str) -> Iterator[IdBlock]:

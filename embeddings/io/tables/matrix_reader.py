@@ -96,6 +96,11 @@ class Rows:
     def cells(self, batch: NumberBatch, name: str) -> list[Any]:
         return batch.cells[self.table.find(name)]
 
+    def names_of(self, batch: NumberBatch, tags: Sequence[str], first: int) -> list[tuple[str, Any]]:
+        """The columns by which output rows are known: their `tags`, or else their numbers from `first`."""
+        copied: list[tuple[str, Any]] = [(self.table.find(name), self.cells(batch, name)) for name in tags]
+        return copied or [("row", range(first, first + len(batch.lines)))]
+
     def numbers(self, batch: NumberBatch, name: str, wanted: Iterable[object] | None = None) -> np.ndarray:
         """A column as numbers; 0 in the rows where `wanted` is false."""
         column, wanted = self.table.find(name), [True] * len(batch.lines) if wanted is None else wanted
@@ -106,7 +111,10 @@ class Rows:
         """A column as text, spelled alike whichever format held it. A missing label is empty."""
         for cell, line in zip(cells := self.cells(batch, name), batch.lines, strict=True):
             if isinstance(cell, list | dict):
-                raise InputError(f"{self.table.place(line)}: {reprlib.repr(cell)} is not one label.")
+                raise InputError(
+                    f"{self.table.place(line)}: {reprlib.repr(cell)} is not one label. A dense model takes "
+                    "one on each row, and a text classifier several."
+                )
         return [label_text(cell) for cell in cells]
 
     def weights(self, batch: NumberBatch, name: str | None) -> np.ndarray:
@@ -268,6 +276,20 @@ def text_rows(
             text = usual
         rows.sources = [table.find(name) for name in text or [choose_text_column(table, beside)]]
         yield rows
+
+
+def holds_more_words(table: Table, beside: Sequence[str]) -> bool:
+    """Whether the first rows are texts: with no numbers to fit on, or with fewer than one cell's words."""
+    taken, numeric, words = set(map(loose_name, beside)).union(_ROW_NAMES), 0.0, 0.0
+    for column in table.columns:
+        cells = [row.get(column) for row in table.sample]
+        if loose_name(column) in taken or _ROW_INDEX.fullmatch(column) or not cells:
+            continue
+        if 2 * sum(map(looks_numeric, cells)) > len(cells):
+            numeric += max(1, word_count(cells[0]) if isinstance(cells[0], list) else 1)
+        else:
+            words = max(words, sum(map(word_count, cells)) / len(cells))
+    return words > max(3, numeric) if numeric else words > 0
 
 
 def read_matrix(source: PathLike, names: Sequence[str] | None = None) -> tuple[np.ndarray, list[str] | None]:

@@ -26,7 +26,7 @@ from embeddings.io.tables.parquet_table import (
     folder_parts,
     is_parquet_folder,
 )
-from embeddings.io.tables.records import LABELLED_LINE, JsonTable, LineTable
+from embeddings.io.tables.records import MARKED_LABEL, JsonTable, LineTable
 from embeddings.io.tables.splitting import DELIMITERS
 from embeddings.io.tables.table import Row, Table, loose_name
 
@@ -97,7 +97,7 @@ def open_table(
         format = format_of(source, head, options, wanted, hints)
         if format == "npy" and holds != "texts":
             yield ArrayTable(source, stream)
-        elif holds == "texts" and LABELLED_LINE.match(peek_text(head)):
+        elif holds == "texts" and has_marked_labels(source, head, options, hints):
             yield LineTable(lines, name, on_error, is_marked=True)
         elif holds == "values" or (holds == "texts" and format in ("lines", "npy")):
             yield LineTable(lines, name, on_error, is_marked=False)  # reading an array says it is no text
@@ -149,6 +149,14 @@ def format_of(
         if are_names and known.intersection(map(loose_name, cells)):
             return "tsv" if delimiter == "\t" else "csv"
     return "csv" if wanted or options.delimiter or not options.header else "lines"
+
+
+def has_marked_labels(source: PathOrFile, head: bytes, options: ReadOptions, hints: Collection[str]) -> bool:
+    """Whether these are fastText's labelled lines. A table may hold such labels in its cells."""
+    text = peek_text(head).lstrip("\ufeff \t\r\n")
+    if MARKED_LABEL.match(text):
+        return True
+    return bool(MARKED_LABEL.search(text)) and format_of(source, head, options, (), hints) == "lines"
 
 
 class ArrayTable(Table):

@@ -20,8 +20,8 @@ _DEEPEST = 100  # so that whatever later prints, compares or writes a cell stays
 _TOO_DEEP = f"it is nested over {_DEEPEST} deep"
 _CONTAINERS = frozenset([list, dict])
 _NOT_BLANK = re.compile(r"\S")
-_LABEL_MARK = "__label__"
-LABELLED_LINE = re.compile(rf"\s*{_LABEL_MARK}(\S+)(.*)", re.DOTALL)
+LABEL_MARK = "__label__"
+MARKED_LABEL = re.compile(rf"{LABEL_MARK}(?<!\S{LABEL_MARK})(\S+)")
 _Records = Iterator[tuple[int, dict[str, Any]]]
 
 
@@ -47,20 +47,23 @@ class _RecordTable(Table):
 
 
 class LineTable(_RecordTable):
-    """A text a line, as the column "text". fastText's `__label__NAME` at its start gives "label"."""
+    """A text a line, as the column "text". fastText's `__label__NAME`, anywhere on it, gives "label"."""
 
     def __init__(self, lines: Iterator[str], name: str, on_error: str, is_marked: bool) -> None:
         records = self._marked(lines) if is_marked else enumerate(({"text": line} for line in lines), 1)
         super().__init__(records, name, on_error)
         self.columns = ["label", "text"] if is_marked else ["text"]
+        self.has_marked_labels = is_marked
 
     def _marked(self, lines: Iterator[str]) -> _Records:
         for number, line in enumerate(lines, 1):
-            label, text = parts.groups() if (parts := LABELLED_LINE.match(line)) else ("", line)
-            if _LABEL_MARK in text:
-                self.reject(number, "a line may have one label, at its start")
-            elif line.strip():
-                yield number, {"label": label, "text": text}
+            if line.strip():
+                parts = MARKED_LABEL.split(line)
+                labels = list(dict.fromkeys(parts[1::2]))
+                yield (
+                    number,
+                    {"label": labels if len(labels) > 1 else "".join(labels), "text": "".join(parts[::2])},
+                )
 
 
 class JsonTable(_RecordTable):

@@ -23,6 +23,7 @@ _logger = logging.getLogger(__name__)
 class Table:
     delimiter: str | None = None
     unit = "line"
+    has_marked_labels = False  # fastText's, which are names as they stand, and never numbers
     columns: list[str]
     sample: list[dict[str, Any]]
 

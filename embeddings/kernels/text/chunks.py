@@ -57,8 +57,14 @@ def find_runs(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.
 
 
 @kernel
-def find_words(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
-    """As `find_runs`, with the runs that are all ASCII cut into their words."""
+def find_words(
+    data: np.ndarray, sentence_end: int, with_symbols: bool, bounds: np.ndarray, ends: np.ndarray
+) -> tuple[int, int]:
+    """As `find_runs`, with the runs that are all ASCII cut into their words.
+
+    `with_symbols`, no punctuation joins two words, and each mark is a chunk. `bounds` then needs room for
+    twice the data.
+    """
     position = ascii_until = count = sentences = 0
     while position < len(data):
         start = position
@@ -75,7 +81,12 @@ def find_words(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np
                 position += 1
             if bits < 128:
                 ascii_until = position
-        if start < ascii_until:
+        if start < ascii_until and with_symbols:
+            position = start
+            while _kind(data, position) & (_LETTER | _DIGIT | _UNDERSCORE):
+                position += 1
+            position = max(position, start + 1)
+        elif start < ascii_until:
             position, kinds = _scan_word(data, start)
             if not kinds & (_LETTER | _DIGIT):
                 position = max(position, start + 1)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from embeddings._migrations import dense_model_state
 from embeddings._public import public
-from embeddings._types import PathLike, TextsLike
+from embeddings._types import PathLike, PathOrFile, TextsLike
 from embeddings.corpus.inputs import Readable
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.io.model_file import open_kind, save_kind
@@ -222,7 +222,7 @@ class DenseModel:
         save_kind(path, _KIND, metadata, tensors | pack_attributes(self, _OURS, ignore))
 
     @classmethod
-    def load(cls, path: PathLike) -> Self:
+    def load(cls, path: PathOrFile) -> Self:
         _, metadata, tensors = open_kind(path, [_KIND])
         restore_attributes(model := cls.from_parts(Parts.from_stored(metadata, tensors)), tensors)
         return model

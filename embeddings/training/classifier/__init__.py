@@ -1,0 +1,1 @@
+"""Learning a text classifier's weights, and choosing how."""
