@@ -23,7 +23,7 @@ _EXPLAINED_IN = {
     "infer": ("api.md#doc2vec",),
     "compare": ("vectors.md#comparing", "settings.md#settings"),
     "export": ("vectors.md#export", "vectors.md#small-files"),
-    "fit": ("scoring.md#fitting",),
+    "fit": ("scoring.md#fitting", "classifying.md#settings"),
     "regress": ("scoring.md#best-subsets",),
     "reading the corpus": ("input.md#settings",),
     "pipeline steps": ("pipeline.md#steps", "pipeline.md#empty-tokens"),
@@ -32,7 +32,7 @@ _EXPLAINED_IN = {
 # These are written otherwise than their keywords are, or only share a name with something there.
 _ALWAYS_DESCRIBED = (
     *("--freeze", "--label-sample", "--segmenter", "--phrases", "--where"),
-    *("--model", "--columns", "--old", "--new", "--plot", "--topn"),
+    *("--model", "--columns", "--old", "--new", "--plot", "--topn", "--embeddings", "--kind"),
 )
 _LIST = re.compile(r"^(<!-- (\w+)(?:: (.+))? -->\n)(?:.+\n)*", re.MULTILINE)
 

@@ -7,7 +7,7 @@ TOPICS = {
     "tools": ["hammer", "saw", "drill", "chisel", "wrench"],
     "towns": ["paris", "lima", "oslo", "cairo", "delhi"],
 }
-FILLERS = ["the", "a", "of", "and", "we", "saw", "with", "some", "very", "old", "new", "there"]
+FILLERS = ["the", "a", "of", "and", "we", "met", "with", "some", "very", "old", "new", "there"]
 
 
 def text_about(topics, random):

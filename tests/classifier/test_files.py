@@ -10,11 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from embeddings import Corpus, KeyedVectors, TextClassifier, load
+from embeddings import Corpus, DenseModel, KeyedVectors, TextClassifier, fasttext, load
 from embeddings.errors import EmbeddingsWarning, InputError
 from tests.classifier.planted import one_label_each, several_labels_each
 from tests.cli.running import runner
 
+FASTTEXT = Path(__file__).parents[1] / "data" / "fasttext"
 TEXTS, LABELS = one_label_each(60)
 MIXED, LISTS = several_labels_each(150)
 
@@ -183,3 +184,26 @@ def test_flags_are_the_keywords(run):
 def test_a_flag_for_another_kind_is_refused(run, line, message):
     run("fit posts.csv --label topic -o saved.emb")
     assert message in run(line, 1 if "TextClassifier" in message or "column" in message else 2).err
+
+
+@pytest.mark.parametrize("delimiter", [" ", ",", "\t"])
+def test_lines_of_numbers_are_not_taken_for_texts(run, delimiter):
+    pytest.importorskip("sklearn")
+    np.savetxt("rows.txt", np.random.default_rng(0).normal(size=(60, 5)), delimiter=delimiter)
+    run(f"fit rows.txt --labels {write_lines('labels.txt', LABELS)} -o saved.emb")
+    assert isinstance(load("saved.emb"), DenseModel)
+
+
+@pytest.mark.parametrize("name", ["pairs.bin", "pruned-hs.ftz", "triples-ova.bin"])
+def test_score_takes_fasttexts_classifiers(run, name):
+    model, labelled = fasttext.load_model(FASTTEXT / name), FASTTEXT / "labelled.txt"
+    lines = [line for line in labelled.read_text("utf-8").split("\n") if line.strip()]
+    rows = list(map(json.loads, run(f"score {FASTTEXT / name} {labelled} --json").out.splitlines()))
+    right = []
+    for row, line in zip(rows, lines, strict=True):
+        probabilities = dict(zip(*model.predict(line, k=-1), strict=True))
+        best = f"__label__{np.ravel(row['prediction'])[0]}"
+        assert row["probability"] == pytest.approx(probabilities[best]) == max(probabilities.values())
+        right += [best in line.split()] if "__label__" in line else []
+    figures = json.loads(run(f"score {FASTTEXT / name} {labelled} --label label --json").out)
+    assert (figures["rows"], figures["accuracy"]) == pytest.approx((len(right), np.mean(right)))

@@ -146,7 +146,7 @@ def test_a_corpus_gives_its_pipeline_and_its_phrases():
 
 
 def test_the_words_that_decided_come_first(classifier):
-    text = "There we saw the very old hammer with a plum, and a hammer"
+    text = "There we met the very old hammer with a plum, and a hammer"
     assert classifier.explain(text, topn=1)[0][0] == "hammer"
     effects = dict(classifier.explain(text, "fruit", topn=50))
     assert max(effects, key=effects.get) == "plum" and effects["hammer"] < 0

@@ -180,7 +180,8 @@ def test_ids_are_no_inputs_unless_they_are_named(run):
 
 def test_a_table_of_texts_is_not_fitted_on_a_number_beside_them(run):
     write_csv("t.csv", ["likes", "post", "label"], [[n, "the saw and the axe", n % 2] for n in range(30)])
-    assert "--embeddings" in run("fit t.csv -o f.emb", 1)
+    assert "held_out_texts" in run("fit t.csv -o f.emb")  # as a text classifier prints
+    assert "--embeddings" in run("fit t.csv --kind logistic -o f.emb", 1)
     run("fit t.csv -o f.emb --columns likes")
 
 
@@ -288,7 +289,7 @@ def test_regress(run, table, device):
         ("regress table.csv --target y --max-predictors 1 --columns a y", 2, "both"),
         ("regress absent.csv --target y --max-predictors 1 --device cuda:999", 1, "cuda:999"),
         ("regress empty.csv --target y --max-predictors 1", 1, "has no rows"),
-        ("fit table.csv --text a -o f.emb", 2, "--embeddings"),
+        ("fit table.csv --text a --kind ridge -o f.emb", 2, "--embeddings"),
         ("fit absent.csv --kind ridge --hidden 4 -o f.emb", 2, "mlp"),
     ],
 )
@@ -298,9 +299,9 @@ def test_mistakes_give_one_message(run, table, line, status, message):
 
 
 @pytest.mark.parametrize("row", ["__label__a some words of text", "a,some words of text"])
-def test_a_fit_on_text_is_told_of_embeddings(run, tmp_path, row):
+def test_a_dense_fit_on_text_is_told_of_embeddings(run, tmp_path, row):
     (tmp_path / "texts").write_text("label,text\n" * ("," in row) + f"{row}\n" * 9)
-    assert "--embeddings" in run("fit texts -o f.emb", 1)
+    assert "--embeddings" in run("fit texts --kind mlp -o f.emb", 1)
 
 
 def test_a_regression_refuses_a_row_named_total(run, tmp_path):

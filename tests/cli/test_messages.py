@@ -90,7 +90,7 @@ def test_a_mistake_is_worded_for_the_shell_and_then_for_python(
     ("line", "message"),
     [
         ("train lines.txt -o m.emb --vector-size 0", "--vector-size must be"),
-        ("fit posts.csv -o f.emb --validation-fraction 2", "--validation-fraction must be"),
+        ("fit posts.csv -o f.emb --kind mlp --validation-fraction 2", "--validation-fraction must be"),
         ("fit posts.csv -o f.emb --kind ridge --epochs 3", "--epochs applies only to --kind mlp"),
         ("fit posts.csv -o f.emb --kind ridge --task classify", "one of --kind and --task"),
         ("regress posts.csv --target y --max-predictors 1 --device gpu", "--device must be"),

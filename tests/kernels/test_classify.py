@@ -13,7 +13,7 @@ from embeddings.kernels.classify.margins import Block, descend, multiply
 from embeddings.kernels.classify.rows import NARROW, WIDE
 from embeddings.kernels.score.bags import Bags
 from embeddings.models.classifier.features import Design, Features, batches_of
-from embeddings.training.classifier.problem import Problem
+from embeddings.training.classifier.training_set import TrainingSet
 
 _random = np.random.default_rng(0)
 TEXTS = [_random.choice(["banana", "band", "a", "naïve", "?"], size).tolist() for size in [0, 1, 2, 9] * 5]
@@ -21,11 +21,11 @@ LABELS = _random.integers(20, size=len(TEXTS)).astype(np.int32)
 
 
 @pytest.fixture(scope="module")
-def problem():
+def data():
     corpus = encode(TEXTS)
     examples, _ = Features.counted(corpus, Design(True, 1.0)).examples(corpus.keys, batches_of(corpus))
     examples = examples._replace(vectors=np.random.default_rng(1).normal(0, 0.2, (5, 3)).astype(np.float32))
-    return Problem(examples, Bags.counted(LABELS, np.arange(1, 21), 20), 20, 1)
+    return TrainingSet(examples, Bags.counted(LABELS, np.arange(1, 21), 20), 20, 1)
 
 
 def dense(bags, width):
@@ -40,7 +40,7 @@ def matrix_of(examples):
     return np.column_stack([features, words @ examples.vectors, np.full(len(words), BIAS)])
 
 
-def test_features_are_tf_idf_of_words_pairs_and_ngrams(problem):
+def test_features_are_tf_idf_of_words_pairs_and_ngrams(data):
     def ngrams(word):
         return [("ngram", f"<{word}>"[a : a + n]) for n in (3, 4, 5) for a in range(len(word) + 3 - n)]
 
@@ -67,7 +67,7 @@ def test_features_are_tf_idf_of_words_pairs_and_ngrams(problem):
             row[columns[word]] += weight
             for (_, key), value in at_length({x: rarity(x[1]) for x in enumerate(ngrams(word))}, 1).items():
                 row[columns[key]] += weight * value
-    found = matrix_of(problem.examples)[:, : problem.examples.feature_count]
+    found = matrix_of(data.examples)[:, : data.examples.feature_count]
     assert found.shape == expected.shape
     assert np.allclose(found @ found.T, expected @ expected.T / 2.49, atol=1e-5)  # the columns' order differs
 
@@ -78,9 +78,9 @@ def test_keys_are_those_that_files_hold():
 
 
 @pytest.mark.parametrize(("first", "width"), [(0, NARROW), (16, NARROW), (0, WIDE)])
-def test_descent_is_the_references_and_reaches_the_optimum(problem, first, width):
-    examples, cost = problem.examples, 0.7
-    matrix, order = matrix_of(examples), np.tile(problem.texts, 300)
+def test_descent_is_the_references_and_reaches_the_optimum(data, first, width):
+    examples, cost = data.examples, 0.7
+    matrix, order = matrix_of(examples), np.tile(data.texts, 300)
     signs = np.where(LABELS[:, None] == first + np.arange(width), 1, -1)
     table, duals = np.zeros((matrix.shape[1], width)), np.zeros((len(matrix), width))
     for text in order[:40]:
@@ -90,27 +90,27 @@ def test_descent_is_the_references_and_reaches_the_optimum(problem, first, width
         duals[text] = dual
 
     block = Block(first, *(np.zeros(shape, np.float32) for shape in (table.shape, duals.shape, width, width)))
-    descend(examples, problem.labels, problem.squares, order[:40], cost, block, problem.new_entries())
+    descend(examples, data.labels, data.squares, order[:40], cost, block, data.new_entries())
     assert np.allclose(block.table, table, atol=1e-5) and np.allclose(block.duals, duals, atol=1e-5)
 
-    descend(examples, problem.labels, problem.squares, order, cost, block, problem.new_entries())
-    used, signs = matrix[problem.texts], signs[problem.texts]
+    descend(examples, data.labels, data.squares, order, cost, block, data.new_entries())
+    used, signs = matrix[data.texts], signs[data.texts]
     scores = np.empty((len(used), width), np.float32)
-    multiply(examples, problem.texts, block.table, problem.new_entries(), scores)
+    multiply(examples, data.texts, block.table, data.new_entries(), scores)
     assert np.allclose(scores, used @ block.table, atol=1e-5)
     assert np.allclose(
         block.table, 2 * cost * used.T @ (signs * np.maximum(0, 1 - signs * scores)), atol=1e-4
     )
 
 
-def test_a_factored_step_is_the_references(problem):
-    examples, random, rate = problem.examples, np.random.default_rng(2), 0.8
+def test_a_factored_step_is_the_references(data):
+    examples, random, rate = data.examples, np.random.default_rng(2), 0.8
     rows, outputs = (random.normal(0, 0.3, (n, WIDE)).astype(np.float32) for n in (examples.column_count, 20))
     squares, text, seed = np.ones(len(rows), np.float32), 3, 12345
     factors = factored.Factors(rows.copy(), squares.copy(), outputs.copy(), np.zeros((2, WIDE), np.float32))
     errors = Entries(np.empty(20, np.int32), np.empty(20, np.float32))
     turn = np.array([text]), np.array([seed])
-    factored.learn_factors(examples, LABELS, *turn, rate, factors, problem.new_entries(), errors)
+    factored.learn_factors(examples, LABELS, *turn, rate, factors, data.new_entries(), errors)
 
     words = examples.words.words[slice(*examples.words.starts[text : text + 2])]
     weights = examples.words.weights[slice(*examples.words.starts[text : text + 2])]
@@ -140,10 +140,10 @@ def test_a_factored_step_is_the_references(problem):
     assert np.allclose(factors.rows, rows, atol=1e-5) and np.allclose(factors.outputs, outputs, atol=1e-5)
 
 
-def test_sparse_weights_score_as_their_matrix(problem):
-    examples, random = problem.examples, np.random.default_rng(3)
+def test_sparse_weights_score_as_their_matrix(data):
+    examples, random = data.examples, np.random.default_rng(3)
     labels = random.integers(7, size=3 * examples.column_count).astype(np.int32)
     weights = Bags.counted(labels, np.arange(3, len(labels) + 1, 3), 7)
     scores = np.zeros((len(TEXTS), 7), np.float32)
-    add_scores(examples, weights, problem.new_entries(), scores)
+    add_scores(examples, weights, data.new_entries(), scores)
     assert np.allclose(scores, matrix_of(examples) @ dense(weights, 7), atol=1e-4)

@@ -285,11 +285,17 @@ def holds_more_words(table: Table, beside: Sequence[str]) -> bool:
         cells = [row.get(column) for row in table.sample]
         if loose_name(column) in taken or _ROW_INDEX.fullmatch(column) or not cells:
             continue
-        if 2 * sum(map(looks_numeric, cells)) > len(cells):
-            numeric += max(1, word_count(cells[0]) if isinstance(cells[0], list) else 1)
+        if 2 * sum(map(_holds_numbers, cells)) > len(cells):
+            numeric += max(1, word_count(cells[0]))
         else:
             words = max(words, sum(map(word_count, cells)) / len(cells))
     return words > max(3, numeric) if numeric else words > 0
+
+
+def _holds_numbers(cell: object) -> bool:
+    """It may be a list of them, or a whole line."""
+    parts = re.split(r"[\s,;]+", cell.strip(), maxsplit=10)[:10] if isinstance(cell, str) else [cell]
+    return looks_numeric(cell) or all(map(looks_numeric, parts))
 
 
 def read_matrix(source: PathLike, names: Sequence[str] | None = None) -> tuple[np.ndarray, list[str] | None]:

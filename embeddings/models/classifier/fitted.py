@@ -18,7 +18,7 @@ from embeddings.scoring.dense.targets import Label
 from embeddings.scoring.threads import begin
 from embeddings.text import Pipeline
 from embeddings.training.classifier.calibration import Link
-from embeddings.training.classifier.problem import Task
+from embeddings.training.classifier.training_set import Task
 
 _SCORES_AT_ONCE = 1 << 22
 _TOKENS_FOR_A_THREAD = 1 << 12

@@ -17,7 +17,7 @@ from embeddings.models.classifier.labels import Labelled, numbered
 from embeddings.scoring.dense.targets import Label
 from embeddings.text import Pipeline, Whitespace
 from embeddings.training.classifier.choosing import choose, learn
-from embeddings.training.classifier.problem import Problem, Runner
+from embeddings.training.classifier.training_set import Runner, TrainingSet
 from embeddings.vectors.keyed import KeyedVectors
 
 logger = logging.getLogger(__name__)
@@ -62,12 +62,12 @@ def fit(
     words = [*corpus.keys, *further]
     if vectors is not None:
         examples = examples._replace(vectors=word_vectors.word_rows(vectors, words, examples.words, labels))
-    problem = Problem(examples, labels, len(classes), wishes.seed)
+    data = TrainingSet(examples, labels, len(classes), wishes.seed)
 
-    choice = choose(problem, runner, wishes.cost, may_factor=is_short)
+    choice = choose(data, runner, wishes.cost, may_factor=is_short)
     report = {name: value for name, value in choice._asdict().items() if name != "link"}
     logger.info("Learning all texts, with %s.", ", ".join(f"{name} {x}" for name, x in report.items()))
-    weights = learn(problem, runner, choice)
+    weights = learn(data, runner, choice)
     if vectors is not None:
         weights = word_vectors.without_dimensions(weights, features, words, examples.vectors, len(classes))
     return Fitted(
@@ -76,10 +76,10 @@ def fit(
         weights,
         choice.link,
         classes,
-        problem.task,
+        data.task,
         commonest=int(np.bincount(labels.words).argmax()),
         is_indicator=labelled.columns is not None,
-        full_coverage=float(np.clip(np.quantile(coverages[problem.texts], _ODD_SHARE), *_FULL_COVERAGES)),
+        full_coverage=float(np.clip(np.quantile(coverages[data.texts], _ODD_SHARE), *_FULL_COVERAGES)),
         report=report | {"word_vectors": vectors is not None},
     )
 

@@ -31,7 +31,7 @@ from embeddings.models.classifier.word_vectors import usable_vectors
 from embeddings.models.settings import check_setting
 from embeddings.scoring.dense.targets import Label, plain
 from embeddings.text import Pipeline
-from embeddings.training.classifier.problem import Runner
+from embeddings.training.classifier.training_set import Runner
 from embeddings.training.workers import warn_if_blocked
 
 _KIND = "TextClassifier"

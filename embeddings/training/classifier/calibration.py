@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.training.classifier.problem import Task
+from embeddings.training.classifier.training_set import Task
 
 USUAL_SLOPE = 3.0
 _BINS = 1024

@@ -17,7 +17,7 @@ _WORDS_IN_A_JOB = 1 << 16
 _WORKERS_BYTES = 1 << 31  # for the tables of all workers together, unless one needs more
 
 
-class Split(NamedTuple):
+class Fold(NamedTuple):
     """The numbers of texts."""
 
     learned: np.ndarray
@@ -37,7 +37,7 @@ class Runner:
         run_tasks(len(works), lambda _, number: works[number], workers, self.stall_timeout)
 
 
-class Problem:
+class TrainingSet:
     def __init__(self, examples: Examples, labels: Bags, label_count: int, seed: int) -> None:
         """`labels` has a bag for each text."""
         self.examples, self.labels, self.label_count, self.seed = examples, labels, label_count, seed
