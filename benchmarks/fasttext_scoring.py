@@ -3,6 +3,7 @@
 import gc
 import importlib
 import sys
+import time
 from functools import partial
 from pathlib import Path
 
@@ -114,7 +115,9 @@ def _time(call, model):
 
 
 def _time_anew(call, path):
-    return _time(call, _load(OURS, path))
+    model = _load(OURS, path)
+    time.sleep(0.3)  # after the product of matrices in loading, BLAS's threads spin for a moment
+    return _time(call, model)
 
 
 def _first_prediction(package, path):

@@ -32,19 +32,22 @@ def tally_file(scorer: TextScorer, file: VectorInput, k: int, threshold: float) 
     """A line counts if it has a label that the model knows, and anything that has a vector."""
     head = scorer.model.head
     numbers = {label: number for number, label in enumerate(head.entries[head.word_count :])}
-    examples, (given, predicted, right) = 0, np.zeros((3, len(numbers)), np.int64)
+    examples, tallies = 0, np.zeros((3, len(numbers)), np.int64)
     for texts in _examples(file):
+        given, predicted, right = [], [], []
         for text, labels in zip(texts, _predicted(scorer, texts, k, threshold), strict=True):
             truth = [numbers[token] for token in filter(numbers.__contains__, text.split())]
             if truth and labels is not None:
                 examples += 1
-                np.add.at(given, truth, 1)  # a label that a line repeats counts each time
-                predicted[labels] += 1
-                right[list(set(truth).intersection(labels))] += 1
+                given += truth  # a label that a line repeats counts each time
+                predicted += labels
+                right += [label for label in labels if label in truth]
+        for tally, found in zip(tallies, (given, predicted, right), strict=True):
+            tally += np.bincount(np.array(found, np.int64), minlength=len(numbers))
     if not examples:
         example = next(iter(numbers)).decode(errors="replace")
         warn(f"No line of {file.name} has a label that the model knows, such as {example}.")
-    return LabelTally(examples, given, predicted, right)
+    return LabelTally(examples, *tallies)
 
 
 def _examples(file: VectorInput) -> Iterator[list[bytes]]:
