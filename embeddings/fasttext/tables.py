@@ -6,7 +6,7 @@ from embeddings._system import require_memory
 from embeddings.io.vector_files import fasttext_bin
 from embeddings.io.vector_files.fasttext_bin import FastTextHead
 from embeddings.io.vector_files.fasttext_classifier import ClassifierFile, input_count, matrix_rows
-from embeddings.kernels.fasttext.labels import SIGMOIDS, SOFTMAX, TREE, OutputLayer
+from embeddings.kernels.fasttext.labels import SIGMOIDS, SOFTMAX, TREE, LabelLayer
 from embeddings.kernels.fasttext.predict import Weights
 from embeddings.kernels.fasttext.tokens import PADDING, Dictionary, fill_slots
 from embeddings.training.tables import zeros
@@ -47,7 +47,7 @@ def dictionary_of(head: FastTextHead) -> Dictionary:
     )
 
 
-def output_layer_of(model: ClassifierFile) -> OutputLayer:
+def output_layer_of(model: ClassifierFile) -> LabelLayer:
     head, outputs, kind = model.head, model.outputs, _KINDS[model.head.settings.loss]
     rows = slice(head.label_count - (kind == TREE))
     norms = np.ones(rows.stop, np.float32)
@@ -57,10 +57,10 @@ def output_layer_of(model: ClassifierFile) -> OutputLayer:
         weights = np.ascontiguousarray(outputs.directions.decoded(rows))
         norms = norms if outputs.norms is None else outputs.norms.decoded(rows).reshape(-1)
     children = _children(head.counts[head.word_count :]) if kind == TREE else np.empty((0, 2), np.int64)
-    return OutputLayer(kind, weights, norms, children)
+    return LabelLayer(kind, weights, norms, children)
 
 
-def weights_of(model: ClassifierFile, layer: OutputLayer, name: str) -> Weights | None:
+def weights_of(model: ClassifierFile, layer: LabelLayer, name: str) -> Weights | None:
     """None where the table would be out of all proportion to the file.
 
     A text's logits are linear in its rows. So with few labels, the output layer is multiplied into the

@@ -21,7 +21,7 @@ _SIGMOIDS = (1 / (1 + np.exp(-_GRID).astype(np.float32).astype(np.float64))).ast
 _TOLERANCE = 5e-5  # how far rounding may move a probability before the result is in doubt
 
 
-class OutputLayer(NamedTuple):
+class LabelLayer(NamedTuple):
     kind: int
     weights: np.ndarray  # a row for each label, or for each inner node of the tree
     norms: np.ndarray  # what each row is to be multiplied by
@@ -45,7 +45,7 @@ def label_room(label_count: int) -> LabelRoom:
 
 @helper
 def rank(
-    layer: OutputLayer,
+    layer: LabelLayer,
     mean: np.ndarray,
     is_logits: bool,
     error: float,
@@ -81,7 +81,7 @@ def rank(
 
 
 @helper
-def _logit(layer: OutputLayer, mean: np.ndarray, is_logits: bool, row: int) -> np.float32:
+def _logit(layer: LabelLayer, mean: np.ndarray, is_logits: bool, row: int) -> np.float32:
     return mean[row] if is_logits else _dot(layer.weights[row], mean) * layer.norms[row]
 
 
@@ -142,7 +142,7 @@ def _keep_best(probabilities: np.ndarray, k: int, threshold: np.float32, room: L
 
 @helper
 def _walk_tree(
-    layer: OutputLayer,
+    layer: LabelLayer,
     mean: np.ndarray,
     is_logits: bool,
     error: float,

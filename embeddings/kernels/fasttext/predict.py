@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings.kernels.fasttext.labels import LabelRoom, OutputLayer, rank
+from embeddings.kernels.fasttext.labels import LabelLayer, LabelRoom, rank
 from embeddings.kernels.fasttext.machine import kernel
 from embeddings.kernels.fasttext.sums import BlockRoom, Memo, sum_text
 from embeddings.kernels.fasttext.tokens import Dictionary, TextRoom
@@ -16,7 +16,7 @@ NO_ROWS, IN_DOUBT = -1, -2  # in place of a text's number of labels
 class Weights(NamedTuple):
     table: np.ndarray  # the input matrix
     is_logits: bool  # whether the output layer has been multiplied into it
-    layer: OutputLayer
+    layer: LabelLayer
 
 
 class Workspace(NamedTuple):
@@ -76,7 +76,7 @@ def predict_texts(
 
 @kernel
 def predict_from_mean(
-    layer: OutputLayer,
+    layer: LabelLayer,
     mean: np.ndarray,
     logits: np.ndarray,
     room: LabelRoom,
