@@ -5,6 +5,7 @@
     vectors       loading, querying and storing vectors
     scoring       search, best subsets and dense models, on every device
     classifying   TextClassifier beside an SVM and fastText
+    fasttext_scoring   fastText's classifiers, scored by us and by fastText
     answers       how well texts are found, items recommended and changes of meaning flagged
     libraries     other libraries on an accelerated gensim
     parity        whether we learn as well as gensim, far from the defaults

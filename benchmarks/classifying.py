@@ -47,7 +47,7 @@ def _ours(path, seed):
     figures = classifier.evaluate(texts, labels)
     with tempfile.TemporaryDirectory() as folder:
         classifier.save(small := Path(folder, "small.emb"), max_bytes=1_000_000)
-        in_small = TextClassifier.load(small).score(texts, labels)
+        in_small = load(small).score(texts, labels)
     return {"seconds": seconds, "precision": _precision(best, labels), "small": in_small, **figures}
 
 

@@ -20,11 +20,13 @@ if TYPE_CHECKING:
     from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
     from embeddings.fasttext.classifier import FastTextClassifier
     from embeddings.models.base import Model
+    from embeddings.models.classifier.text_classifier import TextClassifier
     from embeddings.models.dense.model import DenseModel
     from embeddings.models.index.text_index import TextIndex
 
 Stored: TypeAlias = (
-    "Model | KeyedVectors | DenseModel | TextIndex | Phrases | FrozenPhrases | FastTextClassifier"
+    "Model | KeyedVectors | DenseModel | TextIndex | Phrases | FrozenPhrases"
+    "| TextClassifier | FastTextClassifier"
 )
 
 
@@ -120,9 +122,10 @@ def _read_own(file: IdentifiedFile, mmap: str | None, verify: bool | None) -> St
 
         return TextIndex.load(file.content, mmap, verify)
     from embeddings.corpus.phrases.learning import FrozenPhrases, Phrases
+    from embeddings.models.classifier.text_classifier import TextClassifier
     from embeddings.models.dense.model import DenseModel
 
-    others: dict[str, Any] = {each.__name__: each for each in (DenseModel, Phrases, FrozenPhrases)}
+    others: dict[str, Any] = {x.__name__: x for x in (DenseModel, TextClassifier, Phrases, FrozenPhrases)}
     if file.kind not in others:
         raise FormatError(f"{file.name} holds a {file.kind}, which is neither a model nor vectors.")
     if mmap is not None:

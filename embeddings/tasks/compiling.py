@@ -12,6 +12,7 @@ from embeddings.corpus.lines import TaggedDocument
 from embeddings.corpus.phrases.learning import Phrases
 from embeddings.corpus.scanner import KERNEL_FROM_BYTES
 from embeddings.errors import FileError
+from embeddings.fasttext.precompile import compile_fasttext_kernels
 from embeddings.kernels.cache import why_not_kept, writable_folder
 from embeddings.kernels.start.uniform import fill_starting_rows
 from embeddings.models.classifier.text_classifier import TextClassifier
@@ -37,6 +38,7 @@ def compile_kernels(vector_size: Iterable[int] = (100, 300)) -> Path:
             _learn(size)
         _search()
         _classify()
+        compile_fasttext_kernels()
     return folder
 
 

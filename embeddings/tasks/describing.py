@@ -17,6 +17,7 @@ from embeddings.io.streams import is_local_file, is_plain_file, source_name
 from embeddings.io.vector_files.fasttext_bin import LOSS_NAMES, FastTextHead, read_head
 from embeddings.io.vector_files.vector_input import open_vectors
 from embeddings.models.base import Model
+from embeddings.models.classifier.text_classifier import TextClassifier, fitted_of
 from embeddings.models.dense.model import DenseModel
 from embeddings.models.index.state import IndexState, state_of_index
 from embeddings.models.index.text_index import TextIndex
@@ -80,6 +81,8 @@ def _facts(loaded: "Stored | EncodedCorpus") -> dict[str, object]:
         return _dense_facts(loaded.to_parts())
     if isinstance(loaded, TextIndex):
         return _index_facts(state_of_index(loaded))
+    if isinstance(loaded, TextClassifier):
+        return _classifier_facts(loaded)
     if isinstance(loaded, FastTextClassifier):
         return _fasttext_facts(head_of(loaded))
     if isinstance(loaded, KeyedVectors):
@@ -122,6 +125,19 @@ def _index_facts(index: IndexState) -> dict[str, object]:
         "encoder": "trained here" if index.has_trained else "not stored" if words is None else "given",
         "encoder_words": None if words is None else len(words),
         **_pipeline_facts(index.pipeline),
+    }
+
+
+def _classifier_facts(classifier: TextClassifier) -> dict[str, object]:
+    fitted = fitted_of(classifier)
+    return {
+        "labels": len(fitted.classes),
+        "first_labels": fitted.classes[:_KEYS_LISTED],
+        "texts": fitted.features.text_count,
+        "features": len(fitted.features),
+        "weights": len(fitted.weights.words),
+        "pipeline": repr(fitted.pipeline),
+        **classifier.settings_,
     }
 
 

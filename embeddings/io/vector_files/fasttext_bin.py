@@ -9,7 +9,7 @@ import numpy as np
 from embeddings._messages import advice, warn
 from embeddings._system import require_memory
 from embeddings.errors import FormatError, InputError
-from embeddings.io.magic_bytes import refuse_pointer
+from embeddings.io.magic_bytes import FASTTEXT_MAGIC, refuse_pointer
 from embeddings.io.vector_files.vector_input import (
     BLOCK_BYTES,
     LARGEST_SIZE,
@@ -24,7 +24,7 @@ HIERARCHICAL_SOFTMAX, NEGATIVE_SAMPLING, SOFTMAX, ONE_VS_ALL = 1, 2, 3, 4
 LOSS_NAMES = {HIERARCHICAL_SOFTMAX: "hs", NEGATIVE_SAMPLING: "ns", SOFTMAX: "softmax", ONE_VS_ALL: "ova"}
 CBOW, SKIPGRAM, SUPERVISED = 1, 2, 3
 
-_MAGIC, _VERSION = struct.pack("<i", 793712314), 12
+_VERSION = 12
 _SETTINGS = struct.Struct("<12id")
 _ENTRY = struct.Struct("<qb")
 
@@ -82,7 +82,7 @@ class UnsupportedError(FormatError, NotImplementedError):
 def peek_settings(file: VectorInput) -> FastTextSettings | None:
     """The settings, if this is a fastText file. Those from before 2017 open with no magic number."""
     opening = file.peek(8 + _SETTINGS.size).ljust(8 + _SETTINGS.size, b"\0")
-    has_magic = opening.startswith(_MAGIC)
+    has_magic = opening.startswith(FASTTEXT_MAGIC)
     settings = FastTextSettings(*_SETTINGS.unpack_from(opening, 8 * has_magic))
     is_sane = 0 < settings.size <= LARGEST_SIZE and 1 <= settings.loss <= 4 and 1 <= settings.model <= 3
     if is_sane and min(settings.bucket, settings.min_n, settings.max_n) >= 0:
@@ -98,7 +98,7 @@ def read_head(file: VectorInput) -> FastTextHead:
         raise FormatError(
             f"{file.name} is not a fastText .bin file. embeddings.load() opens the other formats."
         )
-    version = unpack(file, "<4xi")[0] if file.peek(4) == _MAGIC else 0
+    version = unpack(file, "<4xi")[0] if file.peek(4) == FASTTEXT_MAGIC else 0
     if version > _VERSION:
         raise UnsupportedError(
             f"{file.name} has version {version} of fastText's format; up to {_VERSION} are known."
@@ -164,7 +164,7 @@ def write_fasttext(out: BinaryIO, model: FastTextFile, encoding: str) -> None:
 
 
 def write_head(out: BinaryIO, head: FastTextHead) -> None:
-    out.write(_MAGIC + struct.pack("<i", _VERSION) + _SETTINGS.pack(*head.settings))
+    out.write(FASTTEXT_MAGIC + struct.pack("<i", _VERSION) + _SETTINGS.pack(*head.settings))
     sizes = len(head.entries), head.word_count, head.label_count
     out.write(struct.pack("<3i2q", *sizes, head.token_count, -1 if head.kept is None else len(head.kept)))
     for number, (entry, count) in enumerate(zip(head.entries, head.counts.tolist(), strict=True)):
