@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.contenders import read_lines
-from benchmarks.measure import CORES, in_turn, isolated, main, mean, median, ratio, timed
+from benchmarks.measure import in_turn, isolated, main, mean, median, ratio, timed
 from embeddings import TextClassifier, load
 from embeddings.errors import BlankDocumentWarning
 
+_FASTTEXT_THREADS = 12  # its program's default. With two, its Python package can stop on NaN
 _TOKEN = r"\w+|[^\w\s]"
 
 
@@ -93,7 +94,7 @@ def _fasttext(path, autotune_seconds):
             Path(folder, "held").write_text("".join(lines[:held]), "utf-8")
             tuning = {"autotuneValidationFile": f"{folder}/held", "autotuneDuration": autotune_seconds}
         seconds, model = timed(
-            fasttext.train_supervised, f"{folder}/train", thread=CORES, verbose=0, **tuning
+            fasttext.train_supervised, f"{folder}/train", thread=_FASTTEXT_THREADS, verbose=0, **tuning
         )
     best = [own[0].removeprefix("__label__") for own in model.predict(list(map(plain, texts)))[0]]
     return {"seconds": seconds, "precision": _precision(best, [list(map(str, own)) for own in labels])}

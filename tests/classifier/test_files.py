@@ -207,3 +207,9 @@ def test_score_takes_fasttexts_classifiers(run, name):
         right += [best in line.split()] if "__label__" in line else []
     figures = json.loads(run(f"score {FASTTEXT / name} {labelled} --label label --json").out)
     assert (figures["rows"], figures["accuracy"]) == pytest.approx((len(right), np.mean(right)))
+
+
+def test_a_marked_label_never_gives_itself_away(run):
+    fitted = TextClassifier().fit(["some fruit", "some tools"], ["fruit", "tools"])
+    write_lines("test.txt", ["__label__fruit some", "some __label__tools"])
+    assert np.array_equal(fitted.predict_proba(Corpus("test.txt")), fitted.predict_proba(["some"] * 2))

@@ -92,7 +92,8 @@ class Files(Source):
         source, columns = file.at_start(), self.columns
         with open_bytes(source, file.span) as stream:
             hints = (*TEXT_NAMES, *columns.text, *columns.group_by)
-            is_labelled = bool(columns.tags) and has_marked_labels(source, stream.peek(), self.options, hints)
+            wants_marks = bool(columns.tags) or columns.drops_marks
+            is_labelled = wants_marks and has_marked_labels(source, stream.peek(), self.options, hints)
             format = file.format or format_of(source, stream.peek(), self.options, columns.named, hints)
             if is_labelled:
                 format = "lines"

@@ -35,6 +35,7 @@ class DocumentColumns(NamedTuple):
     time_format: str | None = None
     where: Conditions = ()
     is_part: bool = False  # of a corpus in which `where` is known to match, though it may not here
+    drops_marks: bool = False  # whether fastText's labels are taken out of lines even where no tags are read
 
     @property
     def named(self) -> tuple[str, ...]:

@@ -44,7 +44,8 @@ def as_input(texts: Any) -> Input:
         texts = Corpus(texts)
     if isinstance(texts, Readable):
         given = input_of(texts)
-        return Input(given.source, given.settings._replace(is_raw=True))
+        # A label that stayed in its line would give itself away.
+        return Input(_with_columns(given.source, drops_marks=True), given.settings._replace(is_raw=True))
     if getattr(texts, "ndim", 1) == 2 and texts.shape[1] == 1:  # as scikit-learn hands on one column
         texts = np.asarray(texts, object)[:, 0]
     return Input(Texts(checked_texts(texts)), TextSettings(is_raw=True))
@@ -57,8 +58,7 @@ def with_labels(texts: Any, labels: Any) -> Input:
     if labels is None and isinstance(source, Texts) and source.tags is None:
         raise InputError("The texts have no labels. Give a label for each, or a Corpus with tags.")
     if labels is None and _is_table(source) and not source.columns.tags:
-        source = copy.copy(source)
-        source.columns = source.columns._replace(tags=(_LABEL_COLUMN,))
+        source = _with_columns(source, tags=(_LABEL_COLUMN,))
     return replace(given, source=source)
 
 
@@ -145,6 +145,14 @@ def _check_count(texts: int, labels: int) -> None:
         raise InputError(
             f"There are {texts:,} texts and labels for {labels:,}. Give one entry for each text."
         )
+
+
+def _with_columns(source: Source, **changes: Any) -> Source:
+    if not _is_table(source):
+        return source
+    changed = copy.copy(source)
+    changed.columns = source.columns._replace(**changes)
+    return changed
 
 
 def _is_table(source: Source) -> TypeGuard[Files | Frame]:

@@ -1,14 +1,17 @@
 """A fitted classifier as a file's metadata and tensors, whole or cut down to a size."""
 
+import io
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
 from embeddings._messages import setting
+from embeddings._types import PathLike
 from embeddings.corpus.arrays import offsets_of
 from embeddings.errors import FormatError, SettingError
+from embeddings.io.model_file import save_kind, write_tensors
 from embeddings.kernels.score.bags import Bags
 from embeddings.models.classifier.features import Design, Features
 from embeddings.models.classifier.fitted import Fitted
@@ -17,8 +20,26 @@ from embeddings.training.classifier.calibration import Link
 from embeddings.training.classifier.weights import rows_of
 
 Stored = tuple[dict[str, Any], dict[str, np.ndarray]]
+KIND = "TextClassifier"
+_SPARE_BYTES = 1024  # for a header whose numbers have grown, and for the padding between tensors
 _PLAIN_FIELDS = "classes", "task", "commonest", "is_indicator", "full_coverage", "report"
 _LARGEST_CODE = 127
+
+
+def save(target: PathLike | BinaryIO, fitted: Fitted, others: Stored, max_bytes: int | None) -> None:
+    """`others` are what the file holds beside the fit."""
+
+    def with_others(stored: Stored) -> Stored:
+        return stored[0] | others[0], stored[1] | others[1]
+
+    metadata, tensors = with_others(pack(fitted))
+    if max_bytes is not None and _size_of(metadata, tensors) > max_bytes:
+        bare = {
+            name: x[:0] if name.startswith(("features.", "weights.")) else x for name, x in tensors.items()
+        }
+        room = max_bytes - _size_of(metadata, bare) - _SPARE_BYTES
+        metadata, tensors = with_others(pack(_pruned(fitted, room), is_rounded=True))
+    save_kind(target, KIND, metadata, tensors)
 
 
 def pack(fitted: Fitted, is_rounded: bool = False) -> Stored:
@@ -75,7 +96,12 @@ def unpack(
     )
 
 
-def pruned(fitted: Fitted, room: int) -> Fitted:
+def _size_of(metadata: dict[str, Any], tensors: dict[str, np.ndarray]) -> int:
+    write_tensors(out := io.BytesIO(), KIND, metadata, tensors)
+    return out.tell()
+
+
+def _pruned(fitted: Fitted, room: int) -> Fitted:
     """With the weights that move scores most, as many as take `room` bytes when they are rounded."""
     features, weights = fitted.features, fitted.weights
     label_bytes = np.min_scalar_type(len(fitted.classes)).itemsize

@@ -2,7 +2,6 @@
 
 import functools
 import inspect
-import io
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, Self
 
@@ -21,7 +20,7 @@ from embeddings.errors import (
     UnknownKeyError,
     WrongTypeError,
 )
-from embeddings.io.model_file import open_kind, save_kind, write_tensors
+from embeddings.io.model_file import open_kind
 from embeddings.io.stored_objects import class_only, pack_attributes, restore_attributes
 from embeddings.models.classifier import fitting, reading, storing
 from embeddings.models.classifier.evaluation import Evaluation, Scorecard
@@ -34,9 +33,7 @@ from embeddings.text import Pipeline
 from embeddings.training.classifier.training_set import Runner
 from embeddings.training.workers import warn_if_blocked
 
-_KIND = "TextClassifier"
 _STORED_SETTINGS = "cost", "char_ngrams", "label_separator", "seed"
-_SPARE_BYTES = 1024  # for a header whose numbers have grown, and for the padding between tensors
 
 
 @public()
@@ -162,24 +159,19 @@ class TextClassifier:
         effects = word_effects(fitted, tokens, number)
         return sorted((item for item in effects.items() if item[1]), key=lambda item: -abs(item[1]))[:topn]
 
-    def save(self, path: PathLike | BinaryIO, max_bytes: int | None = None) -> None:
+    def save(
+        self, path: PathLike | BinaryIO, max_bytes: int | None = None, *, ignore: Iterable[str] = ()
+    ) -> None:
         """Write one file, atomically. To fit `max_bytes`, weights are rounded and some are dropped."""
-        fitted = fitted_of(self)
-        stored = self._stored(fitted)
-        if max_bytes is not None and _size_of(stored) > whole_number("max_bytes", max_bytes, 1):
-            metadata, tensors = stored
-            bare = {
-                name: x[:0] if name.startswith(("features.", "weights.")) else x
-                for name, x in tensors.items()
-            }
-            room = max_bytes - _size_of((metadata, bare)) - _SPARE_BYTES
-            stored = self._stored(storing.pruned(fitted, room), is_rounded=True)
-        save_kind(path, _KIND, *stored)
+        fitted, attributes = fitted_of(self), pack_attributes(self, ["_fitted", *_DEFAULTS], ignore)
+        settings = {name: plain(getattr(self, name)) for name in _STORED_SETTINGS}
+        most = None if max_bytes is None else whole_number("max_bytes", max_bytes, 1)
+        storing.save(path, fitted, ({"settings": settings}, attributes), most)
 
     @class_only
     @classmethod
     def load(cls, path: PathOrFile) -> Self:
-        _, metadata, tensors = open_kind(path, [_KIND])
+        _, metadata, tensors = open_kind(path, [storing.KIND])
         fitted = storing.unpack(metadata, tensors)
         classifier = cls(pipeline=fitted.pipeline, **metadata["settings"])
         classifier._fitted = fitted
@@ -223,11 +215,6 @@ class TextClassifier:
         if "_fitted" in state:
             self._fitted = storing.unpack(*state["_fitted"])
 
-    def _stored(self, fitted: Fitted, is_rounded: bool = False) -> storing.Stored:
-        metadata, tensors = storing.pack(fitted, is_rounded)
-        settings = {name: plain(getattr(self, name)) for name in _STORED_SETTINGS}
-        return metadata | {"settings": settings}, tensors | pack_attributes(self, ["_fitted", *_DEFAULTS])
-
 
 _DEFAULTS = {name: each.default for name, each in inspect.signature(TextClassifier).parameters.items()}
 
@@ -253,8 +240,3 @@ def _probabilities(fitted: Fitted, texts: TextsLike) -> Iterator[np.ndarray]:
 def _as_array(classes: list[Label]) -> np.ndarray:
     """NumPy's own strings would each be as long as the longest, and lose a final NUL."""
     return np.array(classes, object if isinstance(classes[0], str) else None)
-
-
-def _size_of(stored: storing.Stored) -> int:
-    write_tensors(out := io.BytesIO(), _KIND, *stored)
-    return out.tell()
