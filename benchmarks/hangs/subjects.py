@@ -238,8 +238,9 @@ class Classifying:
         witnesses = [[next(x for x in self.texts[n] if x.startswith(_WITNESS))] for n in short]
         if not np.array_equal(classifier.predict_proba(witnesses), alone.predict_proba(witnesses)):
             raise WrongCount("The classifier differs from the one that a single worker fits.")
-        predicted = classifier.predict([self.texts[number] for number in short])
-        for number, witness, label in zip(short, witnesses, predicted, strict=True):
+        for number, witness in zip(short, witnesses, strict=True):
+            # One by one, since a large batch would start the threads for queries, which stay.
+            [label] = classifier.predict([self.texts[number]])
             # An SVM learns nothing from a text that the others have already put beyond the margin.
             if label != labels[number] and not dict(classifier.explain(witness, labels[number])):
                 raise WrongCount(f"Text {number} taught the classifier nothing.")

@@ -1,5 +1,7 @@
 import copy
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -43,6 +45,7 @@ def classifier():
         (["a", "b"], [0.5, 1.25], InputError, "continuous"),
         (["a", "b"], [1, "x"], WrongTypeError, "mix numbers and strings"),
         (["a", "b"], [b"x", b"y"], WrongTypeError, "no string or integer"),
+        (["a", "b"], [{"x": 1}, {"y": 0}], WrongTypeError, "no string or integer"),
         (["a", "b"], "xy", WrongTypeError, "an item for each text"),
         ("a b", ["x", "y"], WrongTypeError, "an item for each text"),
         (["a"] * 20_001, range(20_001), InputError, "the limit is 20,000"),
@@ -200,3 +203,12 @@ def test_arrays_that_disagree_never_reach_a_kernel(classifier, name, change, tmp
     save_kind(path, kind, metadata, tensors | {name: change(tensors[name])})
     with pytest.raises(FormatError, match="damaged"):
         TextClassifier.load(path)
+
+
+def test_it_needs_no_scikit_learn():
+    program = (
+        "import sys; from embeddings import TextClassifier\n"
+        "TextClassifier().fit(['a', 'b'] * 9, [0, 1] * 9).evaluate(['a'], [0])\n"
+        "assert 'sklearn' not in sys.modules"
+    )
+    assert subprocess.run([sys.executable, "-c", program], timeout=120).returncode == 0

@@ -112,7 +112,9 @@ def _check_classes(classes: list[Label], used: list[Label], is_single: bool) -> 
 
 
 def _labels_of(row: Any, number: int) -> Sequence[Label]:
-    own: list[Any] = [row] if isinstance(row, str | bytes) or not isinstance(row, Iterable) else list(row)
+    own: list[Any] = (
+        [row] if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable) else list(row)
+    )
     if set(map(type, own)) <= {str, int} and all(type(label) is int or label.strip() for label in own):
         return own
     for label in (own := list(map(plain, own))):
@@ -120,7 +122,7 @@ def _labels_of(row: Any, number: int) -> Sequence[Label]:
             raise InputError(
                 f"Text {number:,} (counted from 0) has no label, but {label!r}. Label it, or drop it."
             )
-        if not isinstance(label, str | int | float) or isinstance(row, Mapping):
+        if not isinstance(label, str | int | float):
             raise WrongTypeError(
                 f"Text {number:,} (counted from 0) has the label {row!r:.60}, which is no string or integer."
             )
