@@ -159,5 +159,5 @@ def test_killed_runs_resume_to_the_same_bits():
 
 @pytest.mark.exhaustive
 def test_a_full_disk_and_a_suspension_end_well(capsys):
-    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "11"]) == 0
-    assert "all of ours 6 5 0 0 0" in " ".join(capsys.readouterr().out.split())
+    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "12"]) == 0
+    assert "all of ours 7 5 0 0 0" in " ".join(capsys.readouterr().out.split())
