@@ -51,6 +51,7 @@ class JobList:
     """A corpus cut into pieces, which each epoch shuffles and deals into jobs of about `job_words`.
 
     `pieces` has each one's first token, sentence and document, and a last row for the end.
+    With `spares_documents`, a corpus of up to `job_words` keeps a document whole if it fits in a job.
     """
 
     least_pieces = 1  # in a job, however an engine would rather deal them
@@ -62,13 +63,17 @@ class JobList:
         job_words: int,
         shuffled: bool = True,
         whole_documents: bool = False,
+        spares_documents: bool = False,
     ) -> None:
         self.words, self.documents = int(sentence_starts[-1]), len(document_starts) - 1
         piece_words = max(min(PIECE_WORDS, self.words // 1024), 8, self.words // _MOST_PIECES)
         piece_words = min(piece_words, job_words) if shuffled else _UNSHUFFLED_WORDS
-        self.longest_piece = min(2 * piece_words, self.words)  # unless documents are kept whole
-        cut = _cut_between_documents if whole_documents else _cut_anywhere
-        self.pieces = cut(sentence_starts, document_starts, piece_words)
+        spared = self.words // _LEAST_JOBS if spares_documents and self.words <= job_words else 0
+        self.longest_piece = min(2 * piece_words + spared, self.words)  # unless all documents are kept whole
+        if whole_documents:
+            self.pieces = _cut_between_documents(sentence_starts, document_starts, piece_words)
+        else:
+            self.pieces = _cut_anywhere(sentence_starts, document_starts, piece_words, spared)
         count = len(self.pieces) - 1
         self.pieces_per_job = max(1, min(count // _LEAST_JOBS, job_words * count // max(1, self.words)))
         if shuffled and self.words <= min(_ONE_JOB_WORDS, job_words):
@@ -110,13 +115,22 @@ def _cut_between_documents(
     return np.stack([openings[documents], document_starts[documents], documents], axis=1)
 
 
-def _cut_anywhere(sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int) -> np.ndarray:
-    """A piece begins with a sentence, or a multiple of `piece_words` into one."""
+def _cut_anywhere(
+    sentence_starts: np.ndarray, document_starts: np.ndarray, piece_words: int, spared: int
+) -> np.ndarray:
+    """A piece begins with a sentence, or a multiple of `piece_words` into one.
+
+    A cut in a document of up to `spared` words moves to its beginning.
+    """
     words = int(sentence_starts[-1])
     multiples = np.arange(0, words, piece_words)
     following = np.searchsorted(sentence_starts, multiples, "right")
     next_cut = multiples + (sentence_starts[following - 1] - multiples) % piece_words
     starts = np.minimum(next_cut, sentence_starts[following])
+    if spared:
+        openings = sentence_starts[document_starts]
+        holders = np.searchsorted(openings[:-1], starts, "right") - 1
+        starts = np.where(np.diff(openings)[holders] <= spared, openings[holders], starts)
     is_new = np.diff(starts, prepend=0) > 0
     tokens = np.concatenate([[0], starts[is_new & (starts < words)], [words]])
     sentences = _first_at_or_around(sentence_starts, tokens)

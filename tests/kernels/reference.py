@@ -111,11 +111,11 @@ class Reference:
         return self.rate * (label - chance)
 
     def each_predicts(self, centre):
-        inputs = self.tags + [self.input_at(position) for position in self.context(centre)]
-        self.examples += len(inputs)
-        for start in range(0, len(inputs), self.at_once):
+        words, most = [self.input_at(position) for position in self.context(centre)], self.at_once
+        self.examples += len(words) + len(self.tags)
+        for inputs in [kind[k : k + most] for kind in (words, self.tags) for k in range(0, len(kind), most)]:
             # Frozen rows are stepped in copies that last for one tile, or for a set of inputs.
-            rows = list(map(thawed, inputs[start : start + self.at_once]))
+            rows = list(map(thawed, inputs))
             for tile in self.tiles(centre):
                 steps = [[self.step_for(row, *target) for target in tile] for row in rows]
                 targets = [(target, target.copy(), np.zeros(len(target))) for target, _ in tile]

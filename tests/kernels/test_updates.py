@@ -27,6 +27,7 @@ MODELS = {
     "dbow": {"tagged": True, "window": 0},
     "dbow, two tags": {"tagged": True, "window": 0, "tags_each": 2},
     "dbow with words": {"tagged": True},
+    "dbow with words, two tags": {"tagged": True, "tags_each": 2},
     "dm": {"tagged": True, "combination": MEAN, "tags_each": 2},
     "dm sum": {"tagged": True, "combination": SUM},
     "dm concatenation": {"tagged": True, "combination": CONCATENATION, "concatenated_tags": 1, "window": 2},

@@ -103,9 +103,13 @@ def each_predicts(
             upcoming = list_upcoming(objective, batch, centre + AHEAD, _entering(inputs, batch, centre, end))
             tiles, done = list_targets(objective, batch, centre, 0), 0
             while done < count:
-                rows, some = _chosen_at(inputs, 0) + 8 * done, min(at_once, count - done)
+                # The tags, at the head of the list, go last and apart. They then step along targets that have
+                # just taken in the window's words, which draws a document towards the words that it holds.
+                start = tags + done if tags + done < count else tags + done - count
+                some = min(at_once, (count if start >= tags else tags) - start)
+                rows = _chosen_at(inputs, 0) + 8 * start
                 if inputs.frozen_inputs:
-                    rows = _borrow_inputs(inputs, done, some)
+                    rows = _borrow_inputs(inputs, start, some)
                 for tile in range(tiles):
                     targets, label = tile_address(objective, tile), objective.labels[uint64(tile)]
                     if inputs.frozen_targets:

@@ -66,12 +66,12 @@ class WindowRecipe(Recipe):
 
     @cached_property
     def is_small(self) -> bool:
-        """Whether all the model's text would fit one job. Shortcuts then save only a moment an epoch.
+        """Whether what subsampling keeps of the text would fit one job. Shortcuts then save only a moment.
 
         And they cost most there: rows that are seldom used never leave their early growth, in which a step
         gains by building on the one before.
         """
-        return bool(self.counts.sum() <= JOB_WORDS)
+        return bool(self.counts.sum() * self.kept_shares.sum() <= JOB_WORDS)
 
     @cached_property
     def keep_chances(self) -> np.ndarray:
@@ -217,7 +217,12 @@ class WindowWorkload(Workload):
         rows = inputs * targets if recipe.architecture.combination == EACH else inputs + targets
         rows += 0 if recipe.ngrams is None else 64
         job_words = max(1, min(JOB_WORDS, _JOB_WORK // (3 * rows * recipe.architecture.output_size)))
-        return JobList(corpus.sentence_starts, corpus.document_starts, job_words, self.document_seeds is None)
+        shuffled = self.document_seeds is None
+        # A tag that is the only input gets through its early growth sooner if its steps come in one run.
+        spares = shuffled and recipe.is_small and not recipe.architecture.trains_words
+        return JobList(
+            corpus.sentence_starts, corpus.document_starts, job_words, shuffled, spares_documents=spares
+        )
 
 
 def subsampling(counts: np.ndarray, sample: float) -> np.ndarray:
