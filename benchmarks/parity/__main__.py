@@ -38,6 +38,7 @@ WIDE = {"window": 10, "negative": 15, "alpha": 0.05}
 BRISK = {"vector_size": 32, "sample": 1e-4, "alpha": 0.1}  # the defaults learn little from a small text
 # The defaults of libraries that are built on gensim. Top2Vec's min_count=50 needs more text, so is left out.
 TOP2VEC = {"hs": 1, "negative": 0, "window": 15, "sample": 1e-5, "vector_size": 300, "epochs": 40}
+LBL2VEC = {"hs": 1, "window": 15, "sample": 1e-5, "vector_size": 300, "min_count": 50, "epochs": 10}
 NODE2VEC = {"vector_size": 128, "min_count": 1}
 PECANPY = {"vector_size": 128, "window": 10, "min_count": 0, "epochs": 1}
 DEEPWALK = {"vector_size": 128, "hs": 1, "alpha": 0.05, "epochs": 1, "min_count": 1}  # karateclub's
@@ -62,6 +63,7 @@ PLANTED = {
     "faint-rate-cbow": _trial(_faint, "cbow", SMALL, alpha=0.25),
     "wide": _trial(_long, "skipgram", SMALL, window=50, epochs=2),
     "wide-hs": _trial(_long, "hs", SMALL, window=30, alpha=0.05, epochs=2),
+    "lbl2vec-planted": _trial(partial(tasks.planted, 600, 250, loyalty=0.3), "dbow-words", LBL2VEC),
     "small-graph": _trial(partial(tasks.communities, 120, 8, 4, 20), "skipgram", NODE2VEC, epochs=1),
     "dominant": _trial(_dominant, "skipgram", SMALL, window=40, negative=10, epochs=2),
     "dominant-cbow": _trial(_dominant, "cbow", SMALL, window=20, epochs=10),
@@ -93,6 +95,7 @@ REAL = {
     "deepwalk": _trial(_airports, "cbow", DEEPWALK),
     "role2vec": _trial(partial(tasks.roles, name="airports", walks=10, length=80), "dbow", ROLE2VEC),
     "top2vec": _trial(partial(tasks.posts, groups=5, each=60), "dbow-words", TOP2VEC),
+    "lbl2vec": _trial(partial(tasks.posts, groups=5, each=300), "dbow-words", LBL2VEC),
     "spec2vec": _trial(_snippets, "cbow", SPEC2VEC),
     "baskets": _trial(tasks.baskets, "skipgram", SMALL, window=32, ns_exponent=0, negative=10),
     "snippets": _trial(_snippets, "skipgram", min_count=2),
@@ -105,6 +108,8 @@ REAL = {
     "chinese": _trial(partial(tasks.language, code="zh"), "cbow", epochs=20),
     "hindi": _trial(partial(tasks.language, code="hi"), "dbow", min_count=2, epochs=20),
     "wiki": _trial(_wiki, "skipgram", BRISK),
+    # Large enough for every shortcut of the kernels, even after subsampling.
+    "wiki-large": _trial(partial(tasks.wikipedia, paragraphs=5000), "skipgram", BRISK),
     "wiki-workers-16": _trial(_wiki, "skipgram", BRISK, epochs=3, workers=16),
     "wiki-cbow-workers-64": _trial(_wiki, "cbow", BRISK, alpha=0.2, workers=64),
     "wiki-replicas-1": _trial(_wiki, "skipgram", BRISK, replicas=1),
