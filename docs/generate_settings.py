@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from embeddings.models.kinds import KINDS
-from embeddings.models.settings import FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS
+from embeddings.models.settings import BY_EFFORT, FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS
 
 PAGE = Path(__file__).with_name("settings.md")
 _MARK = "<!-- The rest of this page is generated. -->\n"
@@ -38,6 +38,8 @@ def _notes(name: str) -> Iterator[str]:
     if others:
         yield f"only {' and '.join(takers)}" if len(takers) <= len(others) else f"not {' or '.join(others)}"
     yield from (f"{kind.defaults[name]} in {kind.name}" for kind in KINDS.values() if name in kind.defaults)
+    if name in BY_EFFORT:
+        yield "chosen by `effort`"
     if name in FOR_RECOMMENDING:
         yield f"{FOR_RECOMMENDING[name]} for a log"
     if row.requires:

@@ -15,7 +15,7 @@ _COUNTS = {
     "runs": "trainings of each side, and as many with the documents shuffled (5)",
     "min_count": "compare words that each side has so often (20)",
     "neighbours": "to list for each side (5)",
-    "vector_size": "as for train",
+    "vector_size": "as for train --effort none",
     "window": "likewise",
     "epochs": "likewise",
     "seed": "likewise",

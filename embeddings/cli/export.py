@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from embeddings.cli import flags
 from embeddings.cli.printing import check_output
-from embeddings.errors import InputError, SettingError
+from embeddings.errors import SettingError
 
 if TYPE_CHECKING:
     from embeddings.models.base import Model
@@ -31,6 +31,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--documents", action="store_true", help="write the document vectors")
     add("--dtype", choices=["float32", "float16", "int8"], help="round the vectors of an .emb")
     add("--limit", type=int, metavar="N", help="keep the N most frequent words")
+    add("--subwords", action="store_true", help="fit n-grams to the vectors, so that unseen words have one")
+    add("--mix", type=float, metavar="X", help="how far known words then follow their spelling (chosen)")
     described = "write a key that the format cannot hold as in a URL: new%%20york"
     add("--escape", action="store_true", help=described)
 
@@ -49,6 +51,8 @@ def run(arguments: argparse.Namespace) -> None:
         flags.refuse(arguments, refused, f"is for vectors, and {name} holds a whole model. Change --format.")
     if name != "embeddings":
         flags.refuse(arguments, ["dtype"], f"does not apply to the {name} format. End the name in .emb.")
+    if not arguments.subwords:
+        flags.refuse(arguments, ["mix"], "needs --subwords. Give that, or leave it out.")
     if not (name in FOLDER_FORMATS or is_remote(path)):
         kinds = {
             "fasttext": [output_guard.FASTTEXT],
@@ -57,6 +61,8 @@ def run(arguments: argparse.Namespace) -> None:
         }
         check_output(path, arguments.model, kinds=kinds.get(name, [output_guard.VECTORS]))
     vectors = chosen_vectors(model := flags.load_vectors(arguments), arguments.documents)
+    if arguments.subwords:
+        model = vectors = vectors.with_subwords(arguments.mix)
     has_ngrams = bool(storage_of(vectors).subword_settings())
     if has_ngrams and suffix == ".bin" and not arguments.format:
         raise SettingError(
@@ -81,7 +87,7 @@ def _save_whole(model: "Model | KeyedVectors", path: str, name: str) -> None:
     from embeddings.interop.facebook import save_facebook_model
     from embeddings.interop.gensim_conversion import to_gensim
     from embeddings.io.output import open_output
-    from embeddings.models.fasttext import FastText
+    from embeddings.tasks.querying import chosen_vectors
     from embeddings.vectors.storage import storage_of
 
     if name == "embeddings":
@@ -89,10 +95,6 @@ def _save_whole(model: "Model | KeyedVectors", path: str, name: str) -> None:
     elif name == "gensim":
         with open_output(path) as out:
             pickle.dump(to_gensim(model), out, protocol=4)  # one file, which gensim's load() opens
-    elif isinstance(model, FastText) and (subwords := storage_of(model.wv).subword_settings()):
-        save_facebook_model(model, path, subwords["encoding"])
     else:
-        raise InputError(
-            f"fastText's format needs a model trained with --subwords, not a {type(model).__name__}. "
-            "For its vectors, which fastText reads too, give --format word2vec."
-        )
+        subwords = storage_of(chosen_vectors(model, documents=False)).subword_settings()
+        save_facebook_model(model, path, subwords["encoding"] if subwords else "utf-8")

@@ -24,7 +24,16 @@ from embeddings.io.output_guard import MODEL, check_replaceable
 from embeddings.io.streams import plain_suffix
 from embeddings.models.kinds import KINDS, Kind
 from embeddings.models.setting_types import WORDS, Freeze
-from embeddings.models.settings import FOR_RECOMMENDING, GROUPS, OPTIONS, SETTINGS, START, TRAINS_WORDS, Need
+from embeddings.models.settings import (
+    BY_EFFORT,
+    FOR_RECOMMENDING,
+    GROUPS,
+    OPTIONS,
+    SETTINGS,
+    START,
+    TRAINS_WORDS,
+    Need,
+)
 
 if TYPE_CHECKING:
     from embeddings.models.base import Model
@@ -32,7 +41,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _FOREIGN_SUFFIXES = (".txt", ".vec", ".bin", ".npy", ".csv", ".tsv", ".jsonl", ".parquet")
-_USUAL_MODEL = "skipgram"
+_USUAL_MODEL, _USUAL_EFFORT = "skipgram", "full"
 _REPEATED = ("label_sample", "freeze")  # these flags gather a keyword's value from several uses
 
 
@@ -46,7 +55,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     plain = [kind for kind in KINDS.values() if not kind.has_subwords]
     described = "; ".join(f"{' or '.join(kind.variants)} for {kind.summary}" for kind in plain)
     add("--model", choices=_variants(KINDS.values()), help=f"{described} ({_USUAL_MODEL})")
-    add("--subwords", action="store_true", help="add character n-grams, as fastText does")
+    add("--subwords", action="store_true", help="add character n-grams, so that unseen words have vectors")
     _add_continue_arguments(parser)
     groups = {title: parser.add_argument_group(title) for title in GROUPS}
     for name, row in SETTINGS.items():
@@ -172,7 +181,8 @@ def _checkpoint_files(keywords: dict[str, Any]) -> tuple[Path, Path]:
 def _continued_model(arguments: argparse.Namespace) -> "Model | None":
     """None without --continue. --model and --subwords become what holds, whether or not they were typed."""
     from embeddings.models.base import Model
-    from embeddings.models.inspection import kind_of, variant_of
+    from embeddings.models.inspection import variant_of
+    from embeddings.vectors.keyed import FastTextKeyedVectors
 
     if (path := arguments.continued) is None:
         _add_continue_arguments(own := argparse.ArgumentParser())
@@ -187,18 +197,20 @@ def _continued_model(arguments: argparse.Namespace) -> "Model | None":
             f"{path} holds a {type(model).__name__}, and --continue needs a whole model. "
             "To start a new model from vectors, give --pretrained."
         )
-    kind, variant = kind_of(model), variant_of(model)
-    if arguments.model not in (None, variant) or arguments.subwords > kind.has_subwords:
+    variant, has_subwords = variant_of(model), isinstance(model.wv, FastTextKeyedVectors)
+    if arguments.model not in (None, variant) or arguments.subwords > has_subwords:
         raise SettingError(
-            f"{path} was trained with --model {variant}{' --subwords' * kind.has_subwords}, which cannot "
+            f"{path} was trained with --model {variant}{' --subwords' * has_subwords}, which cannot "
             "change. Leave out --model and --subwords, or train a new model."
         )
-    arguments.model, arguments.subwords = variant, kind.has_subwords
+    arguments.model, arguments.subwords = variant, has_subwords
     return model
 
 
 def _chosen_kind(arguments: argparse.Namespace) -> Kind:
-    fitting = [kind for kind in KINDS.values() if kind.has_subwords == arguments.subwords]
+    fitting = [
+        kind for kind in KINDS.values() if kind.has_subwords == arguments.subwords or kind.takes("subwords")
+    ]
     for kind in fitting:
         if arguments.model in kind.variants:
             return kind
@@ -207,7 +219,9 @@ def _chosen_kind(arguments: argparse.Namespace) -> Kind:
 
 def _model_keywords(arguments: argparse.Namespace, kind: Kind, continued: "Model | None") -> dict[str, Any]:
     """What the flags give the model. It checks the values; here a flag that it would not use is refused."""
-    given = {name: value for name, value in vars(arguments).items() if name in SETTINGS}
+    given = {
+        name: value for name, value in vars(arguments).items() if name in SETTINGS and SETTINGS[name].has_flag
+    }
     held = {} if continued is None else _held_by(continued)
     _refuse_useless(arguments, kind, given, held | given | {"model": arguments.model})
     integers = arguments.integers or held.get("integers", False)
@@ -217,7 +231,24 @@ def _model_keywords(arguments: argparse.Namespace, kind: Kind, continued: "Model
         given["label_sample"] = dict(given["label_sample"])
     if "freeze" in given or arguments.freeze_words is not None:
         given["freeze"] = _frozen(given.get("freeze", []), arguments.freeze_words, integers)
+    if kind.takes("subwords"):
+        given["subwords"] = arguments.subwords
+    if kind.takes("effort") and continued is None:
+        given.setdefault("effort", _usual_effort(given))
     return given | dict(kind.variants[arguments.model])
+
+
+def _usual_effort(keywords: dict[str, Any]) -> str | None:
+    """A run that is resumed has the effort that it began with."""
+    from embeddings.io.model_file import open_kind
+
+    if (
+        keywords.get("resume")
+        and "checkpoint" in keywords
+        and (path := _checkpoint_files(keywords)[0]).exists()
+    ):
+        return open_kind(path, None, "r").metadata.get("settings", {}).get("effort")
+    return _USUAL_EFFORT
 
 
 def _add_continue_arguments(parser: argparse.ArgumentParser) -> None:
@@ -252,8 +283,12 @@ def _help(name: str) -> str:
     defaults += [
         f"{' and '.join(k.variants)} {k.defaults[name]}" for k in KINDS.values() if name in k.defaults
     ]
+    if name == "effort":
+        defaults = [_USUAL_EFFORT]
+    elif name in BY_EFFORT:
+        defaults = ["chosen", f"with --effort none {', '.join(defaults)}"]
     if name in FOR_RECOMMENDING:
-        defaults.append(f"for a log {FOR_RECOMMENDING[name]:g}")
+        defaults.append(f"for a log {FOR_RECOMMENDING[name]}".replace("False", "off"))
     text = f"{takers[0]}: {row.help}" if len(takers) == 1 else row.help
     text += "; may be repeated" if name in _REPEATED else ""
     text += "; a word a line" if row.type is WORDS else ""
@@ -288,7 +323,7 @@ def _refuse_useless(
 def _needs(name: str, kind: Kind) -> tuple[Need, ...]:
     if kind in (takers := _takers(name)):
         return SETTINGS[name].needs
-    wanted = "--subwords" if all(each.has_subwords for each in takers) else _any_model(takers)
+    wanted = _any_model(takers) + " with --subwords" * all(each.has_subwords for each in takers)
     return (*SETTINGS[name].needs, Need(lambda _: False, wanted))
 
 

@@ -11,7 +11,7 @@ from embeddings.cli.printing import add_json_argument, check_output, print_json,
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("corpus", nargs="+", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
-    add("--min-count", type=int, default=5, metavar="N", help="cut rarer words (default: 5)")
+    add("--min-count", type=int, metavar="N", help="cut rarer words (as train chooses)")
     add("--max-final-vocab", type=int, metavar="N", help="raise the minimum count until N words are left")
     add("--max-vocab-size", type=int, metavar="N", help="count in bounded memory, keeping N words")
     add("--keep-words", metavar="FILE", help="never cut these, a word a line")
@@ -26,11 +26,12 @@ def run(arguments: argparse.Namespace) -> None:
     from embeddings.corpus.inputs import files_of
     from embeddings.corpus.truncation import select_vocabulary
     from embeddings.io.output_guard import CORPUS
+    from embeddings.models.effort import min_count_for
     from embeddings.tasks.describing import describe_vocabulary
 
     top = whole_number("top", arguments.top, 0) or None
     # Before the corpus is read, which may take long.
-    whole_number("min_count", arguments.min_count, 0)
+    least = None if arguments.min_count is None else whole_number("min_count", arguments.min_count, 0)
     if arguments.max_final_vocab is not None:
         whole_number("max_final_vocab", arguments.max_final_vocab, 1)
     keep = read_word_list(arguments.keep_words) if arguments.keep_words else []
@@ -41,7 +42,7 @@ def run(arguments: argparse.Namespace) -> None:
     vocabulary = select_vocabulary(
         corpus.keys,
         corpus.counts,
-        min_count=arguments.min_count,
+        min_count=min_count_for(corpus.word_count) if least is None else least,
         max_final_vocab=arguments.max_final_vocab,
         keep=keep,
         total_words=corpus.word_count,

@@ -13,16 +13,17 @@ from embeddings.io.output import open_output
 from embeddings.io.vector_files import fasttext_bin
 from embeddings.io.vector_files.fasttext_bin import FastTextFile, FastTextSettings
 from embeddings.io.vector_files.vector_input import KeyCodec, cut_short, open_vectors
+from embeddings.models.base import Model
 from embeddings.models.fasttext import FastText
+from embeddings.models.inspection import word_vectors
 from embeddings.models.settings import Settings
 from embeddings.models.window_state import WindowState, window_state_of
-from embeddings.training.tables import NGRAMS, NODES, OUTPUTS, WORDS, Tables, check_tables
+from embeddings.training.tables import NODES, OUTPUTS, Tables, check_tables
 from embeddings.training.windows.recipe import LONGEST_BASKET
 from embeddings.training.windows.tree import build_tree
-from embeddings.vectors.keyed import FastTextKeyedVectors
+from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors
 from embeddings.vectors.opening import as_vectors
-from embeddings.vectors.packing import write_pipeline_beside
-from embeddings.vectors.storage import storage_of
+from embeddings.vectors.packing import exported_table, write_pipeline_beside
 from embeddings.vectors.subword_storage import SubwordStorage
 
 _LARGEST_SETTING = 2**31 - 1
@@ -50,27 +51,38 @@ def load_facebook_model(path: PathOrFile, encoding: str = "utf-8") -> FastText:
 
 @public()
 def save_facebook_model(
-    model: FastText,
+    model: Model | KeyedVectors,
     path: PathLike | BinaryIO,
     encoding: str = "utf-8",
     lr_update_rate: int = 100,
     word_ngrams: int = 1,
 ) -> None:
-    """Write a .bin file that fastText reads. The last two arguments are only recorded in it."""
-    if not isinstance(model, FastText):
+    """Write a .bin file that fastText reads. The last two arguments are only recorded in it.
+
+    Of anything but a FastText model, it holds the vectors and their n-grams, with output rows of zeros.
+    """
+    if not isinstance(vectors := word_vectors(model), FastTextKeyedVectors):
         raise WrongTypeError(
-            f"fastText's format holds a FastText model, not a {type(model).__name__}. "
-            "For other vectors, use wv.save_word2vec_format()."
+            f"fastText's format holds vectors with n-grams, and this {type(model).__name__} has none. "
+            + advice(
+                "Give wv.with_subwords(), or use wv.save_word2vec_format().",
+                "Add them with --subwords, or give --format word2vec, which fastText reads too.",
+            )
         )
-    state, own = window_state_of(model).followed(), Settings.of(model)
-    state.require_usable()
-    storage_of(model.wv).verify()
-    vectors, counts = model.wv, state.counts()
-    tables = state.tables(state.recipe(own).architecture)
-    check_tables(tables)
+    table = exported_table(vectors)
     check_spellings(vectors, KeyCodec(encoding).encoding, "fastText")
+    if isinstance(model, FastText):
+        state, own = window_state_of(model).followed(), Settings.of(model)
+        state.require_usable()
+        check_tables(tables := state.tables(state.recipe(own).architecture))
+        outputs = _stored_nodes(state, tables) if own.hs else tables[OUTPUTS]
+        counts, tokens = state.counts(), model.corpus_total_words
+    else:
+        own, outputs = Settings(), np.zeros(table.vectors.shape, np.float32)
+        counts = np.ones(len(table.keys), np.int64) if table.counts is None else table.counts
+        tokens = int(counts.sum())
     settings = FastTextSettings(
-        size=own.vector_size,
+        size=vectors.vector_size,
         window=own.window or LONGEST_BASKET,
         epochs=min(own.epochs, _LARGEST_SETTING),
         min_count=min(own.min_count, _LARGEST_SETTING),
@@ -84,14 +96,14 @@ def save_facebook_model(
         lr_update_rate=whole_number("lr_update_rate", lr_update_rate, 1, _LARGEST_SETTING),
         sample=own.sample,
     )
-    ngram_rows = tables.get(NGRAMS, np.zeros((0, model.vector_size), np.float32))
-    outputs = _stored_nodes(state, tables) if model.hs else tables[OUTPUTS]
-    stored = FastTextFile(
-        settings, vectors.index_to_key, counts, model.corpus_total_words, tables[WORDS], ngram_rows, outputs
-    )
+    rows = vectors.vectors_vocab, vectors.vectors_ngrams[: vectors.bucket]
     with open_output(path) as out:
-        fasttext_bin.write_fasttext(out, stored, encoding)
-    write_pipeline_beside(path, model.wv)
+        fasttext_bin.write_fasttext(
+            out,
+            FastTextFile(settings, vectors.index_to_key[: len(counts)], counts, tokens, *rows, outputs),
+            encoding,
+        )
+    write_pipeline_beside(path, vectors)
 
 
 def check_spellings(vectors: FastTextKeyedVectors, encoding: str, program: str) -> None:

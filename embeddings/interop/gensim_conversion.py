@@ -156,7 +156,12 @@ def blank_model(kind: str, theirs: "gensims.Word2Vec") -> WindowModel:
 
 def _settings_of(kind: str, model: Any) -> dict[str, Any]:
     """The constructor's arguments for a model of either package."""
-    names = KINDS[kind].attributes.keys() - {"row_rates", "max_waiting_words", "automatic"}  # gensim has none
+    names = KINDS[kind].attributes.keys() - {
+        "effort",
+        "row_rates",
+        "max_waiting_words",
+        "automatic",
+    }  # gensim has none
     settings = {name: value for name in names if (value := vars(model).get(name)) is not None}
     settings["workers"] = check_setting("workers", settings.get("workers"))
     settings["seed"] = whole_number("seed", settings.get("seed", 1), 0) % 2**32

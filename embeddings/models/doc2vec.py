@@ -64,8 +64,13 @@ class Doc2VecState(WindowState):
 
     def architecture(self, settings: Settings) -> WindowArchitecture:
         inputs = WORD_TABLE, DOCUMENT_TABLE
+        if settings.sg and not settings.dbow_words:
+            # Outputs begin at zero, so all early growth is in proportion to the tags' start, and a tag has
+            # few steps to get through that. Where words drive the growth, a wider start is only noise.
+            documents = replace(DOCUMENT_TABLE, spread=2 / settings.vector_size)
+            return window_architecture(settings, (WORD_TABLE, documents), trains_words=False)
         if settings.sg or not settings.dm_concat:
-            return window_architecture(settings, inputs, bool(settings.dbow_words or not settings.sg))
+            return window_architecture(settings, inputs)
         if settings.window is None:
             raise SettingError(
                 f"{setting('dm_concat', 1)} lays the window's words side by side, so "

@@ -13,7 +13,18 @@ from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
 from embeddings.models.base import StateAttribute
 from embeddings.models.kinds import KINDS
-from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings, check_setting
+from embeddings.models.settings import (
+    ALPHA,
+    BUCKET,
+    EPOCHS,
+    MIN_COUNT,
+    NS_EXPONENT,
+    ROW_RATES,
+    SAMPLE,
+    SG,
+    Settings,
+    check_setting,
+)
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState, window_architecture
 from embeddings.training.tables import NGRAM_TABLE, NGRAMS, OWN_ROW_TABLE, Tables
@@ -28,6 +39,7 @@ _WHOLE_WORD_TABLE = replace(OWN_ROW_TABLE, has_hot_rows=True)
 
 class FastTextState(WindowState):
     kind = KINDS["FastText"]
+    HIGHEST_RATES = (0.035, 0.025)  # beyond that, words' own rows crowd out their n-grams
     wv: FastTextKeyedVectors
 
     def architecture(self, settings: Settings) -> WindowArchitecture:
@@ -37,6 +49,16 @@ class FastTextState(WindowState):
 
     def arguments(self, settings: Settings) -> dict[str, int]:
         return {name: getattr(self.wv, name) for name in self.kind.arguments}
+
+    def by_effort(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        """Trained n-grams would not survive other buckets."""
+        found = super().by_effort(settings, counts)
+        return found | {"bucket": self.wv.bucket} if self.train_count or not self.wv.bucket else found
+
+    def chosen_settings(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        chosen = super().chosen_settings(settings, counts)
+        self.wv.bucket = chosen.pop("bucket", self.wv.bucket)
+        return chosen
 
     def compose(self, moving: bool = False) -> None:
         SubwordStorage(self.wv).compose_when_read(moving)
@@ -70,7 +92,10 @@ class FastTextState(WindowState):
 
 @public()
 class FastText(WindowModel):
-    """As Word2Vec, with n-grams of `min_n` to `max_n` characters hashed into `bucket` rows."""
+    """As Word2Vec, with n-grams of `min_n` to `max_n` characters hashed into `bucket` rows.
+
+    `effort` chooses `bucket` too.
+    """
 
     _STATE = FastTextState
 
@@ -84,9 +109,9 @@ class FastText(WindowModel):
         sg: int = SG,
         hs: int = 0,
         vector_size: int = 100,
-        alpha: float = 0.025,
+        alpha: float = ALPHA,
         window: int | None = 5,
-        min_count: int = 5,
+        min_count: int = MIN_COUNT,
         max_vocab_size: int | None = None,
         word_ngrams: int = 1,
         sample: float = SAMPLE,
@@ -102,14 +127,15 @@ class FastText(WindowModel):
         min_n: int = 3,
         max_n: int = 6,
         sorted_vocab: int = 1,
-        bucket: int = 2000000,
+        bucket: int = BUCKET,
         trim_rule: TrimRule | None = None,
         batch_words: int = 10000,
         callbacks: Iterable[object] = (),
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
         *,
-        row_rates: bool = False,
+        effort: str | None = None,
+        row_rates: int = ROW_RATES,
         max_waiting_words: int | None = None,
         **options: Any,
     ) -> None:

@@ -34,7 +34,7 @@ class Kind:
     lacks: tuple[str, ...] = ("pairs",)  # the `Options` that it refuses
     has_tags: bool = False  # whether documents' tags have rows, in `dv`
     takes_strings: bool = False  # a list of them as raw text, where gensim would take it for a mistake
-    has_subwords: bool = False  # the shell's --subwords
+    has_subwords: bool = False  # always, so that the shell's --subwords picks it
     infers: bool = False  # whether a text's vector is learned, and is no mean of its words'
     precompiled: tuple[Keywords, ...] = ({},)  # settings that, between them, use all of its kernels
 
@@ -57,7 +57,7 @@ class Kind:
         return {**usual, **self.defaults, **self.constants}
 
 
-_WINDOWS = ("window", "negative", "ns_exponent", "sample", "compute_loss")
+_WINDOWS = ("effort", "window", "negative", "ns_exponent", "sample", "compute_loss")
 _GENSIMS = (*_WINDOWS, "sg", "hs", "cbow_mean", "shrink_windows", "row_rates", "batch_words")
 _WORD_VARIANTS = {"skipgram": {"sg": 1}, "cbow": {"sg": 0}}
 _ENTRIES = (
@@ -84,8 +84,9 @@ _ENTRIES = (
         "embeddings.models.positional",
         "the best word vectors",
         {"positional": {}},
-        (*_WINDOWS, "effort", "start"),
-        defaults={"window": 8, "ns_exponent": 0.6},
+        (*_WINDOWS, "start"),
+        arguments=("subwords",),
+        defaults={"effort": "full", "window": 8, "ns_exponent": 0.6},
         constants={
             "sg": 0,
             "hs": 0,
@@ -94,7 +95,7 @@ _ENTRIES = (
             "row_rates": True,
             "batch_words": 10_000,
         },
-        precompiled=({"effort": "quick"}, {"effort": "full"}),
+        precompiled=({"effort": "quick"}, {"effort": "full", "subwords": True}),
     ),
     Kind(
         "Doc2Vec",

@@ -1,6 +1,5 @@
 """CBOW with learned weights for each position, a rate for each row and a wide start."""
 
-import logging
 import math
 from collections.abc import Iterable
 from dataclasses import replace
@@ -9,53 +8,34 @@ from typing import Any, Self
 import numpy as np
 
 from embeddings._checks import whole_number
-from embeddings._messages import setting
+from embeddings._messages import advice, setting
 from embeddings._public import public
 from embeddings._types import CorpusLike, PathOrFile
 from embeddings.corpus.arrays import offsets_of
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import SettingError
 from embeddings.models.base import OwnTable
+from embeddings.models.effort import Pace, rounded
 from embeddings.models.kinds import KINDS
-from embeddings.models.settings import DefaultFloat, Settings
+from embeddings.models.settings import DefaultFloat, Settings, check_setting
 from embeddings.models.state import rows_at
+from embeddings.models.training_input import AnyCorpus
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState, sums_by_context
 from embeddings.scoring.neighbours.cosines import unit
 from embeddings.training.recipe import Architecture, Frozen
 from embeddings.training.tables import OUTPUT_TABLE, OUTPUTS, WORD_TABLE, WORDS, Tables, TableSpec, copy_of
 from embeddings.training.windows.positional import CONTEXT_TABLE, POSITION_TABLE, WEIGHTED, PositionalLearner
-from embeddings.training.windows.recipe import WindowArchitecture, row_rates, subsampling
-from embeddings.vectors.positional_vectors import JoinedTable, following_edits, marks_of
-from embeddings.vectors.storage import storage_of
-
-logger = logging.getLogger(__name__)
+from embeddings.training.windows.recipe import WindowArchitecture
+from embeddings.vectors.keyed import FastTextKeyedVectors, empty_subword_vectors
+from embeddings.vectors.positional_vectors import JoinedTable, SpelledTables, following_edits, marks_of
+from embeddings.vectors.storage import edited_aside, storage_of
+from embeddings.vectors.subword_fitting import MAX_N, MIN_N, require_room
 
 WIDEST_WINDOW = 1000
-# By effort: the epochs for a corpus of ten million words, the most for any, and the negatives.
-_EFFORTS = {"quick": (1, 10, 11), "full": (5, 40, 17)}
-_CHOSEN = ("epochs", "negative", "alpha", "sample", "start")
-_ONE_EPOCHS_ALPHA, _MOST_MEAN_RATE = 0.15, 0.2
-_THINNED_FROM = 1500  # occurrences, after which more of a word teach it little
-
-
-def settings_for(effort: str, counts: np.ndarray, size: int, given: dict[str, Any]) -> dict[str, Any]:
-    """The rule of `effort`, which docs/tuning.md states. Each step goes on from what was `given`."""
-    words, (usual_epochs, most_epochs, negative) = max(1, int(counts.sum())), _EFFORTS[effort]
-    epochs = given.get("epochs") or min(most_epochs, max(1, round(usual_epochs * (words / 1e7) ** -0.4)))
-    # Thinning all words alike would only widen the window, so none is thinned below the mean count.
-    sample = given.get("sample", min(0.5, max(_THINNED_FROM, words / len(counts)) / words))
-    uses = np.maximum(counts, 1) * subsampling(counts, sample)
-    # The rate falls with the epochs as a row's does with its uses. A window's words all step at once, so
-    # their mean rate is bounded too: in text the frequent words keep it low, and in walks nothing does.
-    steady = _MOST_MEAN_RATE / np.average(row_rates(uses), weights=uses)
-    alpha = given.get("alpha") or min(_ONE_EPOCHS_ALPHA / math.sqrt(epochs), steady)
-    start = min(0.25, 3 * alpha) * math.sqrt(100 / size)  # rows begin equally long at any size
-    rounded = {
-        name: float(f"{value:.2g}")
-        for name, value in (("alpha", alpha), ("sample", sample), ("start", start))
-    }
-    return {"epochs": epochs, "negative": negative, **rounded} | given
+_NEGATIVES = {"quick": 11, "full": 17}
+# Until there is a vocabulary, the settings for a corpus of ten million words stand in.
+_USUAL = {"epochs": 5, "negative": 17, "alpha": 0.067, "sample": 0.00011, "start": 0.2, "min_count": 5}
 
 
 class PositionalState(WindowState):
@@ -73,6 +53,11 @@ class PositionalState(WindowState):
             raise SettingError(
                 f"PositionalCBOW has no sg= or hs=, and needs {setting('negative', ...)} of at least 1."
             )
+        if not settings.effort:
+            raise SettingError(
+                f"PositionalCBOW has no settings of gensim's to keep. Give {setting('effort', 'quick')} or "
+                f"{setting('effort', 'full')}."
+            )
         window = whole_number("window", settings.window, 1, WIDEST_WINDOW)
         tables = (
             replace(CONTEXT_TABLE, spread=settings.start),
@@ -83,13 +68,30 @@ class PositionalState(WindowState):
             tables, settings.vector_size, PositionalLearner, WEIGHTED, window, row_rates=True
         )
 
-    def chosen_settings(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
-        given = {name: getattr(settings, name) for name in _CHOSEN if name not in settings.automatic}
-        found = settings_for(settings.effort, counts, settings.vector_size, given)
-        if chosen := {name: found[name] for name in settings.automatic if name in _CHOSEN}:
-            shown = ", ".join(f"{name} {value:g}" for name, value in chosen.items())
-            logger.info("For %s effort on %s words: %s.", settings.effort, f"{counts.sum():,}", shown)
-        return chosen
+    def arguments(self, settings: Settings) -> dict[str, int]:
+        return {"subwords": self.has_subwords}
+
+    @property
+    def has_subwords(self) -> bool:
+        return isinstance(self.wv, FastTextKeyedVectors)
+
+    def subword_settings(self) -> dict[str, Any]:
+        """The n-grams take no part in training, and their buckets follow from the vocabulary."""
+        return {"subwords": self.has_subwords}
+
+    def pace(self, settings: Settings) -> Pace:
+        return Pace()
+
+    def by_effort(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        found = super().by_effort(settings, counts)
+        start = min(0.25, 3 * found["alpha"]) * math.sqrt(
+            100 / settings.vector_size
+        )  # equally long at any size
+        return {"negative": _NEGATIVES[str(settings.effort)], "start": rounded(start)} | found
+
+    def after_growth(self, settings: Settings, first: int, corpus: AnyCorpus | None) -> None:
+        if self.has_subwords:  # now, and not once the training is done
+            require_room(len(self.wv), settings.vector_size)
 
     def frozen_rows(self, architecture: Architecture) -> Frozen:
         """A vector is held by holding both of its rows. Its lock is in `wv`, as with Word2Vec."""
@@ -97,6 +99,12 @@ class PositionalState(WindowState):
         if found.get(OUTPUTS) is True and len(self.pretrained_rows) and not self.train_count:
             # The other words' outputs are zeros, and would have been most of their vectors.
             found[OUTPUTS] = np.isin(np.arange(len(self.wv)), self.pretrained_rows).view(np.uint8)
+        if WORDS in found and self.has_subwords:
+            raise SettingError(
+                f"With {setting('subwords', True)} every vector is mixed with its spelling, so none can be "
+                "frozen. Train without it, and then add subwords with "
+                + advice("wv.with_subwords(mix=0).", "`embeddings export --subwords --mix 0`.")
+            )
         if WORDS in found:
             words, outputs = found[WORDS], found.get(OUTPUTS, False)
             found[OUTPUTS] = words is True or outputs is True or words | outputs
@@ -131,13 +139,18 @@ class PositionalState(WindowState):
 
     def compose(self, moving: bool = False) -> None:
         self.marks = []
-        self.wv.vectors = JoinedTable(
-            self.own_tables["input_rows"], self.own_tables["syn1neg"], moving, self.marks
-        )
+        joined = JoinedTable(self.own_tables["input_rows"], self.own_tables["syn1neg"], moving, self.marks)
+        if not self.has_subwords:
+            self.wv.vectors = joined
+            return
+        tables = SpelledTables(joined, self.wv.index_to_key, self.counts()).lazy_tables()
+        with edited_aside(self.wv) as aside:
+            for name, value in (tables | {"bucket": len(tables["vectors_ngrams"])}).items():
+                setattr(aside, name, value)
 
     def after_opening(self) -> None:
-        """The vectors count as unedited. Mapped ones are left unread."""
-        if self.wv.vectors.flags.writeable:
+        """The vectors count as unedited. Mapped ones are left unread, if the two rows alone give them."""
+        if self.wv.vectors.flags.writeable or self.has_subwords:
             self.marks = [marks_of(self.wv.vectors)]
 
     def followed(self) -> Self:
@@ -166,11 +179,13 @@ class PositionalCBOW(WindowModel):
     """The best word vectors for the time spent, in `wv`.
 
     `effort` is "quick" or "full". When the vocabulary is built, it chooses each of `epochs`, `negative`,
-    `alpha`, `sample` and `start` that is not given; `automatic` names those. Input rows begin uniform within
-    `start` of zero. The other arguments are Word2Vec's.
+    `alpha`, `sample`, `start` and `min_count` that is not given; `automatic` names those. Input rows begin
+    uniform within `start` of zero. With `subwords`, `wv` is as `with_subwords` makes it, after every run.
+    The other arguments are Word2Vec's.
     """
 
     _STATE = PositionalState
+    _state: PositionalState
 
     input_rows = OwnTable()
     position_weights = OwnTable()
@@ -181,6 +196,7 @@ class PositionalCBOW(WindowModel):
         corpus_file: PathOrFile | None = None,
         *,
         effort: str = "full",
+        subwords: bool = False,
         vector_size: int = 100,
         window: int = 8,
         epochs: int | None = None,
@@ -190,7 +206,7 @@ class PositionalCBOW(WindowModel):
         start: float | None = None,
         min_alpha: float = 0.0001,
         ns_exponent: float = _NS_EXPONENT,
-        min_count: int = 5,
+        min_count: int | None = None,
         max_vocab_size: int | None = None,
         max_final_vocab: int | None = None,
         max_waiting_words: int | None = None,
@@ -203,8 +219,12 @@ class PositionalCBOW(WindowModel):
         **options: Any,
     ) -> None:
         arguments = dict(locals())
-        automatic = [name for name in _CHOSEN if arguments[name] is None]
-        # Until there is a vocabulary, those for a corpus of ten million words stand in.
-        usual = settings_for("quick" if effort == "quick" else "full", np.full(10**4, 10**3), 100, {})
-        arguments |= {name: usual[name] for name in automatic}
-        self._start(sentences, arguments | {"automatic": automatic}, options)
+        automatic, wv = [name for name in _USUAL if arguments[name] is None], None
+        arguments |= {name: _USUAL[name] for name in automatic}
+        if check_setting("subwords", subwords):
+            wv = empty_subword_vectors(check_setting("vector_size", vector_size), MIN_N, MAX_N, 0, typos=True)
+        self._start(sentences, arguments | {"automatic": automatic}, options, wv=wv)
+
+    @property
+    def subwords(self) -> bool:
+        return self._state.has_subwords

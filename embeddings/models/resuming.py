@@ -56,7 +56,7 @@ class Checkpoints:
         take_state(draft, metadata | {"pipeline": None}, tensors)
         for name in ("options", "freeze", "pipeline", "lifecycle_events"):  # these stay this run's
             setattr(draft, name, getattr(self._state, name))
-        stored = self._binding(run, draft.wv)
+        stored = self._binding(run, draft.wv, metadata["settings"])
         # One folder serves a model's every update, whatever became of the model since the last one ended.
         is_later_run = stored[_CALLS] or self._identity[_CALLS]
         if run["state"]["finished"] and is_later_run and differing(stored, self._identity):
@@ -84,15 +84,21 @@ class Checkpoints:
         tensors |= {_BEST + name: table for name, table in self._state.pack_tables(best).items()}
         save_kind(self._folder.model_path, self._state.kind.name, metadata, tensors)
 
-    def _binding(self, run: Mapping[str, Any], words: KeyedVectors) -> dict[str, Any]:
+    def _binding(self, run: Mapping[str, Any], words: KeyedVectors, settings: Metadata) -> dict[str, Any]:
         """The part of a checkpoint's identity that this run has to match.
 
-        A corpus that is made anew for each reading gives other counts, and so other rows, each time. It
-        is still the same corpus if most of its tokens can be paired off with the checkpoint's.
+        A corpus that is made anew for each reading gives other counts, and so other rows and chosen
+        settings, each time. It is still the same corpus if most of its tokens can be paired off with the
+        checkpoint's.
         """
         identity, own = dict(run["identity"]), self._state.wv
         if self._rereads and words.index_to_key != own.index_to_key:
-            for name in ("vocabulary", "set of frozen rows", START):
+            chosen = (
+                set(settings.get("automatic", ())) & set(self._settings.automatic)
+                if self._settings.effort
+                else ()
+            )
+            for name in ("vocabulary", "set of frozen rows", START, *chosen):
                 identity.pop(name, None)
             then, now = (each.expandos["count"] / each.expandos["count"].sum() for each in (words, own))
             rows = np.array([words.key_to_index.get(key, -1) for key in own.index_to_key])

@@ -31,7 +31,7 @@ from embeddings.training.recipe import Recipe, Uses, for_update
 from embeddings.training.replicas import Replicas
 from embeddings.training.run import Run, RunSettings, RunState
 from embeddings.training.schedule import Validation
-from embeddings.training.tables import DOCUMENT_TABLE, DOCUMENTS, WORDS, Tables
+from embeddings.training.tables import DOCUMENTS, WORDS, Tables
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import storage_of
 
@@ -144,9 +144,10 @@ class Session:
         state, is_first = self._state, not self._state.train_count
         for vectors in state.vectors().values():
             vectors.expandos = {name: values for name, values in vectors.expandos.items() if name != EARLIER}
-        if is_first and DOCUMENT_TABLE in self._recipe.architecture.tables:
-            frozen = self._recipe.frozen.get(DOCUMENTS, False)
-            DOCUMENT_TABLE.clear_unmoved(self.tables[DOCUMENTS], self.call.settings.seed, frozen)
+        for spec in self._recipe.architecture.tables:
+            if is_first and spec.name == DOCUMENTS:
+                frozen = self._recipe.frozen.get(DOCUMENTS, False)
+                spec.clear_unmoved(self.tables[DOCUMENTS], self.call.settings.seed, frozen)
         if self._recipe.architecture.trains_words:
             if self._run.counters.examples:
                 storage_of(state.wv).mark_untrained(None)
@@ -203,6 +204,8 @@ class Session:
                 f"kept to make an example. {fix}",
                 NothingLearnedWarning,
             )
+        elif state.train_count == 1:
+            state.after_first_run(settings)
 
     def _close(self) -> None:
         self._interrupts.restore()

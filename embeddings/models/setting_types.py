@@ -50,9 +50,10 @@ def optional(plain: Type) -> Type:
     def number(text: str) -> Any:  # argparse shows this name for a word that it cannot convert
         return None if text.lower() in ("none", "all") else plain.parse(text)
 
-    return Type(
-        lambda name, value: None if value is None else plain.check(name, value), number, plain.metavar
-    )
+    def check(name: str, value: object) -> Any:
+        return None if value is None else plain.check(name, value)
+
+    return Type(check, number, plain.metavar or "{" + ",".join([*(plain.choices or ()), "none"]) + "}")
 
 
 def _workers(name: str, value: Any) -> int:

@@ -134,6 +134,14 @@ class Settings(Declared):
     automatic: list[str] = row((), types.NAMES, fixed=True, binds=False)
 
     # Of those that learn from windows.
+    effort: str | None = row(
+        None,
+        optional(choice("quick", "full")),
+        MODEL,
+        "quick or full, for the corpus to choose the settings that are not given; None keeps gensim's",
+        fixed=True,
+        binds=False,  # what it chose does
+    )
     sg: int = row(
         0, SWITCH, MODEL, "0 for CBOW, 1 for skip-gram; Doc2Vec takes dm instead", has_flag=False, fixed=True
     )
@@ -185,13 +193,6 @@ class Settings(Declared):
         fixed=True,
         needs=(_model("dm"), _CONCATENATES),
     )
-    effort: str = row(
-        "full",
-        choice("quick", "full"),
-        MODEL,
-        "chooses the epochs, negatives, rate, sample and start for the corpus",
-        fixed=True,
-    )
     start: float = row(None, positive("RANGE"), MODEL, "input rows begin within this of zero", fixed=True)
     temperature: float = row(
         None, real("T", 0.03, 10), MODEL, "lower tells texts apart by detail, and higher by topic (chosen)"
@@ -217,6 +218,9 @@ class Arguments(Declared):
         "DM: average the tags and the context, rather than sum them",
         fixed=True,
         needs=(_model("dm"), _ADDS_INPUTS),
+    )
+    subwords: bool = row(
+        False, BOOLEAN, MODEL, "fit character n-grams to the trained vectors", has_flag=False, fixed=True
     )
     min_n: int = row(3, types.ANY_INTEGER, MODEL, "characters in the shortest n-gram", fixed=True)
     max_n: int = row(
@@ -450,7 +454,10 @@ class DefaultFloat(Default, float):
     pass
 
 
+ALPHA, ROW_RATES = DefaultFloat(Settings.alpha), DefaultInt(Settings.row_rates)
+MIN_COUNT, BUCKET = DefaultInt(Settings.min_count), DefaultInt(Arguments.bucket)
 SG, EPOCHS = DefaultInt(Settings.sg), DefaultInt(Settings.epochs)
 SAMPLE, NS_EXPONENT = DefaultFloat(Settings.sample), DefaultFloat(Settings.ns_exponent)
 # With uniform noise and no thinning, an output's score is a log probability, and so holds popularity.
-FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0, "sample": 0, "epochs": 20}
+FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0, "sample": 0, "epochs": 20, "row_rates": False}
+BY_EFFORT = ("epochs", "alpha", "sample", "min_count", "row_rates", "bucket")  # see effort.py

@@ -91,9 +91,20 @@ class ModelState(Annotated):
     def recipe(self, settings: Settings) -> Recipe:
         return Recipe(architecture=self.architecture(settings), counts=self.counts(), tags=self.tag_count)
 
+    def chosen_min_count(self, settings: Settings, words: int) -> int | None:
+        """For a model that has read so many words. None leaves it as it is."""
+        return None
+
     def chosen_settings(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
-        """Those that follow from the counts of a new vocabulary."""
+        """Those that follow from the counts of a new vocabulary. It is called on a draft."""
         return {}
+
+    def chosen_for_update(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        """Those that are chosen again when the vocabulary grows to these counts."""
+        return {}
+
+    def after_first_run(self, settings: Settings) -> None:
+        """A chance to say what became of it."""
 
     def arguments(self, settings: Settings) -> dict[str, int]:
         """The constructor's that the model keeps under another name, or on its vectors. They never change."""

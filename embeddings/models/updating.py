@@ -45,7 +45,10 @@ def update(
         def read() -> AnyCorpus:
             if is_midway(state, call.options):  # it has the new words already
                 return numbered_as_last(state, session.read_known())
-            return numbered_as_last(state, _add_words(model, call, source, trim_rule))
+            corpus = _add_words(model, call, source, trim_rule)
+            assert session is not None
+            session.call = call._replace(settings=Settings.of(model))  # which the new counts may have chosen
+            return numbered_as_last(state, corpus)
 
         session.train(read)
     except BaseException as error:

@@ -1,7 +1,7 @@
 """Building and growing a model's vocabulary and tables. Each change is drafted aside, and then committed."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -20,7 +20,7 @@ from embeddings.models.tags import note_folder, numbered_as_new, numbered_so_far
 from embeddings.models.training_input import AnyCorpus, as_stored, no_pipeline, rows_of, would_assume_pipeline
 from embeddings.text.pipeline import Pipeline, settled_like
 from embeddings.training.recipe import Architecture
-from embeddings.training.tables import DOCUMENT_TABLE, NGRAMS, TableSpec
+from embeddings.training.tables import DOCUMENTS, NGRAMS, TableSpec
 from embeddings.vectors.keyed import KeyedVectors
 from embeddings.vectors.storage import grown, storage_of
 
@@ -53,6 +53,8 @@ class Growth:
             raise StateError("update=True adds to a vocabulary, and the model has none yet. Leave it out.")
         self._settings, self._options = Settings.of(model, **settings), options or self._state.options
         self._trim_rule = trim_rule
+        automatic = [name for name in self._settings.automatic if name not in settings]
+        self._settings = self._settings.replaced(automatic=automatic)
 
     @cached_property
     def _pretrained(self) -> "Pretrained | None":
@@ -87,7 +89,11 @@ class Growth:
 
     def cut(self, found: Counted, total_words: int, allow_empty: bool) -> tuple[Vocabulary, Counted]:
         """What is kept of these words, and all of them with their counts from earlier corpora added."""
-        state, settings, update = self._state, self._settings, self._update
+        state, update = self._state, self._update
+        so_far = int(state.counts().sum()) if update else 0
+        if least := state.chosen_min_count(self._settings, so_far + total_words):
+            self._settings = self._settings.replaced(min_count=least)
+        settings = self._settings
         keys = as_stored(state.wv, found.keys) if update else found.keys
         earlier = state.pending.counts_of(found.keys) if update and settings.max_waiting_words else 0
         counted = Counted(keys, found.counts + earlier)
@@ -126,8 +132,7 @@ class Growth:
             words = _extended(state.wv, state.counts(), chosen.keys, counted)
         if state.kind.has_tags:
             tags, attributes["numbered"] = self._tags_after(corpus)
-        projected = self._require_room(words, tags)
-        report = (corpus.report if corpus else {}) | chosen.report | {"projected_bytes": projected}
+        report = (corpus.report if corpus else {}) | chosen.report
         pending = PendingCounts()
         if most := self._settings.max_waiting_words:
             pending = self._pending_after(counted, chosen, most)
@@ -141,7 +146,6 @@ class Growth:
     def from_model(self, other: ModelState) -> None:
         words = Counted(other.wv.index_to_key, other.counts())
         tags = Counted(other.dv.index_to_key, _counts_of(other.dv)) if self._state.kind.has_tags else None
-        self._require_room(words, tags)
         taken = ("pipeline", "corpus_count", "corpus_total_words", "effective_min_count", "numbered")
         attributes = {name: getattr(other, name) for name in taken}
         most = self._settings.max_waiting_words
@@ -181,19 +185,6 @@ class Growth:
         admitted: list[Key] = [*numbers, *(tag for tag in found.keys if isinstance(tag, str))]
         return _extended(old, _counts_of(old), admitted, found), numbered
 
-    def _require_room(self, words: Counted, tags: Counted | None) -> int:
-        """Returns the model's size in bytes."""
-        architecture, count = self._state.architecture(self._settings), len(words.keys)
-        shapes = architecture.shapes(count, len(tags.keys) if tags else 0)
-        projected = count * BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
-        logger.info("The model will take %s of memory.", format_bytes(projected))
-        mend = (
-            f"Lower {setting('vector_size')}, or keep fewer words with {setting('min_count')} or "
-            f"{setting('max_final_vocab')}."
-        )
-        require_memory(projected, f"A model of {count:,} words by {architecture.size:,} dimensions", mend)
-        return projected
-
     def _commit(
         self,
         words: Counted,
@@ -208,10 +199,12 @@ class Growth:
             draft.forget_learning()
         for name, value in (attributes | {"origin": None}).items():
             setattr(draft, name, value)
-        chosen = {} if update else draft.chosen_settings(self._settings, words.counts)
+        chosen = (draft.chosen_for_update if update else draft.chosen_settings)(self._settings, words.counts)
         settings = self._settings.replaced(**chosen)
         architecture = draft.architecture(settings)
         shapes = architecture.shapes(len(words.keys), len(tags.keys) if tags else 0)
+        projected = _require_room(architecture, shapes, len(words.keys))
+        draft.vocabulary_report = draft.vocabulary_report | {"projected_bytes": projected}
         for spec in architecture.tables:
             _grow_table(draft, spec, shapes[spec.name], settings.seed, keep=update)
         for vectors, counted in zip(draft.vectors().values(), (words, tags), strict=False):
@@ -235,6 +228,18 @@ class Growth:
             _keep_what_survives(state, draft, architecture)
         state.commit(draft)
         vars(self._model).update(chosen)
+
+
+def _require_room(architecture: Architecture, shapes: Mapping[str, tuple[int, int]], words: int) -> int:
+    """Returns the model's size in bytes."""
+    projected = words * BYTES_PER_KEY + sum(4 * rows * size for rows, size in shapes.values())
+    logger.info("The model will take %s of memory.", format_bytes(projected))
+    mend = (
+        f"Lower {setting('vector_size')}, or keep fewer words with {setting('min_count')} or "
+        f"{setting('max_final_vocab')}."
+    )
+    require_memory(projected, f"A model of {words:,} words by {architecture.size:,} dimensions", mend)
+    return projected
 
 
 def _keep_what_survives(old: ModelState, draft: ModelState, architecture: Architecture) -> None:
@@ -280,7 +285,7 @@ def _grow_table(draft: ModelState, spec: TableSpec, shape: tuple[int, int], seed
         if len(old) == rows:
             return
     draft.hold(spec, table := grown(old, rows, page_aligned=True))
-    if not (spec is DOCUMENT_TABLE and len(old)):  # later documents start as inferred ones do, at zero
+    if not (spec.name == DOCUMENTS and len(old)):  # later documents start as inferred ones do, at zero
         spec.start(table[len(old) :], len(old), seed)
     if spec.name == NGRAMS:
         storage_of(draft.wv).note_seed(seed)

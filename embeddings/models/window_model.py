@@ -16,7 +16,7 @@ from embeddings.corpus.inputs import is_log
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import InputError, SettingError, StateError, WrongTypeError
 from embeddings.models.base import Model, OwnTable
-from embeddings.models.settings import FOR_RECOMMENDING, Default, Options, Settings, check_setting
+from embeddings.models.settings import BY_EFFORT, FOR_RECOMMENDING, Default, Options, Settings, check_setting
 from embeddings.models.training_input import holds_out
 from embeddings.models.vocabulary import Counted, Growth
 from embeddings.models.window_state import WindowState
@@ -92,10 +92,8 @@ class WindowModel(Model):
         """Cut `raw_vocab` and make the tables, and report the cut. With `dry_run`, only report it."""
         if not self.raw_vocab:
             raise StateError("There are no counts to cut. Call scan_vocab() first, or use build_vocab().")
-        settings = {
-            "min_count": self.min_count if min_count is None else min_count,
-            "sample": check_setting("sample", self.sample if sample is None else sample),
-        }
+        given = {"min_count": min_count, "sample": sample}
+        settings = {name: check_setting(name, value) for name, value in given.items() if value is not None}
         counted, corpus = Counted(list(self.raw_vocab), _checked_counts(self.raw_vocab)), self._state.scanned
         growth = Growth(self, update, trim_rule or self._state.deferred.get("trim_rule"), None, **settings)
         kept = growth.cut(counted, int(counted.counts.sum()), allow_empty=True)[0].counts
@@ -106,7 +104,7 @@ class WindowModel(Model):
             self._grow(
                 lambda growth: growth.from_counts(counted, corpus, **taken), update, trim_rule, **settings
             )
-        chances = subsampling(kept, settings["sample"])
+        chances = subsampling(kept, settings.get("sample", check_setting("sample", self.sample)))
         return {
             "drop_unique": len(counted.keys) - len(kept),
             "retain_total": int(kept.sum()),
@@ -183,10 +181,11 @@ class WindowModel(Model):
     ) -> None:
         if arguments.get("null_word"):
             raise SettingError("null_word is not needed: dm_concat=1 keeps its own padding. Leave it out.")
-        given = {**keywords, **arguments}
-        left = [name for name in FOR_RECOMMENDING if name not in given or isinstance(given[name], Default)]
-        automatic = [*arguments.get("automatic", ()), *filter(self._STATE.kind.takes, left)]
-        super()._start(corpus, {**arguments, "automatic": automatic}, keywords, **vectors)
+        kind, given = self._STATE.kind, {**keywords, **arguments}
+        choosable = (*FOR_RECOMMENDING, *BY_EFFORT)
+        left = [name for name in choosable if name not in given or isinstance(given[name], Default)]
+        automatic = dict.fromkeys([*arguments.get("automatic", ()), *filter(kind.takes, left)])
+        super()._start(corpus, {**arguments, "automatic": list(automatic)}, keywords, **vectors)
 
     def _suit(self, source: CorpusLike, options: Options) -> None:
         """gensim's defaults suit text, and on a log they recommend worse than popularity does."""

@@ -1,5 +1,6 @@
 """The state of a model that learns from windows of words, against noise words or a tree."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -9,9 +10,11 @@ import numpy as np
 from embeddings._messages import advice, setting
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import InputError, SettingError
+from embeddings.models.effort import Pace, min_count_for, settings_for
 from embeddings.models.settings import Settings
 from embeddings.models.state import ModelState
 from embeddings.models.training_input import AnyCorpus
+from embeddings.scoring.neighbours.cosines import unit
 from embeddings.training.schedule import Schedule
 from embeddings.training.tables import NODE_TABLE, NODES, OUTPUT_TABLE, WORD_TABLE, Tables, TableSpec
 from embeddings.training.windows.frozen_tables import FrozenModel, Passes
@@ -20,11 +23,18 @@ from embeddings.training.windows.recipe import EACH, MEAN, SUM, WindowArchitectu
 from embeddings.training.windows.tree import Tree, build_tree, graft, reordered
 from embeddings.vectors.storage import storage_of
 
+logger = logging.getLogger(__name__)
+
+_WORDS_GLANCED_AT, _COSINE_OF_UNLEARNED = 200, 0.9
 _BLOCK_NUMBERS = 1 << 18  # of the input rows that are gathered at a time
 
 
 class WindowState(ModelState):
     TABLES: ClassVar[tuple[TableSpec, ...]] = (OUTPUT_TABLE, NODE_TABLE)
+    HIGHEST_RATES: ClassVar[tuple[float, float]] = (
+        0.05,
+        0.025,
+    )  # see `Pace`. Higher ones leave noisy vectors
 
     tree: Tree | None  # of hierarchical softmax
 
@@ -63,6 +73,52 @@ class WindowState(ModelState):
         recipe = WindowRecipe(counts=counts.copy(), tree=tree, ngrams=ngrams, **plain)
         self._kept["recipe"] = plain, recipe
         return recipe
+
+    def chosen_min_count(self, settings: Settings, words: int) -> int | None:
+        return min_count_for(words) if settings.effort and "min_count" in settings.automatic else None
+
+    def chosen_settings(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        if not settings.effort:
+            return {}
+        found = self.by_effort(settings, counts) | {"min_count": settings.min_count}
+        if chosen := {name: value for name, value in found.items() if name in settings.automatic}:
+            shown = ", ".join(setting(name, value) for name, value in chosen.items())
+            logger.info("For %s effort on %s words, chose %s.", settings.effort, f"{counts.sum():,}", shown)
+        return chosen
+
+    def chosen_for_update(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        """A model that began small must not take a large corpus in 40 epochs, with its every typing error."""
+        if not settings.effort:
+            return {}
+        found = {"epochs": self.by_effort(settings, counts)["epochs"], "min_count": settings.min_count}
+        return {name: value for name, value in found.items() if name in settings.automatic}
+
+    def after_first_run(self, settings: Settings) -> None:
+        """At gensim's settings a small corpus teaches little but what all words have in common."""
+        storage = storage_of(self.wv)
+        if settings.effort or storage.untrained or len(self.wv) < _WORDS_GLANCED_AT:
+            return
+        rows = np.linspace(0, len(self.wv) - 1, _WORDS_GLANCED_AT).astype(np.int64)
+        mean = unit(np.asarray(storage.table(derive=False)[rows], np.float32)).mean(axis=0)
+        if (cosine := float(mean @ mean)) > _COSINE_OF_UNLEARNED:
+            logger.warning(
+                "The word vectors have barely learned: their mean cosine with each other is %.2f. Give %s, "
+                "which chooses the epochs and the rate for the corpus.",
+                cosine,
+                setting("effort", "full"),
+            )
+
+    def by_effort(self, settings: Settings, counts: np.ndarray) -> dict[str, Any]:
+        """What the rule gives, for the settings that are `automatic` and for others."""
+        assert settings.effort
+        given = {name: value for name, value in vars(settings).items() if name not in settings.automatic}
+        is_pretrained = self.options.pretrained is not None or len(self.pretrained_rows) > 0
+        return settings_for(settings.effort, counts, self.pace(settings), given, is_pretrained)
+
+    def pace(self, settings: Settings) -> Pace:
+        """The mean of a context is short, and so are the steps that it gives the outputs."""
+        factor = 2 if self.architecture(settings).combination == MEAN and not settings.hs else 1
+        return Pace(factor, self.HIGHEST_RATES, self.kind.has_tags)
 
     def ngram_index(self) -> tuple[np.ndarray, np.ndarray] | None:
         """Each word's start among the rows of n-grams, and those rows."""

@@ -14,7 +14,7 @@ from embeddings.corpus.encoder import Encoder
 from embeddings.corpus.truncation import TrimRule
 from embeddings.errors import StateError
 from embeddings.models.kinds import KINDS
-from embeddings.models.settings import EPOCHS, NS_EXPONENT, SAMPLE, SG, Settings
+from embeddings.models.settings import ALPHA, EPOCHS, MIN_COUNT, NS_EXPONENT, ROW_RATES, SAMPLE, SG, Settings
 from embeddings.models.training_input import as_stored
 from embeddings.models.window_model import WindowModel
 from embeddings.models.window_state import WindowState
@@ -35,7 +35,8 @@ class Word2Vec(WindowModel):
     """Word vectors, in `wv`. Given a corpus, the constructor builds the vocabulary and trains.
 
     The arguments are gensim's, and `options` are described in docs/training.md. `hashfxn`, `batch_words`
-    and `compute_loss` have no effect.
+    and `compute_loss` have no effect. With `effort` of "quick" or "full", the corpus chooses each of
+    `epochs`, `alpha`, `sample`, `min_count` and `row_rates` that is not given.
     """
 
     _STATE = Word2VecState
@@ -45,9 +46,9 @@ class Word2Vec(WindowModel):
         sentences: CorpusLike | None = None,
         corpus_file: PathOrFile | None = None,
         vector_size: int = 100,
-        alpha: float = 0.025,
+        alpha: float = ALPHA,
         window: int | None = 5,
-        min_count: int = 5,
+        min_count: int = MIN_COUNT,
         max_vocab_size: int | None = None,
         sample: float = SAMPLE,
         seed: int = 1,
@@ -70,7 +71,8 @@ class Word2Vec(WindowModel):
         max_final_vocab: int | None = None,
         shrink_windows: bool = True,
         *,
-        row_rates: bool = False,
+        effort: str | None = None,
+        row_rates: int = ROW_RATES,
         max_waiting_words: int | None = None,
         **options: Any,
     ) -> None:

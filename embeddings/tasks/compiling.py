@@ -22,7 +22,7 @@ from embeddings.models.kinds import KINDS
 from embeddings.models.settings import check_setting
 from embeddings.scoring.neighbours.exact import best_in_tiles
 from embeddings.scoring.neighbours.row_filters import Exclusions
-from embeddings.vectors.keyed import KeyedVectors
+from embeddings.vectors.keyed import FastTextKeyedVectors, KeyedVectors
 
 _TEXTS = [[f"w{(7 * line + place) % 50}" for place in range(20)] for line in range(200)]
 
@@ -87,7 +87,7 @@ def _learn(size: int) -> None:
             if kind.infers and kind.has_tags:  # one short document and many take different kernels
                 model.infer_vector(_TEXTS[0])
                 model.embed(_TEXTS)
-            if kind.has_subwords:
+            if isinstance(model.wv, FastTextKeyedVectors):
                 model.wv.get_vector("unseen")
                 model.wv.vectors_ngrams.flags.writeable = False
                 model.wv.get_vector("unseen")

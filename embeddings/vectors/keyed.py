@@ -1,6 +1,7 @@
 """KeyedVectors and FastTextKeyedVectors: embedding, evaluating, saving and loading."""
 
 import codecs
+import copy
 import logging
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, BinaryIO, Self
@@ -13,7 +14,7 @@ from embeddings._messages import warn
 from embeddings._migrations import upgrade_vectors
 from embeddings._public import public
 from embeddings._types import Key, PathLike, PathOrFile, TextsLike
-from embeddings.errors import FormatError, InputError, SettingError
+from embeddings.errors import FormatError, InputError, SettingError, StateError
 from embeddings.io.model_file import open_kind, save_kind
 from embeddings.io.output import open_output
 from embeddings.io.stored_objects import releasing_maps
@@ -89,6 +90,31 @@ class KeyedVectors(VectorQueries):
         attributes = {SOURCE_COUNT: likely_counts(self, len(self.key_to_index))}
         subset.expandos |= attributes_at(attributes | (self.expandos if copy_vecattrs else {}), rows)
         return subset
+
+    @on_snapshot
+    def with_subwords(self, mix: float | None = None) -> "FastTextKeyedVectors":
+        """A copy that has vectors for unseen and misspelt words too, from n-grams fitted to the known ones.
+
+        Known words turn towards what their spelling predicts, as far as that holds for held-out words. A
+        `mix` from 0 (not at all) to about 1 decides instead. Vectors that have n-grams keep them, unless
+        `mix` is given.
+        """
+        from embeddings.vectors.averaging import likely_counts
+        from embeddings.vectors.subword_fitting import MAX_N, MIN_N, fit_subwords
+
+        mix, table = None if mix is None else real_number("mix", mix, 0, 100), exported_table(self)
+        if not table.keys:
+            raise StateError("There are no word vectors to fit subwords to. Train the model first.")
+        if mix is None and isinstance(self, FastTextKeyedVectors) and SubwordStorage(self).has_ngrams:
+            SubwordStorage(wv := copy.deepcopy(self)).allow_for_typos()
+            return wv
+        fitted = fit_subwords(table.keys, table.vectors, likely_counts(self, len(table.keys)), mix)
+        wv = empty_subword_vectors(self.vector_size, MIN_N, MAX_N, len(fitted.vectors_ngrams), typos=True)
+        storage_of(wv).set_keys(table.keys)
+        storage_of(wv).set_weighting(storage_of(self).weighting)
+        vars(wv).update(fitted._asdict(), pipeline=self.pipeline)
+        wv.expandos = {name: np.array(values[: len(wv)]) for name, values in self.expandos.items()}
+        return wv
 
     def align(self, reference: "KeyedVectors", anchors: Anchors = None) -> Self:
         """A copy, rotated to lie closest to `reference` at their common keys, or at `anchors`.
@@ -306,7 +332,8 @@ class KeyedVectors(VectorQueries):
 class FastTextKeyedVectors(KeyedVectors, SubwordRows):
     """A word's vector is the mean of its row in `vectors_vocab` and its n-grams' rows in `vectors_ngrams`.
 
-    `vectors` holds that mean for the vocabulary. An unseen word gets the mean of its n-grams alone.
+    `vectors` holds that mean for the vocabulary. An unseen word gets the mean of its n-grams alone, which
+    after `with_subwords` leans towards any known word that it may be a typing error for.
     """
 
     compatible_hash = True  # gensim's mark that n-grams are hashed as fastText hashes them
@@ -382,7 +409,7 @@ def from_file(table: VectorTable, path: str, integer_keys: bool) -> KeyedVectors
 
 
 def empty_subword_vectors(
-    size: int, min_n: int, max_n: int, bucket: int, encoding: str
+    size: int, min_n: int, max_n: int, bucket: int, encoding: str = "utf-8", typos: bool = False
 ) -> FastTextKeyedVectors:
     """With the settings that a file gives."""
     try:
@@ -390,6 +417,8 @@ def empty_subword_vectors(
     except SettingError as error:
         raise FormatError(f"The file's n-grams cannot be used, or it is damaged: {error}") from None
     wv._encoding = codecs.lookup(encoding).name
+    if typos:
+        SubwordStorage(wv).allow_for_typos()
     return wv
 
 

@@ -1,11 +1,16 @@
 """Vectors that are made of a word's output row and its input row, and how an edit finds its way back."""
 
+import zlib
+from collections.abc import Sequence
+
 import numpy as np
 
+from embeddings._types import Key
 from embeddings.scoring.neighbours.cosines import lengths, unit
 from embeddings.training.tables import blocks, copy_of
 from embeddings.vectors.lazy_tables import LazyTable, Rows
 from embeddings.vectors.storage import grown
+from embeddings.vectors.subword_fitting import SubwordTables, buckets_for, fit_subwords
 
 _INPUTS_SHARE = 0.27  # output rows are better on word forms, and input rows add to them on meanings
 _PROBES, _ROUNDING = 3, 1e-4
@@ -29,9 +34,51 @@ class JoinedTable(LazyTable):
         vectors = np.empty(self.shape, np.float32)
         for block in blocks(vectors):
             vectors[block] = self[block]
+        self.mark(vectors)
+        return vectors
+
+    def mark(self, vectors: np.ndarray) -> None:
         if not self.is_moving:
             self._marks[:] = [marks_of(vectors)]
-        return vectors
+
+    def stamp(self) -> int:
+        """It changes as training does the rows."""
+        return zlib.crc32(self._outputs.data) if self.is_moving else 0
+
+
+class SpelledTables:
+    """The joined vectors with subwords. One fit gives all three tables, when the first of them is read."""
+
+    def __init__(self, joined: JoinedTable, keys: Sequence[Key], counts: np.ndarray) -> None:
+        self.joined, self._keys, self._counts = joined, keys, counts
+        self._last: tuple[int, SubwordTables] | None = None
+
+    def lazy_tables(self) -> dict[str, LazyTable]:
+        words, size = self.joined.shape
+        rows = dict.fromkeys(SubwordTables._fields, words) | {"vectors_ngrams": buckets_for(words)}
+        return {name: _SpelledTable(self, name, (count, size)) for name, count in rows.items()}
+
+    def fitted(self) -> SubwordTables:
+        stamp = self.joined.stamp()
+        if (last := self._last) is None or last[0] != stamp:
+            tables = fit_subwords(self._keys[: len(self.joined)], self.joined, self._counts)
+            self.joined.mark(tables.vectors)
+            self._last = last = stamp, tables
+        return last[1]
+
+
+class _SpelledTable(LazyTable):
+    is_derived = True
+
+    def __init__(self, tables: SpelledTables, name: str, shape: tuple[int, int]) -> None:
+        self._tables, self._name = tables, name
+        self.shape, self.is_moving = shape, tables.joined.is_moving
+
+    def __getitem__(self, rows: Rows) -> np.ndarray:
+        return np.array(self.whole()[rows])
+
+    def whole(self) -> np.ndarray:
+        return getattr(self._tables.fitted(), self._name)
 
 
 def marks_of(vectors: np.ndarray) -> np.ndarray:

@@ -15,9 +15,11 @@ from embeddings.text import Normalize, Pipeline
 
 KEY_TYPES = (str, int, np.integer)
 KeyLike = str | int | np.integer
+LONGEST_SPELLING = 32  # characters of a word that count; a long address would otherwise outweigh its text
 _SEARCHED_KEYS = 200_000  # the most frequent ones; any more would hold up the message
 _LONGEST_WORD = 60
 _NUMBER, _DIGIT = re.compile(r"-?[0-9]+(\.0)?"), re.compile("[0-9]")
+_ANY_DIGIT = re.compile(r"\d")  # of any script
 _NUMBERS_AMONG_WORDS = 0.1  # years and the like are a few in a hundred of a language's words
 
 
@@ -27,6 +29,11 @@ def plain_key(key: object) -> Key:
             f"A key is a string or an integer, and {key!r:.60} is a {type(key).__name__}. Rename it."
         )
     return str(key) if isinstance(key, str) else int(key)
+
+
+def is_id(word: Key) -> bool:
+    """Or a number. Another digit makes it another thing, so it is never matched loosely."""
+    return bool(_ANY_DIGIT.search(str(word)))
 
 
 class Integer(enum.Enum):

@@ -14,7 +14,7 @@ import os
 import sys
 import weakref
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Any, ClassVar, Self, TypedDict, TypeVar, cast
+from typing import Any, ClassVar, NotRequired, Self, TypedDict, TypeVar, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -49,6 +49,7 @@ class SubwordSettings(TypedDict):
     max_n: int
     bucket: int
     encoding: str
+    typos: NotRequired[bool]  # only where it is true: see `SubwordRows`
 
 
 class Storage:

@@ -16,6 +16,7 @@ from embeddings.training.tables import NGRAM_TABLE, blocks, zeros
 from embeddings.vectors.lazy_tables import LazyTable, Rows, SmallTable, Table, TableAttribute
 from embeddings.vectors.spelling import KeyLike
 from embeddings.vectors.storage import KeyedRows, Storage, SubwordSettings, snapshot
+from embeddings.vectors.typos import TypoIndex
 
 LONGEST_NGRAM = 100  # a word has up to max_n n-grams for each character. Text takes about 6, and DNA 30
 END_OF_SENTENCE = "</s>"  # fastText gives this token no n-grams
@@ -26,18 +27,24 @@ _SMALL_BYTES = 1 << 20  # a table of n-grams that is no larger is stored whole
 class SubwordStorage(Storage):
     ARRAYS_BY_KEY = (*Storage.ARRAYS_BY_KEY, "vectors_vocab", "vectors_vocab_lockf")
     ARRAYS = (*ARRAYS_BY_KEY, "vectors_ngrams", "vectors_ngrams_lockf")
-    ATTRIBUTES = (*Storage.ATTRIBUTES, "min_n", "max_n", "bucket", "_encoding", "_generator")
+    ATTRIBUTES = (*Storage.ATTRIBUTES, "min_n", "max_n", "bucket", "_encoding", "_generator", "_typos")
     __slots__ = ()
     wv: "SubwordRows"
 
     def subword_settings(self) -> SubwordSettings:
         wv = self.wv
-        return {
+        settings: SubwordSettings = {
             "min_n": int(wv.min_n),
             "max_n": int(wv.max_n),
             "bucket": int(wv.bucket),
             "encoding": wv._encoding,
         }
+        if wv._typos:
+            settings["typos"] = True
+        return settings
+
+    def allow_for_typos(self) -> None:
+        self.wv._typos = True
 
     @property
     def has_ngrams(self) -> bool:
@@ -83,9 +90,18 @@ class SubwordStorage(Storage):
         if not (counts := still._add_ngrams(unseen, sums)).all():
             word = unseen[int(counts.argmin())]
             warn(f"{word!r} is too short for an n-gram of {wv.min_n} characters; its vector is zero.")
+        sums /= np.maximum(counts, 1)
+        if wv._typos:
+            still._lean_to_originals(unseen, sums, table)
         vectors = np.empty((len(keys), table.shape[1]), table.dtype)
-        vectors[rows >= 0], vectors[rows < 0] = table[rows[rows >= 0]], sums / np.maximum(counts, 1)
+        vectors[rows >= 0], vectors[rows < 0] = table[rows[rows >= 0]], sums
         return vectors
+
+    def _lean_to_originals(self, unseen: Sequence[KeyLike], vectors: np.ndarray, table: Table) -> None:
+        counts = self.wv.expandos.get("count", np.ones(len(table)))[: len(table)]
+        words, rows, shares = self.fact_of_keys(TypoIndex).originals(unseen, counts)
+        vectors *= 1 - np.bincount(words, shares, len(unseen))[:, None]
+        np.add.at(vectors, words, shares[:, None] * table[rows])
 
     def rows_that_give(self, keys: Sequence[Key], vectors: np.ndarray) -> dict[str, np.ndarray]:
         """The words' own rows too, so that composing them again gives the same."""
@@ -181,6 +197,7 @@ class SubwordRows(KeyedRows):
 
     _storage_type = SubwordStorage
     _encoding = "utf-8"  # fastText hashes a word's bytes, so a file in another encoding changes this
+    _typos = False  # whether an unseen word leans towards the known ones that it may be a typing error for
     _generator = generator_of(NGRAM_TABLE.seed_at(0, 1))  # of the n-grams' start, until a seed is noted
 
 

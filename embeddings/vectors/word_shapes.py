@@ -1,25 +1,18 @@
 """The character 4-grams of a vocabulary. An encoder learns through them, and reads unseen words by them."""
 
 import functools
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from embeddings._types import Key
 from embeddings.kernels.score.spelling import find_alike
+from embeddings.vectors.spelling import LONGEST_SPELLING, is_id
 from embeddings.vectors.subword_storage import ngram_rows
 
-LONGEST_SPELLING = 32  # characters of a word that count; a long address would otherwise outweigh its text
 _NGRAM_LENGTH, _HASHES = 4, 2**31 - 1
 _LEAST_LIKENESS = 1 / 3
-_DIGIT = re.compile(r"\d")
 STAND_INS = np.dtype([("rows", np.int32, 4), ("shares", np.float32, 4)])  # of one word, the best first
-
-
-def is_id(word: Key) -> bool:
-    """Or a number. Another digit makes it another thing, so it is never matched loosely."""
-    return bool(_DIGIT.search(str(word)))
 
 
 class WordShapes:

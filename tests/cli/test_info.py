@@ -25,7 +25,7 @@ def test_a_models_settings_vocabulary_pipeline_and_history(run):
     assert [entry["epoch"] for entry in facts["history"]] == [1, 2, 3]
     shown = cells(run("info m.emb").out)
     assert ["first", "tags", "fruit,", "tools"] in shown and ["vector_size", "8"] in shown
-    assert ["min_count=5", "8", f"{facts['corpus_words']:,}"] in shown
+    assert ["min_count=1", "8", f"{facts['corpus_words']:,}"] in shown
     assert [row[2] for row in shown if row[:2] == ["1", "epoch"]] == ["1.00", "2.00", "3.00"]
     assert shown[-2] == ["run", "setup", "training", "scoring"]
 
@@ -34,7 +34,7 @@ def test_subwords_and_a_checkpoint_folder(run):
     run(f"train lines.txt -o m.emb {TINY} --subwords --bucket 30 --checkpoint run")
     facts = json.loads(run("info run --json").out)
     assert facts["kind"] == "FastText" and facts["settings"]["bucket"] == 30
-    assert facts["checkpoint_finished"] and facts["checkpoint_epochs"] == 5
+    assert facts["checkpoint_finished"] and facts["checkpoint_epochs"] == 40
 
 
 def test_a_model_that_has_learned_nothing_yet(run):

@@ -8,7 +8,7 @@ from functools import partialmethod
 import numpy as np
 import pytest
 
-from embeddings import Corpus, Doc2Vec, FastText, Pipeline, Word2Vec, load
+from embeddings import Corpus, Doc2Vec, FastText, Pipeline, PositionalCBOW, Word2Vec, load
 from embeddings.models.settings import OPTIONS
 from tests.cli.running import LINES, TINY, TOPICS, runner
 from tests.training.samples import callback
@@ -39,6 +39,9 @@ def test_the_default_is_skip_gram_on_the_default_pipeline(run):
         ("--schedule cosine --warmup 0.1", Word2Vec, {"sg": 1, "schedule": "cosine", "warmup": 0.1}),
         ("--reproducible --replicas 2", Word2Vec, {"sg": 1, "reproducible": True, "replicas": 2}),
         ("--subwords --bucket 50 --max-n 4", FastText, {"sg": 1, "bucket": 50, "max_n": 4}),
+        ("--effort none", Word2Vec, {"sg": 1, "effort": None}),
+        ("--effort quick --no-row-rates", Word2Vec, {"sg": 1, "effort": "quick", "row_rates": False}),
+        ("--model positional --subwords", PositionalCBOW, {"subwords": True}),
         ("--model dbow --dbow-words", Doc2Vec, {"dm": 0, "dbow_words": 1}),
         ("--model dm --no-dm-mean", Doc2Vec, {"dm_mean": 0}),
         ("--model dm --dm-concat --window 2", Doc2Vec, {"dm_concat": 1, "window": 2}),
@@ -46,7 +49,8 @@ def test_the_default_is_skip_gram_on_the_default_pipeline(run):
 )
 def test_flags_give_what_the_keywords_give(run, flags, kind, keywords):
     run(f"train lines.txt -o m.emb {TINY} --comment note {flags}")
-    model, expected = load("m.emb"), kind(Corpus("lines.txt"), vector_size=8, sample=0, workers=1, **keywords)
+    keywords = {"effort": "full", "vector_size": 8, "sample": 0, "workers": 1} | keywords
+    model, expected = load("m.emb"), kind(Corpus("lines.txt"), **keywords)
     assert type(model) is kind and model.comment == "note"
     np.testing.assert_array_equal(model.wv.vectors, expected.wv.vectors)
 
@@ -82,7 +86,10 @@ def test_kept_words_and_phrases(run, tmp_path):
 
 def test_kept_words_are_integers_where_the_tokens_are(run, tmp_path):
     (tmp_path / "keep.txt").write_text("99\n")
-    run(f"train - -o m.emb {TINY} --integers --keep-words keep.txt", stdin="1 2 3\n" * 9 + "98 99\n")
+    run(
+        f"train - -o m.emb {TINY} --integers --min-count 5 --keep-words keep.txt",
+        stdin="1 2 3\n" * 9 + "98 99\n",
+    )
     assert sorted(load("m.emb").wv.index_to_key) == [1, 2, 3, 99]
 
 
@@ -124,20 +131,20 @@ def test_an_interrupted_run_resumes_to_the_same_bits(run, monkeypatch, corpus):
     run(f"train {corpus} {flags} --resume")
     resumed = load("run/m.emb")
     np.testing.assert_array_equal(resumed.wv.vectors, load("whole.emb").wv.vectors)
-    assert len(resumed.history) == 5 and resumed.pipeline == Pipeline()
+    assert len(resumed.history) == 40 and resumed.pipeline == Pipeline()
 
 
 @pytest.mark.parametrize(
     "flags, message",
     [
         ("--model dm --subwords", "--subwords does not apply"),
-        ("--bucket 5", "needs --subwords"),
+        ("--bucket 5", "needs --model skipgram or cbow with --subwords"),
         ("--no-cbow-mean", "--no-cbow-mean does not apply"),
         ("--model dbow --dm-concat", "needs --model dm"),
         ("--model dm --dbow-words", "needs --model dbow"),
         ("--model dm --dm-tag-count 2", "needs --dm-concat"),
         ("--model dbow --window 3", "--dbow-words"),
-        ("--effort quick", "needs --model positional"),
+        ("--model encoder --effort quick", "needs --model skipgram or"),
         ("--model positional --row-rates", "needs --model skipgram or cbow or dbow or dm"),
         ("--freeze pretrained", "without --pretrained"),
         ("--tags topic", "--label-sample"),

@@ -51,14 +51,18 @@ class StoredKind(NamedTuple):
 
 
 MODELS = {
-    "skipgram": ModelKind(Word2Vec, {"sg": 1}, "--model skipgram"),
-    "cbow-hs": ModelKind(Word2Vec, {"hs": 1, "negative": 0}, "--model cbow --hs --negative 0"),
-    "fasttext": ModelKind(FastText, {"sg": 1, "bucket": 50}, "--subwords --bucket 50"),
-    "fasttext-seen": ModelKind(FastText, {"sg": 1, "bucket": 22_000}, "--subwords --bucket 22000"),
+    "skipgram": ModelKind(Word2Vec, {"sg": 1}, "--model skipgram --effort none"),
+    "cbow-hs": ModelKind(Word2Vec, {"hs": 1, "negative": 0}, "--model cbow --hs --negative 0 --effort none"),
+    "fasttext": ModelKind(FastText, {"sg": 1, "bucket": 50}, "--subwords --bucket 50 --effort none"),
+    "fasttext-seen": ModelKind(
+        FastText, {"sg": 1, "bucket": 22_000}, "--subwords --bucket 22000 --effort none"
+    ),
     "positional": ModelKind(PositionalCBOW, {"window": 4}, "--model positional --window 4"),
-    "dbow": ModelKind(Doc2Vec, {"dm": 0, "dbow_words": 1}, "--model dbow --dbow-words"),
-    "dm": ModelKind(Doc2Vec, {"row_rates": True}, "--model dm --row-rates"),
-    "dm-concat": ModelKind(Doc2Vec, {"dm_concat": 1, "hs": 1}, "--model dm --dm-concat --hs"),
+    "positional-subwords": ModelKind(PositionalCBOW, {"subwords": True}, "--model positional --subwords"),
+    "fasttext-effort": ModelKind(FastText, {"sg": 1, "effort": "full"}, "--subwords"),
+    "dbow": ModelKind(Doc2Vec, {"dm": 0, "dbow_words": 1}, "--model dbow --dbow-words --effort none"),
+    "dm": ModelKind(Doc2Vec, {"row_rates": True}, "--model dm --row-rates --effort none"),
+    "dm-concat": ModelKind(Doc2Vec, {"dm_concat": 1, "hs": 1}, "--model dm --dm-concat --hs --effort none"),
     "encoder": ModelKind(TextEncoder, {"temperature": 0.3}, "--model encoder --temperature 0.3"),
 }
 
@@ -89,6 +93,12 @@ STORED = {
     },
     "vectors": StoredKind(lambda: MODELS["skipgram"].make().wv, KeyedVectors.load, True),
     "subword-vectors": StoredKind(lambda: MODELS["fasttext"].make().wv, KeyedVectors.load, True),
+    "fitted-subwords": StoredKind(
+        lambda: MODELS["skipgram"].make().wv.with_subwords(), KeyedVectors.load, True
+    ),
+    "fitted-int8": StoredKind(
+        lambda: _small_vectors("positional-subwords", dtype="int8"), KeyedVectors.load, True
+    ),
     "seen-subword-vectors": StoredKind(lambda: MODELS["fasttext-seen"].make().wv, KeyedVectors.load, True),
     "int8": StoredKind(lambda: _small_vectors("skipgram", dtype="int8"), KeyedVectors.load, True),
     "float16": StoredKind(

@@ -42,7 +42,7 @@ def test_it_learns_the_planted_topics(kind):
 @pytest.mark.parametrize("journey", JOURNEYS.values(), ids=JOURNEYS)
 @pytest.mark.parametrize("stage", ["empty", "counted", "trained", "grown"])
 def test_it_goes_on_as_if_it_had_stayed(kind, stage, journey, tmp_path):
-    settings = {"seed": 7, "schedule": "cosine", "freeze": ["apple"]}
+    settings = {"seed": 7, "schedule": "cosine", "freeze": None if "subwords" in kind.settings else ["apple"]}
     model = kind.make(DOCUMENTS if stage in ("trained", "grown") else None, **settings)
     if stage in ("counted", "grown"):
         model.build_vocab(with_news(0), update=stage == "grown")
@@ -77,7 +77,8 @@ def test_growing_keeps_the_old_rows_and_training_moves_the_new_ones(kind):
         "new1-1",
     }
     for name, table in before.items():
-        np.testing.assert_array_equal(tables(model)[name][: len(table)], table, name)
+        if not ("subwords" in kind.settings and name.startswith("wv.")):  # those are fitted anew
+            np.testing.assert_array_equal(tables(model)[name][: len(table)], table, name)
     start = vectors["new1-0"].copy()
     model.train(with_news(1))
     assert model.wv is vectors and (vectors["new1-0"] != start).any()

@@ -101,7 +101,7 @@ def test_a_classifier_gives_vectors_but_no_model():
 
 def test_what_the_format_would_change_is_refused(tmp_path):
     refused = {
-        "not a Word2Vec": trained("skipgram"),
+        "this Word2Vec has none": trained("skipgram"),
         "strings": FastText([[1, 2, 3]], bucket=10, **SETTINGS),
         "encoding='cp852'": load_facebook_model(gensim_data("cp852_fasttext.bin"), "cp852"),
         "no vocabulary": FastText(),

@@ -33,8 +33,8 @@ def test_effort_chooses_what_is_not_given_and_says_so(effort, epochs, alpha, sta
     with caplog.at_level(logging.INFO, "embeddings"):
         model = PositionalCBOW(TEXTS, effort=effort, negative=7, **SMALL)
     assert (model.epochs, model.alpha, model.start) == (epochs, alpha, start)
-    assert (model.negative, model.sample, len(model.history)) == (7, 0.083, epochs)
-    assert f"epochs {epochs}, alpha {alpha}" in caplog.text and "negative" not in caplog.text
+    assert (model.negative, model.sample, len(model.history)) == (7, 0.0079, epochs)
+    assert f"epochs={epochs}, alpha={alpha}" in caplog.text and "negative" not in caplog.text
     assert word_score(model) > 0.9
 
 

@@ -99,7 +99,7 @@ def test_a_failed_update_changes_nothing(model):
     for corpus, keywords, error in [
         (Corpus.from_texts([""]), {}, InputError),
         (new, {"freeze": {"words": True, "outputs": True}}, SettingError),
-        (new, {"effort": "quick"}, WrongTypeError),
+        (new, {"start": 0.1}, WrongTypeError),
         (Corpus.from_texts(NEW, pipeline=Pipeline([Whitespace()])), {}, SettingError),
     ]:
         with pytest.raises(error):
@@ -224,7 +224,7 @@ def test_the_first_releases_models_go_on(name):
 
 
 def test_a_slow_word_enters_at_last(run):
-    run(f"train lines.txt -o m.emb {TINY} --max-waiting-words 10")
+    run(f"train lines.txt -o m.emb {TINY} --min-count 5 --max-waiting-words 10")
     for night in range(1, 6):
         run("train - --continue m.emb -o m.emb", stdin="The kiwi, the fig.")
         assert ("kiwi" in load("m.emb").wv) == (night == 5)

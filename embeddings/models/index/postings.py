@@ -19,7 +19,7 @@ from embeddings.kernels.score.bags import Bags
 from embeddings.kernels.score.ranking import find_places
 from embeddings.models.index.documents import hashes_of
 from embeddings.text.pipeline import phrase_tables
-from embeddings.vectors.word_shapes import is_id
+from embeddings.vectors.spelling import is_id
 
 _STEM_LETTERS = 5
 _MOST_COUNT = 255  # BM25 has long been flat by then

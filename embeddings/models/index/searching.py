@@ -15,7 +15,7 @@ from embeddings.models.index.postings import Postings, counted_terms, single_wor
 from embeddings.scoring.devices.backends import Device, take_from_rows
 from embeddings.scoring.neighbours.exact import Neighbours, largest_products
 from embeddings.scoring.neighbours.row_filters import RowFilter
-from embeddings.vectors.word_shapes import is_id
+from embeddings.vectors.spelling import is_id
 
 _K1, _B = 1.5, 0.75  # BM25's usual settings
 # What the best BM25 score adds to a cosine: little for a sentence, and for one word more than any two cosines

@@ -1,0 +1,1 @@
+"""Fitting the rows of n-grams to finished word vectors."""
