@@ -18,7 +18,8 @@ from benchmarks.measure import ROOT, in_turn, median, ratio, timed
 
 _SECONDS_A_FIGURE = 0.25
 _TRAINED = [("cbow", 1_000), ("cbow", 300_000), ("skipgram", 300_000), ("subwords", 1_000)]
-_README_COMMAND = ["-m", "embeddings", "train", str(ROOT / "corpora" / "sotu.jsonl.xz"), "-o", "sotu.emb"]
+_FIRST_COMMAND = ["-m", "embeddings", "train", str(ROOT / "corpora" / "sotu.jsonl.xz"), "-o", "sotu.emb"]
+_FIRST_COMMAND += ["--epochs=5", "--alpha=0.025", "--sample=0.001", "--min-count=5"]  # alike in every release
 
 
 def zipf_text(vocabulary, sentences, length, seed=0):
@@ -101,7 +102,7 @@ def time_readme_command(checkout):
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"NUMBA_CACHE_DIR": folder, "PYTHONPATH": str(checkout.resolve())}
         how = {"cwd": folder, "env": environment, "check": True, "capture_output": True}
-        command = [sys.executable, *_README_COMMAND]
+        command = [sys.executable, *_FIRST_COMMAND]
         return {run: timed(subprocess.run, command, **how)[0] for run in ("first", "second")}
 
 

@@ -14,6 +14,8 @@ _TUNED_CBOW = {"alpha": 0.1, "sample": 1e-4}
 RUNS = {
     "PositionalCBOW, quick": (OURS, "positional", {"effort": "quick"}),
     "PositionalCBOW, full": (OURS, "positional", {"effort": "full"}),
+    "PositionalCBOW, subwords": (OURS, "positional", {"effort": "full", "subwords": True}),
+    "our skip-gram, full effort": (OURS, "skipgram", {"effort": "full"}),
     "our skip-gram": (OURS, "skipgram", {}),
     "our skip-gram, tuned": (OURS, "skipgram", _TUNED),
     "our CBOW": (OURS, "cbow", {}),
@@ -99,7 +101,11 @@ def _draw(rows, path):
         axes.annotate(
             name, point, (0, 7), textcoords="offset points", ha="center", color=colour, weight=weight
         )
-    axes.set(xscale="log", xlabel="seconds of training", ylabel="accuracy on analogies")
+    axes.set(
+        xscale="log",
+        xlabel="seconds of training",
+        ylabel="accuracy on analogies, over the 30,000 most frequent words",
+    )
     axes.xaxis.set_major_formatter("{x:g}")
     axes.margins(0.13, 0.1)
     axes.grid(alpha=0.3)

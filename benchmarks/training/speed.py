@@ -105,7 +105,8 @@ def _generate(path, *flags):
 
 def _run_command(name, path, expected):
     output, private = path.with_suffix(".emb"), 0.0
-    command = [sys.executable, "-m", "embeddings", "train", path, "-o", output, "--epochs=1", *_FLAGS[name]]
+    command = [sys.executable, "-m", "embeddings", "train", path, "-o", output, "--epochs=1"]
+    command += ["--effort=none", *_FLAGS[name]]
     began = time.perf_counter()
     with subprocess.Popen(command) as process:
         while process.poll() is None:
