@@ -1,5 +1,6 @@
 import fnmatch
 import json
+import logging
 import statistics
 import sys
 import time
@@ -190,6 +191,7 @@ def parity(names: list[str] = ("*",), *, data: Path = None, kept: Path = None):
         if not fnmatch.filter(trials, pattern):
             sys.exit(f"No workload is named {pattern}. Real ones need --data. There are: {' '.join(trials)}")
     warnings.simplefilter("ignore")  # small corpora draw advice
+    logging.disable(logging.WARNING)
     gensims_scores, short = Kept(kept), []
     for name in [name for name in trials if any(fnmatch.fnmatch(name, pattern) for pattern in names)]:
         trial, began = trials[name], time.process_time()

@@ -107,7 +107,7 @@ def time_readme_command(checkout):
 
 
 def first_run(*, against: Path = None, pairs=3):
-    """The README's training command, with an empty compile cache and then again.
+    """Training skip-gram on the shipped speeches, with an empty compile cache and then again.
 
     --against is a checkout of another version, which is timed too.
     """

@@ -1,6 +1,7 @@
 """What `effort` gains over gensim's settings, on corpora of many sizes and kinds."""
 
 import json
+import logging
 import statistics
 import warnings
 from functools import partial
@@ -95,6 +96,7 @@ def effort(
     Document models run only on the corpora that have labels, and baskets need negative sampling.
     """
     warnings.simplefilter("ignore")  # a text may have no word that is kept
+    logging.disable(logging.WARNING)  # gensim's settings draw advice
     for corpus in corpora:
         sentences, score = CORPORA[corpus](data)
         documents = [TaggedDocument(words, [number]) for number, words in enumerate(sentences)]

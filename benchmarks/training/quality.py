@@ -98,9 +98,12 @@ def _draw(rows, path):
         colour = "#1f6fb2" if RUNS[name][0] == OURS else "#6b7480"
         weight = "bold" if RUNS[name][1] == "positional" else "normal"
         axes.scatter(*point, s=45, color=colour)
-        axes.annotate(
-            name, point, (0, 7), textcoords="offset points", ha="center", color=colour, weight=weight
+        is_crowded = any(
+            0 < other["analogy"] - point[1] < 0.025 and 0.5 < other["seconds"] / point[0] < 2
+            for other in rows
         )
+        offset, side = ((8, -4), "left") if is_crowded else ((0, 7), "center")
+        axes.annotate(name, point, offset, textcoords="offset points", ha=side, color=colour, weight=weight)
     axes.set(
         xscale="log",
         xlabel="seconds of training",

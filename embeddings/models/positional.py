@@ -30,7 +30,7 @@ from embeddings.training.windows.recipe import WindowArchitecture
 from embeddings.vectors.keyed import FastTextKeyedVectors, empty_subword_vectors
 from embeddings.vectors.positional_vectors import JoinedTable, SpelledTables, following_edits, marks_of
 from embeddings.vectors.storage import edited_aside, storage_of
-from embeddings.vectors.subword_fitting import MAX_N, MIN_N, require_room
+from embeddings.vectors.subword_fitting import MAX_N, MIN_N, buckets_for, require_room
 
 WIDEST_WINDOW = 1000
 _NEGATIVES = {"quick": 11, "full": 17}
@@ -224,6 +224,17 @@ class PositionalCBOW(WindowModel):
         if check_setting("subwords", subwords):
             wv = empty_subword_vectors(check_setting("vector_size", vector_size), MIN_N, MAX_N, 0, typos=True)
         self._start(sentences, arguments | {"automatic": automatic}, options, wv=wv)
+
+    def estimate_memory(
+        self, vocab_size: int | None = None, report: dict[str, int] | None = None
+    ) -> dict[str, int]:
+        report, words = {} if report is None else report, vocab_size or len(self.wv)
+        if self.subwords:
+            report |= {
+                "syn0_vocab": 4 * self.vector_size * words,
+                "syn0_ngrams": 4 * self.vector_size * buckets_for(words),
+            }
+        return super().estimate_memory(vocab_size, report)
 
     @property
     def subwords(self) -> bool:

@@ -459,5 +459,5 @@ MIN_COUNT, BUCKET = DefaultInt(Settings.min_count), DefaultInt(Arguments.bucket)
 SG, EPOCHS = DefaultInt(Settings.sg), DefaultInt(Settings.epochs)
 SAMPLE, NS_EXPONENT = DefaultFloat(Settings.sample), DefaultFloat(Settings.ns_exponent)
 # With uniform noise and no thinning, an output's score is a log probability, and so holds popularity.
-FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0, "sample": 0, "epochs": 20, "row_rates": False}
+FOR_RECOMMENDING = {"sg": 1, "ns_exponent": 0, "sample": 0, "epochs": 20, "alpha": 0.025, "row_rates": False}
 BY_EFFORT = ("epochs", "alpha", "sample", "min_count", "row_rates", "bucket")  # see effort.py

@@ -31,7 +31,6 @@ _PASSES = 3  # without the held-out words, and again with them
 _STEPPED_NUMBERS = 1 << 20  # in one call of the kernel, so that Ctrl-C need not wait
 _SAMPLE = 5000  # words that are held out, or that show the vectors' main directions
 _FEWEST_HELD_OUT = 10
-_MIX_BY_CORRELATION, _MOST_MIX = 3, 1.1  # beyond this, spelling crowds out meaning
 
 
 class SubwordTables(NamedTuple):
@@ -97,7 +96,7 @@ class _NgramFit:
         found = (
             _sure_correlation(predicted[each], self._targets[each], self._weights[each]) for each in groups
         )
-        return [min(_MOST_MIX, _MIX_BY_CORRELATION * correlation) for correlation in found]
+        return list(map(_mix_for, found))
 
     def mixed_into(self, keys: Sequence[Key], vectors: Table, mixes: np.ndarray) -> SubwordTables:
         """This uses up the fit, whose table becomes that of the result."""
@@ -166,3 +165,11 @@ def _sure_correlation(predicted: np.ndarray, true: np.ndarray, weights: np.ndarr
     products, most = (predicted * true).sum(axis=1), np.sqrt((predicted**2).sum() * (true**2).sum())
     sure = products.sum() - 3 * products.std() * np.sqrt(len(products))
     return float(sure / most) if sure > 0 else 0.0
+
+
+def _mix_for(correlation: float) -> float:
+    """Beyond about 1.1, spelling crowds out meaning.
+
+    Vectors that it predicts very well, such as those of fastText's .vec files, hold it already.
+    """
+    return min(3 * correlation, 1.1, 1.8 * (1 - correlation))

@@ -23,7 +23,9 @@ def chosen(model):
 
 
 def with_counts(model, words, each):
-    model.build_vocab_from_freq(dict.fromkeys(map(word_at, range(words)), each))
+    """`each` is the mean count. Two words in three have 10, unless `each` is 1000."""
+    counts = [each] * words if each == 1000 else [10, 10, 3 * each - 20] * (words // 3)
+    model.build_vocab_from_freq(dict(enumerate(counts)))
     return model
 
 
@@ -44,13 +46,14 @@ def test_and_its_documents_theirs(dm):
 @pytest.mark.parametrize(
     ("model", "words", "each", "expected"),
     [
-        (lambda: Word2Vec(sg=1), 1000, 30, (5, 0.025, 0.001, 5, False)),
-        (lambda: Word2Vec(sg=1, effort="full"), 1000, 30, (40, 0.024, 0.002, 2, True)),
-        (lambda: Word2Vec(sg=1, effort="quick"), 1000, 30, (10, 0.025, 0.002, 2, True)),
-        (lambda: Word2Vec(sg=1, effort="full"), 20_000, 850, (4, 0.05, 8.5e-5, 5, False)),
-        (lambda: Word2Vec(sg=0, effort="full"), 20_000, 850, (4, 0.1, 8.5e-5, 5, False)),
-        (lambda: FastText(sg=1, effort="full", vector_size=2), 20_000, 850, (4, 0.035, 8.5e-5, 5, False)),
-        (lambda: Doc2Vec(dm=0, effort="full"), 20_000, 850, (10, 0.047, 8.5e-5, 5, False)),
+        (lambda: Word2Vec(sg=1), 3000, 20, (5, 0.025, 0.001, 5, False)),
+        (lambda: Word2Vec(sg=1, effort="full"), 3000, 20, (39, 0.024, 0.001, 2, True)),
+        (lambda: Word2Vec(sg=1, effort="quick"), 3000, 20, (8, 0.025, 0.001, 2, True)),
+        (lambda: Word2Vec(sg=1, effort="full"), 21_000, 810, (4, 0.05, 8.5e-5, 5, False)),
+        (lambda: Word2Vec(sg=0, effort="full"), 21_000, 810, (4, 0.1, 8.5e-5, 5, False)),
+        (lambda: FastText(sg=1, effort="full", vector_size=2), 21_000, 810, (4, 0.035, 8.5e-5, 5, False)),
+        (lambda: Word2Vec(sg=1, effort="full"), 2000, 1000, (5, 0.025, 0.0005, 4, False)),
+        (lambda: Doc2Vec(dm=0, effort="full"), 21_000, 810, (10, 0.047, 8.5e-5, 5, False)),
     ],
 )
 def test_the_settings_follow_the_rule_in_the_manual(model, words, each, expected):
@@ -99,7 +102,7 @@ def test_a_model_that_waits_for_its_corpus_still_chooses(tmp_path):
 def test_a_large_update_takes_fewer_epochs_and_only_words_that_recur():
     model = Word2Vec(TEXTS, effort="full", **SMALL)
     model.update([*topic_documents(4000, seed=1), ["typo", word_at(1)]])
-    assert (model.epochs, model.min_count, len(model.history)) == (29, 3, 40 + 29) and "typo" not in model.wv
+    assert (model.epochs, model.min_count, len(model.history)) == (5, 3, 40 + 5) and "typo" not in model.wv
     model.update(TEXTS, epochs=2)
     model.update(TEXTS)
     assert model.epochs == 2
@@ -116,7 +119,7 @@ def test_pretrained_vectors_are_trained_on_gently(kind):
 
 def test_a_log_keeps_the_settings_that_suit_recommending():
     model = Word2Vec(TEXTS, effort="full", validation="last-items", validate_every=20, **SMALL)
-    assert (model.epochs, model.sample, model.row_rates, model.min_count) == (20, 0, False, 1)
+    assert chosen(model) == (20, 0.025, 0, 1, False)
 
 
 def test_gensim_takes_the_settings_that_were_chosen():

@@ -51,7 +51,7 @@ def test_a_setting_that_is_assigned_or_given_later_is_kept(tmp_path):
 
 def test_larger_corpora_get_fewer_epochs_at_a_higher_rate():
     models = [PositionalCBOW(**SMALL) for _ in range(3)]
-    for model, count in zip(models, (100, 1700, 15_000), strict=True):
+    for model, count in zip(models, (90, 1700, 15_000), strict=True):
         model.build_vocab_from_freq(dict.fromkeys(range(10_000), count))
     assert [model.epochs for model in models] == [13, 4, 2]
     assert models[0].alpha < models[1].alpha < models[2].alpha

@@ -87,6 +87,15 @@ def test_unseen_words_get_their_meaning(language, mix):
     assert np.array_equal(fitted.vectors, wv.vectors) == (mix == 0)
 
 
+def test_vectors_that_hold_their_spelling_already_turn_less(language):
+    wv, meanings, _, _ = language
+    exact = vectors_of(wv.index_to_key, meanings)
+    assert (
+        cosines(exact.with_subwords().vectors, meanings).mean()
+        > cosines(exact.with_subwords(0.5).vectors, meanings).mean()
+    )
+
+
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_the_scale_of_the_vectors_makes_no_difference(language, scale):
     wv, _, unseen, _ = language
