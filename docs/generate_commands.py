@@ -33,6 +33,7 @@ _EXPLAINED_IN = {
 _ALWAYS_DESCRIBED = (
     *("--freeze", "--label-sample", "--segmenter", "--phrases", "--where"),
     *("--model", "--columns", "--old", "--new", "--plot", "--topn", "--embeddings", "--kind"),
+    "--subwords",
 )
 _LIST = re.compile(r"^(<!-- (\w+)(?:: (.+))? -->\n)(?:.+\n)*", re.MULTILINE)
 
