@@ -234,7 +234,7 @@ def _model_keywords(arguments: argparse.Namespace, kind: Kind, continued: "Model
     if kind.takes("subwords"):
         given["subwords"] = arguments.subwords
     if kind.takes("effort") and continued is None:
-        given.setdefault("effort", _usual_effort(given))
+        given.setdefault("effort", kind.defaults.get("effort") or _usual_effort(given))
     return given | dict(kind.variants[arguments.model])
 
 

@@ -23,6 +23,7 @@ from embeddings.io.stored_objects import (
     restore_attributes,
 )
 from embeddings.models import storing
+from embeddings.models.resuming import chosen_before
 from embeddings.models.session import LOG_SECONDS, Session
 from embeddings.models.settings import Call, Options, Settings, check_setting
 from embeddings.models.state import ModelState, state_of
@@ -392,7 +393,8 @@ class Model(Annotated, _HasSettings):
         session = Session(self, source, Call.of(self, state.options), state.freeze, callbacks)
 
         def read() -> AnyCorpus:
-            growth = Growth(self, False, trim_rule)
+            vars(self).update(chosen := chosen_before(session.call))
+            growth = Growth(self, False, trim_rule, **chosen)
             encoded = growth.read(source)
             growth.from_corpus(encoded)
             session.call = Call.of(self, state.options)

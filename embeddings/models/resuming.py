@@ -10,7 +10,7 @@ import numpy as np
 
 from embeddings.io.key_packing import pack_keys
 from embeddings.io.model_file import open_kind, save_kind
-from embeddings.models.settings import Call, Options
+from embeddings.models.settings import BY_EFFORT, Call, Options
 from embeddings.models.state import ModelState
 from embeddings.models.storing import Metadata, pack_state, take_state
 from embeddings.models.training_input import AnyCorpus
@@ -111,6 +111,13 @@ def is_midway(state: ModelState, options: Options) -> bool:
     """Whether the model is itself part of the way through the run that is to be resumed."""
     stored = state.origin is not None and _to_resume(options)
     return bool(stored and stored["run"]["identity"].get(START) == state.origin)
+
+
+def chosen_before(call: Call) -> dict[str, Any]:
+    """What `effort` chose for the run that is to be resumed. Another release may have another rule."""
+    stored = call.settings.effort and _to_resume(call.options)
+    chosen = {*BY_EFFORT, "negative", "start"} & set(call.settings.automatic)
+    return {name: value for name, value in stored["settings"].items() if name in chosen} if stored else {}
 
 
 def has_finished(state: ModelState, call: Call, corpus: AnyCorpus) -> bool:

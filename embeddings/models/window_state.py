@@ -31,10 +31,8 @@ _BLOCK_NUMBERS = 1 << 18  # of the input rows that are gathered at a time
 
 class WindowState(ModelState):
     TABLES: ClassVar[tuple[TableSpec, ...]] = (OUTPUT_TABLE, NODE_TABLE)
-    HIGHEST_RATES: ClassVar[tuple[float, float]] = (
-        0.05,
-        0.025,
-    )  # see `Pace`. Higher ones leave noisy vectors
+    # For `Pace`. Higher ones leave the vectors noisy.
+    HIGHEST_RATES: ClassVar[tuple[float, float]] = (0.05, 0.025)
 
     tree: Tree | None  # of hierarchical softmax
 

@@ -158,5 +158,14 @@ def test_a_corpus_that_changes_with_each_reading_is_resumed_though_it_chooses_ot
     assert len(model.history) == 10 and model.wv.bucket == 4064 and word_score(model) > 0.9
 
 
+@pytest.mark.parametrize("kind", [Word2Vec, PositionalCBOW])
+def test_a_run_is_resumed_as_it_began_though_the_rule_has_changed(kind, tmp_path):
+    settings, former = {"effort": "quick", **SMALL}, {"min_count": 5, "sample": 0.08, "epochs": 4}
+    with pytest.raises(KeyboardInterrupt):
+        kind(TEXTS, callbacks=[_Interrupt()], checkpoint=tmp_path, **former, **settings)
+    resumed = kind(TEXTS, checkpoint=tmp_path, resume=True, **settings)
+    np.testing.assert_array_equal(resumed.wv.vectors, kind(TEXTS, **former, **settings).wv.vectors)
+
+
 def test_vocab_shows_the_cut_that_train_makes(capsys, monkeypatch, tmp_path):
     assert "min_count=1 " in runner(capsys, monkeypatch, tmp_path)("vocab lines.txt").out
