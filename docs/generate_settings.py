@@ -8,6 +8,7 @@ from embeddings.models.settings import BY_EFFORT, FOR_RECOMMENDING, GROUPS, OPTI
 
 PAGE = Path(__file__).with_name("settings.md")
 _MARK = "<!-- The rest of this page is generated. -->\n"
+_HEADER = "| setting and default | meaning | notes |", "|---|---|---|"
 
 
 def regenerated(page: str) -> str:
@@ -16,17 +17,17 @@ def regenerated(page: str) -> str:
 
 def _tables() -> Iterator[str]:
     for group in GROUPS:
-        yield from ("", f"## {group.capitalize()}", "", "| setting | meaning | notes |", "|---|---|---|")
+        yield from ("", f"## {group.capitalize()}", "", *_HEADER)
         for name, row in SETTINGS.items():
             if row.group == group:
                 shown = name if row.default in (None, (), {}) else f"{name}={row.default!r}".replace("'", '"')
-                yield f"| `{shown}` | {row.help} | {'; '.join(_notes(name))} |"
+                yield f"| `{shown}` | {row.help} | {' '.join(_notes(name))} |"
 
 
 def _notes(name: str) -> Iterator[str]:
     row = SETTINGS[name]
     if row.type.choices:
-        yield ", ".join(f'`"{choice}"`' for choice in row.type.choices)
+        yield "The names are " + ", ".join(f'`"{choice}"`' for choice in row.type.choices) + "."
     takers = [
         kind.name
         for kind in KINDS.values()
@@ -34,18 +35,22 @@ def _notes(name: str) -> Iterator[str]:
     ]
     others = [kind for kind in KINDS if kind not in takers]
     if name in OPTIONS:
-        yield "an option, and saved" if row.stored else "an option"
-    if others:
-        yield f"only {' and '.join(takers)}" if len(takers) <= len(others) else f"not {' or '.join(others)}"
-    yield from (f"{kind.defaults[name]} in {kind.name}" for kind in KINDS.values() if name in kind.defaults)
-    if name in BY_EFFORT:
-        yield "chosen by `effort`"
+        yield "Saved option." if row.stored else "Option."
+    if others and len(takers) <= len(others):
+        yield f"Only in {' and '.join(takers)}."
+    elif others:
+        yield f"Not in {' or '.join(others)}."
+    own = [f"{kind.defaults[name]} in {kind.name}" for kind in KINDS.values() if name in kind.defaults]
     if name in FOR_RECOMMENDING:
-        yield f"{FOR_RECOMMENDING[name]} for a log"
+        own.append(f"{FOR_RECOMMENDING[name]} for an event log")
+    if own:
+        yield f"The default is {', and '.join(own)}."
+    if name in BY_EFFORT:
+        yield "`effort` can choose it."
     if row.requires:
-        yield "needs " + " or ".join(f"`{other}`" for other in row.requires)
+        yield "Needs " + " or ".join(f"`{other}`" for other in row.requires) + "."
     if row.fixed:
-        yield "fixed"
+        yield "Fixed."
 
 
 if __name__ == "__main__":

@@ -43,4 +43,4 @@ def test_the_page_of_settings_is_current():
     page = (ROOT / "docs" / "settings.md").read_text("utf-8")
     regenerated = runpy.run_path(str(ROOT / "docs" / "generate_settings.py"))["regenerated"]
     assert regenerated(page) == page, "Run python docs/generate_settings.py"
-    assert "| `window=5` | words on each side" in page and " 8 in PositionalCBOW |" in page
+    assert "| `window=5` | the number of context words" in page and " 8 in PositionalCBOW. |" in page

@@ -6,7 +6,10 @@ from embeddings.cli.printing import without_logs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    described = "the sizes to prepare for; any other takes a fraction of a second when it is used"
+    described = (
+        "the vector sizes to compile for; any other size takes a fraction of a second on first use "
+        "(default: 100 300)"
+    )
     parser.add_argument("--vector-size", type=int, nargs="+", metavar="N", default=[100, 300], help=described)
 
 

@@ -21,17 +21,40 @@ _PHRASE_SETTINGS = ("min_count", "threshold", "scoring", "connector_words")
 def add_corpus_arguments(parser: argparse.ArgumentParser, pipeline: bool = True) -> None:
     """`pipeline=False` is for commands that tokenize as a model has stored."""
     add = parser.add_argument_group("reading the corpus").add_argument
-    add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
-    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
-    described = "lines: a document a line; files: a document a file (default: detected)"
+    add("--text", metavar="COL", action="append", help="the column that holds the text (default: detected)")
+    add(
+        "--tags",
+        metavar="COL",
+        action="append",
+        help="a column that holds each document's tag (default: documents are numbered from 0)",
+    )
+    described = "'lines' makes each line a document, and 'files' each file (default: detected)"
     add("--input-format", choices=("lines", "files", "csv", "tsv", "jsonl", "parquet", "npy"), help=described)
-    add("--group-by", metavar="COL", action="append", help="a log: each group's items are a document")
-    add("--order-by", metavar="COL", action="append", help="a number or time, within each group")
-    add("--time-format", metavar="CODES", help="of those times, such as %%d.%%m.%%y (default: detected)")
-    add("--where", help="keep such rows; repeatable", **WHERE)
-    add("--pretokenized", action="store_true", help="split at whitespace only, and change nothing")
+    add(
+        "--group-by",
+        metavar="COL",
+        action="append",
+        help="read an event log: the rows that share a value in this column become one document",
+    )
+    add(
+        "--order-by",
+        metavar="COL",
+        action="append",
+        help="sort each group's rows by this column of numbers or times",
+    )
+    add(
+        "--time-format",
+        metavar="CODES",
+        help="the strptime format of the --order-by column, such as %%d.%%m.%%y (default: detected)",
+    )
+    add("--where", help="keep only the rows that have this value in this column; may be repeated", **WHERE)
+    add(
+        "--pretokenized",
+        action="store_true",
+        help="split the text at whitespace only, and leave the tokens unchanged",
+    )
     add_table_arguments(parser, add)
-    add("--temp-dir", metavar="DIR", help="for temporary files (default: the system's)")
+    add("--temp-dir", metavar="DIR", help="the directory for temporary files (default: the system's)")
     if pipeline:
         _add_step_arguments(parser)
         _add_phrase_arguments(parser)
@@ -86,33 +109,98 @@ def _values_by_column(conditions: Sequence[tuple[str, str]]) -> dict[str, list[s
 
 def _add_step_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("pipeline steps, in the order in which they run").add_argument
-    add("--strip-markup", action="count", default=0, help="HTML tags and link targets; twice if escaped")
-    add("--split-sentences", action="store_true", help="end the context window at each sentence")
-    add("--normalize", choices=("NFC", "NFD", "NFKC", "NFKD", "none"), help="Unicode form (default: NFKC)")
-    add("--token-pattern", metavar="REGEX", help="each match is a token (default: Unicode's words)")
-    add("--segmenter", metavar="MODULE:FUNCTION", help="a function from text to words, such as jieba:lcut")
-    add("--case", choices=("lower", "turkish", "fold", "keep"), help="default: lower")
-    add("--stop-words", metavar="FILE", help="drop these, a word a line; 'english' is built in")
-    add("--strip-accents", action="store_true", help="from Latin, Greek and Cyrillic letters")
-    add("--strip-punctuation", action="store_true", help="from inside tokens too")
+    add(
+        "--strip-markup",
+        action="count",
+        default=0,
+        help="remove HTML tags and link targets; give it twice if the HTML is itself escaped",
+    )
+    add(
+        "--split-sentences",
+        action="store_true",
+        help="keep context windows from crossing the end of a sentence",
+    )
+    add(
+        "--normalize",
+        choices=("NFC", "NFD", "NFKC", "NFKD", "none"),
+        help="the Unicode normal form (default: NFKC; NFC with --segmenter; none with --pretokenized or "
+        "--integers)",
+    )
+    add(
+        "--token-pattern",
+        metavar="REGEX",
+        help="make each match of this pattern a token (default: split at Unicode word boundaries)",
+    )
+    add(
+        "--segmenter",
+        metavar="MODULE:FUNCTION",
+        help="tokenize with this function, which takes a text and returns its words, such as jieba:lcut",
+    )
+    add(
+        "--case",
+        choices=("lower", "turkish", "fold", "keep"),
+        help="how to change letter case (default: lower; keep with --pretokenized or --integers)",
+    )
+    add(
+        "--stop-words",
+        metavar="FILE",
+        help="drop the words in this file, one on each line; 'english' is a built-in list",
+    )
+    add("--strip-accents", action="store_true", help="remove accents from Latin, Greek and Cyrillic letters")
+    add(
+        "--strip-punctuation",
+        action="store_true",
+        help="remove punctuation inside tokens, so that don't becomes dont",
+    )
     add("--fold-numbers", action="store_true", help="replace each number with 0")
-    add("--min-length", type=int, metavar="N", help="drop shorter tokens")
-    add("--max-length", type=int, metavar="N", help="drop longer tokens")
-    add("--keep-pattern", metavar="REGEX", help="keep only tokens that match whole")
-    add("--drop-pattern", metavar="REGEX", help="drop tokens that match whole")
-    add("--stem", metavar="LANGUAGE", help="Snowball stemming, such as english")
-    add("--step", metavar="MODULE:FUNCTION", action="append", help="your own function of a token")
-    add("--integers", action="store_true", help="tokens are integer ids, split at whitespace")
-    add("--on-empty", choices=("drop", "raise"), help="when a step empties a token (default: drop)")
+    add("--min-length", type=int, metavar="N", help="drop tokens of fewer than N characters")
+    add("--max-length", type=int, metavar="N", help="drop tokens of more than N characters")
+    add("--keep-pattern", metavar="REGEX", help="keep only the tokens that this pattern matches in full")
+    add("--drop-pattern", metavar="REGEX", help="drop the tokens that this pattern matches in full")
+    add(
+        "--stem",
+        metavar="LANGUAGE",
+        help="stem words with the Snowball stemmer for this language, such as english",
+    )
+    add("--step", metavar="MODULE:FUNCTION", action="append", help="apply your own function to each token")
+    add("--integers", action="store_true", help="read the text as integer ids with whitespace between them")
+    add(
+        "--on-empty",
+        choices=("drop", "raise"),
+        help="what to do when a step leaves a token empty (default: drop)",
+    )
 
 
 def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("phrases").add_argument
-    add("--phrases", action="count", default=0, help="join frequent pairs; give it twice for longer phrases")
-    add("--phrase-min-count", type=int, metavar="N", help="ignore rarer pairs (5)")
-    add("--phrase-threshold", type=float, metavar="SCORE", help="the score to pass (10, or 0.5 for npmi)")
-    add("--phrase-scoring", choices=("default", "npmi"), help="of a pair (default)")
-    add("--phrase-connector-words", metavar="FILE", help="allowed inside a phrase; 'english' is built in")
+    add(
+        "--phrases",
+        action="count",
+        default=0,
+        help="join frequent word pairs into tokens such as new_york; give it twice for longer phrases",
+    )
+    add(
+        "--phrase-min-count",
+        type=int,
+        metavar="N",
+        help="ignore pairs that occur fewer than N times (default: 5)",
+    )
+    add(
+        "--phrase-threshold",
+        type=float,
+        metavar="SCORE",
+        help="the score that a pair must exceed (default: 10, or 0.5 for npmi)",
+    )
+    add(
+        "--phrase-scoring",
+        choices=("default", "npmi"),
+        help="the formula that scores a pair; npmi is normalized pointwise mutual information",
+    )
+    add(
+        "--phrase-connector-words",
+        metavar="FILE",
+        help="a file of words, such as 'of', that may stand inside a phrase; 'english' is a built-in list",
+    )
 
 
 def _pipeline(flags: argparse.Namespace) -> "Pipeline | None":

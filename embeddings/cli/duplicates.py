@@ -12,7 +12,7 @@ logger = logging.getLogger(__name__)
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("index", metavar="INDEX", help="a file that `embeddings index` wrote")
-    described = "the share of a text's words that a copy keeps, from 0.7 to 1 (0.8)"
+    described = "the share of a text's words that a near copy must keep, from 0.7 to 1 (default: 0.8)"
     add("--threshold", type=float, default=0.8, metavar="SHARE", help=described)
     flags.add_supply_argument(parser)
     add_json_argument(parser)

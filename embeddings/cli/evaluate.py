@@ -14,10 +14,15 @@ from embeddings.errors import InputError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "By default it uses the Google analogies, WordSim-353 and SimLex-999 in gensim's wheel."
+    parser.epilog = (
+        "By default it uses the Google analogies, WordSim-353 and SimLex-999, which come with gensim."
+    )
     flags.add_model_argument(parser)
     _add_word_arguments(parser)
-    described = "the hit rate of each document's last item, which the model must not have trained on"
+    described = (
+        "score how often each document's last item is among the recommendations; the model must not have "
+        "trained on those items"
+    )
     parser.add_argument("--last-items", nargs="+", metavar="CORPUS", help=described)
     _add_item_arguments(parser)
     flags.add_device_argument(parser)
@@ -38,17 +43,35 @@ def run(arguments: argparse.Namespace) -> None:
 def _add_word_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     files: dict[str, Any] = {"action": "append", "default": [], "metavar": "FILE"}
-    add("--analogies", **files, help="four words a line; may be repeated")
-    add("--pairs", **files, help="two words and a score on each line; may be repeated")
-    add("--restrict-vocab", type=int, default=300_000, metavar="N", help="use the first N words (300000)")
-    add("--case-sensitive", action="store_true", help="match words in their letter case")
-    add("--dummy4unknown", action="store_true", help="count an unknown word as a miss, and do not skip it")
-    add("--sections", action="store_true", help="also list each section of the analogies")
+    add("--analogies", **files, help="a file of analogies, with four words on each line; may be repeated")
+    add(
+        "--pairs",
+        **files,
+        help="a file of word pairs, with two words and a score on each line; may be repeated",
+    )
+    add(
+        "--restrict-vocab",
+        type=int,
+        default=300_000,
+        metavar="N",
+        help="use only the first N words of the vocabulary (default: 300000)",
+    )
+    add("--case-sensitive", action="store_true", help="match words only if their letter case is the same")
+    add(
+        "--dummy4unknown",
+        action="store_true",
+        help="count a question with an unknown word as a miss, rather than skip it",
+    )
+    add("--sections", action="store_true", help="also print the score of each section of the analogies")
 
 
 def _add_item_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--topn", type=int, default=10, metavar="N", help="items recommended (10)")
-    parser.add_argument("--repeats", action="store_true", help="recommend a document's earlier items too")
+    parser.add_argument(
+        "--topn", type=int, default=10, metavar="N", help="the number of items to recommend (default: 10)"
+    )
+    parser.add_argument(
+        "--repeats", action="store_true", help="allow recommending items that the document already has"
+    )
     flags.add_supply_argument(parser)
     add_corpus_arguments(parser, pipeline=False)
 

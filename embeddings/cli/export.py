@@ -22,18 +22,37 @@ _MODEL_FORMATS = ("embeddings", "fasttext", "gensim")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     flags.add_model_argument(parser)
     add = parser.add_argument
-    add("output", metavar="OUT", help="a file, compressed if it ends in .gz, .bz2 or .xz")
+    add(
+        "output",
+        metavar="OUT",
+        help="the file to write; it is compressed if its name ends in .gz, .bz2 or .xz",
+    )
     described = (
-        f"for vectors: {', '.join(_VECTOR_FORMATS)} (the last two are folders); for whole models: "
-        f"{', '.join(_MODEL_FORMATS)}. Not needed for .txt, .vec, .bin, .parquet and .emb"
+        f"for vectors: {', '.join(_VECTOR_FORMATS)} (the last two are directories); for whole models: "
+        f"{', '.join(_MODEL_FORMATS)}. A name that ends in .txt, .vec, .bin, .parquet or .emb needs no "
+        "--format"
     )
     add("--format", choices=[*_VECTOR_FORMATS, *_MODEL_FORMATS], metavar="NAME", help=described)
-    add("--documents", action="store_true", help="write the document vectors")
-    add("--dtype", choices=["float32", "float16", "int8"], help="round the vectors of an .emb")
-    add("--limit", type=int, metavar="N", help="keep the N most frequent words")
-    add("--subwords", action="store_true", help="fit n-grams to the vectors, so that unseen words have one")
-    add("--mix", type=float, metavar="X", help="how far known words then follow their spelling (chosen)")
-    described = "write a key that the format cannot hold as in a URL: new%%20york"
+    add("--documents", action="store_true", help="write the document vectors instead of the word vectors")
+    add(
+        "--dtype",
+        choices=["float32", "float16", "int8"],
+        help="store the vectors of an .emb file at this precision",
+    )
+    add("--limit", type=int, metavar="N", help="keep only the N most frequent words")
+    add(
+        "--subwords",
+        action="store_true",
+        help="fit character n-grams to the vectors, so that unseen words have vectors",
+    )
+    add(
+        "--mix",
+        type=float,
+        metavar="X",
+        help="with --subwords, how far to move known words' vectors towards what their n-grams give; 0 "
+        "leaves them unchanged (default: chosen for the vectors)",
+    )
+    described = "percent-encode keys that the format cannot hold, as in new%%20york"
     add("--escape", action="store_true", help=described)
 
 

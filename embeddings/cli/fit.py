@@ -20,34 +20,98 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("data", metavar="DATA", help="a table, a .npy matrix, or lines with __label__NAME")
     add("-o", "--output", metavar="FITTED", required=True, help="where to save the fitted model")
     add("--label", "--target", metavar="COL", help="the column to predict (default: label)")
-    add("--labels", metavar="FILE", help="or a file of them, one a line or as .npy, in the order of the rows")
+    add(
+        "--labels",
+        metavar="FILE",
+        help="read the labels from this file instead, in the order of the rows: one on each line, or as .npy",
+    )
     add("--weight", metavar="COL", help="a column of row weights; rows of weight 0 are skipped")
-    add("--columns", metavar="COL", nargs="+", help="the numbers to fit on (default: all the others)")
-    flags.add_model_argument(parser, "--embeddings", help="fit a dense model on these vectors of the texts")
-    add("--text", metavar="COL", action="append", help="the column of text (default: the obvious one)")
+    add(
+        "--columns",
+        metavar="COL",
+        nargs="+",
+        help="the numeric columns to use as features (default: all other columns)",
+    )
+    flags.add_model_argument(
+        parser,
+        "--embeddings",
+        help="turn the texts into vectors with this model, and fit a dense model on them",
+    )
+    add("--text", metavar="COL", action="append", help="the column that holds the text (default: detected)")
     add("--pretokenized", action="store_true", help="split the texts at whitespace only")
     flags.add_weighting_argument(parser)
     flags.add_supply_argument(parser)
     add_json_argument(parser)
     kinds = "auto", "text", "logistic", "ridge", "mlp"
-    add("--kind", choices=kinds, default="auto", help="text is a TextClassifier, and the others are dense")
-    add("--seed", type=int, default=1)
+    add(
+        "--kind",
+        choices=kinds,
+        default="auto",
+        help="text fits a text classifier; logistic, ridge and mlp fit dense models (default: auto)",
+    )
+    add("--seed", type=int, default=1, help="the random seed (default: 1)")
     add = parser.add_argument_group("a text classifier").add_argument
-    add("--label-separator", metavar="TEXT", help="what stands between several labels in a cell")
-    add("--max-bytes", type=int, metavar="N", help="prune and round it to this size")
-    add("--cost", type=float, help="the SVM's C (default: the best on held-out texts)")
-    add("--char-ngrams", action=argparse.BooleanOptionalAction, help="use them (default: for short texts)")
-    add("--workers", type=int, metavar="N", help="threads (default: every usable core)")
+    add("--label-separator", metavar="TEXT", help="the separator between labels, where a cell has several")
+    add(
+        "--max-bytes",
+        type=int,
+        metavar="N",
+        help="prune and quantize the classifier so that its file has at most N bytes",
+    )
+    add(
+        "--cost",
+        type=float,
+        help="the SVM's regularization parameter C (default: the best on held-out texts)",
+    )
+    add(
+        "--char-ngrams",
+        action=argparse.BooleanOptionalAction,
+        help="use character n-grams as features (default: on for short texts)",
+    )
+    add("--workers", type=int, metavar="N", help="the number of threads (default: one for each usable core)")
     add = parser.add_argument_group("a dense model").add_argument
-    add("--task", choices=("auto", "classify", "regress"), default="auto")
-    add("--normalize", action=argparse.BooleanOptionalAction, help="rows to unit length (default: for texts)")
-    add("--penalty", type=float, help="on squared weights (default: the best on the held-out rows)")
-    add("--hidden", type=int, metavar="N", nargs="+", help="a network's hidden layers (100)")
-    add("--activation", choices=("relu", "tanh", "sigmoid"), help="of the hidden layers (relu)")
-    add("--learning-rate", type=float, help="a network's (0.001)")
-    add("--epochs", type=int, metavar="N", help="the most that a network trains for (500)")
-    add("--validation-fraction", type=float, metavar="SHARE", default=0.1, help="of rows held out (0.1)")
-    add("--patience", type=int, metavar="N", help="epochs (10) or penalties (2) to go on for without gain")
+    add(
+        "--task",
+        choices=("auto", "classify", "regress"),
+        default="auto",
+        help="whether to predict classes or numbers (default: auto)",
+    )
+    add(
+        "--normalize",
+        action=argparse.BooleanOptionalAction,
+        help="scale each row to unit length (default: on for texts)",
+    )
+    add(
+        "--penalty", type=float, help="the L2 penalty on the weights (default: the best on the held-out rows)"
+    )
+    add(
+        "--hidden",
+        type=int,
+        metavar="N",
+        nargs="+",
+        help="the size of each hidden layer of an mlp (default: 100)",
+    )
+    add(
+        "--activation",
+        choices=("relu", "tanh", "sigmoid"),
+        help="the activation function of the hidden layers (default: relu)",
+    )
+    add("--learning-rate", type=float, help="the learning rate of an mlp (default: 0.001)")
+    add("--epochs", type=int, metavar="N", help="the most epochs that an mlp trains for (default: 500)")
+    add(
+        "--validation-fraction",
+        type=float,
+        metavar="SHARE",
+        default=0.1,
+        help="the share of the rows to hold out for validation (default: 0.1)",
+    )
+    add(
+        "--patience",
+        type=int,
+        metavar="N",
+        help="stop after this many epochs, or penalties tried, without improvement (default: 10 epochs, or "
+        "2 penalties)",
+    )
     flags.add_table_arguments(parser)
 
 

@@ -44,18 +44,38 @@ def refuse(arguments: argparse.Namespace, names: Iterable[str], why: str) -> Non
 
 
 def add_device_argument(parser: argparse.ArgumentParser) -> None:
-    described = "where to score: auto (the default), cpu, cuda, cuda:N, mps or torch:cpu, as `info` lists"
+    described = (
+        "the device for scoring: cpu, cuda, cuda:N, mps or torch:cpu; `info` lists them (default: auto)"
+    )
     parser.add_argument("--device", default="auto", help=described)
 
 
 def add_table_arguments(parser: argparse.ArgumentParser, add: Callable[..., object] | None = None) -> None:
     """They go into a group of their own, unless `add` is the `add_argument` of another."""
     add = add or parser.add_argument_group("reading the table").add_argument
-    add("--encoding", metavar="NAME", help="such as cp1251 (default: detected)")
-    add("--errors", choices=_ON_BAD_BYTES, default="strict", help="on bytes that are not text")
-    add("--delimiter", metavar="CHAR", help="between cells; 'tab' for a tab (default: detected)")
-    add("--no-header", action="store_true", help="the table has no header: its columns are 1, 2, ...")
-    add("--on-error", choices=("raise", "skip"), default="raise", help="on a bad row; skips are counted")
+    add("--encoding", metavar="NAME", help="the text encoding, such as cp1251 (default: detected)")
+    add(
+        "--errors",
+        choices=_ON_BAD_BYTES,
+        default="strict",
+        help="what to do with bytes that are not valid in the encoding (default: strict)",
+    )
+    add(
+        "--delimiter",
+        metavar="CHAR",
+        help="the character between cells; write 'tab' for a tab (default: detected)",
+    )
+    add(
+        "--no-header",
+        action="store_true",
+        help="the table has no header row, so its columns are named 1, 2, ...",
+    )
+    add(
+        "--on-error",
+        choices=("raise", "skip"),
+        default="raise",
+        help="whether to stop at a malformed row, or skip and count it (default: raise)",
+    )
 
 
 def table_settings(arguments: argparse.Namespace) -> dict[str, Any]:
@@ -71,9 +91,23 @@ def add_model_argument(parser: argparse.ArgumentParser, name: str = "model", **o
     destination: dict[str, Any] = {"dest": "model"} if name.startswith("-") else {}
     parser.add_argument(name, **{"metavar": "MODEL", "help": described, **destination, **options})
     add = parser.add_argument_group("other programs' model files").add_argument
-    add("--trust-pickle", action="store_true", help="open a pickle of gensim's, which runs any code in it")
-    add("--key-encoding", default="utf-8", metavar="NAME", help="the keys' encoding (utf-8)")
-    add("--unicode-errors", default="strict", choices=_ON_BAD_BYTES, help="on a key that is not valid in it")
+    add(
+        "--trust-pickle",
+        action="store_true",
+        help="open a file saved by gensim; it is a pickle and can run any code, so you must trust it",
+    )
+    add(
+        "--key-encoding",
+        default="utf-8",
+        metavar="NAME",
+        help="the text encoding of the keys (default: utf-8)",
+    )
+    add(
+        "--unicode-errors",
+        default="strict",
+        choices=_ON_BAD_BYTES,
+        help="what to do with a key that is not valid in that encoding (default: strict)",
+    )
     add("--integer-keys", action="store_true", help="read keys such as 7 as integers")
 
 
@@ -103,11 +137,19 @@ def load_vectors(
 
 
 def add_weighting_argument(parser: argparse.ArgumentParser, default: str = "the model's own") -> None:
-    parser.add_argument("--weighting", choices=("sif", "mean", "sum"), help=f"of a text's words ({default})")
+    parser.add_argument(
+        "--weighting",
+        choices=("sif", "mean", "sum"),
+        help="how to combine a text's word vectors; sif gives frequent words less weight (default: "
+        f"{default})",
+    )
 
 
 def add_supply_argument(parser: argparse.ArgumentParser) -> None:
-    described = "the model's --segmenter, and then each of its --step functions, again"
+    described = (
+        "the functions that the model was trained with, which are not saved: first its --segmenter, then "
+        "each --step"
+    )
     parser.add_argument("--supply", metavar="MODULE:FUNCTION", action="append", default=[], help=described)
 
 

@@ -23,16 +23,23 @@ _TRAINING = ("pairs", "vector_size", "seed", "workers")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CORPUS... -o INDEX [options]"
     add = parser.add_argument
-    add("corpus", nargs="*", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
+    add(
+        "corpus",
+        nargs="*",
+        metavar="CORPUS",
+        help="files, directories, globs or URLs; '-' reads standard input",
+    )
     add("-o", "--output", metavar="INDEX", required=True, help="where to save the index")
     flags.add_model_argument(
-        parser, "--encoder", help="embed with this model or these vectors, and train none"
+        parser,
+        "--encoder",
+        help="turn texts into vectors with this model or vector file, rather than train an encoder",
     )
-    add("--continue", dest="continued", metavar="INDEX", help="add the corpus to this index's documents")
+    add("--continue", dest="continued", metavar="INDEX", help="add the corpus to this existing index")
     add(
         "--remove",
         metavar="FILE",
-        help="with --continue: first remove the documents with these tags, one a line",
+        help="with --continue, first remove the documents whose tags are in this file, one on each line",
     )
     flags.add_supply_argument(parser)
     add_json_argument(parser)

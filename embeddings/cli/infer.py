@@ -15,19 +15,44 @@ _SETTINGS = ("alpha", "min_alpha", "epochs", "seed", "workers")
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     flags.add_model_argument(parser)
-    add("corpus", nargs="+", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
-    add("-o", "--output", metavar="OUT", help=".npy, .csv, .tsv, .jsonl or .parquet (standard output)")
+    add(
+        "corpus",
+        nargs="+",
+        metavar="CORPUS",
+        help="files, directories, globs or URLs; '-' reads standard input",
+    )
+    add(
+        "-o",
+        "--output",
+        metavar="OUT",
+        help="write to this .npy, .csv, .tsv, .jsonl or .parquet file (default: standard output)",
+    )
     flags.add_weighting_argument(parser)
     flags.add_supply_argument(parser)
     add("--json", action="store_true", help="print JSON Lines instead of CSV")
     add = parser.add_argument_group("inference, by a dbow or dm model").add_argument
-    add("--nearest", type=int, metavar="N", help="add the N nearest tags of the model, and their cosines")
-    add("--no-vectors", action="store_true", help="write only what --nearest finds")
-    add("--epochs", type=int, metavar="N", help="passes over each document (default: the model's)")
-    add("--alpha", type=float, metavar="RATE", help="the first learning rate (default: the model's)")
-    add("--min-alpha", type=float, metavar="RATE", help="the last (default: the model's)")
-    add("--seed", type=int, metavar="N", help="default: the model's")
-    add("--workers", type=int, metavar="N", help="threads, which do not change the result (every core)")
+    add(
+        "--nearest",
+        type=int,
+        metavar="N",
+        help="also write the model's N nearest tags, with their cosine similarities",
+    )
+    add("--no-vectors", action="store_true", help="write only the results of --nearest, without the vectors")
+    add(
+        "--epochs",
+        type=int,
+        metavar="N",
+        help="the number of passes over each document (default: the model's)",
+    )
+    add("--alpha", type=float, metavar="RATE", help="the initial learning rate (default: the model's)")
+    add("--min-alpha", type=float, metavar="RATE", help="the final learning rate (default: the model's)")
+    add("--seed", type=int, metavar="N", help="the random seed (default: the model's)")
+    add(
+        "--workers",
+        type=int,
+        metavar="N",
+        help="the number of threads, which does not change the result (default: one for each usable core)",
+    )
     flags.add_device_argument(parser)
     add_corpus_arguments(parser, pipeline=False)
 

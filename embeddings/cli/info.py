@@ -28,7 +28,8 @@ _PHASES = ("setup", "training", "scoring")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     described = (
-        "a model, checkpoint folder, index, vectors, saved corpus or phrases; or none, for the devices"
+        "a model, checkpoint directory, index, vector file, saved corpus or phrases; leave it out to list "
+        "the devices"
     )
     flags.add_model_argument(parser, nargs="?", help=described)
     add_json_argument(parser)

@@ -19,23 +19,23 @@ from embeddings.io.tables.escaping import printable
 # Each has a module of its name, with add_arguments(parser) and run(arguments). Only the chosen one is
 # imported, and it imports the heavy parts inside run(), so that --help answers at once.
 COMMANDS = {
-    "train": "train word or paragraph vectors",
+    "train": "train word or document vectors",
     "index": "index a corpus for searching",
-    "search": "list an index's best documents for a query",
-    "duplicates": "list an index's groups of near-identical texts",
-    "vocab": "count a corpus and show what truncation would cut",
+    "search": "find the documents in an index that best match a query",
+    "duplicates": "find groups of near-identical texts in an index",
+    "vocab": "count a corpus's words, and show which would be kept",
     "info": "describe a model, or list the devices",
     "similar": "list the nearest words or documents",
-    "evaluate": "score a model on analogies, word pairs or last items",
+    "evaluate": "score a model on analogies, word pairs or recommendations",
     "infer": "compute vectors for new documents",
     "export": "write vectors in another format",
     "plot": "draw the training history or a map of vectors",
-    "compare": "rank words by how far they moved between two corpora",
+    "compare": "rank words by how much their use differs between two corpora",
     "fit": "fit a classifier on texts, or a dense model on vectors",
     "score": "predict with a fitted model",
-    "regress": "find the best subsets of predictors",
+    "regress": "find the best subsets of columns for a linear regression",
     "compile": "compile the kernels ahead of time",
-    "accelerate": "run a Python script whose gensim trains on our kernels",
+    "accelerate": "run a gensim script unchanged, with faster training",
 }
 
 

@@ -17,17 +17,40 @@ _DEFAULT_POINTS = 100
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.epilog = "It draws the history, unless an option asks for a map or the file has no history."
+    parser.epilog = "It draws the training history, unless a flag asks for a map or the file has no history."
     flags.add_model_argument(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="PICTURE", help="a .png, .svg or .pdf file")
+    parser.add_argument(
+        "-o", "--output", required=True, metavar="PICTURE", help="the .png, .svg or .pdf file to write"
+    )
     chosen = parser.add_mutually_exclusive_group()
-    chosen.add_argument("--words", nargs="+", metavar="WORD", help="map these words")
-    chosen.add_argument("--documents", nargs="*", metavar="TAG", help="map these documents, or the first")
-    chosen.add_argument("--positions", action="store_true", help="draw a positional model's weights")
+    chosen.add_argument("--words", nargs="+", metavar="WORD", help="draw a map of these words")
+    chosen.add_argument(
+        "--documents",
+        nargs="*",
+        metavar="TAG",
+        help="draw a map of the documents with these tags; if you give none, of the first documents",
+    )
+    chosen.add_argument(
+        "--positions", action="store_true", help="draw the position weights of a positional model"
+    )
     add = parser.add_argument
-    add("--top", type=int, metavar="N", help=f"map the first N keys ({_DEFAULT_POINTS})")
-    add("--neighbours", type=int, metavar="N", help="add each chosen key's N nearest, in its colour")
-    add("--method", choices=["pca", "tsne"], help="how to flatten the vectors (pca)")
+    add(
+        "--top",
+        type=int,
+        metavar="N",
+        help=f"draw a map of the first N words or documents (default: {_DEFAULT_POINTS})",
+    )
+    add(
+        "--neighbours",
+        type=int,
+        metavar="N",
+        help="also draw the N nearest neighbours of each chosen word or document, in its colour",
+    )
+    add(
+        "--method",
+        choices=["pca", "tsne"],
+        help="how to project the vectors onto two dimensions (default: pca)",
+    )
 
 
 def run(arguments: argparse.Namespace) -> None:

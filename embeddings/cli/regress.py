@@ -9,15 +9,35 @@ from embeddings.cli.printing import add_json_argument, print_json, print_table
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("table", metavar="TABLE", help="CSV, TSV, JSON Lines, Parquet or .npy; - is standard input")
-    add("--target", metavar="COL", required=True, help="the column to explain")
+    add(
+        "table",
+        metavar="TABLE",
+        help="a CSV, TSV, JSON Lines, Parquet or .npy file; '-' reads standard input",
+    )
+    add("--target", metavar="COL", required=True, help="the column to predict")
     add("--max-predictors", type=int, metavar="K", required=True, help="the most columns in a subset")
-    add("--columns", metavar="COL", nargs="+", help="the candidates (default: all other numeric columns)")
-    add("--top", type=int, metavar="N", default=10, help="how many subsets to keep (10)")
-    add("--held-out", type=float, metavar="SHARE", help="rank on this share of the rows, and fit on the rest")
-    add("--seed", type=int, default=1, help="chooses the held-out rows")
-    add("--max-subsets", type=int, metavar="N", default=10**9, help="refuse a larger search (1000000000)")
-    add("--batch-size", type=int, metavar="N", help="the most subsets on the device at once")
+    add(
+        "--columns",
+        metavar="COL",
+        nargs="+",
+        help="the columns to choose predictors from (default: all other numeric columns)",
+    )
+    add("--top", type=int, metavar="N", default=10, help="the number of subsets to list (default: 10)")
+    add(
+        "--held-out",
+        type=float,
+        metavar="SHARE",
+        help="rank the subsets on this share of the rows, and fit them on the rest",
+    )
+    add("--seed", type=int, default=1, help="the random seed that chooses the held-out rows (default: 1)")
+    add(
+        "--max-subsets",
+        type=int,
+        metavar="N",
+        default=10**9,
+        help="refuse to search more than N subsets (default: 1000000000)",
+    )
+    add("--batch-size", type=int, metavar="N", help="the most subsets to fit on the device at once")
     flags.add_device_argument(parser)
     add_json_argument(parser)
     flags.add_table_arguments(parser)

@@ -18,20 +18,47 @@ _OF_DENSE_MODELS = ("layer", "weight", "model", "weighting", "batch_size", "devi
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("fitted", metavar="FITTED", help="what `embeddings fit` wrote, or fastText's .bin or .ftz")
-    add("data", metavar="DATA", help="a table, a .npy matrix or lines of text; - is standard input")
-    add("-o", "--output", metavar="FILE", help=".csv, .tsv, .jsonl or .parquet (default: standard output)")
+    add(
+        "fitted",
+        metavar="FITTED",
+        help="a model that `embeddings fit` wrote, or a fastText classifier (.bin or .ftz)",
+    )
+    add("data", metavar="DATA", help="a table, a .npy matrix or lines of text; '-' reads standard input")
+    add(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="write to this .csv, .tsv, .jsonl or .parquet file (default: standard output)",
+    )
     add("--tags", metavar="COL", action="append", default=[], help="a column to copy beside the predictions")
-    add("--probabilities", action="store_true", help="add a column for each class")
-    add("--layer", help="write this layer's outputs, by name or position, instead of predictions")
-    add("--label", "--target", metavar="COL", help="print metrics against this column; -o keeps predictions")
-    add("--plot", metavar="FILE", help="draw a text classifier's confusions: .png, .svg or .pdf")
+    add("--probabilities", action="store_true", help="add a column with the probability of each class")
+    add("--layer", help="write the outputs of this layer, given by name or position, instead of predictions")
+    add(
+        "--label",
+        "--target",
+        metavar="COL",
+        help="print metrics against the true labels in this column; add -o to save the predictions too",
+    )
+    add(
+        "--plot",
+        metavar="FILE",
+        help="draw a text classifier's confusion matrix in this .png, .svg or .pdf file",
+    )
     add("--weight", metavar="COL", help="a column of weights for the metrics; rows of weight 0 are skipped")
-    flags.add_model_argument(parser, "--embeddings", help="the model that embeds the texts (the fit's)")
-    add("--text", metavar="COL", action="append", help="the column of text (the fit's, or the obvious)")
-    flags.add_weighting_argument(parser, "the fit's")
+    flags.add_model_argument(
+        parser,
+        "--embeddings",
+        help="the model that turns the texts into vectors (default: the one used in fitting)",
+    )
+    add(
+        "--text",
+        metavar="COL",
+        action="append",
+        help="the column that holds the text (default: the one used in fitting, or else detected)",
+    )
+    flags.add_weighting_argument(parser, "as in fitting")
     flags.add_supply_argument(parser)
-    add("--batch-size", type=int, metavar="N", help="the most rows on the device at once")
+    add("--batch-size", type=int, metavar="N", help="the most rows to score on the device at once")
     flags.add_device_argument(parser)
     add("--json", action="store_true", help="print JSON (JSON Lines for predictions)")
     flags.add_table_arguments(parser)

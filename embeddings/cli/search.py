@@ -11,11 +11,26 @@ from embeddings.io.tables.escaping import printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("index", metavar="INDEX", help="a file that `embeddings index` wrote")
-    add("texts", nargs="*", metavar="QUERY", help="each gets a list of its own, so put quotes around it")
-    add("--queries", metavar="FILE", help="more queries, one a line; - for standard input")
-    add("--topn", type=int, default=10, metavar="N", help="hits in a list (10)")
-    add("--allowed", metavar="FILE", help="list only the documents with these tags, one a line")
-    add("--exclude", metavar="FILE", help="list none of these")
+    add(
+        "texts",
+        nargs="*",
+        metavar="QUERY",
+        help="each query gets its own results, so put quotes around one that has several words",
+    )
+    add(
+        "--queries",
+        metavar="FILE",
+        help="read more queries from this file, one on each line; '-' reads standard input",
+    )
+    add(
+        "--topn", type=int, default=10, metavar="N", help="the number of results for each query (default: 10)"
+    )
+    add(
+        "--allowed",
+        metavar="FILE",
+        help="list only the documents whose tags are in this file, one on each line",
+    )
+    add("--exclude", metavar="FILE", help="never list the documents whose tags are in this file")
     flags.add_supply_argument(parser)
     flags.add_device_argument(parser)
     add_json_argument(parser)

@@ -14,18 +14,22 @@ _READING = ("column", "tags", "input_format", "encoding", "errors", "delimiter",
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     flags.add_model_argument(parser)
-    add("words", nargs="*", metavar="WORD", help="each gets a list of its own")
-    add("--topn", type=int, default=10, metavar="N", help="neighbours in a list (10)")
-    add("--sum", action="store_true", help="one list, for the sum of the words")
-    described = "subtract these from the sum, as in: king woman --negative man"
+    add("words", nargs="*", metavar="WORD", help="the words to look up; each gets its own list of neighbours")
+    add("--topn", type=int, default=10, metavar="N", help="the number of neighbours to list (default: 10)")
+    add("--sum", action="store_true", help="print one list, for the sum of the words' vectors")
+    described = "subtract these words from the sum, as in: king woman --negative man"
     add("--negative", nargs="+", action="extend", default=[], metavar="WORD", help=described)
-    add("--documents", action="store_true", help="list the model's documents; each WORD is a tag")
-    add("--text", action="append", default=[], help="list what is nearest to this new text")
+    add(
+        "--documents",
+        action="store_true",
+        help="list the nearest documents of a dbow or dm model; each WORD is then a tag",
+    )
+    add("--text", action="append", default=[], help="list the nearest words or documents to this text")
     flags.add_weighting_argument(parser)
     add("--pretokenized", action="store_true", help="split the texts at whitespace only")
     add("--restrict-vocab", type=int, metavar="N", help="search only the first N keys")
-    add("--allowed", metavar="FILE", help="list only these keys, one a line")
-    add("--exclude", metavar="FILE", help="list none of these")
+    add("--allowed", metavar="FILE", help="list only the keys in this file, one on each line")
+    add("--exclude", metavar="FILE", help="never list the keys in this file, one on each line")
     flags.add_supply_argument(parser)
     flags.add_device_argument(parser)
     add_json_argument(parser)
@@ -33,11 +37,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--corpus",
         nargs="+",
-        help="index these documents with the model, and search them; with --documents, only show their text",
+        help="index this corpus with the model and search it; with --documents, use it only to show each "
+        "document's text",
     )
-    add("--column", metavar="COL", action="append", help="the column of text (default: the obvious one)")
-    add("--tags", metavar="COL", action="append", help="a column of tags (default: document numbers)")
-    add("--input-format", choices=_FORMATS, help="default: detected")
+    add("--column", metavar="COL", action="append", help="the column that holds the text (default: detected)")
+    add(
+        "--tags",
+        metavar="COL",
+        action="append",
+        help="a column that holds each document's tag (default: documents are numbered from 0)",
+    )
+    add("--input-format", choices=_FORMATS, help="the format of the corpus (default: detected)")
     flags.add_table_arguments(parser, add)
 
 

@@ -48,13 +48,22 @@ _REPEATED = ("label_sample", "freeze")  # these flags gather a keyword's value f
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s CORPUS... -o MODEL [options]"
     add = parser.add_argument
-    add("corpus", nargs="*", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
+    add(
+        "corpus",
+        nargs="*",
+        metavar="CORPUS",
+        help="files, directories, globs or URLs; '-' reads standard input",
+    )
     add("-o", "--output", metavar="MODEL", required=True, help="where to save the model")
-    add("--scheduler", metavar="ADDRESS", help="train on this Dask cluster; local:N starts N processes here")
+    add(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="train on the Dask cluster at this address; local:N starts N processes on this machine",
+    )
     add_json_argument(parser)
     plain = [kind for kind in KINDS.values() if not kind.has_subwords]
     described = "; ".join(f"{' or '.join(kind.variants)} for {kind.summary}" for kind in plain)
-    add("--model", choices=_variants(KINDS.values()), help=f"{described} ({_USUAL_MODEL})")
+    add("--model", choices=_variants(KINDS.values()), help=f"{described} (default: {_USUAL_MODEL})")
     add("--subwords", action="store_true", help="add character n-grams, so that unseen words have vectors")
     _add_continue_arguments(parser)
     groups = {title: parser.add_argument_group(title) for title in GROUPS}
@@ -64,7 +73,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
                 _flag(name), help=_help(name), default=argparse.SUPPRESS, **_form(name)
             )
     groups[START].add_argument(
-        "--freeze-words", metavar="FILE", help="leave these words as they start, a word a line"
+        "--freeze-words", metavar="FILE", help="keep the words in this file, one on each line, unchanged"
     )
     add_corpus_arguments(parser)
 
@@ -252,7 +261,9 @@ def _usual_effort(keywords: dict[str, Any]) -> str | None:
 
 
 def _add_continue_arguments(parser: argparse.ArgumentParser) -> None:
-    described = "add the corpus's words to this model, and train on; its settings are the defaults"
+    described = (
+        "add the corpus's new words to this model and continue training it; its settings become the defaults"
+    )
     flags.add_model_argument(parser, "--continue", dest="continued", help=described)
     flags.add_supply_argument(parser)
 
@@ -280,19 +291,24 @@ def _help(name: str) -> str:
     defaults = [] if row.default in (None, (), {}) else [str(row.default).removesuffix(".0")]
     if row.type.parse is bool and defaults:
         defaults = ["on" if row.default else "off"]
-    defaults += [
-        f"{' and '.join(k.variants)} {k.defaults[name]}" for k in KINDS.values() if name in k.defaults
-    ]
+    own = [kind for kind in KINDS.values() if name in kind.defaults]
+    defaults += [f"{kind.defaults[name]} for {' and '.join(kind.variants)}" for kind in own]
     if name == "effort":
         defaults = [_USUAL_EFFORT]
     elif name in BY_EFFORT:
-        defaults = ["chosen", f"with --effort none {', '.join(defaults)}"]
+        # A kind that takes no effort always has its own default.
+        fixed = [each for each, k in zip(defaults[1:], own, strict=True) if not k.takes("effort")]
+        gensims = ", or ".join(each for each in defaults if each not in fixed)
+        defaults = ["chosen for the corpus", *fixed, f"with --effort none, {gensims}"]
     if name in FOR_RECOMMENDING:
-        defaults.append(f"for a log {FOR_RECOMMENDING[name]}".replace("False", "off"))
-    text = f"{takers[0]}: {row.help}" if len(takers) == 1 else row.help
+        defaults.append(f"{FOR_RECOMMENDING[name]} for an event log".replace("False", "off"))
+    text = row.help.replace("None", "none")
+    text = f"with --model {takers[0]}, {text}" if len(takers) == 1 else text
+    if all(kind.has_subwords for kind in _takers(name)):
+        text = f"with --subwords on {' or '.join(takers)}, {text}"
     text += "; may be repeated" if name in _REPEATED else ""
-    text += "; a word a line" if row.type is WORDS else ""
-    return f"{text} ({'; '.join(defaults)})" if defaults else text
+    text += "; the file has one word on each line" if row.type is WORDS else ""
+    return f"{text} (default: {'; '.join(defaults)})" if defaults else text
 
 
 def _held_by(model: "Model") -> dict[str, Any]:

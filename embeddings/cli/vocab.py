@@ -10,13 +10,47 @@ from embeddings.cli.printing import add_json_argument, check_output, print_json,
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("corpus", nargs="+", metavar="CORPUS", help="files, folders, globs or URLs; - for standard input")
-    add("--min-count", type=int, metavar="N", help="cut rarer words (as train chooses)")
-    add("--max-final-vocab", type=int, metavar="N", help="raise the minimum count until N words are left")
-    add("--max-vocab-size", type=int, metavar="N", help="count in bounded memory, keeping N words")
-    add("--keep-words", metavar="FILE", help="never cut these, a word a line")
-    add("--top", type=int, default=10, metavar="N", help="words to list, kept and cut; 0 for all (10)")
-    add("--save", metavar="FILE", help="store the encoded corpus, which other commands take as CORPUS")
+    add(
+        "corpus",
+        nargs="+",
+        metavar="CORPUS",
+        help="files, directories, globs or URLs; '-' reads standard input",
+    )
+    add(
+        "--min-count",
+        type=int,
+        metavar="N",
+        help="leave out words that occur fewer than N times (default: what train would choose)",
+    )
+    add(
+        "--max-final-vocab",
+        type=int,
+        metavar="N",
+        help="raise the minimum count until at most N words are left",
+    )
+    add(
+        "--max-vocab-size",
+        type=int,
+        metavar="N",
+        help="keep the N most frequent words, and limit the memory used to count them",
+    )
+    add(
+        "--keep-words",
+        metavar="FILE",
+        help="keep the words in this file, one on each line, however rare they are",
+    )
+    add(
+        "--top",
+        type=int,
+        default=10,
+        metavar="N",
+        help="list the N most frequent words that are kept, and that are cut; 0 lists all (default: 10)",
+    )
+    add(
+        "--save",
+        metavar="FILE",
+        help="save the tokenized corpus, which other commands can then read as CORPUS without parsing",
+    )
     add_json_argument(parser)
     add_corpus_arguments(parser)
 

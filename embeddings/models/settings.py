@@ -34,11 +34,11 @@ UNSAVED_SCHEDULE = "a callable"
 MODEL, VOCABULARY, RUN, START, SCORING, CHECKPOINTS, REPLICAS = GROUPS = (
     "the model",
     "the vocabulary",
-    "the run",
-    "the starting point",
-    "scoring while training",
-    "surviving a kill",
-    "replicas",
+    "training",
+    "pretrained vectors and freezing",
+    "validation",
+    "checkpoints",
+    "reproducible and distributed runs",
 )
 
 
@@ -107,29 +107,46 @@ class Settings(Declared):
     """They are plain attributes that programs edit, so each call takes them anew, checked."""
 
     # Of every kind.
-    vector_size: int = row(100, whole(1, 100_000), MODEL, "dimensions", fixed=True)
+    vector_size: int = row(
+        100, whole(1, 100_000), MODEL, "the number of dimensions in each vector", fixed=True
+    )
     comment: str | None = row(None, types.TEXT, MODEL, "a note to store with the model", binds=False)
-    min_count: int = row(5, types.ROUNDED_UP, VOCABULARY, "cut rarer words")
+    min_count: int = row(5, types.ROUNDED_UP, VOCABULARY, "leave out words that occur fewer times than this")
     max_final_vocab: int | None = row(
-        None, optional(whole(1)), VOCABULARY, "raise the minimum count until this many words are left"
+        None, optional(whole(1)), VOCABULARY, "raise the minimum count until at most this many words are left"
     )
     max_vocab_size: int | None = row(
-        None, optional(whole(1)), VOCABULARY, "count in bounded memory, keeping this many words"
+        None,
+        optional(whole(1)),
+        VOCABULARY,
+        "keep this many of the most frequent words, and limit the memory used to count them",
     )
     max_waiting_words: int | None = row(
-        None, optional(whole(1)), VOCABULARY, "keep the counts of this many rarer words, for updates"
+        None,
+        optional(whole(1)),
+        VOCABULARY,
+        "remember the counts of up to this many words below the minimum count, so that they can enter the "
+        "vocabulary in a later update",
     )
-    sorted_vocab: int = row(1, SWITCH, VOCABULARY, "order the words by frequency", fixed=True)
-    epochs: int = row(5, whole(1), RUN, "passes over the corpus")
+    sorted_vocab: int = row(
+        1, SWITCH, VOCABULARY, "sort the vocabulary with the most frequent word first", fixed=True
+    )
+    epochs: int = row(5, whole(1), RUN, "the number of passes over the corpus")
     alpha: float = row(
         0.025,
         positive("RATE"),
         RUN,
-        "the first learning rate; unless given, lower for the known words of an update",
+        "the initial learning rate; an update lowers it for well-known words, unless you give it",
     )
-    min_alpha: float = row(0.0001, real("RATE", 0), RUN, "the last learning rate", needs=(_RATE_FALLS,))
-    seed: int = row(1, types.SEED, RUN, "the seed of all random choices")
-    workers: int = row(None, types.WORKERS, RUN, "threads (every usable core)", binds=False)
+    min_alpha: float = row(0.0001, real("RATE", 0), RUN, "the final learning rate", needs=(_RATE_FALLS,))
+    seed: int = row(1, types.SEED, RUN, "the random seed")
+    workers: int = row(
+        None,
+        types.WORKERS,
+        RUN,
+        "the number of training threads (default: one for each usable core)",
+        binds=False,
+    )
     # The settings that were not given, and that a corpus may choose.
     automatic: list[str] = row((), types.NAMES, fixed=True, binds=False)
 
@@ -138,7 +155,8 @@ class Settings(Declared):
         None,
         optional(choice("quick", "full")),
         MODEL,
-        "quick or full, for the corpus to choose the settings that are not given; None keeps gensim's",
+        "quick or full chooses the settings that you leave out to suit the corpus; None keeps gensim's "
+        "defaults",
         fixed=True,
         binds=False,  # what it chose does
     )
@@ -149,56 +167,95 @@ class Settings(Declared):
         5,
         optional(whole(0, 2**31 - 1)),
         MODEL,
-        "words on each side; None for the whole sentence, as for baskets",
+        "the number of context words on each side; None uses the whole sentence, which suits shopping "
+        "baskets",
         needs=(TRAINS_WORDS,),
     )
     shrink_windows: bool = row(
         True,
         BOOLEAN,
         MODEL,
-        "draw each window's width at random, from 1 up",
+        "draw each window's width at random, from 1 to the full width, so that near words count more",
         needs=(_ADDS_INPUTS, TRAINS_WORDS, _HAS_WIDTH),
     )
     negative: int = row(
-        5, whole(0, 10_000), MODEL, "negative samples for each example; 0 for hierarchical softmax alone"
+        5,
+        whole(0, 10_000),
+        MODEL,
+        "the number of negative samples for each example; 0 leaves only hierarchical softmax; the "
+        "positional model chooses its own number",
     )
     ns_exponent: float = row(
         0.75,
         real("POWER", -100, 100),
         MODEL,
-        "negative samples are drawn by their count to this power",
+        "draw negative samples in proportion to their count raised to this power; 0 draws all words "
+        "equally often",
         needs=(_HAS_NOISE,),
     )
-    hs: int = row(0, SWITCH, MODEL, "hierarchical softmax", fixed=True)
+    hs: int = row(0, SWITCH, MODEL, "train with hierarchical softmax", fixed=True)
     cbow_mean: int = row(
-        1, SWITCH, MODEL, "CBOW: average the context, rather than sum it", fixed=True, needs=(_model("cbow"),)
+        1,
+        SWITCH,
+        MODEL,
+        "in CBOW, average the context vectors rather than sum them",
+        fixed=True,
+        needs=(_model("cbow"),),
     )
-    row_rates: bool = row(False, BOOLEAN, MODEL, "give each word a rate that falls with its count")
+    row_rates: bool = row(
+        False, BOOLEAN, MODEL, "give rare words a higher learning rate and frequent words a lower one"
+    )
     sample: float = row(
-        0.001, types.SHARE_OR_COUNT, RUN, "thin out words more frequent than this share; 0 keeps all"
+        0.001,
+        types.SHARE_OR_COUNT,
+        RUN,
+        "randomly skip occurrences of words that make up more than this share of the corpus; 0 turns this "
+        "subsampling off",
     )
     batch_words: int = row(10_000, whole(1), binds=False)  # these two are gensim's, and have no effect
     compute_loss: bool = row(False, BOOLEAN, binds=False)
 
     # Of one kind.
-    dbow_words: int = row(0, SWITCH, MODEL, "DBOW: train skip-gram word vectors too", needs=(_model("dbow"),))
+    dbow_words: int = row(
+        0, SWITCH, MODEL, "in DBOW, also train word vectors with skip-gram", needs=(_model("dbow"),)
+    )
     dm_concat: int = row(
-        0, SWITCH, MODEL, "DM: concatenate the tags and the context", fixed=True, needs=(_model("dm"),)
+        0,
+        SWITCH,
+        MODEL,
+        "in DM, concatenate the tag and context vectors rather than average or sum them",
+        fixed=True,
+        needs=(_model("dm"),),
     )
     dm_tag_count: int = row(
         1,
         whole(1, 1000),
         MODEL,
-        "DM: the tags that every document has, when they are concatenated",
+        "in DM with concatenation, the number of tags that every document has",
         fixed=True,
         needs=(_model("dm"), _CONCATENATES),
     )
-    start: float = row(None, positive("RANGE"), MODEL, "input rows begin within this of zero", fixed=True)
+    start: float = row(
+        None,
+        positive("RANGE"),
+        MODEL,
+        "initialize the input vectors with random values of at most this magnitude (default: chosen "
+        "for the corpus)",
+        fixed=True,
+    )
     temperature: float = row(
-        None, real("T", 0.03, 10), MODEL, "lower tells texts apart by detail, and higher by topic (chosen)"
+        None,
+        real("T", 0.03, 10),
+        MODEL,
+        "a low temperature tells texts apart by their details, and a high one by their topics (default: "
+        "chosen for the corpus)",
     )
     ngram_buckets: int = row(
-        None, whole(1, 2**31 - 1), MODEL, "rows that the words' 4-grams are hashed into (chosen)", fixed=True
+        None,
+        whole(1, 2**31 - 1),
+        MODEL,
+        "the number of hash buckets for character 4-grams (default: chosen for the corpus)",
+        fixed=True,
     )
 
     @classmethod
@@ -215,73 +272,103 @@ class Arguments(Declared):
         1,
         SWITCH,
         MODEL,
-        "DM: average the tags and the context, rather than sum them",
+        "in DM, average the tag and context vectors rather than sum them",
         fixed=True,
         needs=(_model("dm"), _ADDS_INPUTS),
     )
     subwords: bool = row(
-        False, BOOLEAN, MODEL, "fit character n-grams to the trained vectors", has_flag=False, fixed=True
+        False,
+        BOOLEAN,
+        MODEL,
+        "fit character n-grams to the trained vectors, so that unseen words have vectors",
+        has_flag=False,
+        fixed=True,
     )
-    min_n: int = row(3, types.ANY_INTEGER, MODEL, "characters in the shortest n-gram", fixed=True)
+    min_n: int = row(3, types.ANY_INTEGER, MODEL, "the length of the shortest character n-gram", fixed=True)
     max_n: int = row(
-        6, types.ANY_INTEGER, MODEL, "characters in the longest n-gram; 0 for no n-grams", fixed=True
+        6,
+        types.ANY_INTEGER,
+        MODEL,
+        "the length of the longest character n-gram; 0 turns n-grams off",
+        fixed=True,
     )
     bucket: int = row(
-        2_000_000, types.ANY_INTEGER, MODEL, "rows that the n-grams are hashed into", fixed=True
+        2_000_000, types.ANY_INTEGER, MODEL, "the number of hash buckets for character n-grams", fixed=True
     )
 
 
 class Options(Declared):
     keep_words: Collection[Key] = row(
-        (), types.WORDS, VOCABULARY, "never cut these words, spelled as the pipeline does"
+        (),
+        types.WORDS,
+        VOCABULARY,
+        "keep these words however rare they are; spell them as they are after tokenizing",
     )
 
     schedule: str | Callable[[float], float] = row(
-        "linear", types.SCHEDULE, RUN, "how the learning rate falls", stored=True
+        "linear", types.SCHEDULE, RUN, "how the learning rate changes during the run", stored=True
     )
     warmup: float = row(
         0.0,
         real("SHARE", 0, 0.99),
         RUN,
-        "the share of the run over which the rate rises from zero",
+        "the share of the run over which the learning rate rises from zero",
         stored=True,
     )
     label_sample: Mapping[Key, float] | None = row(
-        None, types.CHANCES, RUN, "train on a tag's documents with this probability", stored=True
+        None,
+        types.CHANCES,
+        RUN,
+        "in each epoch, train on a document that has this tag with this probability",
+        stored=True,
     )
     pairs: Any = row(
         None,
         types.PAIRS,
         RUN,
-        "texts that belong together, or a table of them with the columns question and answer",
+        "also train on these pairs of matching texts; a table of them has the columns question and answer",
     )
-    reread: bool = row(False, BOOLEAN, RUN, "read the corpus anew for each epoch", stored=True)
-    progress: bool | None = row(None, BOOLEAN, RUN, "a bar on a terminal, and log lines elsewhere (on)")
+    reread: bool = row(
+        False, BOOLEAN, RUN, "read the corpus again in every epoch, rather than once", stored=True
+    )
+    progress: bool | None = row(
+        None, BOOLEAN, RUN, "show progress, as a bar on a terminal and as log lines elsewhere (default: on)"
+    )
     stall_timeout: float | None = row(
         120.0,
         optional(positive("SECONDS")),
         RUN,
-        "fail when a worker makes no progress for so many seconds; None never fails",
+        "stop with an error if a worker makes no progress for this many seconds; None turns the check off",
         binds=False,
         stored=True,
     )
 
     pretrained: Any = row(
-        None, types.ANY_SOURCE, START, "start the words from this model or vector file", needs=(TRAINS_WORDS,)
+        None,
+        types.ANY_SOURCE,
+        START,
+        "initialize the word vectors from this model or vector file",
+        needs=(TRAINS_WORDS,),
     )
-    freeze: Freeze = row({}, types.FREEZE, START, "leave this table, or the pretrained words, as they start")
+    freeze: Freeze = row(
+        {},
+        types.FREEZE,
+        START,
+        "keep this table of weights, or the pretrained words, unchanged during training",
+    )
 
     validation: Any = row(
         None,
         types.VALIDATION,
         SCORING,
-        "analogies, word pairs or held-out text; or last-items[@N][+repeats], held out for a hit rate",
+        "score the model during training on a file of analogies, word pairs or held-out text; or give "
+        "last-items[@N][+repeats] to hold out each document's last item and score the hit rate",
     )
     validate_every: float | None = row(
         None,
         real("EPOCHS", 0.0001, 1_000_000),
         SCORING,
-        "epochs between scores (1); may be a fraction",
+        "the number of epochs between validation scores, which may be a fraction (default: 1)",
         binds=True,
         requires=("validation",),
     )
@@ -289,50 +376,67 @@ class Options(Declared):
         None,
         real("SHARE", 0, 1),
         SCORING,
-        "the most of the time that scoring may take (0.1)",
+        "skip scores to keep validation within this share of the run's time (default: 0.1)",
         requires=("validation",),
     )
     patience: int | None = row(
         None,
         whole(1),
         SCORING,
-        "stop after this many scores without gain, and keep the best model",
+        "stop early after this many scores without improvement, and keep the best model",
         binds=True,
         requires=("validation",),
     )
     tolerance: float | None = row(
-        None, real("GAIN", 0), SCORING, "the least gain that counts (0)", binds=True, requires=("patience",)
+        None,
+        real("GAIN", 0),
+        SCORING,
+        "an improvement counts only if it is larger than this (default: 0)",
+        binds=True,
+        requires=("patience",),
     )
     device: str = row(
         "auto",
         types.DEVICE,
         SCORING,
-        "where to score: auto, cpu, cuda[:N], mps or torch:cpu",
+        "the device for scoring: auto, cpu, cuda[:N], mps or torch:cpu; training runs on the CPU",
         needs=(_SCORES,),
     )
 
     checkpoint: PathLike | None = row(
-        None, types.FOLDER, CHECKPOINTS, "keep the run's state here, also on Ctrl-C and SIGTERM"
+        None,
+        types.FOLDER,
+        CHECKPOINTS,
+        "write checkpoints to this directory, at intervals and on Ctrl-C or SIGTERM",
     )
     checkpoint_every: float | None = row(
-        None, positive("SECONDS"), CHECKPOINTS, "seconds between checkpoints (600)", requires=("checkpoint",)
+        None,
+        positive("SECONDS"),
+        CHECKPOINTS,
+        "the number of seconds between checkpoints (default: 600)",
+        requires=("checkpoint",),
     )
     resume: bool = row(
         False,
         BOOLEAN,
         CHECKPOINTS,
-        "go on from the checkpoint, if there is one; another corpus or setting is refused",
+        "resume from the checkpoint, if there is one; the corpus and settings must be the same",
         requires=("checkpoint",),
     )
 
     reproducible: bool = row(
-        False, BOOLEAN, REPLICAS, "the same seed and replicas give the same bits", stored=True
+        False,
+        BOOLEAN,
+        REPLICAS,
+        "give exactly the same vectors whenever the seed and the number of replicas are the same",
+        stored=True,
     )
     replicas: int | None = row(
         None,
         whole(1, types.MOST_WORKERS),
         REPLICAS,
-        "copies that train apart, in a reproducible run or on a cluster (one a worker)",
+        "the number of copies of the model that train separately and are merged, in a reproducible run or "
+        "on a cluster (default: one for each worker)",
         stored=True,
         requires=("reproducible", "client"),
     )
@@ -340,7 +444,7 @@ class Options(Declared):
         None,
         whole(1),
         REPLICAS,
-        "merges of the replicas in each epoch (chosen for you)",
+        "how many times in each epoch the replicas are merged (default: chosen for the run)",
         stored=True,
         requires=("reproducible", "client"),
     )

@@ -1,3 +1,4 @@
+import argparse
 import re
 import runpy
 import subprocess
@@ -51,10 +52,13 @@ def test_a_list_is_rewritten_and_the_text_around_it_kept():
     assert "- `--documents`: write the document vectors" in flags
 
 
-def test_a_flag_is_described_unless_another_page_explains_its_keyword():
-    flags = GENERATOR["regenerated"]("<!-- vocab -->\n")
-    assert "(input.md#the-vocabulary) for `--min-count`, " in flags and "- `--min-count" not in flags
-    assert "- `--save FILE`: " in flags
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_argument_is_described_with_its_default(command):
+    for actions in GENERATOR["groups_of"](command).values():
+        for action in actions:
+            assert action.help, action.dest
+            if action.default and action.default != argparse.SUPPRESS and command != "compare":
+                assert "(default: " in action.help, action.dest
 
 
 @pytest.mark.parametrize("command", COMMANDS)
