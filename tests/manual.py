@@ -28,6 +28,12 @@ def python_program(page):
     return "\n".join(blocks(page, "python"))
 
 
+def shown_output(page):
+    """The `text` blocks that follow its `python` blocks."""
+    pattern = r"^```python\n(?:(?!```).*\n)*```\n\n```text\n((?:(?!```).*\n)*)```"
+    return "".join(re.findall(pattern, page.read_text("utf-8"), re.MULTILINE))
+
+
 def shell_program(page):
     """Its commands of ours, less those that need another machine or a benchmark's data."""
     lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines(keepends=True)
@@ -36,10 +42,10 @@ def shell_program(page):
 
 
 def run_python(program, folder):
-    """In a folder that holds only the shipped corpora."""
+    """In a folder that holds only the shipped corpora. Returns what it printed."""
     if "gensim" in program:
         pytest.importorskip("gensim")
-    _run([sys.executable, "-c", program], folder)
+    return _run([sys.executable, "-c", program], folder)
 
 
 def run_shell(program, folder, readers_files):
@@ -52,9 +58,10 @@ def run_shell(program, folder, readers_files):
 
 def _run(command, folder):
     os.symlink(ROOT / "corpora", folder / "corpora")
-    environment = os.environ | {"PYTHON": sys.executable}
-    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True)
+    environment = os.environ | {"PYTHON": sys.executable, "PYTHONIOENCODING": "utf-8"}
+    run = subprocess.run(command, cwd=folder, env=environment, capture_output=True, encoding="utf-8")
     assert run.returncode == 0, run.stderr
+    return run.stdout
 
 
 def make_readers_files(folder):

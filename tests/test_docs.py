@@ -5,7 +5,10 @@ import runpy
 
 import pytest
 
-from tests.manual import PAGES, ROOT, python_program, run_python, run_shell, shell_program
+from tests.manual import PAGES, ROOT, python_program, run_python, run_shell, shell_program, shown_output
+
+# Their examples print the same in every run.
+EXACT = ["input.md", "file-detection.md", "logs.md", "vocabulary.md", "pipeline.md", "phrases.md"]
 
 
 def pages_with(program, quick=()):
@@ -21,9 +24,11 @@ def anchors(page):
     return {re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", pages_with(python_program, quick=["README.md", "input.md", "pipeline.md"]))
+@pytest.mark.parametrize("page", pages_with(python_program, quick=["README.md", *EXACT]))
 def test_python_examples_run(page, tmp_path):
-    run_python(python_program(page), tmp_path)
+    printed = run_python(python_program(page), tmp_path)
+    if page.parent.name == "docs" and page.name in EXACT:
+        assert printed == shown_output(page)
 
 
 @pytest.mark.parametrize("page", pages_with(shell_program))
