@@ -64,12 +64,16 @@ def run(arguments: argparse.Namespace) -> None:
             f"{len(found):,} words compared, and {len(found.flagged):,} flagged (*). The mean change is "
             f"{found.mean_change:.2f}, and {found.mean_control:.2f} with the documents shuffled.\n"
         )
-        table = [["word", "score", "change", "interval", "control", "old neighbours", "new neighbours"]]
+        table = [["word", "score", "change", "seed interval", "control", "old neighbours", "new neighbours"]]
         for each in found[:topn]:
             figures = [f"{each.change:.2f}", f"{each.low:.2f}-{each.high:.2f}", f"{each.control:.2f}"]
             near = [" ".join(map(str, side)) for side in (each.old_neighbours, each.new_neighbours)]
             table.append([str(each.word), f"{each.score:.1f}{'*' * each.flagged}", *figures, *near])
         print_table(table)
+        print(
+            "\nThe interval is over training seeds, not over documents. Other documents could give a change "
+            "outside it."
+        )
     if arguments.plot is not None:
         found.plot(arguments.plot, min(topn or len(found), pictures.MOST_CHANGES))
 

@@ -44,7 +44,7 @@ _FOR_ONE_MODEL = (
 class WordChange(NamedTuple):
     word: Key
     change: float  # the cosine distance between its two aligned vectors, as the mean of the runs
-    low: float  # an interval for that, from the runs
+    low: float  # an interval for that over the runs' seeds, not over documents: all runs read the same ones
     high: float
     control: float  # the same with the documents shuffled, at the word's true counts
     score: float  # how much further it moved than the shuffled runs move it, in their standard deviations

@@ -119,7 +119,8 @@ def draw_changes(figure: "Figure", changes: list[Any], topn: int) -> None:
     ranks, cloud = figure.subplots(1, 2)
     places, middles = range(len(first)), [each.change for each in first]
     ranks.hlines(places, [each.low for each in first], [each.high for each in first], color=blue)
-    ranks.scatter(middles, places, s=22, color=blue, label="old against new, with its interval")
+    meaning = "old against new, with its interval over training seeds, not over documents"
+    ranks.scatter(middles, places, s=22, color=blue, label=meaning)
     ranks.scatter([each.control for each in first], places, s=22, color=grey, label="documents shuffled")
     ranks.set_yticks(places, [short_label(each.word) for each in first], parse_math=False)
     for label, each in zip(ranks.get_yticklabels(), first, strict=True):

@@ -119,5 +119,7 @@ def test_the_command_gives_what_python_does(capsys, monkeypatch, tmp_path):
     assert json.loads(run(f"compare old.txt new.txt {flags} --json").out)["words"] == expected
     shown = run(f"compare all.csv --old era=old --new era=new {flags} --plot moved.svg").out
     assert shown.splitlines()[3].startswith(MOVED) and f">{MOVED}<" in (tmp_path / "moved.svg").read_text()
+    for result in (shown, (tmp_path / "moved.svg").read_text()):
+        assert "over training seeds, not over documents" in result
     assert "second corpus" in run("compare all.csv --old era=old", status=2).err
     assert "must end in" in run("compare old.txt new.txt --plot moved.doc", status=2).err
