@@ -42,7 +42,7 @@ def classifier():
         (["a", "b"], [[], []], InputError, "No text has a label"),
         (["a", "b"], None, InputError, "have no labels"),
         (["a", "b"], ["x", "y", "z"], InputError, "2 texts and labels for 3"),
-        (["a", "b"], [0.5, 1.25], InputError, "continuous"),
+        (["a", "b"], [0.5, 1.25], InputError, r"continuous.* DenseModel\.fit\("),
         (["a", "b"], [1, "x"], WrongTypeError, "mix numbers and strings"),
         (["a", "b"], [b"x", b"y"], WrongTypeError, "no string or integer"),
         (["a", "b"], [{"x": 1}, {"y": 0}], WrongTypeError, "no string or integer"),

@@ -104,7 +104,7 @@ def _check_classes(classes: list[Label], used: list[Label], is_single: bool) -> 
     if fractions and (
         isinstance(fractions[0], float) or (2 * len(fractions) > len(classes) and rarely_repeat(used))
     ):
-        regressor = advice("DenseModel.fit_texts()", "--embeddings MODEL")
+        regressor = advice("DenseModel.fit(texts, numbers, embeddings=model)", "--embeddings MODEL")
         raise InputError(
             f"Labels such as {fractions[0]} are continuous quantities, not classes. Give each class a name, "
             f"or predict numbers with {regressor}."
