@@ -12,25 +12,26 @@ if TYPE_CHECKING:
     from embeddings.corpus.corpus import Corpus
 
 _COUNTS = {
-    "runs": "trainings of each side, and as many with the documents shuffled (5)",
-    "min_count": "compare words that each side has so often (20)",
-    "neighbours": "to list for each side (5)",
-    "vector_size": "as for train --effort none",
-    "window": "likewise",
-    "epochs": "likewise",
-    "seed": "likewise",
-    "workers": "likewise",
+    "runs": "how often to train on each corpus, and as often with the documents shuffled (default: 5)",
+    "min_count": "compare only words that occur this often in each corpus (default: 20)",
+    "neighbours": "how many neighbours of a word to list from each corpus (default: 5)",
+    "vector_size": "the number of dimensions (default: 100)",
+    "window": "the most context words on each side of a word (default: 5)",
+    "epochs": "passes over the corpus in each training (default: 5)",
+    "seed": "the random seed for training and shuffling (default: 1)",
+    "workers": "the number of threads (default: every usable core)",
 }
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("old", metavar="OLD", help="a corpus")
-    add("new", metavar="NEW", nargs="?", help="another, unless --old and --new part the first")
+    add("old", metavar="OLD", help="the first corpus")
+    add("new", metavar="NEW", nargs="?", help="the second corpus, unless --old and --new select both in OLD")
     for side in ("old", "new"):
-        add(f"--{side}", dest=f"{side}_rows", help="--where, for this side", **WHERE)
-    add("--topn", type=int, default=20, metavar="N", help="words to show (20); 0 for all")
-    add("--plot", metavar="PICTURE", help="draw them in a .png, .svg or .pdf file")
+        described = f"take the rows with this value in this column as the {side} corpus"
+        add(f"--{side}", dest=f"{side}_rows", help=described, **WHERE)
+    add("--topn", type=int, default=20, metavar="N", help="how many words to show; 0 for all (default: 20)")
+    add("--plot", metavar="PICTURE", help="draw those words in a .png, .svg or .pdf file")
     for name, described in _COUNTS.items():
         add(f"--{name.replace('_', '-')}", type=int, metavar="N", default=argparse.SUPPRESS, help=described)
     add_json_argument(parser)
@@ -46,7 +47,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     topn = whole_number("topn", arguments.topn, 0) or None
     if arguments.new is None and not (arguments.old_rows and arguments.new_rows):
-        raise SettingError("Name a second corpus, or part this one with --old COL=VALUE --new COL=VALUE.")
+        raise SettingError(
+            "Name a second corpus, or select two groups of rows with --old COL=VALUE --new COL=VALUE."
+        )
     old = _side(arguments, arguments.old, arguments.old_rows)
     new = _side(arguments, arguments.new or arguments.old, arguments.new_rows)
     if arguments.plot is not None:

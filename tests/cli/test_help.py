@@ -57,7 +57,7 @@ def test_every_argument_is_described_with_its_default(command):
     for actions in GENERATOR["groups_of"](command).values():
         for action in actions:
             assert action.help, action.dest
-            if action.default and action.default != argparse.SUPPRESS and command != "compare":
+            if action.default and action.default != argparse.SUPPRESS:
                 assert "(default: " in action.help, action.dest
 
 
