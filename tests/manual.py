@@ -45,6 +45,8 @@ def run_python(program, folder):
     """In a folder that holds only the shipped corpora. Returns what it printed."""
     if "gensim" in program:
         pytest.importorskip("gensim")
+    if "import torch" in program and os.environ.get("EMBEDDINGS_REQUIRE_TORCH") != "1":
+        pytest.importorskip("torch")
     return _run([sys.executable, "-c", program], folder)
 
 
