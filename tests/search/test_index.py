@@ -38,7 +38,7 @@ def index(trained):
 
 
 def reference_scores(texts, query, encoder):
-    """The rule of docs/search.md, for a query with no rare id."""
+    """The plain statement of the ranking, for a query with no rare id."""
     documents, asked = [Pipeline()(text) for text in texts], collections.Counter(Pipeline()(query))
     lengths = np.array(list(map(len, documents)))
 

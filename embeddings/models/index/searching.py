@@ -1,4 +1,7 @@
-"""The best documents for some queries, by the cosine of their vectors and by their words."""
+"""The best documents for some queries, by the cosine of their vectors and by their words.
+
+A score is (cosine + share * BM25 / the query's best BM25) / (1 + share).
+"""
 
 import functools
 from collections.abc import Container, Mapping, Sequence
