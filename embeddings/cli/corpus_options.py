@@ -194,7 +194,7 @@ def _add_phrase_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--phrase-scoring",
         choices=("default", "npmi"),
-        help="the formula that scores a pair; npmi is normalized pointwise mutual information",
+        help="score pairs by gensim's default formula, or by normalized pointwise mutual information",
     )
     add(
         "--phrase-connector-words",
