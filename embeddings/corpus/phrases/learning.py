@@ -136,7 +136,7 @@ class _Joiner(HoldsPhrases):
 class Phrases(_Joiner):
     """Counts words and neighbouring pairs, and joins the pairs that score above `threshold`.
 
-    `scoring` is "default", "npmi" or a function; see docs/pipeline.md. `connector_words` may stand
+    `scoring` is "default", "npmi" or a function; see docs/phrases.md. `connector_words` may stand
     inside a phrase but not at its ends. Past `max_vocab_size` entries, the rarest are forgotten.
     `progress_per` has no effect.
     """
