@@ -285,7 +285,9 @@ def _stages_for_encoded(
     joined, models = phrase_tables(own), phrase_tables(stored)
     has_same_phrases = joined == models[: len(joined)] or (models and asked)
     if not (has_same_phrases and is_spelled_alike(source.corpus, own, stored)):
-        raise _mismatch(own, stored, "Give the raw text instead, or save it with the model's pipeline.")
+        raise _mismatch(
+            own, stored, bool(joined), "Give the raw text instead, or save it with the model's pipeline."
+        )
     return models[len(joined) :] if models else asked
 
 
@@ -299,7 +301,7 @@ def _steps_for_raw(
     # Text that is only split at whitespace may query any model, as token lists may.
     if stored and (grows or asked or chosen.steps != (Whitespace(),)):
         fix = advice("Name no pipeline or phrases in the corpus.", "Give no flags for tokens or phrases.")
-        raise _mismatch(chosen, stored, fix)
+        raise _mismatch(chosen, stored, bool(asked), fix)
     return chosen, asked
 
 
@@ -310,8 +312,9 @@ def _may_stand_in(models: tuple[PhraseTable, ...], own: tuple[Stage, ...]) -> bo
     return agree and len(own) <= len(models)
 
 
-def _mismatch(own: Pipeline, stored: Pipeline, fix: str) -> SettingError:
+def _mismatch(own: Pipeline, stored: Pipeline, has_phrases: bool, fix: str) -> SettingError:
+    phrases = " and its own phrases" if has_phrases else ""
     return SettingError(
-        f"The corpus is tokenized differently from the model, so their words would not match. It has {own!r} "
-        f"and its own phrases, and the model keeps its pipeline, {stored!r}. {fix}"
+        f"The corpus is tokenized differently from the model, so their words would not match. It has "
+        f"{own!r}{phrases}, and the model keeps its pipeline, {stored!r}. {fix}"
     )

@@ -74,7 +74,9 @@ def _search() -> None:
 
 
 def _classify() -> None:
-    TextClassifier().fit(_TEXTS, [words[0] < "w3" for words in _TEXTS]).predict(_TEXTS)
+    labels, vectors = [words[0] < "w3" for words in _TEXTS], KeyedVectors(2)
+    vectors.add_vectors(["w0", "w1"], np.eye(2))
+    TextClassifier(embeddings=vectors).fit(_TEXTS, labels).predict(_TEXTS)
 
 
 def _learn(size: int) -> None:

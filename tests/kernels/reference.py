@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from embeddings.kernels.learn.architectures import LEAST_OVERLAP, MOST_PILED_RATE, NEIGHBOURS
 from embeddings.kernels.learn.mixing import GROUP
+from embeddings.kernels.learn.piling import LEAST_OVERLAP, MOST_PILED_RATE, NEIGHBOURS
+from embeddings.kernels.learn.strands import STRANDS
 from embeddings.kernels.learn.tile import MOST_INPUTS, TARGETS
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
 from embeddings.training.windows.recipe import CONCATENATION, EACH, SUM
@@ -17,13 +18,9 @@ class Reference:
 
     def run(self, spans, words, reaches, negatives):
         self.words, self.reaches, self.negatives = words, reaches, negatives
-        corpus = self.workload.corpus
         together = self.recipe.architecture.combination != EACH or self.workload.most_inputs == 1
         for self.first, first_centre, centres_end, self.end, document in spans:
-            self.tags, self.averages = [], {}
-            if self.recipe.tags is not None:
-                tags = corpus.tag_ids[corpus.tag_starts[document] : corpus.tag_starts[document + 1]]
-                self.tags = [self.row(DOCUMENTS, row) for row in self.workload.tag_rows[tags]]
+            self.tags, self.averages = self.tags_of(document), {}
             self.at_once = self.steps_at_once(together)
             size = self.at_once if together else 1
             for start in range(first_centre, centres_end, size):
@@ -34,6 +31,13 @@ class Reference:
                 else:
                     self.each_predicts(start)
             self.slide(self.end, self.end)
+
+    def tags_of(self, document):
+        if self.recipe.tags is None:
+            return []
+        corpus = self.workload.corpus
+        tags = corpus.tag_ids[corpus.tag_starts[document] : corpus.tag_starts[document + 1]]
+        return [self.row(DOCUMENTS, row) for row in self.workload.tag_rows[tags]]
 
     def steps_at_once(self, together):
         """The most centres, or else inputs, whose steps do not pile up beyond the limit."""
@@ -155,6 +159,50 @@ class Reference:
             )
             for row, part in zip(inputs, parts, strict=True):
                 row += share * part
+
+
+class StrandReference(Reference):
+    """`noise` is all that was drawn, of which the first `drawn` are the words' own."""
+
+    def run(self, spans, words, reaches, noise, drawn):
+        self.words, self.reaches, groups = words, reaches, []
+        for self.first, first_centre, centres_end, self.end, document in spans:
+            tags, size = self.tags_of(document), self.steps_at_once(together=True)
+            examples = [
+                (centre, inputs)
+                for centre in range(first_centre, centres_end)
+                if (inputs := tags + [self.input_at(position) for position in self.context(centre)])
+            ]
+            groups += [examples[start : start + size] for start in range(0, len(examples), size)]
+        turns, used, negative = -(-len(groups) // STRANDS), 0, self.recipe.negative
+        for turn in range(turns):
+            members = max(map(len, groups[turn::turns]))
+            self.take_turn(groups[turn::turns], noise[used : used + members * negative].reshape(members, -1))
+            used += members * negative
+            used = used if used <= drawn else 0
+
+    def take_turn(self, groups, noise_by_member):
+        steps, gradients = [], []
+        for member, noise in enumerate(noise_by_member):
+            by_column = [[] for _ in range(1 + len(noise))]
+            for centre, inputs in (group[member] for group in groups if member < len(group)):
+                hidden, word = np.mean(inputs, axis=0), self.words[centre]
+                gradients.append((inputs, np.zeros(len(hidden))))
+                for column, row in enumerate([word, *noise]):
+                    if column == 0 or row != word:
+                        target = self.row(OUTPUTS, row)
+                        step = self.step_for(hidden, target, column == 0)
+                        by_column[column].append((target, step, hidden, gradients[-1][1]))
+            steps += [[answer] for answer in by_column[0]] + by_column[1:]
+        self.examples += len(gradients)
+        for on_one_target in steps:
+            for target, step, _, gradient in on_one_target:
+                gradient += step * target
+            for target, step, hidden, _ in on_one_target:
+                target += step * hidden
+        for inputs, gradient in gradients:
+            for row in inputs:
+                row += gradient
 
 
 class Frozen(np.ndarray):

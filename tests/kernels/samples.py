@@ -6,9 +6,10 @@ import numpy as np
 
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.kernels.learn.rows import PLACE
+from embeddings.kernels.learn.sampling import END
 from embeddings.training import tables
 from embeddings.training.jobs import Job
-from embeddings.training.windows.learners import plain_learner
+from embeddings.training.windows.learners import StrandLearner, plain_learner
 from embeddings.training.windows.positional import POSITION_TABLE, WEIGHTED, PositionalLearner
 from embeddings.training.windows.recipe import CONCATENATION, EACH, WindowArchitecture, WindowRecipe
 from embeddings.training.windows.tree import build_tree
@@ -84,11 +85,18 @@ def whole_corpus_job(workload, rate=0.0, seed=7):
 
 
 def choices_made(learner):
-    """The spans, words and reaches of a learner's first job, and a function for a centre's negatives."""
+    """The spans, words and reaches of a learner's first job, and a function for a centre's negatives.
+
+    For strands, the last is all the noise, and how much of it was drawn for the words themselves.
+    """
     batch, outputs, objective = learner._batch, learner._sampler.outputs, learner._objective
 
-    def negatives(centre):
-        places = centre * objective.draws + objective.noise_offsets[1 : 1 + objective.negative]
-        return ((batch.noise_rows[places] & PLACE) - outputs.address) // outputs.stride
+    spans = batch.spans[batch.spans.any(axis=1)].tolist()
+    noise = ((batch.noise_rows & PLACE) - outputs.address) // outputs.stride
 
-    return batch.spans[batch.spans.any(axis=1)].tolist(), batch.words, batch.reaches, negatives
+    def negatives(centre):
+        return noise[centre * objective.draws + objective.noise_offsets[1 : 1 + objective.negative]]
+
+    if isinstance(learner, StrandLearner):
+        return spans, batch.words, batch.reaches, noise, spans[-1][END] * objective.draws
+    return spans, batch.words, batch.reaches, negatives

@@ -3,13 +3,15 @@
 import os
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS
+from embeddings.training.windows.learners import StrandLearner
 from embeddings.training.windows.recipe import CONCATENATION, EACH, MEAN, SUM
-from tests.kernels.reference import Reference
+from tests.kernels.reference import Reference, StrandReference
 from tests.kernels.samples import (
     WORD_COUNT,
     choices_made,
@@ -37,11 +39,14 @@ MODELS = {
 SOME_WORDS = (np.arange(WORD_COUNT) % 3 == 0).astype(np.uint8)
 
 
-def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), rate=0.03, **settings):
+def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), rate=0.03, strands=False, **settings):
     workload = make_workload(make_corpus(lengths, tags_each), **settings)
     tables, job = make_tables(workload.recipe), whole_corpus_job(workload, rate=rate)
     before = {name: table.copy() for name, table in tables.items()}
-    reference, learner = Reference(workload, tables, job.rate), workload.learner(tables)
+    learner = StrandLearner(workload, tables, {}, 1) if strands else workload.learner(tables)
+    reference = (StrandReference if isinstance(learner, StrandLearner) else Reference)(
+        workload, tables, job.rate
+    )
     counters = learner(job)
     reference.run(*choices_made(learner))
 
@@ -59,6 +64,41 @@ def check_against_reference(tags_each=1, lengths=(9, 0, 1, 45, 2, 14), rate=0.03
 @pytest.mark.parametrize("model", MODELS)
 def test_negative_sampling(model, size, negative):
     check_against_reference(size=size, negative=negative, **MODELS[model])
+
+
+@pytest.mark.parametrize("negative", [1, 2, 5, 6, 25])
+@pytest.mark.parametrize("size", sweep([7, 100, 1, 300], 1, 2))
+@pytest.mark.parametrize("model", ["cbow", "dbow", "dm"])
+def test_strands_that_share_their_noise(model, size, negative):
+    check_against_reference(strands=True, size=size, negative=negative, rate=0.01, **MODELS[model])
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"row_rates": True},
+        {"is_update": True},
+        {"rate": 0.12},
+        {"frozen": {WORDS: SOME_WORDS}},
+        {"frozen": {OUTPUTS: SOME_WORDS}},
+        {"window": None},
+        {"lengths": [1, 2, 3] * 9},
+        {"lengths": [900], "rate": 0.002},
+    ],
+    ids=str,
+)
+@pytest.mark.parametrize("model", ["cbow", "dm"])
+def test_strands_follow_rates_frozen_rows_and_any_sentences(model, settings):
+    check_against_reference(strands=True, size=7, **MODELS[model] | settings)
+
+
+@pytest.mark.parametrize(
+    ("words", "labels", "is_shared"), [(5000, 200, True), (5000, 2, False), (20, 200, False)]
+)
+def test_noise_is_shared_only_where_strands_seldom_meet_on_a_row(words, labels, is_shared):
+    corpus = replace(make_corpus([10] * 200, words=words), tag_ids=np.arange(200, dtype=np.int32) % labels)
+    workload = make_workload(corpus, tagged=True, combination=MEAN, sample=0.001 if words > 20 else 0)
+    assert StrandLearner.suits(workload) == is_shared
 
 
 @pytest.mark.parametrize("model", MODELS)

@@ -29,6 +29,7 @@ from embeddings.kernels.simd import (
 # Centres that are all scored before any is stepped. One by itself is a single long chain of
 # instructions that wait for each other.
 GROUP = 4
+_NEXT_TO_NOTHING = 1e-9  # lost in the rounding of any count, but it keeps the share of no rows finite
 _SLICES = 2 if LANES == 8 else 5  # of each member's row at a time, which leaves registers for the operands
 
 
@@ -43,8 +44,21 @@ def _member_rows(builder: Any, first: Any, size: int) -> list[Any]:
 
 
 @Routine
-def mark_windows(builder: Any, size: int, masks: Any, count: Any, tags: Any, own: Any, reaches: Any) -> None:
-    """All members take the first `tags` rows. The first one's centre is row `own`, and the others follow."""
+def mark_windows(
+    builder: Any,
+    size: int,
+    masks: Any,
+    shares: Any,
+    count: Any,
+    tags: Any,
+    own: Any,
+    reaches: Any,
+    members: Any,
+) -> None:
+    """All members take the first `tags` rows. The first one's centre is row `own`, and the others follow.
+
+    Each one's share becomes one over the number of its rows. Those beyond `members` take none.
+    """
     kind = ir.VectorType(INT32, GROUP)
 
     def for_all(value: Any) -> Any:
@@ -54,13 +68,17 @@ def mark_windows(builder: Any, size: int, masks: Any, count: Any, tags: Any, own
     reach = builder.load(pointer(builder, reaches, 0, kind), align=4)
     centres = builder.add(for_all(own), kind(list(range(GROUP))))
     low, high = builder.sub(centres, reach), builder.add(centres, reach)
+    present = builder.icmp_signed("<", kind(list(range(GROUP))), for_all(members))
+    total = Sum(builder, GROUP)
     with loop(builder, count) as place:
         here = for_all(place)
         inside = builder.and_(builder.icmp_signed("<=", low, here), builder.icmp_signed("<=", here, high))
         taken = builder.and_(inside, builder.icmp_signed("!=", here, centres))
         taken = builder.or_(taken, builder.icmp_signed("<", here, for_all(tags)))
-        mask = Vector(builder, builder.uitofp(taken, ir.VectorType(FLOAT, GROUP)))
+        mask = Vector(builder, builder.uitofp(builder.and_(taken, present), ir.VectorType(FLOAT, GROUP)))
         mask.store(masks, builder.mul(place, INT64(GROUP * FLOAT_BYTES)))
+        total.add_product(mask, mask)
+    (1 / (total.total() + _NEXT_TO_NOTHING)).store(shares)
 
 
 @Routine

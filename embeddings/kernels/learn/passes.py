@@ -3,7 +3,8 @@
 import numpy as np
 
 from embeddings.kernels.compiler import kernel
-from embeddings.kernels.learn.architectures import Hidden, Inputs, all_predict
+from embeddings.kernels.learn.architectures import Singles, all_predict
+from embeddings.kernels.learn.inputs import Hidden, Inputs
 from embeddings.kernels.learn.predict import Objective
 from embeddings.kernels.learn.sampling import Batch, Sampler, Text, sample_batch
 
@@ -16,6 +17,7 @@ def run_passes(
     inputs: Inputs,
     objective: Objective,
     hidden: Hidden,
+    singles: Singles,
     pieces: np.ndarray,
     rates: np.ndarray,
     seeds: np.ndarray,
@@ -24,5 +26,5 @@ def run_passes(
     examples = 0
     for number in range(len(rates)):
         spans = sample_batch(text, sampler, pieces, seeds[number], batch)[0]
-        examples += all_predict(batch, spans, inputs, None, objective, rates[number], hidden)
+        examples += all_predict(batch, spans, inputs, None, objective, rates[number], hidden, singles)
     return examples

@@ -3,13 +3,15 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy import int64, uint64
+from numpy import uint64
 
 from embeddings.kernels.compiler import helper
 from embeddings.kernels.learn.routines import scratch_stride
-from embeddings.kernels.learn.rows import RowAddresses, borrow, locate, prefetch
+from embeddings.kernels.learn.rows import RowAddresses, address_of, borrow, locate, prefetch, prefetch_item
 from embeddings.kernels.learn.sampling import AHEAD, Batch
 from embeddings.kernels.learn.tile import POSITIVE, TARGETS
+
+_CACHED_LEVELS = 11  # of the tree, whose 2,047 nodes are used too often to leave the caches
 
 
 class Objective(NamedTuple):
@@ -56,12 +58,12 @@ def list_upcoming(objective: Objective, batch: Batch, centre: int, input_row: in
             batch.noise_rows[uint64(centre * draws + objective.noise_offsets[uint64(k + 1)])],
             objective.row_bytes,
         )
-    return int64(upcoming.ctypes.data)
+    return address_of(upcoming)
 
 
 @helper(_nrt=False)
 def tile_address(objective: Objective, tile: int) -> Any:
-    return int64(objective.targets.ctypes.data) + tile * TARGETS * 8
+    return address_of(objective.targets) + tile * TARGETS * 8
 
 
 @helper(_nrt=False)
@@ -70,7 +72,7 @@ def borrow_tile(objective: Objective, tile: int, lent: np.ndarray) -> Any:
     for k in range(TARGETS):
         spare = objective.spares + (k + 1) * scratch_stride(objective.row_bytes)
         lent[k] = borrow(objective.targets[uint64(tile * TARGETS + k)], spare, objective.row_bytes)
-    return int64(lent.ctypes.data)
+    return address_of(lent)
 
 
 @helper(_nrt=False)
@@ -94,9 +96,8 @@ def _list_noise(objective: Objective, batch: Batch, centre: int, first_tile: int
 @helper(_nrt=False)
 def _list_path(objective: Objective, words: np.ndarray, centre: int, tile: int) -> int:
     starts, nodes = objective.path_starts, objective.path_nodes
-    word, upcoming = words[uint64(centre)], words[uint64(centre + AHEAD)]
-    for step in range(max(starts[upcoming], starts[upcoming + 1] - TARGETS), starts[upcoming + 1]):
-        prefetch(locate(objective.nodes, nodes[uint64(step)]), objective.row_bytes)  # the rarely used end
+    word = words[uint64(centre)]
+    _fetch_paths(objective, words, centre)
     positive, first, end = objective.path_labels[word], starts[word], starts[word + 1]
     while first < end:
         for k in range(TARGETS):  # the last node fills the last tile up, without counting again
@@ -106,3 +107,19 @@ def _list_path(objective: Objective, words: np.ndarray, centre: int, tile: int) 
         objective.labels[uint64(tile)] = (positive & counting) << POSITIVE | counting
         tile, positive, first = tile + 1, positive >> TARGETS, first + TARGETS
     return tile
+
+
+@helper(_nrt=False)
+def _fetch_paths(objective: Objective, words: np.ndarray, centre: int) -> None:
+    """Where a later word's path is, then the path, and then the rows at its rarely used end."""
+    starts, nodes = objective.path_starts, objective.path_nodes
+    last = len(words) - 1
+    far, near = words[uint64(min(centre + 3 * AHEAD, last))], words[uint64(min(centre + 2 * AHEAD, last))]
+    prefetch_item(starts, far)
+    prefetch_item(starts, far + 1)
+    prefetch_item(objective.path_labels, far)
+    prefetch_item(nodes, starts[uint64(near)])
+    prefetch_item(nodes, starts[uint64(near + 1)] - 1)
+    word = words[uint64(centre + AHEAD)]
+    for step in range(starts[uint64(word)] + _CACHED_LEVELS, starts[uint64(word + 1)]):
+        prefetch(locate(objective.nodes, nodes[uint64(step)]), objective.row_bytes)

@@ -54,6 +54,11 @@ def rounded_rates(rates: np.ndarray) -> np.ndarray:
 
 
 @helper(_nrt=False)
+def address_of(array: np.ndarray) -> Any:
+    return np.int64(array.ctypes.data)
+
+
+@helper(_nrt=False)
 def locate(table: RowAddresses, row: int) -> int:
     shared, private = table.address + row * table.stride, table.private_address + row * table.private_stride
     address = (shared ^ ((shared ^ private) & -(row < table.private_rows))) | table.all_frozen  # no branch
@@ -155,6 +160,18 @@ def prefetch(typing: Any, address: Any, row_bytes: Any) -> Any:
                     emit_prefetch(builder, pointer(builder, address, last, _BYTE), bool(for_writing))
 
     return types.void(types.int64, types.int64), emit
+
+
+@intrinsic
+def prefetch_item(typing: Any, array: Any, index: Any) -> Any:
+    """Start loading the line of `array[index]`, which may lie beyond its end."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        items = context.make_array(signature.args[0])(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(items.strides, 0))
+        emit_prefetch(builder, pointer(builder, builder.ptrtoint(items.data, INT64), offset, _BYTE))
+
+    return types.void(array, types.int64), emit
 
 
 @intrinsic

@@ -13,15 +13,17 @@ from numba.extending import intrinsic
 from numpy import int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
-from embeddings.kernels.learn.rows import RowAddresses, locate
+from embeddings.kernels.learn.rows import RowAddresses, locate, prefetch_item
 
 AHEAD = 4  # words between asking for a row and using it
+_LISTS_AHEAD = 48  # words between asking for a line of the batch and using it
 
 # Columns of Batch.spans: a span is a stretch of one sentence. Its centres have context on either side.
 FIRST, FIRST_CENTRE, CENTRES_END, END, DOCUMENT = range(5)
 # Columns of the table of pieces. A piece ends where the next begins.
 PIECE_TOKEN, PIECE_SENTENCE, PIECE_DOCUMENT = range(3)
 
+_LINE_IDS = 16
 _HALF, _LOW_HALF = uint64(32), uint64(2**32 - 1)
 STRIDE = uint64(0xA0761D6478BD642F)  # wyrand's
 
@@ -56,6 +58,16 @@ class Batch(NamedTuple):
     output_rows: np.ndarray
     noise_rows: np.ndarray
     spans: np.ndarray
+
+
+@helper(_nrt=False)
+def fetch_batch(batch: Batch, span: int, centre: int) -> None:
+    """A batch is too long for the near caches, and the processor loses track of its lists among the rows."""
+    prefetch_item(batch.spans, span + 2)
+    prefetch_item(batch.words, centre + _LISTS_AHEAD)
+    prefetch_item(batch.reaches, centre + _LISTS_AHEAD)
+    prefetch_item(batch.input_rows, centre + _LISTS_AHEAD)
+    prefetch_item(batch.output_rows, centre + _LISTS_AHEAD)
 
 
 @helper(_nrt=False)
@@ -130,6 +142,24 @@ def _finish(sampler: Sampler, batch: Batch, filled: int, state: Any) -> None:
             noise[place] = locate(sampler.outputs, noise[place])
 
 
+@helper(_nrt=False)
+def _look_ahead(text: Text, words: np.ndarray, pieces: np.ndarray, place: int) -> None:
+    """Shuffled pieces are in no cache. Each look-up needs the one before, so they begin a piece apart."""
+    if place + 3 >= len(pieces):
+        return
+    prefetch_item(text.pieces, pieces[place + 3])
+    prefetch_item(text.pieces, pieces[place + 3] + 1)
+    piece = pieces[place + 2]
+    prefetch_item(text.sentence_starts, text.pieces[piece, PIECE_SENTENCE])
+    prefetch_item(text.document_starts, text.pieces[piece, PIECE_DOCUMENT])
+    start, stop = text.pieces[piece, PIECE_TOKEN], text.pieces[piece + 1, PIECE_TOKEN]
+    for position in range(start - _LINE_IDS, stop + 2 * _LINE_IDS, _LINE_IDS):
+        prefetch_item(text.ids, position)
+    piece = pieces[place + 1]
+    for position in range(text.pieces[piece, PIECE_TOKEN], text.pieces[piece + 1, PIECE_TOKEN]):
+        prefetch_item(words, text.ids[uint64(position)] + 1)
+
+
 @kernel(_nrt=False)
 def sample_batch(
     text: Text, sampler: Sampler, pieces: np.ndarray, seed: Any, batch: Batch
@@ -137,7 +167,8 @@ def sample_batch(
     """Fill `batch`. Returns the counts of its spans, and of tokens, centres, documents and left-out ones."""
     ids, sentence_starts, document_starts = text.ids, text.sentence_starts, text.document_starts
     spans = filled = tokens = centres = documents = left_out = 0
-    for piece in pieces:
+    for place, piece in enumerate(pieces):
+        _look_ahead(text, sampler.words, pieces, place)
         start, stop = text.pieces[piece, PIECE_TOKEN], text.pieces[piece + 1, PIECE_TOKEN]
         sentence, document = text.pieces[piece, PIECE_SENTENCE], text.pieces[piece, PIECE_DOCUMENT]
         last = piece + 2 == len(text.pieces)  # it also takes any blank documents at the very end

@@ -52,7 +52,7 @@ def read_totals(notepad: np.ndarray) -> tuple[float, float]:
     return math.log(math.prod(mantissas)) + math.log(2) * sum(exponents), sum(squares)
 
 
-class _Notepad:
+class Notepad:
     def __init__(self, builder: Any, address: Any) -> None:
         self.builder, self.address = builder, address
 
@@ -70,7 +70,7 @@ class _Notepad:
                 target_part = at.load(target)
                 for part, row_sums in zip(parts, sums, strict=True):
                     row_sums[k].add_product(part, target_part)
-        spare = [Vector.filled(builder, 0)] * (_SLOT - TARGETS)
+        spare = [Vector.filled(builder, 0)] * (_SLOT - len(targets))
         totals = [lanes for row in sums for lanes in [*(each.total() for each in row), *spare]]
         sum_each(totals).store(self.slot(slot))
 
@@ -140,9 +140,13 @@ def learn_many(
     upcoming: Any,
     *,
     rated: int = 0,
+    width: int = TARGETS,
 ) -> None:
-    """All three phases for the `count` rows listed at `inputs`, with every step taken from the old rows."""
-    notepad, targets = _Notepad(builder, address), _tile_at(builder, tile)
+    """All three phases for the `count` rows listed at `inputs`, with every step taken from the old rows.
+
+    Only the tile's first `width` targets are used.
+    """
+    notepad, targets = Notepad(builder, address), _tile_at(builder, tile)[:width]
     paired = builder.and_(count, INT64(-2))
 
     def input_at(number: Any) -> Any:
@@ -166,7 +170,7 @@ def learn_many(
         changes = [Sum(builder) for _ in before]
         with loop(builder, count) as slot:
             row = input_at(slot)
-            part, steps = at.load(row), notepad.steps(slot)
+            part, steps = at.load(row), notepad.steps(slot)[:width]
             for step, total in zip(steps, changes, strict=True):
                 total.add_product(step, part)
             if rated:
@@ -177,14 +181,14 @@ def learn_many(
         # Adding to a fresh load keeps both updates of a target that was drawn twice.
         totals = [each.total() for each in changes]
         if rated:
-            totals = [a * b for a, b in zip(totals, _rates_at(builder, tile), strict=True)]
+            totals = [a * b for a, b in zip(totals, _rates_at(builder, tile)[:width], strict=True)]
         for target, change in zip(targets, totals, strict=True):
             at.store(at.load(target) + change, target)
 
 
 @Routine
 def score_one(builder: Any, size: int, row: Any, tile: Any, slot: Any, address: Any) -> None:
-    _Notepad(builder, address).score([row], _tile_at(builder, tile), size, slot)
+    Notepad(builder, address).score([row], _tile_at(builder, tile), size, slot)
 
 
 @Routine
@@ -198,7 +202,7 @@ def scores_to_steps(
     """
     with loop(builder, slots, 2) as slot:
         label, next_label = (integer_at(builder, labels, builder.add(slot, INT64(n))) for n in range(2))
-        _Notepad(builder, address).scores_to_steps(slot, label, next_label, rate, math.log(odds))
+        Notepad(builder, address).scores_to_steps(slot, label, next_label, rate, math.log(odds))
 
 
 @Routine
@@ -217,7 +221,7 @@ def step_one(
     fetched: int = UPCOMING,
 ) -> None:
     """Step the targets, unless they are frozen, and set `gradient` to `carried` plus the row's step."""
-    steps, targets = _Notepad(builder, address).steps(slot), _tile_at(builder, tile)
+    steps, targets = Notepad(builder, address).steps(slot), _tile_at(builder, tile)
     own_steps = [a * b for a, b in zip(steps, _rates_at(builder, tile), strict=True)] if rated else steps
     wanted = _upcoming_at(builder, upcoming, fetched)
     frozen = builder.and_(integer_at(builder, tile, INT64(0)), INT64(FROZEN))

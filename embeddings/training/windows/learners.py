@@ -8,8 +8,8 @@ import numpy as np
 
 from embeddings._messages import setting
 from embeddings.errors import DivergenceError
-from embeddings.kernels.learn import architectures, mixing, subwords, tile
-from embeddings.kernels.learn.architectures import Hidden, Inputs
+from embeddings.kernels.learn import architectures, inputs, mixing, shared_noise, strands, subwords, tile
+from embeddings.kernels.learn.inputs import Hidden, Inputs
 from embeddings.kernels.learn.mixing import GROUP
 from embeddings.kernels.learn.passes import run_passes
 from embeddings.kernels.learn.predict import Objective
@@ -20,19 +20,20 @@ from embeddings.training import tables as memory
 from embeddings.training.jobs import PIECE_WORDS, Counters, Job
 from embeddings.training.tables import DOCUMENTS, NGRAMS, NODES, OUTPUTS, PADDING, WORDS, Tables
 from embeddings.training.windows.recipe import CONCATENATION, EACH, MEAN, SUM, WindowWorkload
-from embeddings.training.windows.row_map import LINE_FLOATS, RowMap
+from embeddings.training.windows.row_map import RowMap
 from embeddings.training.windows.tree import LONGEST_PATH
 
 _COMBINATIONS = {
-    EACH: architectures.MEAN,  # of a single input
-    MEAN: architectures.MEAN,
-    SUM: architectures.SUM,
-    CONCATENATION: architectures.CONCATENATION,
+    EACH: inputs.MEAN,  # of a single input
+    MEAN: inputs.MEAN,
+    SUM: inputs.SUM,
+    CONCATENATION: inputs.CONCATENATION,
 }
 
 _LEAST_NOISE_GAP, _MOST_NOISE_GAP = 11, 100  # beside a wider window's work, fetching its noise costs nothing
 # A tag is in every window of its piece, and a rare word's long steps must not all come from one piece.
 _PIECE_NOISE_GAP = PIECE_WORDS + 1
+_MOST_SHARED_NOISE = 25  # the routines for it are unrolled, and the notepad has no room for many more
 _SCORE_LIMIT = 300.0  # healthy scores have a root mean square under 10, and the sigmoid is flat from there
 
 
@@ -70,7 +71,7 @@ class WindowLearner(ABC):
                 and recipe.architecture.combination != CONCATENATION
             ),
             draws=draws,
-            extra_draws=int(noise_offsets.max(initial=0)) + (AHEAD + GROUP) * draws,
+            extra_draws=int(noise_offsets.max(initial=0)) + (AHEAD + GROUP) * recipe.negative,
             inputs=self._rows[WORDS],
             outputs=self._rows[OUTPUTS],
             words_are_inputs=workload.window > 0 and recipe.ngrams is None,
@@ -192,6 +193,22 @@ class WindowLearner(ABC):
             spares=self._scratch(tile.MOST_INPUTS, self._size).ctypes.data,
         )
 
+    def _describe_hidden(self) -> Hidden:
+        architecture = self._recipe.architecture
+        masks = memory.zeros(strands.STRANDS, self._workload.most_inputs + GROUP, GROUP)
+        spread = add_to_rows if architecture.combination == CONCATENATION else mixing.spread_steps
+        return Hidden(
+            combination=_COMBINATIONS[architecture.combination],
+            rows=self._scratch(strands.STRANDS * GROUP, architecture.output_size).ctypes.data,
+            masks=masks,
+            weights=masks if self._subwords is None else memory.zeros(*masks.shape),
+            shares=memory.zeros(strands.STRANDS, GROUP),
+            ones=self._ones(GROUP).ctypes.data,
+            mark_windows=mixing.mark_windows.address(0),
+            mix_rows=mixing.mix_rows.address(self._size),
+            spread_steps=spread.address(self._size, rated=self._rated),
+        )
+
     def _describe_subwords(self, starts: np.ndarray, rows: np.ndarray) -> subwords.Subwords:
         workload, recipe = self._workload, self._recipe
         ring = 1 << (workload.widest_context + GROUP).bit_length()
@@ -220,7 +237,11 @@ class EachLearner(WindowLearner):
 
     def _prepare(self) -> None:
         self._inputs = self._describe_inputs()
-        self._learn_many = tile.learn_many.address(self._size, rated=self._rated)
+        # Even widths only, since each is a routine to compile.
+        widths = (max(2, -(-counting.bit_length() // 2) * 2) for counting in range(1 << tile.TARGETS))
+        self._learn_many = np.array(
+            [tile.learn_many.address(self._size, rated=self._rated, width=width) for width in widths]
+        )
 
     def _predict(self, spans: int, rate: np.float32) -> int:
         return architectures.each_predicts(
@@ -234,40 +255,71 @@ class TogetherLearner(WindowLearner):
     def repeat(self, pieces: np.ndarray, rates: np.ndarray, seeds: np.ndarray) -> None:
         """A job of these pieces for each rate and seed, in one call. Only for a lone learner."""
         tile.clear_notepad(self._notepad)
-        scratch = (self._batch, self._inputs, self._objective, self._hidden)
+        scratch = (self._batch, self._inputs, self._objective, self._hidden, self._singles)
         self._totals(run_passes(self._text, self._sampler, *scratch, pieces, rates, seeds), rates[0])
 
     def _predict(self, spans: int, rate: np.float32) -> int:
         return architectures.all_predict(
-            self._batch, spans, self._inputs, self._subwords, self._objective, rate, self._hidden
+            self._batch,
+            spans,
+            self._inputs,
+            self._subwords,
+            self._objective,
+            rate,
+            self._hidden,
+            self._singles,
         )
 
     def _prepare(self) -> None:
-        self._inputs = self._describe_inputs()
-        architecture = self._recipe.architecture
-        masks = memory.zeros(self._workload.most_inputs + GROUP, GROUP)
-        spread = add_to_rows if architecture.combination == CONCATENATION else mixing.spread_steps
-        self._hidden = Hidden(
-            combination=_COMBINATIONS[architecture.combination],
-            rows=self._scratch(2 * GROUP, architecture.output_size).ctypes.data,
-            masks=masks,
-            weights=masks if self._subwords is None else memory.zeros(*masks.shape),
-            scales=memory.zeros(2, LINE_FLOATS),
-            examples=unshared(GROUP, 2),
-            mark_windows=mixing.mark_windows.address(0),
-            mix_rows=mixing.mix_rows.address(self._size),
-            score_one=tile.score_one.address(architecture.output_size),
+        self._inputs, self._hidden = self._describe_inputs(), self._describe_hidden()
+        width = self._recipe.architecture.output_size
+        self._singles = architectures.Singles(
+            ends=unshared(GROUP),
+            score_one=tile.score_one.address(width),
             scores_to_steps=tile.scores_to_steps.address(0),
-            step_one=tile.step_one.address(architecture.output_size, rated=self._rated),
-            spread_steps=spread.address(self._size, rated=self._rated),
+            step_one=tile.step_one.address(width, rated=self._rated),
+        )
+
+
+class StrandLearner(WindowLearner):
+    """The same, where examples from distant parts of a job can share their noise words."""
+
+    @staticmethod
+    def suits(workload: WindowWorkload) -> bool:
+        recipe = workload.recipe
+        if recipe.architecture.combination not in (EACH, MEAN) or recipe.tree or recipe.ngrams:
+            return False
+        if recipe.is_small or recipe.frozen.get(OUTPUTS) is True or recipe.negative > _MOST_SHARED_NOISE:
+            return False
+        # The strands do not see each other's steps, so together they must seldom meet on a row.
+        inputs_met = (strands.STRANDS - 1) * GROUP * workload.chance_of_same_input
+        return max(inputs_met, GROUP * recipe.negative * recipe.top_noise_share) <= 1
+
+    def _predict(self, spans: int, rate: np.float32) -> int:
+        return strands.strands_predict(
+            self._batch, spans, self._inputs, self._objective, rate, self._hidden, self._strands
+        )
+
+    def _prepare(self) -> None:
+        self._inputs, self._hidden = self._describe_inputs(), self._describe_hidden()
+        negative = self._recipe.negative
+        self._strands = strands.Strands(
+            groups=np.zeros((len(self._batch.words) + strands.STRANDS, strands.GROUP_COLUMNS), np.int32),
+            states=unshared(strands.STATE_ROWS, strands.STRANDS),
+            slots=1 + negative // 2,
+            score_shared=shared_noise.score_shared.address(self._size, negative=negative),
+            scores_to_steps=tile.scores_to_steps.address(0),
+            step_shared=shared_noise.step_shared.address(self._size, negative=negative, rated=self._rated),
         )
 
 
 def plain_learner(workload: WindowWorkload, tables: Tables, touched: Tables, sharers: int) -> WindowLearner:
     """The one that suits the architecture's combination."""
-    has_one_input = workload.window == 0 and workload.most_tags <= 1  # the other kernel is faster then
-    is_each = workload.recipe.architecture.combination == EACH and not has_one_input
-    return (EachLearner if is_each else TogetherLearner)(workload, tables, touched, sharers)
+    has_one_input = workload.window == 0 and workload.most_tags <= 1  # the other kernels are faster then
+    if workload.recipe.architecture.combination == EACH and not has_one_input:
+        return EachLearner(workload, tables, touched, sharers)
+    learner = StrandLearner if StrandLearner.suits(workload) else TogetherLearner
+    return learner(workload, tables, touched, sharers)
 
 
 @functools.lru_cache(16)

@@ -13,7 +13,8 @@ from embeddings.training.tables import NGRAMS, zeros
 from embeddings.training.windows.learners import WindowLearner
 from embeddings.training.windows.recipe import WindowArchitecture, WindowRecipe
 
-_SENTENCES, _LENGTH = 1 << 16, 8  # enough for workers to keep private rows, which have kernels of their own
+# Enough for workers to keep private rows, and for examples to share their noise, as on real corpora.
+_SENTENCES, _LENGTH, _WORDS, _TAGS = 1 << 16, 8, 512, 256
 
 
 def main(pickled: str) -> None:
@@ -23,17 +24,17 @@ def main(pickled: str) -> None:
 
 
 def precompile(architecture: WindowArchitecture, sharers: int = 2, is_update: bool = False) -> None:
-    """An empty job, on a vocabulary of one word. Several `sharers` need the kernels of private rows too."""
+    """An empty job. Several `sharers` need the kernels of private rows too."""
     specs = tuple(replace(spec, rows=1) if spec.name == NGRAMS else spec for spec in architecture.tables)
     recipe = WindowRecipe(
         architecture=replace(architecture, tables=specs),
-        counts=np.ones(1, np.int64),
-        tags=1 if architecture.tables_by_tag else None,
+        counts=np.full(_WORDS, _SENTENCES * _LENGTH // _WORDS),
+        tags=_TAGS if architecture.tables_by_tag else None,
         shrink_windows=True,
-        negative=1,
+        negative=5,
         ns_exponent=1,
         sample=0,
-        ngrams=(np.arange(2), np.zeros(1, np.int32)) if architecture.buckets else None,
+        ngrams=(np.arange(_WORDS + 1), np.zeros(_WORDS, np.int32)) if architecture.buckets else None,
     )
     if is_update:
         recipe = recipe.sharing(
@@ -43,13 +44,13 @@ def precompile(architecture: WindowArchitecture, sharers: int = 2, is_update: bo
     corpus = EncodedCorpus(
         ids=np.zeros(_SENTENCES * _LENGTH, np.int32),
         sentence_starts=np.arange(_SENTENCES + 1) * _LENGTH,
-        document_starts=np.array([0, _SENTENCES]),
-        keys=[0],
-        tag_keys=[0],
-        tag_ids=np.zeros(slots, np.int32),
-        tag_starts=np.array([0, slots]),
+        document_starts=np.arange(0, _SENTENCES + 1, _SENTENCES // _TAGS),
+        keys=range(_WORDS),
+        tag_keys=range(_TAGS),
+        tag_ids=np.arange(_TAGS, dtype=np.int32).repeat(slots),
+        tag_starts=np.arange(_TAGS + 1) * slots,
         pipeline=None,
     )
     tables = {name: zeros(*shape) for name, shape in recipe.shapes.items()}
-    learner = recipe.workload(corpus, None, np.zeros(1, np.int32)).learner(tables, sharers=sharers)
+    learner = recipe.workload(corpus, None, np.arange(_TAGS, dtype=np.int32)).learner(tables, sharers=sharers)
     cast(WindowLearner, learner).learn(Job(np.zeros(0, np.int64), 0.0, 0), 0, 0, 0, 0, 0)

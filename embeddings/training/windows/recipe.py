@@ -211,6 +211,18 @@ class WindowWorkload(Workload):
     def most_inputs(self) -> int:
         return self.most_tags + self.widest_context
 
+    @cached_property
+    def chance_of_same_input(self) -> float:
+        """How much of an example's inputs another example, drawn anywhere, has too."""
+        corpus, shares = self.corpus, self.recipe.kept_shares
+        chance = self.widest_context / 2 * np.square(shares / shares.sum()).sum()
+        if self.recipe.tags is not None:
+            lengths = np.diff(corpus.sentence_starts[corpus.document_starts]) / max(1, corpus.word_count)
+            chance += np.square(
+                np.bincount(corpus.tag_ids, np.repeat(lengths, np.diff(corpus.tag_starts)))
+            ).sum()
+        return float(chance)
+
     def _plan(self) -> JobList:
         recipe, corpus = self.recipe, self.corpus
         inputs, targets = 1 + self.most_inputs, recipe.typical_targets
