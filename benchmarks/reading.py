@@ -1,8 +1,10 @@
 """The figures of docs/benchmarks/input.md."""
 
 import gc
+import gzip
 import hashlib
 import json
+import shutil
 import sys
 import tempfile
 import time
@@ -12,12 +14,12 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.contenders import OURS, classes_of, read_lines
-from benchmarks.measure import in_turn, isolated, main, median, ratio, spread, timed
+from benchmarks.measure import CORES, in_turn, isolated, main, median, ratio, spread, timed
 from embeddings import ENGLISH_CONNECTOR_WORDS, Corpus, Phrases, Pipeline, Word2Vec
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.truncation import select_vocabulary
 
-_WARM_UP = ["load the kernels " * 10_000]
+_WARM_UP = ["load the kernels " * 1_500_000]  # enough words to be counted by a kernel
 
 
 def speed(*, tokenized: str = None, raw: str = None, pairs=3):
@@ -37,6 +39,48 @@ def speed(*, tokenized: str = None, raw: str = None, pairs=3):
             yield {"input": case, "M words/s": rate} | _compared(runs[case], runs["gensim"], "seconds")
 
 
+def threads(corpus: Path, *, pairs=7, workers=CORES):
+    """Reading raw text on one thread and on several, in each form of file. It fails if their ids differ.
+
+    The corpus is plain text, and the other forms are made from it.
+    """
+    with tempfile.TemporaryDirectory() as folder:
+        for form, path in _forms_of(corpus, Path(folder)).items():
+            sides = {count: partial(isolated, read_on, count, path) for count in (1, workers)}
+            one, several = in_turn(pairs, sides).values()
+            if len({run["fingerprint"] for run in one + several}) > 1:
+                sys.exit(f"The threads read {form} differently.")
+            yield {
+                "input": form,
+                "one thread, s": median(one, "seconds"),
+                f"{workers} threads, s": median(several, "seconds"),
+                "times as fast": ratio(one, several, "seconds"),
+            }
+
+
+def _forms_of(corpus, folder, files=100):
+    lines = read_lines(corpus)
+    with open(corpus, "rb") as plain, gzip.open(folder / "text.txt.gz", "wb", 6) as packed:
+        shutil.copyfileobj(plain, packed)
+    (folder / "text.jsonl").write_text("".join(json.dumps({"text": line}) + "\n" for line in lines))
+    (folder / "parts").mkdir()
+    for number in range(files):
+        part = lines[len(lines) * number // files : len(lines) * (number + 1) // files]
+        (folder / "parts" / f"{number:03}.txt").write_text("".join(part), "utf-8")
+    return {
+        "plain text": corpus,
+        f"{files} files": folder / "parts",
+        "gzip": folder / "text.txt.gz",
+        "JSON Lines": folder / "text.jsonl",
+    }
+
+
+def read_on(workers, path):
+    encode(Corpus.from_texts(_WARM_UP))
+    seconds, corpus = timed(lambda: encode(Corpus(path), workers=workers))
+    return {"seconds": seconds, "fingerprint": corpus.fingerprint + str(corpus.counts.sum())}
+
+
 def _compared(ours, theirs, key):
     return {
         "seconds": median(ours, key),
@@ -54,10 +98,10 @@ def read(case, path):
     encode(Corpus.from_texts(_WARM_UP))
     began = time.perf_counter()
     if case == "pretokenized":
-        corpus = encode(Corpus(path, pretokenized=True))
+        corpus = encode(Corpus(path, pretokenized=True), workers=CORES)
     else:
         steps = [strip_possessive] if case == "raw, with a callable" else []
-        corpus = encode(Corpus(path, text="text", pipeline=Pipeline().then(*steps)))
+        corpus = encode(Corpus(path, text="text", pipeline=Pipeline().then(*steps)), workers=CORES)
     select_vocabulary(corpus.keys, corpus.counts, min_count=5)
     return {"seconds": time.perf_counter() - began, "words": corpus.word_count}
 
@@ -120,7 +164,7 @@ def phrases_of_lists(library, path):
 def phrases_as_a_stage(path):
     stage = Phrases(connector_words=ENGLISH_CONNECTOR_WORDS)
     encode(Corpus.from_texts(_WARM_UP, pretokenized=True, phrases=stage))
-    seconds, corpus = timed(lambda: encode(Corpus(path, pretokenized=True, phrases=stage)))
+    seconds, corpus = timed(lambda: encode(Corpus(path, pretokenized=True, phrases=stage), workers=CORES))
     return {"whole": seconds, "tokens": corpus.word_count}
 
 
@@ -160,4 +204,4 @@ def _write_distinct(path, distinct):
 
 
 if __name__ == "__main__":
-    main(speed, phrases, memory)
+    main(speed, threads, phrases, memory)

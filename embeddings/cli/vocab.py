@@ -72,7 +72,7 @@ def run(arguments: argparse.Namespace) -> None:
     source = corpus_from_arguments(arguments.corpus, arguments)
     if arguments.save:
         check_output(arguments.save, *files_of(source), kinds=[CORPUS])
-    corpus = encode(source, tagged=None, max_vocab_size=arguments.max_vocab_size, keep=keep)
+    corpus = encode(source, tagged=None, max_vocab_size=arguments.max_vocab_size, keep=keep, workers=None)
     vocabulary = select_vocabulary(
         corpus.keys,
         corpus.counts,

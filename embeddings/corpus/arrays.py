@@ -1,9 +1,11 @@
 """Arrays that grow, and small operations on ragged ones."""
 
 import contextlib
+import itertools
 import tempfile
 import weakref
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import IO
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from embeddings._messages import setting
 from embeddings._types import PathLike
+from embeddings.corpus.backlog import run_all
 from embeddings.errors import FileError
 from embeddings.io.streams import temporary_file
 
@@ -116,7 +119,15 @@ def distinct_in_order(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values[is_first], (np.cumsum(is_first) - 1)[first_positions]
 
 
-def count_ids(ids: np.ndarray, size: int) -> np.ndarray:
+def count_ids(ids: np.ndarray, size: int, workers: int = 1) -> np.ndarray:
+    # Each thread has counts of its own, which must be small beside its share of the ids.
+    if threads := min(workers, len(ids) // max(4 * BLOCK, 4 * size)):
+        from embeddings.kernels.text.counts import add_counts  # short input never loads the compiler
+
+        own = np.zeros((threads, size), np.int64)
+        add_counts(ids[:0], own[0])  # compiles on this thread
+        run_all(map(partial, itertools.repeat(add_counts), np.array_split(ids, threads), own), threads)
+        return own.sum(axis=0)
     counts = np.zeros(size + 1, np.int64)  # the last entry takes the ids of -1
     for start in range(0, len(ids), BLOCK):
         np.add.at(counts, ids[start : start + BLOCK], 1)

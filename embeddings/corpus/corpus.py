@@ -132,7 +132,7 @@ class Corpus(Readable):
     def save(self, path: PathLike) -> None:
         """Read and tokenize the corpus, and store the result. `Corpus(path)` opens it without parsing."""
         check_writable(path, files_of(self), [CORPUS])
-        encode(self, tagged=None).save(path)
+        encode(self, tagged=None, workers=None).save(path)
 
     def __repr__(self) -> str:
         return f"<Corpus of {self._input.source}>"

@@ -79,6 +79,10 @@ class EncodedCorpus:
         """int64, one for each key."""
         return count_ids(self.ids, len(self.keys))
 
+    def count_with(self, workers: int) -> np.ndarray:
+        """Work out `counts` now, on so many threads."""
+        return vars(self).setdefault("counts", count_ids(self.ids, len(self.keys), workers))
+
     @property
     def tag_counts(self) -> np.ndarray:
         return count_ids(self.tag_ids, len(self.tag_keys))

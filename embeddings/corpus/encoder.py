@@ -10,6 +10,7 @@ import numpy as np
 
 from embeddings._checks import whole_number
 from embeddings._messages import advice, warn
+from embeddings._system import usable_cores
 from embeddings._types import Key, PathLike
 from embeddings.corpus.arrays import Spool, remap_in_place
 from embeddings.corpus.encoded import EncodedCorpus
@@ -72,9 +73,11 @@ def encode(
     trim_rule: TrimRule | None = None,
     temp_dir: PathLike | None = None,
     grows_vocabulary: bool = False,
+    workers: int | None = 1,
 ) -> EncodedCorpus:
-    """Read a source once, on the calling thread.
+    """Read a source once. The user's own code runs only on the calling thread.
 
+    `workers` is the number of threads that scan text, or None for one on each core.
     `tagged` is True to give every document tags, and None to keep those that the source has.
     `pipeline` is a model's, for a Corpus that names none. With `known`, those are the keys and any other
     token is -1. `max_vocab_size` keeps the most frequent keys, and those of `keep` and `trim_rule`.
@@ -83,7 +86,9 @@ def encode(
     limit = None
     if max_vocab_size is not None:
         limit = VocabularyLimit(whole_number("max_vocab_size", max_vocab_size, 1), frozenset(keep), trim_rule)
-    plan = plan_reading(source, tagged, pipeline, grows_vocabulary, limit, temp_dir)
+    plan = plan_reading(
+        source, tagged, pipeline, grows_vocabulary, limit, temp_dir, workers or usable_cores()
+    )
     if known is not None:
         collector = Collector(plan.temp_dir, tagged)
         for piece in Encoder(known)._known_pieces(plan):
@@ -103,6 +108,7 @@ def plan_reading(
     grows: bool = False,
     limit: VocabularyLimit | None = None,
     temp_dir: PathLike | None = None,
+    workers: int = 1,
 ) -> ReadPlan:
     """Settles what a source asks for with a model's `stored` pipeline, to whose words it adds if it `grows`.
 
@@ -131,7 +137,7 @@ def plan_reading(
             "Leave out --phrases, or train a new model.",
         )
         warn(f"The corpus asks for phrases of its own, and an update joins only the model's. {fix}")
-    plan.temp_dir = settings.temp_dir or temp_dir
+    plan.temp_dir, plan.scanner.workers = settings.temp_dir or temp_dir, workers
     for stage in stages:
         if not isinstance(stage, PhraseTable):
             corpus = _collect(plan, limit)
@@ -266,7 +272,7 @@ def _collect(plan: ReadPlan, limit: VocabularyLimit | None) -> EncodedCorpus:
     corpus = collector.finish(scanner.lexicon.keys, plan.pipeline, plan.report())
     if pruner and pruner.is_needed:
         corpus = pruner.prune(corpus)
-    elif not corpus.counts.all():  # words that occur only inside phrases
+    elif not corpus.count_with(scanner.workers).all():  # words that occur only inside phrases
         is_used = corpus.counts > 0
         remap_in_place(corpus.ids, np.cumsum(is_used) - 1)
         corpus = dataclasses.replace(corpus, keys=list(itertools.compress(corpus.keys, is_used)))

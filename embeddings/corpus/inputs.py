@@ -11,6 +11,7 @@ import numpy as np
 
 from embeddings._public import public
 from embeddings._types import CorpusLike, Key, PathLike, PathOrFile, TextsLike
+from embeddings.corpus.backlog import Work, for_the_caller
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey, Tags
 from embeddings.corpus.scanner import Document, Scanner, Source
@@ -200,9 +201,9 @@ class _Verbatim(Scanner):
         super().__init__(tagged=None, is_query=True)
         self.texts: collections.deque[str | Sequence[Key]] = collections.deque()
 
-    def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
+    def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[Work[IdBlock]]:
         for lines in line_batches(blocks, name):
-            yield self._set_aside(lines, None)
+            yield for_the_caller(self._set_aside, lines, None)
 
     def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[IdBlock]:
         for text, tags, _ in documents:

@@ -1,34 +1,21 @@
-"""From tokens and text to provisional ids. A pipeline runs once for each distinct chunk, not each token."""
+"""Provisional ids: the lexicon that gives them to keys, and the blocks in which they travel."""
 
 import collections
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from embeddings._system import format_bytes
 from embeddings._types import Key
-from embeddings.corpus.arrays import Growing, gather_ranges, with_room
-from embeddings.errors import InputError
-from embeddings.text.pipeline import Refined, TextRules
-from embeddings.text.tokenizers import Tokenizer, Whitespace, WordsAndSymbols
-
-if TYPE_CHECKING:
-    from embeddings.kernels.text.chunks import ChunkTable
+from embeddings.corpus.arrays import Growing
+from embeddings.corpus.chunk_numbers import ChunkNumbers, as_lines
 
 LEXICON_LIMIT = 1_000_000  # keys held at a time by whoever reads in bounded memory
-CHUNK_LIMIT = 16_000_000  # bytes without whitespace
-SENTENCE_MARK = b"\xff"  # ends a sentence where line feeds do not. UTF-8 never holds it
-# Where nearly every chunk is new, as in Chinese, the cache would otherwise hold the whole corpus.
-_CACHED_CHUNKS = 1_500_000
-_CACHED_BYTES = 32_000_000
 _TEXTS_AT_ONCE = 8192
 
-Emptied = collections.Counter[str]  # tokens, by the step that emptied them
 Tags = Sequence[Key]  # of one document
-Sentences = tuple[np.ndarray, np.ndarray]  # ids, and the offsets at which sentences end
 
 
 def joined_tags(tags: Tags) -> Key:
@@ -75,7 +62,9 @@ class Lexicon:
     def clear(self) -> None:
         self.generation += 1
         self.keys: list[Key] = []
-        self._ids: dict[Key, int] = collections.defaultdict(itertools.count().__next__)
+        # Two indexes of the keys, each of which catches up when it is used.
+        self._ids: collections.defaultdict[Key, int] = collections.defaultdict()
+        self._table: ChunkNumbers | None = None
 
     @property
     def is_full(self) -> bool:
@@ -86,10 +75,30 @@ class Lexicon:
             self.clear()
 
     def number(self, keys: Sequence[Key]) -> np.ndarray:
+        self._ids.update(zip(self.keys[len(self._ids) :], itertools.count(len(self._ids))))
+        self._ids.default_factory = itertools.count(len(self.keys)).__next__
         ids = np.fromiter(map(self._ids.__getitem__, keys), np.int32, len(keys))
         new = itertools.islice(reversed(self._ids), len(self._ids) - len(self.keys))
         self.keys += reversed(list(new))
         return ids
+
+    def number_by_kernel(self, keys: Sequence[Key]) -> np.ndarray:
+        """The same. A large dictionary waits on the memory for every key, and the kernel fetches ahead."""
+        if (lines := as_lines([keys], len(keys))) is None:
+            return self.number(keys)
+        table = self._table = self._table or ChunkNumbers()
+        if missed := list(enumerate(self.keys[table.count :], table.count)):
+            table.number_lines(b"".join(itertools.starmap(_as_line, missed)))
+        ids = table.number_lines(lines)
+        highest = np.maximum.accumulate(np.append(len(self.keys) - 1, ids))
+        self.keys += itertools.compress(keys, (np.diff(highest) > 0).tolist())
+        return ids.astype(np.int32)
+
+
+def _as_line(id: int, key: Key) -> bytes:
+    """A key that is no line of text only has to keep its number, under bytes that UTF-8 never holds."""
+    is_line = isinstance(key, str) and "\n" not in key
+    return f"{key}\n".encode("utf-8", "surrogatepass") if is_line else b"\xff%d\n" % id
 
 
 def whole_documents(pieces: Iterable[IdBlock], lexicon: Lexicon) -> Iterator[IdBlock]:
@@ -125,142 +134,3 @@ class PerKey:
         if new := self._lexicon.keys[len(self._entries.values) :]:
             self._entries.extend(self._compute(new))
         return self._entries.values
-
-
-class Expansion:
-    """The ids that each of some numbered words becomes: none, one or several."""
-
-    def __init__(self, lexicon: Lexicon, emptied: Emptied) -> None:
-        self._lexicon, self._total_emptied = lexicon, emptied
-        self._ids, self._starts = Growing(np.int32), Growing(np.int64, [0])
-        self._only_id = Growing(np.int32)  # -1 unless the word has exactly one
-        self._emptied: dict[str, Growing] = {}  # for each step and word, how many tokens it emptied
-
-    def add(self, count: int, refined: Refined) -> None:
-        ids = self._lexicon.number(refined.tokens)
-        origins = np.arange(count) if refined.origins is None else np.array(refined.origins, np.int64)
-        lengths = np.bincount(origins, minlength=count)
-        only_id = np.full(count, -1, np.int32)
-        only_id[origins] = np.where(lengths[origins] == 1, ids, -1)
-        for step in refined.emptied.keys() - self._emptied.keys():
-            self._emptied[step] = Growing(np.int32, np.zeros(len(self._only_id.values)))
-        for step, emptied in self._emptied.items():
-            emptied.extend(np.bincount(np.array(refined.emptied.get(step, ()), np.int64), minlength=count))
-        self._only_id.extend(only_id)
-        self._starts.extend(len(self._ids.values) + np.cumsum(lengths))
-        self._ids.extend(ids)
-
-    def expand(self, words: np.ndarray, ends: np.ndarray) -> Sentences:
-        """Also adds the tokens that were emptied on the way to the counter."""
-        for step, per_word in self._emptied.items():
-            self._total_emptied[step] += int(per_word.values.take(words).sum())
-        ids = self._only_id.values.take(words)
-        if ids.min(initial=0) >= 0:
-            return ids, ends
-        starts = self._starts.values
-        ids, offsets = gather_ranges(self._ids.values, starts.take(words), starts.take(words + 1))
-        return ids, offsets[ends]
-
-
-class ChunkCache:
-    """Encodes blocks of UTF-8. `refine` makes tokens of the new chunks, which it gets a line each."""
-
-    _table: "ChunkTable"
-    _known: int
-    _generation: int
-    _expansion: Expansion
-
-    def __init__(self, lexicon: Lexicon, emptied: Emptied, refine: Callable[[str], Refined]) -> None:
-        # Imported here, so that short input never loads the compiler.
-        from embeddings.kernels.text import chunks, slots
-
-        self._kernels, self._with_free_slots = chunks, slots.with_free_slots
-        self._lexicon, self._emptied, self._refine = lexicon, emptied, refine
-        self._clear()
-
-    def encode_text(self, block: bytes, sentence_end: bytes, tokenizer: Tokenizer) -> Sentences:
-        data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
-        bounds, ends = np.empty(2 * len(data), np.int64), np.empty(len(data), np.int64)
-        if type(tokenizer) is Whitespace:
-            count, sentences = self._kernels.find_runs(data, sentence_end[0], bounds, ends)
-        else:
-            with_symbols = type(tokenizer) is WordsAndSymbols
-            count, sentences = self._kernels.find_words(data, sentence_end[0], with_symbols, bounds, ends)
-        return self._encode(data, bounds, count, ends[:sentences].copy())
-
-    def encode_lines(self, block: bytes, ends: np.ndarray) -> Sentences:
-        """Each line is a chunk, and there are as many as the last of `ends` says."""
-        data = np.frombuffer(block + self._kernels.PADDING, np.uint8)
-        bounds = np.empty(2 * ends[-1] + 2, np.int64)
-        self._kernels.find_lines(data, bounds)
-        return self._encode(data, bounds, int(ends[-1]), ends)
-
-    def _encode(self, data: np.ndarray, bounds: np.ndarray, count: int, ends: np.ndarray) -> Sentences:
-        is_full = self._known > _CACHED_CHUNKS or self._table.starts[self._known] > _CACHED_BYTES
-        if is_full or self._generation != self._lexicon.generation:
-            self._clear()
-        slots, starts, text = self._table
-        needed, used = self._known + count, int(starts[self._known])
-        self._table = self._kernels.ChunkTable(
-            self._with_free_slots(slots, needed),
-            with_room(starts, self._known + 1, needed + 1),
-            with_room(text, used, used + len(data)),
-        )
-        numbers, before = np.empty(count, np.int64), self._known
-        self._known = self._kernels.number_chunks(data, bounds, self._table, before, numbers)
-        if self._known > before:
-            text = self._table.text[self._table.starts[before] : self._table.starts[self._known] - 1]
-            self._expansion.add(self._known - before, self._refine(str(text.data, "utf-8", "surrogatepass")))
-        return self._expansion.expand(numbers, ends)
-
-    def _clear(self) -> None:
-        self._table = self._kernels.ChunkTable(
-            np.zeros((2, 2), np.int64), np.zeros(1, np.int64), np.empty(0, np.uint8)
-        )
-        self._known, self._generation = 0, self._lexicon.generation
-        self._expansion = Expansion(self._lexicon, self._emptied)
-
-
-def refine_chunks(rules: TextRules, text: str) -> Refined:
-    """The tokens of chunks of raw text, given a line each."""
-    chunks, is_prepared = text.split("\n"), rules.needs_whole_text or not rules.text_steps
-    only_splits = is_prepared and type(rules.tokenizer) is Whitespace
-    if text.isascii() or (only_splits and text.split() == chunks):  # the kernel has left nothing to do
-        return rules.refine(chunks)
-    words: list[str] = []
-    owners: list[int] = []
-    for number, chunk in enumerate(chunks):
-        if chunk.isascii():
-            words.append(chunk)
-            owners.append(number)
-        else:
-            parts = rules.tokenizer(chunk if is_prepared else rules.prepare(chunk)[0])
-            words += parts
-            owners += [number] * len(parts)
-    tokens, origins, emptied = rules.refine(words)
-    return Refined(
-        tokens,
-        owners if origins is None else [owners[origin] for origin in origins],
-        {step: [owners[origin] for origin in places] for step, places in emptied.items()},
-    )
-
-
-def cut_at_whitespace(blocks: Iterable[bytes], place: Callable[[], str]) -> Iterator[bytes]:
-    """The same bytes, in blocks that split no chunk. The last byte must be whitespace.
-
-    `place` names the document that is being read.
-    """
-    pending = bytearray()
-    for block in blocks:
-        cut = 0
-        for separator in b" \n\xff\t\r\x0b\x0c":
-            cut = max(cut, block.rfind(separator, cut) + 1)
-        if cut:
-            yield bytes(pending) + block[:cut]
-            pending.clear()
-        pending += block[cut:]
-        if len(pending) > CHUNK_LIMIT:
-            raise InputError(
-                f"{place()}: over {format_bytes(CHUNK_LIMIT)} of text has no whitespace, the limit for a "
-                "token. Check that it is text, and break it into lines."
-            )

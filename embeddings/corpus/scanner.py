@@ -12,18 +12,17 @@ import numpy as np
 from embeddings._messages import advice
 from embeddings._types import Key
 from embeddings.corpus.arrays import distinct_in_order, offsets_of
-from embeddings.corpus.lexicon import (
+from embeddings.corpus.backlog import Backlog, Work, for_the_caller
+from embeddings.corpus.chunk_cache import (
     SENTENCE_MARK,
     ChunkCache,
     Expansion,
-    IdBlock,
-    Lexicon,
-    PerKey,
     Sentences,
-    Tags,
     cut_at_whitespace,
     refine_chunks,
 )
+from embeddings.corpus.chunk_numbers import as_lines
+from embeddings.corpus.lexicon import IdBlock, Lexicon, PerKey, Tags
 from embeddings.corpus.unspaced import IdeographRule
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.io.decoding import count_lines, line_batches
@@ -35,6 +34,7 @@ from embeddings.text.prose import structure_in
 KERNEL_FROM_BYTES = 1 << 17
 _BATCH_SIZE = 1 << 18  # characters of text
 _TOKEN_SIZE = 2  # what a token of a list counts for, in characters: lists do better in larger batches
+_LEAST_SHARED_BYTES = 1 << 15  # a shorter block is scanned sooner than a thread starts
 _PADDING = -1
 
 Document = tuple[Any, Tags | None, Any]  # a text or its tokens; its tags; what names its place
@@ -59,6 +59,7 @@ class Scanner:
         self.lexicon = Lexicon()
         self.emptied: collections.Counter[str] = collections.Counter()
         self.skipped_rows = 0
+        self.workers = 1  # threads that may scan text, the caller's among them
         self.saw_text = self.saw_marked_labels = False
         self.listener: Callable[[list[Any]], None] | None = None  # is shown all documents, as they came
         self.refines_lists, self.is_query = refine_lists, is_query
@@ -89,32 +90,25 @@ class Scanner:
             if found := structure_in(opening, self.rules, suffix, is_file_of_lines):
                 raise InputError(f"{name} has {found}")
 
-    def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[IdBlock]:
-        """Each line is a document."""
+    def lines(self, blocks: Iterable[bytes], name: str) -> Iterator[Work[IdBlock]]:
+        """Each line is a document. The work is for a backlog, which may thus span many files."""
         self.saw_text = True
         if self.rules.needs_whole_text or self.listener:
             lines = itertools.chain.from_iterable(line_batches(blocks, name))
             documents = zip(lines, itertools.repeat(None), itertools.count(1))
-            yield from self.documents(documents, lambda number: f"{name}, line {number:,}")
+            yield from self._documents(documents, lambda number: f"{name}, line {number:,}")
             return
         line = 1
         whole_chunks = cut_at_whitespace(_with_final_line_end(blocks), lambda: f"{name}, line {line:,}")
         for block in whole_chunks:
-            with self._locating(_numbered_lines(block, name, line)):
-                ids, ends = self._encode_block(block, b"\n")
-            line += len(ends)
-            yield self._of_text(IdBlock(ids, ends, np.ones(len(ends), bool)))
+            closes = np.ones(count_lines(block), bool)
+            yield self._located(self._block(block, b"\n", closes), _numbered_lines(block, name, line))
+            line += len(closes)
 
     def documents(self, documents: Iterable[Document], place: Callable[[Any], str]) -> Iterator[IdBlock]:
-        for contents, own, labels in _batched(documents):
-            if self.listener:
-                self.listener(contents)
-            tags = None if own.count(None) == len(own) else [each or () for each in own]
-            with self._locating(zip(map(place, labels), contents, strict=True)):
-                if isinstance(contents[0], str):
-                    yield from map(self._of_text, self._texts(contents, tags, labels, place))
-                else:
-                    yield self._token_lists(contents)._replace(tags=tags)
+        backlog: Backlog[IdBlock] = Backlog(self.workers)
+        yield from backlog.add(self._documents(documents, place))
+        yield from backlog.drain()
 
     def array(self, array: np.ndarray) -> Iterator[IdBlock]:
         """Each row of integers is a document. A mask, where there is one, says what is padding."""
@@ -139,9 +133,25 @@ class Scanner:
         rules = self._list_rules
         return ChunkCache(self.lexicon, self.emptied, lambda text: rules.refine(text.split("\n"), given=True))
 
+    def _documents(
+        self, documents: Iterable[Document], place: Callable[[Any], str]
+    ) -> Iterator[Work[IdBlock]]:
+        for contents, own, labels in _batched(documents):
+            if self.listener:
+                self.listener(contents)
+            tags = None if own.count(None) == len(own) else [each or () for each in own]
+            placed = zip(map(place, labels), contents, strict=True)
+            with self._locating(placed):
+                if isinstance(contents[0], str):
+                    works = list(self._texts(contents, tags, labels, place))
+                else:
+                    works = [for_the_caller(self._token_lists, contents, tags)]
+            for work in works:
+                yield self._located(work, placed)
+
     def _texts(
         self, texts: list[str], tags: list[Tags] | None, labels: list[object], place: Callable[[Any], str]
-    ) -> Iterator[IdBlock]:
+    ) -> Iterator[Work[IdBlock]]:
         self.saw_text = True
         sentences, closes = texts, np.ones(len(texts), bool)
         if self.rules.needs_whole_text:
@@ -150,54 +160,68 @@ class Scanner:
             closes = np.zeros(len(sentences), bool)
             closes[offsets_of([len(parts) for parts in prepared])[1:] - 1] = True
         if not self.rules.splits_at_whitespace:
-            yield IdBlock(*self._encode_sentences(sentences), closes, tags)
+            yield for_the_caller(self._sentences, self.rules, sentences, closes, tags)
             return
         data = SENTENCE_MARK.join([*(text.encode("utf-8", "surrogatepass") for text in sentences), b""])
         size, closed = 2 * _BATCH_SIZE, 0
         blocks = (data[start : start + size] for start in range(0, len(data), size))
         whole_chunks = cut_at_whitespace(blocks, lambda: place(labels[closed]))
         for block in whole_chunks:
-            ids, ends = self._encode_block(block, SENTENCE_MARK)
-            here, closes = closes[: len(ends)], closes[len(ends) :]
+            here, closes = np.split(closes, [count_lines(block, SENTENCE_MARK)])
             first, closed = closed, closed + int(np.count_nonzero(here))
-            yield IdBlock(ids, ends, here, None if tags is None else tags[first:closed])
+            yield self._block(block, SENTENCE_MARK, here, None if tags is None else tags[first:closed])
 
-    def _encode_block(self, block: bytes, sentence_end: bytes) -> Sentences:
+    def _block(
+        self, block: bytes, sentence_end: bytes, closes: np.ndarray, tags: list[Tags] | None = None
+    ) -> Work[IdBlock]:
         tokenizer = self._ideograph_rule and self._ideograph_rule.after(block)
         if tokenizer and tokenizer != self.rules.tokenizer:
             self.rules = self.rules._replace(tokenizer=tokenizer)
             vars(self).pop("_text_cache", None)
         self._text_size += len(block)
-        if self._text_size >= KERNEL_FROM_BYTES:
-            return self._text_cache.encode_text(block, sentence_end, self.rules.tokenizer)
-        sentences = [part.decode("utf-8", "surrogatepass") for part in block.split(sentence_end)]
-        if not self.rules.needs_whole_text:
-            sentences = [self.rules.prepare(sentence)[0] for sentence in sentences]
-        ids, ends = self._encode_sentences(sentences)
-        return ids, ends[:-1]  # the last one goes on in the next block
+        if self._text_size < KERNEL_FROM_BYTES:
+            sentences = [part.decode("utf-8", "surrogatepass") for part in block.split(sentence_end)]
+            if not self.rules.needs_whole_text:
+                sentences = [self.rules.prepare(sentence)[0] for sentence in sentences]
+            return for_the_caller(self._sentences, self.rules, sentences, closes, tags)
+        cache = self._text_cache
+        scan = functools.partial(cache.scan_text, block, sentence_end, self.rules.tokenizer)
+        # The caller takes the first block, and so loads or compiles the kernels.
+        is_long = len(block) >= _LEAST_SHARED_BYTES and self._text_size > 2 * _BATCH_SIZE
+        return Work(
+            scan, lambda done: self._of_text(IdBlock(*cache.finish(scan, done), closes, tags)), is_long
+        )
 
-    def _encode_sentences(self, sentences: list[str]) -> Sentences:
+    def _sentences(
+        self, rules: TextRules, sentences: list[str], closes: np.ndarray, tags: list[Tags] | None
+    ) -> IdBlock:
+        """A sentence beyond those of `closes` goes on in the next block."""
         words, ends = [], []
         for sentence in sentences:
-            words += self.rules.tokenizer(sentence)
+            words += rules.tokenizer(sentence)
             ends.append(len(words))
-        return self._encode_words(words, np.array(ends, np.int64))
+        encoded = self._encode_words(words, np.array(ends[: len(closes)], np.int64))
+        return self._of_text(IdBlock(*encoded, closes, tags))
 
     def _encode_words(self, words: list[Key], ends: np.ndarray, given: bool = False) -> Sentences:
         """As a ChunkCache does, for words that Python has split or that were `given` as lists."""
         distinct: dict[Key, int] = collections.defaultdict(itertools.count().__next__)
         numbers = np.fromiter(map(distinct.__getitem__, words), np.int64, len(words))
-        expansion = Expansion(self.lexicon, self.emptied)
+        expansion = Expansion(self.lexicon.number, self.emptied)
         rules = self._list_rules if given else self.rules
         expansion.add(len(distinct), rules.refine(list(distinct), given))
-        return expansion.expand(numbers, ends)
+        return expansion.expand(numbers, expansion.only_ids[numbers], ends)
 
-    def _token_lists(self, lists: list[Sequence[Any]]) -> IdBlock:
+    def _token_lists(self, lists: list[Sequence[Any]], tags: list[Tags] | None) -> IdBlock:
+        return self._untagged_lists(lists)._replace(tags=tags)
+
+    def _untagged_lists(self, lists: list[Sequence[Any]]) -> IdBlock:
         ends = offsets_of(list(map(len, lists)))[1:]
         closes = np.ones(len(ends), bool)
         self._text_size += _TOKEN_SIZE * int(ends[-1])
-        if self._text_size >= KERNEL_FROM_BYTES and (block := _token_lines(lists, ends[-1])):
-            return self._of_text(IdBlock(*self._token_cache.encode_lines(block, ends), closes))
+        if self._text_size >= KERNEL_FROM_BYTES and (block := as_lines(lists, ends[-1])):
+            scan = functools.partial(self._token_cache.scan_lines, block, ends)
+            return self._of_text(IdBlock(*self._token_cache.finish(scan), closes))
         tokens = list(itertools.chain.from_iterable(lists))
         kinds = set(map(type, tokens))
         if not self.refines_lists and all(kind is int or issubclass(kind, np.integer) for kind in kinds):
@@ -209,6 +233,9 @@ class Scanner:
             tokens = list(map(admit, tokens))  # in a dict, 1.0 and True would pass for 1
         piece = IdBlock(*self._encode_words(tokens, ends, given=True), closes)
         return self._of_text(piece) if kinds == {str} else self._padding.without(piece)
+
+    def _located(self, work: Work[IdBlock], documents: Iterable[tuple[str, Any]]) -> Work[IdBlock]:
+        return work._replace(finish=self._locating(documents)(work.finish))
 
     @contextlib.contextmanager
     def _locating(self, documents: Iterable[tuple[str, Any]]) -> Iterator[None]:
@@ -308,16 +335,6 @@ def _batched(documents: Iterable[Document]) -> Iterator[tuple[list[Any], list[Ta
         labels.append(label)
     if contents:
         yield contents, tags, labels
-
-
-def _token_lines(documents: list[Sequence[Any]], count: int) -> bytes | None:
-    """A token a line, which is far quicker to number than each string. None if they are not all lines."""
-    try:
-        parts = ["\n".join(tokens).encode("utf-8", "surrogatepass") for tokens in documents if tokens]
-    except TypeError:
-        return None
-    block = b"\n".join([*parts, b""])
-    return block if count_lines(block) == count else None
 
 
 def _numbered_lines(block: bytes, name: str, first: int) -> Iterator[tuple[str, str]]:

@@ -74,9 +74,9 @@ def line_batches(blocks: Iterable[bytes], name: str) -> Iterator[list[str]]:
         yield [pending.decode()]
 
 
-def count_lines(block: bytes) -> int:
+def count_lines(block: bytes, end: bytes = b"\n") -> int:
     """Several times as fast as bytes.count."""
-    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(end)))
 
 
 def check_size(size: int, place: str) -> None:

@@ -111,7 +111,12 @@ class Session:
         # With a cap on the words counted, the vocabulary says which are worth an id.
         known = state.wv.index_to_key if settings.max_vocab_size else None
         corpus = state.corpora.read(
-            source, self._options, state.architecture(settings), pipeline=state.pipeline, known=known
+            source,
+            self._options,
+            state.architecture(settings),
+            pipeline=state.pipeline,
+            known=known,
+            workers=settings.workers,
         )
         if would_assume_pipeline(state.wv, source, corpus):
             from embeddings.vectors.matching import key_style

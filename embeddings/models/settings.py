@@ -144,7 +144,7 @@ class Settings(Declared):
         None,
         types.WORKERS,
         RUN,
-        "the number of training threads (default: one for each usable core)",
+        "the number of threads that read and train (default: one for each usable core)",
         binds=False,
     )
     # The settings that were not given, and that a corpus may choose.

@@ -74,6 +74,7 @@ class Growth:
             keep=self._options.keep_words,
             trim_rule=self._trim_rule,
             grows_vocabulary=True,
+            workers=self._settings.workers,
         )
 
     def read(self, source: AnySource) -> AnyCorpus:

@@ -121,9 +121,10 @@ def compare(
     if refused := [name for name in _FOR_ONE_MODEL if name in settings]:
         raise SettingError(f"compare trains many models on one vocabulary, so leave out {refused[0]}.")
     settings = {"sg": 1, "progress": False, "min_count": min(min_count, _LEAST_TRAINED_COUNT)} | settings
-    size = Word2Vec(**settings).vector_size  # a bad setting should not wait for the reading
+    trial = Word2Vec(**settings)  # a bad setting should not wait for the reading
+    size = trial.vector_size
 
-    pool = _pool(old, new)
+    pool = _pool(old, new, trial.workers)
     sides = [pool.select(pool.origins == side) for side in range(2)]
     ids = np.flatnonzero(np.minimum(sides[0].counts, sides[1].counts) >= min_count)
     # A rotation can lay as many words as it has dimensions on any others, and so hide their change.
@@ -157,15 +158,16 @@ def compare(
     return _ranked(words, stacked(real), stacked(shuffled), totals, neighbours)
 
 
-def _pool(old: PathLike | CorpusLike, new: PathLike | CorpusLike) -> DocumentPool:
+def _pool(old: PathLike | CorpusLike, new: PathLike | CorpusLike, workers: int | None) -> DocumentPool:
     if any(isinstance(each, Model | KeyedVectors) for each in (old, new)):
         raise WrongTypeError(
             "compare takes two corpora, since it trains on them again and again to tell change from noise. "
             "For vectors that are trained already, use new.wv.align(old.wv)."
         )
     sources = [Corpus(each) if isinstance(each, str | os.PathLike) else each for each in (old, new)]
-    first = encode(sources[0])
-    corpora = [first, encode(sources[1], pipeline=first.pipeline)]  # so that both spell a word alike
+    first = encode(sources[0], workers=workers)
+    # With the first one's pipeline, so that both spell a word alike.
+    corpora = [first, encode(sources[1], pipeline=first.pipeline, workers=workers)]
     for name, corpus in zip(("old", "new"), corpora, strict=True):
         if not corpus.word_count:
             raise InputError(f"The {name} corpus has no words. Give each side some text.")

@@ -15,6 +15,7 @@ from embeddings.errors import FileError
 from embeddings.fasttext.precompile import compile_fasttext_kernels
 from embeddings.kernels.cache import why_not_kept, writable_folder
 from embeddings.kernels.start.uniform import fill_starting_rows
+from embeddings.kernels.text.counts import add_counts
 from embeddings.models.classifier.text_classifier import TextClassifier
 from embeddings.models.index.text_index import TextIndex
 from embeddings.models.inspection import precompile
@@ -48,6 +49,7 @@ def _read(scratch: Path) -> None:
     text.write_text("".join(" ".join(words) + "\n" for words in lists))
     for corpus in (Corpus(text), Corpus(text, pretokenized=True), lists):
         encode(corpus)
+    add_counts(np.zeros(1, np.int32), np.zeros(1, np.int64))
     encode((phrases := Phrases(_TEXTS, threshold=0.1))[_TEXTS])
     phrases.export_phrases()
     vectors = KeyedVectors(8)

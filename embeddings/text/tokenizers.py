@@ -54,8 +54,8 @@ class UnicodeWords(Tokenizer):
         for chunk in text.split():
             if chunk.isascii() and chunk.isalnum():
                 words.append(chunk)
-            elif not may_be_unspaced(chunk):
-                words += filter(_WORDLIKE.search, word_segments(chunk))
+            elif not may_be_unspaced(chunk):  # in the other scripts, no word ends between two letters
+                words += [chunk] if chunk.isalpha() else filter(_WORDLIKE.search, word_segments(chunk))
             else:
                 rule = rule or rule_for(*count_ideographs(text))
                 words += filter(_WORDLIKE.search, word_segments(chunk, rule))

@@ -15,7 +15,7 @@ import safetensors
 from hypothesis import given, settings
 
 from embeddings import Word2Vec
-from embeddings.corpus import arrays, lexicon, pruning, scanner
+from embeddings.corpus import arrays, chunk_cache, lexicon, pruning, scanner
 from embeddings.corpus.sources import memory
 from embeddings.io import decoding
 
@@ -45,8 +45,10 @@ def tiny_limits():
     limits = [
         (scanner, "KERNEL_FROM_BYTES", 0),
         (scanner, "_BATCH_SIZE", 64),
+        (scanner, "_LEAST_SHARED_BYTES", 0),
+        (arrays, "BLOCK", 25),
         (decoding, "_BLOCK_BYTES", 50),
-        (lexicon, "_CACHED_CHUNKS", 20),
+        (chunk_cache, "_CACHED_CHUNKS", 20),
         (lexicon, "LEXICON_LIMIT", 30),
         (arrays, "_SPILL_BYTES", 400),
         (pruning, "BLOCK", 100),

@@ -8,6 +8,7 @@ import pytest
 from embeddings import Corpus, Pipeline, Word2Vec, load
 from embeddings.errors import InputError, SettingError
 from embeddings.text import Lowercase, Normalize, Segmenter, UnicodeWords
+from embeddings.text.tokenizers import may_be_unspaced, word_segments
 from tests.corpus.samples import tiny_limits
 
 SMALL = {"vector_size": 8, "min_count": 1, "sample": 0, "workers": 1}
@@ -76,3 +77,9 @@ def test_a_pipeline_that_was_saved_without_a_rule_cuts_every_script():
     assert Pipeline.from_data(saved.to_data()) == saved
     assert saved("北京 มาก") == list("北京มาก")
     assert "北京" not in trained([CHINESE] * 30, pipeline=saved).wv.index_to_key
+
+
+def test_letters_of_spaced_scripts_are_one_word_by_unicodes_rules_too():
+    letters = [each for each in map(chr, range(0x110000)) if each.isalpha() and not may_be_unspaced(each)]
+    words = [f"a{letter}{letter}a" for letter in letters]
+    assert word_segments(" ".join(words))[::2] == UnicodeWords()(" ".join(words)) == words

@@ -16,6 +16,7 @@ import numpy as np
 
 from embeddings._messages import setting, warn
 from embeddings._types import PathOrFile
+from embeddings.corpus.backlog import Backlog
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.corpus.lexicon import IdBlock
 from embeddings.corpus.scanner import Document, Scanner, Source
@@ -59,14 +60,18 @@ class Files(Source):
 
     def pieces(self, scanner: Scanner) -> Iterator[IdBlock]:
         rows = RowReader(self.columns, scanner, self.options.temp_dir)
+        backlog: Backlog[IdBlock] = Backlog(scanner.workers)
         for file in self.files:
             with self._open(file) as opened:
+                if not isinstance(opened, Table):
+                    yield from backlog.add(scanner.lines(self._prose_of(file, opened, scanner), opened.name))
+                    continue
+                yield from backlog.drain()
                 if isinstance(opened, ArrayTable):
                     yield from scanner.array(self._ids_in(opened))
-                elif isinstance(opened, Table):
-                    yield from rows.read(opened)
                 else:
-                    yield from scanner.lines(self._prose_of(file, opened, scanner), opened.name)
+                    yield from rows.read(opened)
+        yield from backlog.drain()
         yield from rows.finish(str(self))
 
     def stamp(self) -> Hashable | None:

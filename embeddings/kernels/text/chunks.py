@@ -5,7 +5,7 @@ its words, by the rules that Unicode Standard Annex 29 has for those characters.
 """
 
 import string
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -28,6 +28,8 @@ _INLINE_BYTES = 11  # a chunk up to this long is its own key, with its length in
 _HASHED = 0x7F << 24
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1], np.int64)
 PADDING = b" " * 16  # ends the data, since keys are read eight bytes at a time
+RUNS, WORDS, WORDS_AND_SYMBOLS, LINES = range(4)  # what to cut text into
+SCRATCH_FOR_A_BYTE = 3
 
 
 class ChunkTable(NamedTuple):
@@ -36,8 +38,16 @@ class ChunkTable(NamedTuple):
     text: np.ndarray  # uint8: each chunk, followed by a line feed
 
 
-@kernel
-def find_runs(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
+class Chunks(NamedTuple):
+    ends: np.ndarray  # the count of chunks at each sentence's end
+    numbers: np.ndarray  # -1 for a new chunk
+    values: np.ndarray  # int32, of the known ones
+    new_places: np.ndarray
+    new_bounds: np.ndarray  # a start and a stop for each of those
+
+
+@helper
+def _find_runs(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.ndarray) -> tuple[int, int]:
     """Fill `bounds` with each chunk's start and stop, and `ends` with their count at each `sentence_end`.
 
     `bounds` needs room for one more than the data. Returns the numbers of chunks and of ends.
@@ -56,11 +66,11 @@ def find_runs(data: np.ndarray, sentence_end: int, bounds: np.ndarray, ends: np.
     return edges // 2, sentences
 
 
-@kernel
-def find_words(
+@helper
+def _find_words(
     data: np.ndarray, sentence_end: int, with_symbols: bool, bounds: np.ndarray, ends: np.ndarray
 ) -> tuple[int, int]:
-    """As `find_runs`, with the runs that are all ASCII cut into their words.
+    """As `_find_runs`, with the runs that are all ASCII cut into their words.
 
     `with_symbols`, no punctuation joins two words, and each mark is a chunk. `bounds` then needs room for
     twice the data.
@@ -96,8 +106,8 @@ def find_words(
     return count, sentences
 
 
-@kernel
-def find_lines(data: np.ndarray, bounds: np.ndarray) -> None:
+@helper
+def _find_lines(data: np.ndarray, bounds: np.ndarray) -> int:
     """Each line is a chunk, even an empty one. `bounds` needs two entries for each, and two to spare."""
     edges = bounds[0] = 0
     for position in range(len(data)):
@@ -105,6 +115,7 @@ def find_lines(data: np.ndarray, bounds: np.ndarray) -> None:
         edges += 2 * (at(data, position) == 10)
     for edge in range(2, edges, 2):
         bounds[edge] = bounds[edge - 1] + 1
+    return edges // 2
 
 
 def number_chunks(
@@ -114,9 +125,65 @@ def number_chunks(
 
     The table must have room for every chunk to be new.
     """
-    # Making arrays in the kernel would double the time that it takes to compile.
     scratch = table.slots.reshape(-1), np.empty((AHEAD, 3), np.int64)
-    return _number_chunks(data, bounds, *table, *scratch, known, numbers)
+    return _number_chunks(data, bounds, *table, *scratch, known, numbers, True)
+
+
+def scan_chunks(
+    data: np.ndarray, cut: int, sentence_end: int, table: ChunkTable, values: np.ndarray, scratch: np.ndarray
+) -> Chunks:
+    """Cut the data into chunks, and look them up. `scratch` needs SCRATCH_FOR_A_BYTE entries for each byte.
+
+    Known chunks are those that have `values`. Another thread may add more meanwhile: it only fills empty
+    slots, with higher numbers, and here such a slot still counts as empty.
+    """
+    search = table.slots.reshape(-1), np.empty((AHEAD, 3), np.int64)
+    ends, bounds = scratch[: len(data)], scratch[len(data) :]
+    return Chunks(*_scan_chunks(data, cut, sentence_end, *table, *search, values, ends, bounds))
+
+
+@kernel
+def _scan_chunks(
+    data: np.ndarray,
+    cut: int,
+    sentence_end: int,
+    slots: np.ndarray,
+    starts: np.ndarray,
+    text: np.ndarray,
+    rows: np.ndarray,
+    waiting: np.ndarray,
+    values: np.ndarray,
+    ends: np.ndarray,
+    bounds: np.ndarray,
+) -> tuple[np.ndarray, ...]:
+    """All in one call, since after each, even one of NumPy's copies, a thread has to wait for the GIL."""
+    if cut == LINES:
+        count, sentences = _find_lines(data, bounds), 0
+    elif cut == RUNS:
+        count, sentences = _find_runs(data, sentence_end, bounds, ends)
+    else:
+        count, sentences = _find_words(data, sentence_end, cut == WORDS_AND_SYMBOLS, bounds, ends)
+    own_ends, numbers = np.empty(sentences, np.int64), np.empty(count, np.int64)
+    for sentence in range(sentences):
+        own_ends[sentence] = ends[sentence]
+    _number_chunks(data, bounds, slots, starts, text, rows, waiting, len(values), numbers, np.bool_(False))
+    new = 0
+    for chunk in range(count):
+        new += numbers[chunk] < 0
+    own_values, places, new_bounds = (
+        np.empty(count, np.int32),
+        np.empty(new, np.int64),
+        np.empty(2 * new, np.int64),
+    )
+    new = 0
+    for chunk in range(count):
+        if numbers[chunk] >= 0:
+            own_values[chunk] = at(values, numbers[chunk])
+        else:
+            places[new] = chunk
+            new_bounds[2 * new], new_bounds[2 * new + 1] = bounds[2 * chunk], bounds[2 * chunk + 1]
+            new += 1
+    return own_ends, numbers, own_values, places, new_bounds
 
 
 @kernel
@@ -130,7 +197,9 @@ def _number_chunks(
     waiting: np.ndarray,
     known: int,
     numbers: np.ndarray,
+    adds: Any,
 ) -> int:
+    """Unless it `adds` them, new chunks get -1."""
     mask = len(slots) - 1
     for later in range(len(numbers) + AHEAD):
         place, chunk = np.uint64(later % AHEAD), later - AHEAD
@@ -146,15 +215,18 @@ def _number_chunks(
         if chunk < 0:
             continue
         start, stop = at(bounds, 2 * chunk), at(bounds, 2 * chunk + 1)
-        while at(rows, 2 * slot + 1):
+        while True:
             entry = at(rows, 2 * slot + 1)
             number = (entry & NUMBER_BITS) - 1
+            if not 0 <= number < known:
+                number = -1
+                break
             if (at(rows, 2 * slot) == head and entry >> 32 == tail) and (
                 tail != _HASHED or _is_stored(text, at(starts, number), data, start, stop - start)
             ):
                 break
             slot = (slot + 1) & mask
-        else:
+        if number < 0 and adds:
             number, stored = known, starts[known]
             for offset in range(stop - start):
                 text[stored + offset] = data[start + offset]

@@ -63,11 +63,11 @@ def with_labels(texts: Any, labels: Any) -> Input:
 
 
 def read_training(
-    given: Input, labels: Any, pipeline: Pipeline | None, separator: str | None
+    given: Input, labels: Any, pipeline: Pipeline | None, separator: str | None, workers: int
 ) -> tuple[EncodedCorpus, Labelled]:
     are_values = labels is not None and not isinstance(labels, WrittenLabels)
     labelled = given_labels(labels, separator) if are_values else None  # before the long reading
-    corpus = _encoded(given, pipeline, is_tagged=labels is None)
+    corpus = _encoded(given, pipeline, labels is None, workers)
     if labelled:
         _check_count(corpus.document_count, len(labelled.lists))
         return corpus, labelled
@@ -111,12 +111,12 @@ def answers_with_labels(
         _report_missing(given.source, missing)
 
 
-def _encoded(given: Input, pipeline: Pipeline | None, is_tagged: bool) -> EncodedCorpus:
+def _encoded(given: Input, pipeline: Pipeline | None, is_tagged: bool, workers: int) -> EncodedCorpus:
     own = given.settings.pipeline
     if pipeline is not None and (own not in (None, pipeline) or isinstance(given.source, Saved)):
         raise SettingError("The corpus has a pipeline of its own. Leave out the classifier's.")
     settings = given.settings._replace(pipeline=own or pipeline or DEFAULT_PIPELINE)
-    return encode(Input(given.source, settings), tagged=None if is_tagged else False)
+    return encode(Input(given.source, settings), tagged=None if is_tagged else False, workers=workers)
 
 
 def _as_tagged(tags: Sequence[Sequence[Any]], separator: str | None) -> Labelled:

@@ -84,7 +84,9 @@ class TextClassifier:
             check_setting("workers", self.workers), check_setting("stall_timeout", self.stall_timeout)
         )
         given = reading.with_labels(texts, labels)
-        read = functools.partial(reading.read_training, given, labels, self.pipeline, self.label_separator)
+        read = functools.partial(
+            reading.read_training, given, labels, self.pipeline, self.label_separator, runner.workers
+        )
         corpus, labelled = warn_if_blocked("Reading the texts", runner.stall_timeout, read)
         self._fitted = fitting.fit(corpus, labelled, wishes, runner, given.settings.temp_dir)
         return self

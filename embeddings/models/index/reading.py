@@ -79,11 +79,12 @@ def like(pipeline: Pipeline | None, given: Input) -> Input:
     return Input(given.source, given.settings._replace(is_raw=True))
 
 
-def read(given: Input, pipeline: Pipeline | None) -> Read:
+def read(given: Input, pipeline: Pipeline | None, workers: int | None = None) -> Read:
     """`pipeline` is the index's, once it has one."""
     recorder = _Recorder(given.source, given.settings.temp_dir)
     has_texts = not (isinstance(given.source, Saved | Encoded) or is_log(given))
-    corpus = encode(Input(recorder, given.settings) if has_texts else given, tagged=None, pipeline=pipeline)
+    source = Input(recorder, given.settings) if has_texts else given
+    corpus = encode(source, tagged=None, pipeline=pipeline, workers=workers)
     if recorder.count != corpus.document_count:  # some came as ids, as from an array, a log or a saved corpus
         recorder = _Recorder(given.source, given.settings.temp_dir)
         for tokens in decode(*scan(corpus, tagged=False)):

@@ -24,6 +24,7 @@ from embeddings.models.index.duplicates import USUAL_THRESHOLD
 from embeddings.models.index.encoders import CanEmbed
 from embeddings.models.index.reading import as_input, as_text, like, read
 from embeddings.models.index.state import IndexState
+from embeddings.models.settings import check_setting
 from embeddings.scoring.devices.choosing import open_device
 from embeddings.text.pipeline import Pipeline, pack_pipeline
 from embeddings.vectors.key_filters import Allowed, Excluded, filter_of, listed
@@ -65,7 +66,7 @@ class TextIndex:
                 f"{setting('encoder')} gives a finished one. Leave out either."
             )
         own = None if encoder is None else encoders.kept(encoder)
-        found = read(as_input(corpus), None)
+        found = read(as_input(corpus), None, check_setting("workers", training.get("workers")))
         if not found.corpus.word_count:
             raise InputError(
                 f"The corpus has no words ({found.corpus.document_count:,} documents), so there is nothing "

@@ -114,7 +114,11 @@ def read_on_cluster(
 ) -> ClusterCorpus:
     """`how` is as for `encode`."""
     with contextlib.closing(Cluster(client, stall_timeout)) as cluster:
-        inputs, prepare = _divide(cluster, input_of(source), is_pruned=bool(how.get("max_vocab_size")))
+        threads = list(cluster.workers().values())
+        how["workers"] = min(threads)
+        inputs, prepare = _divide(
+            cluster, input_of(source), len(threads), is_pruned=bool(how.get("max_vocab_size"))
+        )
         # Dask deals these to idle workers. Bound to an address, even loosely, a part that was lost along
         # with all workers would wait for that address for ever.
         futures = [client.submit(partial(_read_part, prepare, how), each, pure=False) for each in inputs]
@@ -133,9 +137,11 @@ def read_on_cluster(
     return ClusterCorpus(client, futures, summaries)
 
 
-def _divide(cluster: Cluster, taken: Input, is_pruned: bool) -> tuple[list[Any], Callable[[Any], Input]]:
+def _divide(
+    cluster: Cluster, taken: Input, workers: int, is_pruned: bool
+) -> tuple[list[Any], Callable[[Any], Input]]:
     """The parts, and what makes an input of one. Counts that are pruned by parts would be inexact."""
-    source, workers = taken.source, len(cluster.workers())
+    source = taken.source
     if (found := _collection(source)) is None:
         return file_parts(taken, 1 if is_pruned else workers), input_of
     if is_pruned:
