@@ -1,83 +1,70 @@
-"""Training on Dask.
-
-The scheduler and the workers are processes on loopback, started by Dask's own commands, each with its
-own working and temporary folder.
-"""
+"""Training on Dask."""
 
 import contextlib
-import json
-import os
-import subprocess
-import sys
-import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
-from benchmarks.contenders import OURS, new_model, word_scores
-from benchmarks.measure import in_turn, median, ratio
+from benchmarks.contenders import OURS, new_model, table_mb, word_scores
+from benchmarks.measure import in_turn, mean, median, ratio, spread
+from benchmarks.training.hosts import Host, cluster_on, separate_hosts
+
+_FEW_ROUNDS, _MORE_ROUNDS = 2, 12
 
 
-def cluster(corpus: Path, *, pairs=3, epochs=3, bins: list[int] = (2, 8, 32)):
-    """Skip-gram on Dask: speed from one worker to two, bytes moved, and quality by the number of bins.
+def cluster(corpus: Path, *, pairs=5, epochs=5, gigabits: float = None):
+    """Skip-gram on Dask: the speed from one worker to two, and what a round costs.
 
-    --pairs and --epochs are for the runs that compare one worker with two. Each of --bins is scored on two.
+    With --gigabits, each worker is a host of its own, in a network namespace, on a link of that speed.
+    That needs root. Otherwise they talk over loopback.
     """
     path = str(corpus.resolve())
-    with cluster_of(1) as one, cluster_of(2) as two:
-        clients = {"one worker": one, "two workers": two} if pairs else {}
+    network = separate_hosts(2, gigabits) if gigabits else contextlib.nullcontext([Host()] * 3)
+    with network as (hub, *hosts), cluster_on(hub, hosts[:1]) as one, cluster_on(hub, hosts) as two:
+        clients = {"one worker": one, "two workers": two}
+        for client in clients.values():
+            train(path, client, epochs=1, rounds=1)  # loads the kernels
         runs = in_turn(pairs, {name: partial(train, path, clients[name], epochs=epochs) for name in clients})
         for name, own in runs.items():
-            gain = ratio(own, runs["one worker"], "M words/s")
-            yield {"run": name} | {figure: median(own, figure) for figure in own[0]} | {"times one": gain}
-        if bins:
-            yield {"bins": "no cluster"} | train(path, score=True)
-        for count in bins:
-            yield {"bins": count} | train(path, two, score=True, replicas=count)
+            gain = ratio(runs["one worker"], own, "seconds")
+            yield {"run": name, "seconds": median(own, "seconds"), "times one": gain}
+
+        sides = {
+            count: partial(train, path, two, epochs=1, rounds=count) for count in (_FEW_ROUNDS, _MORE_ROUNDS)
+        }
+        few, more = in_turn(pairs, sides).values()
+
+        def for_a_round(key):
+            added = (after[key] - before[key] for before, after in zip(few, more, strict=True))
+            return spread(each / (_MORE_ROUNDS - _FEW_ROUNDS) for each in added)
+
+        sent = {"MB from a worker": for_a_round("sent")} if gigabits else {}
+        yield {"tables, MB": few[0]["tables"], "seconds for a round": for_a_round("seconds")} | sent
 
 
-@contextlib.contextmanager
-def cluster_of(workers):
-    from dask.distributed import Client
-
-    with contextlib.ExitStack() as stack:
-
-        def start(*command):
-            folder = stack.enter_context(tempfile.TemporaryDirectory())
-            loopback = ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-            process = subprocess.Popen(
-                [sys.executable, "-m", "dask", *command, *loopback],
-                cwd=folder,
-                env=os.environ | {"TMPDIR": folder},
-                stderr=subprocess.DEVNULL,
-            )
-            stack.callback(process.wait)
-            stack.callback(process.kill)
-            return Path(folder)
-
-        note = start("scheduler", "--port", "0", "--scheduler-file", "address.json") / "address.json"
-        deadline = time.monotonic() + 60
-        while not (note.exists() and note.read_text().endswith("}")) and time.monotonic() < deadline:
-            time.sleep(0.1)
-        address = json.loads(note.read_text())["address"]
-        for _ in range(workers):
-            start("worker", address, "--nthreads", "1", "--no-nanny", "--memory-limit", "0")
-        client = stack.enter_context(Client(address, set_as_default=False))
-        client.wait_for_workers(workers, timeout=60)
-        yield client
-
-
-def bytes_sent(client):
-    return sum(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values())
+def bins(corpus: Path, *, counts: list[int] = (2, 8, 32), seeds=3, effort: str = None):
+    """Skip-gram's quality by the number of bins, on two Dask workers, beside shared tables."""
+    path = str(corpus.resolve())
+    with cluster_on(Host(), [Host()] * 2) as two:
+        for count in (None, *counts):
+            where = {"client": two, "replicas": count} if count else {}
+            runs = [train(path, score=True, seed=1 + n, effort=effort, **where) for n in range(seeds)]
+            means = {key: mean(runs, key) for key in ("seconds", "analogy", "wordsim", "simlex")}
+            yield {"bins": count or "shared tables"} | means
 
 
 def train(path, client=None, score=False, **settings):
-    """The speed covers sending the model, all merges and fetching the result."""
+    """The time covers sending the model, all merges and fetching the result."""
     model = new_model(OURS, "skipgram", client=client, **settings)
     model.build_vocab(corpus_file=path)
-    before = client and bytes_sent(client)
+    before = _sent_mb(client)
     model.train(corpus_file=path)
-    result = {"M words/s": model.corpus_total_words * model.epochs / model.total_train_time / 1e6}
-    if client:
-        result["MB sent an epoch"] = (bytes_sent(client) - before) / model.epochs / 1e6
+    result = {"seconds": model.total_train_time, "sent": _sent_mb(client) - before, "tables": table_mb(model)}
     return result | (word_scores(model.wv) if score else {})
+
+
+def _sent_mb(client):
+    """By a worker's host, on average."""
+    import psutil
+
+    hosts = client.run(lambda: psutil.net_io_counters().bytes_sent).values() if client else [0]
+    return sum(hosts) / len(hosts) / 1e6

@@ -298,7 +298,14 @@ class Session:
         if options.client is not None:
             bins = options.replicas or self._run.bins
             cluster = ClusterSettings(
-                options.client, bins, options.rounds, settings.epochs, options.reproducible, timeout
+                options.client,
+                bins,
+                options.rounds,
+                settings.epochs,
+                self.call.schedule.alpha,
+                options.validate_every,
+                options.reproducible,
+                timeout,
             )
             engine = ClusterEngine(
                 cluster, recipe, tables, corpus, rows, tag_rows, tag_chances, state.check_sentences

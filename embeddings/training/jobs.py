@@ -55,6 +55,7 @@ class JobList:
     """
 
     least_pieces = 1  # in a job, however an engine would rather deal them
+    _is_even = False  # whether the jobs differ by a piece at most, rather than only the last being short
 
     def __init__(
         self,
@@ -84,6 +85,13 @@ class JobList:
     def most_workers(self) -> int:
         return self.jobs
 
+    def deal_for_rounds(self, rounds: int, least_jobs: int) -> None:
+        """Each gets as many jobs, `least_jobs` or more. Which pieces it holds depends on `rounds` alone."""
+        count = len(self.pieces) - 1
+        wanted = max(math.ceil(self.jobs / rounds), min(least_jobs, count // rounds))
+        self.jobs, self._is_even = rounds * wanted, True
+        self.pieces_per_job = math.ceil(count / self.jobs)
+
     def epoch(self, seed: int, rate_at: Callable[[float], float]) -> Callable[[int], Job]:
         """The jobs of an epoch, by number. `rate_at` takes the share of the epoch that has passed."""
         # The rates are worked out here, so that a user's schedule never runs on a worker.
@@ -99,6 +107,8 @@ class JobList:
 
     def _hand(self, job: int) -> slice:
         """Of the shuffled pieces."""
+        if self._is_even:
+            return slice(*((len(self.pieces) - 1) * each // self.jobs for each in (job, job + 1)))
         return slice(job * self.pieces_per_job, (job + 1) * self.pieces_per_job)
 
 

@@ -118,9 +118,9 @@ def is_zero(table: np.ndarray) -> bool:
     return not any(table[block].any() for block in blocks(table))
 
 
-def blocks(table: np.ndarray) -> Iterator[slice]:
+def blocks(table: np.ndarray, size: int = _BLOCK_BYTES) -> Iterator[slice]:
     """Runs of rows that are small enough to copy without a thought for memory."""
-    step = max(1, _BLOCK_BYTES // (4 * table.shape[1]))
+    step = max(1, size // (4 * table.shape[1]))
     return (slice(start, start + step) for start in range(0, len(table), step))
 
 

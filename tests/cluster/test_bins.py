@@ -1,18 +1,19 @@
 """Bins need no cluster."""
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from embeddings import TaggedDocument
 from embeddings.corpus.encoder import encode
 from embeddings.corpus.inputs import input_of
-from embeddings.kernels.learn.merge import HARMLESS_MOVE, SCATTER, merge_replicas, take_changes
+from embeddings.kernels.learn.merge import HARMLESS_MOVE, SCATTER, merge_replicas
 from embeddings.training.cluster.bins import Binning
-from embeddings.training.cluster.engine import TARGET_RATIO, next_length
+from embeddings.training.cluster.changes import MergedTables
+from embeddings.training.cluster.engine import rates_for_bins
 from embeddings.training.cluster.reading import ClusterCorpus, _read_part
-from embeddings.training.cluster.worker import merge_range
-from embeddings.training.jobs import Counters
+from embeddings.training.jobs import JobList
 
 
 class Immediate:
@@ -63,7 +64,10 @@ def test_the_fingerprint_follows_the_text_and_not_its_parts():
     assert original != fingerprint(["a b", "c", "a d"], [], "xzy")
 
 
-def test_both_merges_follow_the_rule():
+@pytest.mark.parametrize("threads", [1, 3])
+def test_both_merges_follow_the_rule(threads, monkeypatch):
+    monkeypatch.setattr("embeddings.training.cluster.changes._STRIPE", 7)
+    monkeypatch.setattr("embeddings.training.cluster.changes._BLOCK_ROWS", 4)
     random = np.random.default_rng(0)
     table = random.normal(size=(50, 16)).astype(np.float32)
     touched = (random.random((4, 50)) < 0.6).astype(np.uint8)
@@ -84,25 +88,47 @@ def test_both_merges_follow_the_rule():
     assert (shares[copies > 1] == 1).any() and (by_agreement < by_distance).any()
     assert (by_distance < np.minimum(1, by_agreement)).any()
 
-    items = []
-    for number, rows in enumerate(map(np.flatnonzero, touched)):
-        taken = np.empty((len(rows), 17), np.float32)
-        take_changes(table, table + changes[number], rows, taken)
-        items.append((number, Counters(), {"words": (rows, taken)}))
-    rows, merged = merge_range((items[2:], 0.0), (items[:2], 0.0))[0]["words"]
-    np.testing.assert_array_equal(rows, np.flatnonzero(touched.any(axis=0)))
-    np.testing.assert_allclose(table[rows] + merged, expected[rows], atol=1e-4)
-    replicas = table + changes
+    tables = MergedTables({"words": table.copy()}, {"words": table.copy()}, threads, None)
+    taken = []
+    for own, flags in zip(changes, touched, strict=True):
+        tables.working["words"] += own
+        taken.append(tables.take(tables.working, {"words": flags.copy()}, 3, puts_back=True))
+    tables.apply([tables.merge(by_bin) for by_bin in zip(*taken, strict=True)])
+    np.testing.assert_array_equal(tables.working["words"], tables.merged["words"])
+    errors = np.linalg.norm(tables.merged["words"] - expected, axis=1)
+    assert (errors <= 0.02 * np.sqrt(squares)).all()
+
+    replicas, rows = table + changes, np.flatnonzero(touched.any(axis=0))
     merge_replicas(table, replicas, touched, rows, np.zeros(16, np.float32))
     np.testing.assert_allclose([table, *replicas], [expected] * 5, atol=1e-4)
 
 
-def test_rounds_settle_at_the_target_ratio_within_their_limits():
-    def settled(merging_seconds):
-        length = 64
-        for _ in range(30):
-            length = next_length(length, merging_seconds / length, 64)
-        return length
+@pytest.mark.parametrize("value", [np.nan, np.inf])
+def test_a_change_that_is_not_finite_stays_so(value):
+    tables = MergedTables(
+        {"words": np.ones((2, 9), np.float32)}, {"words": np.ones((2, 9), np.float32)}, 1, None
+    )
+    tables.working["words"][1, 4] = value
+    tables.apply([tables.merge(tables.take(tables.working, {"words": np.ones(2, np.uint8)}, 1, False))])
+    assert np.isfinite(tables.merged["words"]).all(axis=1).tolist() == [True, False]
 
-    assert abs(settled(20 * TARGET_RATIO) - 20) < 0.01
-    assert (settled(1e-6), settled(1e6)) == (1, 64)
+
+@pytest.mark.parametrize("rounds", [1, 7, 5000])
+def test_a_round_holds_the_same_pieces_for_any_number_of_threads(rounds):
+    def by_round(least_jobs):
+        plan = JobList(np.arange(0, 20_001, 10), np.arange(2001), 1000)
+        plan.deal_for_rounds(rounds, least_jobs)
+        jobs = list(map(plan.epoch(1, lambda _: 0.1), range(plan.jobs)))
+        assert max(len(job.pieces) for job in jobs) == plan.pieces_per_job
+        own = plan.jobs // rounds
+        return [[p for job in jobs[at : at + own] for p in job.pieces] for at in range(0, plan.jobs, own)]
+
+    assert by_round(0) == by_round(120)
+    pieces = sorted(piece for own in by_round(0) for piece in own)
+    assert pieces == list(range(len(pieces))) and len(pieces) > 1000
+
+
+def test_only_low_rates_are_raised_and_only_for_several_bins():
+    rates = np.array([0, 0.01, 0.03, 0.1])
+    np.testing.assert_array_equal(rates_for_bins(rates, 1), rates)
+    np.testing.assert_allclose(rates_for_bins(rates, 32), [0, 0.014, 0.035, 0.1])

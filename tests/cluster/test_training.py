@@ -253,3 +253,9 @@ def test_last_items_are_held_out_on_a_cluster_too(client, text_file):
     there, here = (Word2Vec(corpus, client=each, **options).history[-1] for each in (client, None))
     assert (there["words"], there["baseline"]) == (here["words"], here["baseline"])
     assert there["words"] == sum(len(words) - 1 for words in corpus)
+
+
+def test_there_are_rounds_enough_for_every_score_that_is_asked_for(client):
+    options = {"validation": lambda _: 1.0, "validate_every": 0.25, "validation_duty": 1, "replicas": 1}
+    model = Word2Vec(DOCUMENTS, client=client, epochs=1, **options, **SMALL)
+    assert [entry["event"] for entry in model.history] == ["validation"] * 3 + ["epoch"]

@@ -26,21 +26,21 @@ SCATTER = 3.0
 # Holding those steps back, and not the rare ones of its own contexts, would bend the tables. Trained rows are
 # two to four long, so a move of this length changes a score by about one, which the sigmoid bears.
 HARMLESS_MOVE = 0.5
-_SUMS_IN_ANY_ORDER: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
+SUMS_IN_ANY_ORDER: dict[str, Any] = {"_nrt": False, "fastmath": {"reassoc", "contract"}}
 
 
-@helper(**_SUMS_IN_ANY_ORDER)
-def _square(row: np.ndarray) -> Any:
+@helper(**SUMS_IN_ANY_ORDER)
+def squared_length(row: np.ndarray) -> Any:
     square = float32(0)
     for column in range(len(row)):
         square += row[column] * row[column]
     return square
 
 
-@helper(**_SUMS_IN_ANY_ORDER)
-def _merged_share(total: np.ndarray, squares: Any, copies: Any, row_square: Any) -> Any:
+@helper(**SUMS_IN_ANY_ORDER)
+def merged_share(total: np.ndarray, squares: Any, copies: Any, row_square: Any) -> Any:
     """From the sum of the changes, the sum of their squared lengths, and the row's before them."""
-    one, total_square = float32(1), _square(total)
+    one, total_square = float32(1), squared_length(total)
     common = total_square / copies
     allowed = common + float32(SCATTER) * max(float32(0), squares - common)
     # Short rows give scores near zero, where the sigmoid is straight, so no length counts as less than one.
@@ -51,7 +51,7 @@ def _merged_share(total: np.ndarray, squares: Any, copies: Any, row_square: Any)
     return one if total_square <= harmless * harmless else max(share, harmless / np.sqrt(total_square))
 
 
-@kernel(**_SUMS_IN_ANY_ORDER)
+@kernel(**SUMS_IN_ANY_ORDER)
 def count_users(touched: np.ndarray, start: int, users: np.ndarray) -> None:
     """Add up how many replicas have used each row, from `start` on."""
     for replica in range(len(touched)):
@@ -60,7 +60,7 @@ def count_users(touched: np.ndarray, start: int, users: np.ndarray) -> None:
             users[place] += flags[place]
 
 
-@kernel(**_SUMS_IN_ANY_ORDER)
+@kernel(**SUMS_IN_ANY_ORDER)
 def merge_replicas(
     table: np.ndarray, replicas: np.ndarray, touched: np.ndarray, rows: np.ndarray, total: np.ndarray
 ) -> None:
@@ -78,7 +78,7 @@ def merge_replicas(
                     change = replicas[replica, row, column] - table[row, column]
                     total[column] += change
                     squares += change * change
-        share = _merged_share(total, squares, copies, _square(table[row]))
+        share = merged_share(total, squares, copies, squared_length(table[row]))
         for column in range(width):
             total[column] = table[row, column] = table[row, column] + share * total[column]
         for replica in range(len(replicas)):
@@ -86,59 +86,17 @@ def merge_replicas(
                 replicas[replica, row, column] = total[column]
 
 
-# The same merge in four steps, between which the changes can travel.
-
-
-@kernel(**_SUMS_IN_ANY_ORDER)
-def take_changes(merged: np.ndarray, working: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
-    """Note how the working rows differ, and put them back. A last column takes their squared lengths."""
-    for place in range(len(rows)):
-        before, after = merged[rows[place]], working[rows[place]]
-        for column in range(len(before)):
-            changes[place, column] = after[column] - before[column]
-            after[column] = before[column]
-        changes[place, len(before)] = _square(before)
-
-
-@kernel(**_SUMS_IN_ANY_ORDER)
-def add_changes(totals: np.ndarray, measures: np.ndarray, places: np.ndarray, changes: np.ndarray) -> None:
-    """`measures` holds, for each of the totals, the three numbers that `_merged_share` takes with it."""
-    for row in range(len(places)):
-        total, change, measure = totals[places[row]], changes[row], measures[places[row]]
-        for column in range(len(total)):
-            total[column] += change[column]
-        measure[0] += _square(change[: len(total)])
-        measure[1] += float32(1)
-        measure[2] = change[len(total)]
-
-
-@kernel(**_SUMS_IN_ANY_ORDER)
-def settle_changes(totals: np.ndarray, measures: np.ndarray) -> None:
-    for row in range(len(totals)):
-        share = _merged_share(totals[row], measures[row, 0], measures[row, 1], measures[row, 2])
-        for column in range(totals.shape[1]):
-            totals[row, column] *= share
-
-
-@kernel(**_SUMS_IN_ANY_ORDER)
-def apply_changes(merged: np.ndarray, working: np.ndarray, rows: np.ndarray, changes: np.ndarray) -> None:
-    for place in range(len(rows)):
-        before, after = merged[rows[place]], working[rows[place]]
-        for column in range(len(before)):
-            before[column] = after[column] = before[column] + changes[place, column]
-
-
 # Private rows, which one worker trains for the length of a job while others go on.
 
 
-@kernel(**_SUMS_IN_ANY_ORDER)
+@kernel(**SUMS_IN_ANY_ORDER)
 def take_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray) -> None:
     for row in range(len(private)):
         for column in range(table.shape[1]):
             private[row, column] = taken[row, column] = table[row, column]
 
 
-@kernel(**_SUMS_IN_ANY_ORDER)
+@kernel(**SUMS_IN_ANY_ORDER)
 def publish_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray, pulls: np.ndarray) -> None:
     """Add a worker's changes to its private rows to `table`, which others changed since the copy `taken`."""
     for row in range(len(private)):
@@ -147,7 +105,7 @@ def publish_rows(table: np.ndarray, private: np.ndarray, taken: np.ndarray, pull
             table[row, column] += private[row, column]
 
 
-@helper(**_SUMS_IN_ANY_ORDER)
+@helper(**SUMS_IN_ANY_ORDER)
 def reconcile(
     shared: np.ndarray, private: np.ndarray, taken: np.ndarray, even_pull: Any, own_pull: Any
 ) -> None:

@@ -1,6 +1,5 @@
 """The client's side of the rounds: it directs a set of workers for as long as all of them live."""
 
-import operator
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -8,16 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from embeddings.training import tables as memory
 from embeddings.training.cluster.bins import Outline
 from embeddings.training.cluster.connection import Cluster, Tick
+from embeddings.training.cluster.peers import Peer
 from embeddings.training.cluster.worker import (
+    Block,
     Position,
     Round,
     Share,
     Start,
     Worker,
     halt,
-    merge_range,
     on_worker,
 )
 from embeddings.training.recipe import Recipe
@@ -25,6 +26,8 @@ from embeddings.training.tables import Tables
 
 if TYPE_CHECKING:
     from dask.distributed import Future
+
+_FETCHED_BYTES = 1 << 24
 
 
 class TagRows:
@@ -65,8 +68,18 @@ class Coordinator:
         self._cluster, self._client = cluster, cluster.client
         self._recipe, self._tables, self._tags = recipe, tables, tags
         self._by_tag = {name: tables[name] for name in recipe.architecture.tables_by_tag}
-        is_trained = any(recipe.frozen.get(name) is not True for name in self._by_tag)
-        self._has_own_rows = is_trained and any(len(rows) for rows in tags.own.values())
+        trained = [name for name in tables if recipe.frozen.get(name) is not True]
+        parts = [
+            (number, name)
+            for name in trained
+            for number in [None, *(tags.own if name in self._by_tag else ())]
+        ]
+        # Kept for the whole run, since fresh memory for each fetch can cost more than the network.
+        self._fetched = {part: np.empty_like(tables[part[1]][self._rows_of(*part)]) for part in parts}
+        self._has_own_rows = any(
+            number is not None and len(rows) for (number, _), rows in self._fetched.items()
+        )
+        self._homes: dict[int, str] = {}
         self.workers: dict[str, Future] = {}  # the futures of `Worker`s, by address
         self._pending: list[Future] = []
 
@@ -75,16 +88,19 @@ class Coordinator:
         homes: dict[int, str],
         bin_at: Callable[[int, str], "Future"],
         threads: dict[str, int],
+        rounds: int,
         tick: Tick,
     ) -> None:
         """Send the model to the worker of each bin, whose future `bin_at` gives."""
         recipe, tables, client = self._recipe, self._tables, self._client
         shared = {name: table[self._tags.shared] for name, table in self._by_tag.items()}
-        addresses = list(dict.fromkeys(homes.values()))
+        self._homes, addresses = homes, list(dict.fromkeys(homes.values()))
 
         def send() -> dict[str, "Future"]:
             # Once only: the workers fetch it from each other.
-            (model,) = client.scatter([Start(recipe, tables | shared)], workers=addresses[:1], hash=False)
+            (model,) = client.scatter(
+                [Start(recipe, tables | shared, rounds)], workers=addresses[:1], hash=False
+            )
             workers = {}
             for address in addresses:
                 numbers = [number for number, home in homes.items() if home == address]
@@ -98,22 +114,15 @@ class Coordinator:
         self.workers = self._cluster.call("sending the model", send, addresses, tick)
         self._gather("sending the model", list(self.workers.values()), tick)
 
-    def run_round(self, round: Round, tick: Tick) -> tuple[Position, float]:
-        """Returns the position reached, and the seconds that the slowest worker spent learning."""
-        round = round._replace(ranges=len(self.workers))
-        trained = {
-            at: self._submit(at, partial(on_worker, "train", round), worker)
-            for at, worker in self.workers.items()
-        }
-        merged = []
-        for number, owner in enumerate(self.workers):
-            ranges = [self._submit(at, operator.getitem, future, number) for at, future in trained.items()]
-            merged.append(self._submit(owner, merge_range, *ranges))
-        apply = partial(on_worker, "apply", round)
-        applied = [self._submit(at, apply, worker, *merged) for at, worker in self.workers.items()]
+    def run_round(self, round: Round, tick: Tick) -> Position:
+        round = round._replace(peers=tuple(Peer(at, str(worker.key)) for at, worker in self.workers.items()))
+        train, merge = (partial(on_worker, method, round) for method in ("train", "merge"))
+        trained = [self._submit(at, train, worker) for at, worker in self.workers.items()]
+        merged = [self._submit(at, merge, worker, *trained) for at, worker in self.workers.items()]
         # No task of the next round depends on these, so Dask forgets the whole round once it is over.
-        del trained, merged, ranges
-        return self._gather("training a round", applied, tick)[0]
+        del trained
+        position: Position = self._gather("training a round", merged, tick)[0]
+        return position
 
     def salvage(self, stretch: str) -> Position | None:
         """Stop, and fetch this stretch's last merged round if the workers that are left hold all of it."""
@@ -147,31 +156,40 @@ class Coordinator:
             return {}
 
     def fetch(self, addresses: list[str]) -> Position | None:
-        addresses = addresses if self._has_own_rows else addresses[:1]
-        futures = [
-            self._submit(at, partial(on_worker, "read", at == addresses[0]), self.workers[at])
-            for at in addresses
+        """Into the client's tables, all or nothing. In blocks, since each passes through the scheduler."""
+        blocks = [
+            Block(number, name, rows)
+            for (number, name), table in self._fetched.items()
+            for rows in memory.blocks(table, _FETCHED_BYTES)
         ]
-        replies = self._gather("fetching the model", futures, lambda: None, addresses)
-        position, tables, _ = replies[0]
-        if any(other != position for other, _, _ in replies):
+        sources = [addresses[0] if block.bin is None else self._homes[block.bin] for block in blocks]
+        futures = [
+            self._submit(at, partial(on_worker, "read", block), self.workers[at])
+            for block, at in zip(blocks, sources, strict=True)
+        ]
+        self._pending, positions = list(futures), set()
+        for block, future in zip(blocks, futures, strict=True):
+            position, rows = self._cluster.call("fetching the model", future.result, set(sources))
+            self._fetched[block.bin, block.table][block.rows] = rows
+            positions.add(position)
+        self._pending = []
+        if len(positions) != 1:
             return None
-        for name, table in tables.items():
-            self._tables[name][self._tags.shared if name in self._by_tag else slice(None)] = table
-        for _, _, own_rows in replies:
-            for number, by_tag in own_rows.items():
-                for name, rows in by_tag.items():
-                    self._tables[name][self._tags.own[number]] = rows
-        return position
+        for (number, name), table in self._fetched.items():
+            self._tables[name][self._rows_of(number, name)] = table
+        return positions.pop()
+
+    def _rows_of(self, number: int | None, name: str) -> np.ndarray | slice:
+        if number is not None:
+            return self._tags.own[number]
+        return self._tags.shared if name in self._by_tag else slice(None)
 
     def _submit(self, address: str, function: Callable[..., object], *arguments: object) -> "Future":
         return self._client.submit(function, *arguments, workers=[address], pure=False)
 
-    def _gather(
-        self, activity: str, futures: list["Future"], tick: Tick, needs: list[str] | None = None
-    ) -> list[Any]:
+    def _gather(self, activity: str, futures: list["Future"], tick: Tick) -> list[Any]:
         self._pending = list(futures)
-        results = self._cluster.gather(activity, futures, needs or list(self.workers), tick)
+        results = self._cluster.gather(activity, futures, list(self.workers), tick)
         self._pending = []
         return results
 

@@ -1,9 +1,8 @@
-"""Getting through an epoch on a cluster: rounds of a suitable length, and going on after a loss."""
+"""Getting through an epoch on a cluster: round after round, and going on after a loss."""
 
 import contextlib
 import logging
 import math
-import time
 import uuid
 from collections.abc import Callable
 from typing import TYPE_CHECKING, NamedTuple
@@ -20,7 +19,7 @@ from embeddings.training.cluster.worker import Position, Round
 from embeddings.training.engines import Monitor
 from embeddings.training.jobs import Counters
 from embeddings.training.recipe import Recipe
-from embeddings.training.replicas import is_repetitive, rounds_in_run
+from embeddings.training.replicas import is_repetitive
 from embeddings.training.tables import Tables
 
 if TYPE_CHECKING:
@@ -28,10 +27,12 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
-TARGET_RATIO = 0.1  # of the time spent communicating to the time spent learning
-_STEPS_IN_LONGEST_ROUND = 8
-_ROUNDS_SPARED = 4  # a round costs traffic, so the longest are this many times as long as within a process
-_MOST_ROUNDS = 64  # in an epoch, for quality's sake; a small bin has no more jobs than that
+# In a run. A round costs traffic, so there are fewer than within a process, and a higher rate makes up.
+_ROUNDS_FOR_A_BIN, _MOST_ROUNDS = 14, 480
+_USUAL_RATE = 0.025  # above it, bins drift apart sooner, and get up to twice the rounds
+_MOST_RATE_FACTOR = 1.4
+_WELL_TRAINING_RATE = 0.035  # from here up, merging costs little progress, and a higher rate only adds noise
+_LEAST_ROUND_WORDS = 64  # for one bin
 _ROUND_WORDS = 50_000_000  # for one bin, at most; a many-core worker gets through that in seconds
 _RATE_POINTS = 1025
 _MOST_LOSSES = 5  # in a row, with no new round merged between them
@@ -43,6 +44,8 @@ class ClusterSettings(NamedTuple):
     bins: int | None
     rounds: int | None
     epochs: int
+    alpha: float
+    validate_every: float | None
     reproducible: bool
     stall_timeout: float | None
 
@@ -52,7 +55,7 @@ class _Interrupted(Exception):
 
 
 class ClusterEngine:
-    """A round is one step or several. The client's tables are brought up to date whenever it rests."""
+    """A step is a round. The client's tables are brought up to date whenever it rests."""
 
     def __init__(
         self,
@@ -90,18 +93,15 @@ class ClusterEngine:
         self._tags = TagRows(outlines, tag_rows, tag_chances)
         self._numbers, self.copies = list(outlines), len(outlines)
 
-        is_fixed = settings.rounds is not None or settings.reproducible
-        self._longest = 1 if is_fixed else _STEPS_IN_LONGEST_ROUND
-        self._length = float(self._longest)
-        rounds = settings.rounds or fewest_rounds(self.words, len(outlines), settings.epochs)
-        self.steps = min(rounds, self.words) * self._longest
+        self.steps = min(settings.rounds or rounds_in_epoch(self.words, self.copies, settings), self.words)
         self._losses = 0
         # Workers deal their own jobs, in a way that only the same versions are sure to repeat.
         self.digest = f"{[each.words for each in outlines.values()]} {versions()}"
         logger.info("Training %d bins on %d workers.", len(outlines), min(len(outlines), len(addresses)))
 
     def begin_epoch(self, seed: int, rate_at: Callable[[float], float]) -> None:
-        self._seed, self._rates = seed, np.array([rate_at(at) for at in np.linspace(0, 1, _RATE_POINTS)])
+        rates = np.array([rate_at(at) for at in np.linspace(0, 1, _RATE_POINTS)])
+        self._seed, self._rates = seed, rates_for_bins(rates, self.copies)
 
     def advance(self, start: int, stop: int, monitor: Monitor) -> tuple[int, Counters]:
         # Where the client's tables stand, and the workers'.
@@ -165,24 +165,15 @@ class ClusterEngine:
             workers = self._cluster.workers(tick)
             self._coordinator = Coordinator(self._cluster, self._recipe, self._tables, self._tags)
             threads = dict.fromkeys(workers, 1) if self._settings.reproducible else workers
-            self._coordinator.start(deal(self._numbers, list(workers)), self._bin_at, threads, tick)
+            self._coordinator.start(
+                deal(self._numbers, list(workers)), self._bin_at, threads, self.steps, tick
+            )
         while True:
-            left = stop - self._there.step
-            length = math.ceil(left / math.ceil(left / round(self._length)))  # no short round at the end
-            began = time.monotonic()
-            plan = Round(self._seed, self._rates, self._there, self._there.step + length, self.steps)
-            self._there, learning = self._coordinator.run_round(plan, tick)
-            self._tune(length, learning, time.monotonic() - began - learning)
+            self._there = self._coordinator.run_round(Round(self._seed, self._rates, self._there), tick)
             if self._there.step == stop or monitor.should_rest(self._there.counters):
                 break
         self._coordinator.fetch(list(self._coordinator.workers))
         self._here, self._losses = self._there, 0
-
-    def _tune(self, length: int, learning: float, communicating: float) -> None:
-        """Short rounds give better vectors, so they are as short as the target allows."""
-        logger.debug("A round of %d steps: %.3f s learning, %.3f s merging.", length, learning, communicating)
-        if len(self._numbers) > 1:
-            self._length = next_length(length, communicating / max(learning, 1e-9), self._longest)
 
     def _salvage(self) -> None:
         """Whatever was not merged is dropped whole, and so is done exactly once when it is done again."""
@@ -210,12 +201,15 @@ class ClusterEngine:
         logger.warning("Lost the worker at %s. The run goes on from %.0f%% of the epoch.", lost, 100 * share)
 
 
-def fewest_rounds(words: int, bins: int, epochs: int) -> int:
-    """In an epoch."""
-    wanted = min(_MOST_ROUNDS, rounds_in_run(bins) / _ROUNDS_SPARED / epochs) if bins > 1 else 1
-    return math.ceil(max(wanted, words / (bins * _ROUND_WORDS)))
+def rounds_in_epoch(words: int, bins: int, settings: ClusterSettings) -> int:
+    """As for `replicas.rounds_in_run`, it is their number in the whole run that keeps the quality."""
+    drift = min(2, max(1, settings.alpha / _USUAL_RATE))
+    wanted = min(_MOST_ROUNDS, drift * _ROUNDS_FOR_A_BIN * (bins - 1)) / settings.epochs
+    wanted = max(wanted, 1 / (settings.validate_every or 1))  # a score needs the end of a round
+    return math.ceil(max(min(wanted, words / (bins * _LEAST_ROUND_WORDS)), words / (bins * _ROUND_WORDS)))
 
 
-def next_length(length: int, ratio: float, longest: int) -> float:
-    """Steps for the next round, given the last one's ratio. Only halfway there, since timings are noisy."""
-    return min(longest, max(1, length * math.sqrt(ratio / TARGET_RATIO)))
+def rates_for_bins(rates: np.ndarray, bins: int) -> np.ndarray:
+    """Merging averages away some of the bins' progress. At a low rate, a model would end up undertrained."""
+    factor = min(_MOST_RATE_FACTOR, bins ** (1 / 3))
+    return np.minimum(factor * rates, np.maximum(rates, _WELL_TRAINING_RATE))

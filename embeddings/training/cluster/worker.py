@@ -1,29 +1,24 @@
 """A worker's side of the rounds: its copy of the model, its bins, and the tasks that run on them."""
 
-import copy
-import functools
 import threading
-import time
 from dataclasses import astuple, dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from embeddings.errors import TrainingError
-from embeddings.kernels.learn import merge
 from embeddings.training import tables as memory
 from embeddings.training.cluster.bins import Bin
+from embeddings.training.cluster.changes import ByTable, MergedTables
 from embeddings.training.cluster.connection import METRIC
+from embeddings.training.cluster.peers import Peer, call_peers, this_worker
 from embeddings.training.engines import Monitor, SharedTables
 from embeddings.training.jobs import Counters, derive_seed
 from embeddings.training.recipe import Frozen, Recipe
 from embeddings.training.tables import Tables
 
-_STRIPE = 256  # rows; ranges are dealt to the workers in turn, since the first rows are the busiest
-
-# By table, some of its rows and a change to each. Until they are merged, see `merge.take_changes`.
-Changes = dict[str, tuple[np.ndarray, np.ndarray]]
-BinResult = tuple[int, Counters, Changes]  # a bin's number, and what it did in one range of rows
+_JOBS_FOR_A_THREAD = 8  # in a round, so that threads end it at about the same time
+_TAKEN, _MERGED = "taken", "merged"
 
 
 class Position(NamedTuple):
@@ -44,6 +39,7 @@ class Start:
 
     recipe: Recipe
     tables: Tables
+    rounds: int  # in an epoch
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +59,13 @@ class Round(NamedTuple):
     seed: int
     rates: np.ndarray  # at even points of the epoch
     start: Position
-    stop: int
-    steps: int
-    ranges: int = 1
+    peers: tuple[Peer, ...] = ()  # all workers, each of which merges the range of rows with its number
+
+
+class Block(NamedTuple):
+    bin: int | None  # whose own rows these are, or None for the merged ones
+    table: str
+    rows: slice
 
 
 class _Replica(NamedTuple):
@@ -78,71 +78,79 @@ class _Replica(NamedTuple):
 class Worker(Monitor):
     """A Dask actor, so that it is neither moved nor spilled, and is freed even if the client is killed.
 
-    `_merged` always holds a whole merged round, so any worker that survives can stand in for the others.
-    Bins take turns on `_working`, and each puts back the rows that it changed.
+    A round is two tasks on each worker, `train` and then `merge`. Each sends its changes straight to the
+    other workers' `receive`, and waits for none of their tasks. The merged tables always hold a whole
+    round, so any worker that survives can stand in for the others. Bins take turns on the working tables.
     """
 
     def __init__(
         self, threads: int, stall_timeout: float | None, model: Start, shares: list[Share], bins: list[Bin]
     ) -> None:
-        recipe = model.recipe
-        trained = [name for name in model.tables if recipe.frozen.get(name) is not True]
-        self._merged = {name: np.array(model.tables[name], order="C") for name in trained}
-        self._touched = {name: np.zeros(len(model.tables[name]), np.uint8) for name in trained}
-        self._working = {
+        trained = [name for name in model.tables if model.recipe.frozen.get(name) is not True]
+        merged = {name: memory.copy_of(model.tables[name]) for name in trained}
+        working = {
             name: memory.copy_of(table) if name in trained else memory.for_kernels(table, writing=False)
             for name, table in model.tables.items()
         }
+        self._tables, self._rounds = MergedTables(merged, working, threads, stall_timeout), model.rounds
+        self._touched = {name: np.zeros(len(table), np.uint8) for name, table in merged.items()}
         self._replicas = [
-            self._replica(recipe, share, bin, threads, stall_timeout)
+            self._replica(model.recipe, share, bin, threads, stall_timeout)
             for share, bin in zip(shares, bins, strict=True)
         ]
         self._own_rows = {  # as of the last merged round
             share.number: {name: np.array(rows) for name, rows in share.own_rows.items() if name in trained}
             for share in shares
         }
+        self._inbox: dict[str, dict[int, ByTable]] = {_TAKEN: {}, _MERGED: {}}  # by bin, and by range
         self._lock, self._is_stopped = threading.Lock(), False
-        self._dask, self._start, self._done = _dask_worker(), "", Counters()
+        self._dask, self._start, self._done = this_worker(), "", Counters()
+        self._seed: int | None = None
         self.position: Position | None = None
 
-    def train(self, round: Round) -> list[tuple[list[BinResult], float]]:
-        """For each range of rows: each bin's result, and the seconds spent learning."""
-        self._start, self._done, seconds = round.start.name, Counters(), 0.0
-        by_range: list[list[BinResult]] = [[] for _ in range(round.ranges)]
-        rate_at = functools.partial(np.interp, xp=np.linspace(0, 1, len(round.rates)), fp=round.rates)
-        for share, continued, engine, by_tag in self._replicas:
-            tables = dict(self._working)
-            for name in self._own_rows[share.number]:
-                shared = len(self._merged[name])
-                by_tag[name][:shared], tables[name] = self._merged[name], by_tag[name][:shared]
-                self._touched[name][:] = 0
-                self._touched[name][share.tag_rows[share.tag_rows < shared]] = 1
-            began = time.monotonic()
-            engine.begin_epoch(derive_seed(round.seed, share.number), lambda at: float(rate_at(at)))
-            first, end = (engine.steps * step // round.steps for step in (round.start.step, round.stop))
-            _, counters = engine.advance(first, end, self)
-            if self._is_stopped:
-                raise TrainingError("The round was called off.")
-            seconds += time.monotonic() - began
+    def train(self, round: Round) -> dict[int, Counters]:
+        """Returns what each bin counted."""
+        self._start, self._done, counted = round.start.name, Counters(), {}
+        by_range: list[dict[int, ByTable]] = [{} for _ in round.peers]
+        self._begin_epoch(round)
+        for replica in self._replicas:
+            number, engine, step = replica.share.number, replica.engine, round.start.step
+            trained, jobs = self._tables_of(replica), engine.steps // self._rounds
+            _, counters = engine.advance(step * jobs, (step + 1) * jobs, self)
+            self._check_running()
             self._done += counters
-            if round.stop == round.steps:
-                counters = replace(counters, documents=counters.documents - continued)
-            for items, changes in zip(by_range, self._take_changes(tables, round.ranges), strict=True):
-                items.append((share.number, counters, changes))
-        return [(items, seconds) for items in by_range]
+            counted_elsewhere = replica.continued if step + 1 == self._rounds else 0
+            counted[number] = replace(counters, documents=counters.documents - counted_elsewhere)
+            # What the last bin leaves in the working tables, the merged changes will overwrite.
+            is_last = replica is self._replicas[-1]
+            taken = self._tables.take(trained, self._touched, len(by_range), puts_back=not is_last)
+            for own, changes in zip(by_range, taken, strict=True):
+                own[number] = changes
+        self._send(round, [(_TAKEN, own, len(by_range), None) for own in by_range])
+        return counted
 
-    def apply(self, round: Round, *merged: tuple[Changes, Counters, float]) -> tuple[Position, float]:
-        _, counters, seconds = merged[0]
+    def merge(self, round: Round, *counted: dict[int, Counters]) -> Position:
+        """Always in the order of the bins, so that the bits do not depend on which worker holds which."""
+        by_bin = dict(sorted(item for own in counted for item in own.items()))
+        taken, self._inbox[_TAKEN] = self._inbox[_TAKEN], {}
+        merged = self._tables.merge([taken.pop(number) for number in by_bin])
+        start, number = round.start, [peer.address for peer in round.peers].index(self._dask.address)
+        reached = Position(start.stretch, start.step + 1, start.counters + sum(by_bin.values(), Counters()))
+        self._send(round, [(_MERGED, {number: merged}, len(round.peers), reached)] * len(round.peers))
+        return reached
+
+    def receive(self, kind: str, changes: dict[int, ByTable], ranges: int, reached: Position | None) -> None:
+        """The round is applied as the last of its merged ranges comes."""
         with self._lock:
-            for changes, _, _ in merged:
-                for name, (rows, values) in changes.items():
-                    tables = self._merged[name], self._working[name]
-                    merge.apply_changes(*tables, *_plain(rows, values))
-            for share, _, _, by_tag in self._replicas:
-                for name, rows in self._own_rows[share.number].items():
-                    rows[:] = by_tag[name][len(self._merged[name]) :]
-            self.position = Position(round.start.stretch, round.stop, round.start.counters + counters)
-        return self.position, seconds
+            self._inbox[kind] |= changes
+            if len(self._inbox[_MERGED]) < ranges or self._is_stopped:
+                return
+            merged, self._inbox[_MERGED], self.position = self._inbox[_MERGED], {}, None
+            self._tables.apply(list(merged.values()))
+            for replica in self._replicas:
+                for name, rows in self._own_rows[replica.share.number].items():
+                    rows[:] = replica.by_tag[name][len(self._tables.merged[name]) :]
+            self.position = reached
 
     def halt(self) -> Position | None:
         """End the round under way, if any, and say where the merged tables stand."""
@@ -150,10 +158,10 @@ class Worker(Monitor):
         with self._lock:
             return self.position
 
-    def read(self, with_tables: bool) -> tuple[Position | None, Tables, dict[int, Tables]]:
-        with self._lock:
-            tables = {name: table.copy() for name, table in self._merged.items() if with_tables}
-            return self.position, tables, copy.deepcopy(self._own_rows)
+    def read(self, block: Block) -> tuple[Position | None, np.ndarray]:
+        """No copy, since the client begins no round until it has all that it wants."""
+        tables = self._tables.merged if block.bin is None else self._own_rows[block.bin]
+        return self.position, tables[block.table][block.rows]
 
     def should_rest(self, unreported: Counters) -> bool:
         """A report goes along with the heartbeats. That it changes shows progress."""
@@ -164,67 +172,54 @@ class Worker(Monitor):
     def _replica(
         self, recipe: Recipe, share: Share, bin: Bin, threads: int, stall_timeout: float | None
     ) -> _Replica:
+        working = self._tables.working
         by_tag = {
-            name: memory.copy_of(np.concatenate([self._working[name], rows]))
+            name: memory.copy_of(np.concatenate([working[name], rows]))
             for name, rows in share.own_rows.items()
         }
         if by_tag:
             frozen, rates = recipe.frozen | share.frozen, {**recipe.update_rates, **share.update_rates}
             recipe = recipe.sharing(tags=share.tags, frozen=frozen, update_rates=rates)
         workload = recipe.workload(bin.corpus, None, share.tag_rows, share.tag_chances)
+        workload.plan.deal_for_rounds(self._rounds, _JOBS_FOR_A_THREAD * (threads - 1))
         touched = {name: flags for name, flags in self._touched.items() if name not in by_tag}
-        engine = SharedTables(workload, self._working | by_tag, threads, stall_timeout, touched)
+        engine = SharedTables(workload, working | by_tag, threads, stall_timeout, touched)
         return _Replica(share, bin.continued, engine, by_tag)
 
-    def _take_changes(self, tables: Tables, ranges: int) -> list[Changes]:
-        by_range: list[Changes] = [{} for _ in range(ranges)]
-        for name, flags in self._touched.items():
-            touched, merged = np.flatnonzero(flags), self._merged[name]
-            flags[:] = 0
-            for number, changes in enumerate(by_range):
-                rows = touched[touched // _STRIPE % ranges == number]
-                values = np.empty((len(rows), merged.shape[1] + 1), np.float32)
-                merge.take_changes(merged, tables[name], rows, values)
-                changes[name] = rows, values
-        return by_range
+    def _begin_epoch(self, round: Round) -> None:
+        if round.seed != self._seed:
+            self._seed, points = round.seed, np.linspace(0, 1, len(round.rates))
+            for replica in self._replicas:
+                seed = derive_seed(round.seed, replica.share.number)
+                replica.engine.begin_epoch(seed, lambda at: float(np.interp(at, points, round.rates)))
+
+    def _tables_of(self, replica: _Replica) -> Tables:
+        """Those whose changes are merged, once the bin has the shared tags' rows as they now stand."""
+        tables, rows = dict(self._tables.working), replica.share.tag_rows
+        for name in self._own_rows[replica.share.number]:
+            merged = self._tables.merged[name]
+            tables[name] = replica.by_tag[name][: len(merged)]
+            tables[name][:] = merged
+            self._touched[name][rows[rows < len(merged)]] = 1
+        return tables
+
+    def _send(self, round: Round, messages: list[tuple[Any, ...]]) -> None:
+        """A message to each worker, this one included."""
+        remote = dict(zip(round.peers, messages, strict=True))
+        own = remote.pop(next(peer for peer in remote if peer.address == self._dask.address))
+        self.receive(*own)
+        call_peers(self._dask, "receive", remote, self._check_running)
+
+    def _check_running(self) -> None:
+        if self._is_stopped:
+            raise TrainingError("The round was called off.")
 
 
 def on_worker(method: str, argument: object, actor: Any, *results: object) -> Any:
     """Call a `Worker`'s method in a task beside it, so that Dask brings other tasks' results to it."""
-    return getattr(_dask_worker().state.actors[actor.key], method)(argument, *results)
+    return getattr(this_worker().state.actors[actor.key], method)(argument, *results)
 
 
 def halt(keys: list[str], dask_worker: Any) -> Position | None:
     workers = [dask_worker.state.actors.get(key) for key in keys]
     return next((worker.halt() for worker in workers if worker is not None), None)
-
-
-def merge_range(*from_workers: tuple[list[BinResult], float]) -> tuple[Changes, Counters, float]:
-    """Always in the order of the bins, so that the bits do not depend on which worker holds which."""
-    items = sorted((item for own, _ in from_workers for item in own), key=lambda item: item[0])
-    merged: Changes = {}
-    for name, (_, some_values) in items[0][2].items():
-        parts = [_plain(*changes[name]) for _, _, changes in items]
-        is_used = np.zeros(1 + max(rows.max(initial=0) for rows, _ in parts), bool)
-        for rows, _ in parts:
-            is_used[rows] = True
-        used, places = np.flatnonzero(is_used), np.cumsum(is_used) - 1
-        sums = np.zeros((len(used), some_values.shape[1] - 1), np.float32)
-        measures = np.zeros((len(used), 3), np.float32)
-        for rows, values in parts:
-            merge.add_changes(sums, measures, places[rows], values)
-        merge.settle_changes(sums, measures)
-        merged[name] = used, sums
-    total = sum((counters for _, counters, _ in items), Counters())
-    return merged, total, max(seconds for _, seconds in from_workers)
-
-
-def _dask_worker() -> Any:
-    from dask.distributed import get_worker
-
-    return get_worker()
-
-
-def _plain(*arrays: np.ndarray) -> list[np.ndarray]:
-    """Arrays off the network may be read-only or unaligned, and numba would compile anew for each kind."""
-    return [np.require(array, requirements=["C", "A", "W"]) for array in arrays]
