@@ -56,7 +56,9 @@ def new_model(library, name, **settings):
 def compile_kernels(name, size):
     """Fill the compile cache, as any earlier run would have."""
     with tempfile.NamedTemporaryFile("w", suffix=".txt") as file:
-        print("a b c d\n" * 100, file=file, flush=True)
+        # Enough text, and enough different words, for the kernels that real corpora get.
+        lines = (" ".join(f"w{(line * 31 + place) % 5000}" for place in range(20)) for line in range(15_000))
+        print(*lines, sep="\n", file=file, flush=True)
         isolated(train, OURS, name, file.name, {"vector_size": size, "sample": 0, "workers": 2})
 
 

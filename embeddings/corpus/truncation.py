@@ -38,6 +38,7 @@ class Vocabulary:
     counts: np.ndarray  # int64
     effective_min_count: int
     report: dict[str, Any]
+    places: np.ndarray  # of the keys, among those that they were chosen from
 
 
 def select_vocabulary(
@@ -96,7 +97,7 @@ def select_vocabulary(
         "effective_min_count": effective,
     }
     _log(report)
-    return Vocabulary([keys[row] for row in rows.tolist()], counts[rows], effective, report)
+    return Vocabulary([keys[row] for row in rows.tolist()], counts[rows], effective, report, rows)
 
 
 def by_falling_count(keys: Sequence[Key], counts: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -19,7 +19,7 @@ from embeddings.models.resuming import Checkpoints
 from embeddings.models.setting_types import PRETRAINED, Freeze
 from embeddings.models.settings import UNSAVED_SCHEDULE, Call
 from embeddings.models.state import EARLIER, ModelState, state_of
-from embeddings.models.training_input import AnyCorpus, no_pipeline, rows_of, would_assume_pipeline
+from embeddings.models.training_input import AnyCorpus, no_pipeline, would_assume_pipeline
 from embeddings.training import tables as memory
 from embeddings.training.checkpoints import CheckpointFolder
 from embeddings.training.cluster.engine import ClusterEngine, ClusterSettings
@@ -287,7 +287,7 @@ class Session:
     def _open_engine(self) -> Engine:
         state, corpus, recipe, tables = self._state, self._corpus, self._recipe, self.tables
         settings, options, timeout = self.call.settings, self._options, self._options.stall_timeout
-        rows = rows_of(state.wv, corpus.keys)
+        rows = state.corpora.rows_of(state.wv, corpus.keys)
         _check_words(state, corpus, rows)
         tag_rows, tag_chances = tags.tag_rows(state, corpus), tags.tag_chances(corpus, options)
         if EARLIER in state.wv.expandos:

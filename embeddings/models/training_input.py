@@ -5,6 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from embeddings.corpus.lines import LineSentence, TaggedLineDocument
 from embeddings.corpus.pairs import with_pairs
 from embeddings.corpus.sources.files import Saved
 from embeddings.corpus.sources.memory import is_missing
+from embeddings.corpus.truncation import Vocabulary
 from embeddings.errors import InputError, WrongTypeError
 from embeddings.kernels.precompile import UPCOMING
 from embeddings.models.settings import Options
@@ -72,6 +74,8 @@ def as_stored(vectors: KeyedRows, keys: Sequence[Key]) -> Sequence[Key]:
 
 def rows_of(vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:
     """The model's row of each of a corpus's words or tags, or -1."""
+    if isinstance(keys, range) and vectors.index_to_key == list(keys):  # numbered documents
+        return np.arange(len(keys))
     rows = map(vectors.key_to_index.get, as_stored(vectors, keys), itertools.repeat(-1))
     return np.fromiter(rows, np.int64, len(keys))
 
@@ -99,6 +103,21 @@ class CorpusCache:
     def __init__(self, has_tags: bool) -> None:
         self._has_tags = has_tags
         self._last: tuple[object, Hashable, bool, AnyCorpus] | None = None
+        self._cut: tuple[Sequence[Key], Vocabulary] | None = None  # its keys, and the vocabulary made of them
+
+    def note_vocabulary(self, keys: Sequence[Key], chosen: Vocabulary) -> None:
+        if self._last is not None and self._last[-1].keys is keys:
+            self._cut = keys, replace(chosen, keys=list(chosen.keys))
+
+    def rows_of(self, vectors: KeyedRows, keys: Sequence[Key]) -> np.ndarray:
+        """Looking up all of a corpus's keys can take a tenth as long as an epoch."""
+        if self._cut is not None and self._cut[0] is keys:
+            chosen = self._cut[1]
+            if vectors.index_to_key == chosen.keys and len(vectors.key_to_index) == len(chosen.keys):
+                rows = np.full(len(keys), -1, np.int64)
+                rows[chosen.places] = np.arange(len(chosen.keys))
+                return rows
+        return rows_of(vectors, keys)
 
     def recall(self, source: AnySource, options: Options) -> AnyCorpus | None:
         if self._last is None:
@@ -140,6 +159,7 @@ class CorpusCache:
             logger.info("Using the input that was kept with the checkpoint.")
             corpus = kept
         self._last = (source if one_shot else None, stamp, tagged, corpus) if one_shot or stamp else None
+        self._cut = None
         return _for_training(corpus, source, options, how.get("pipeline"))
 
 

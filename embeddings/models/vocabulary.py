@@ -143,6 +143,8 @@ class Growth:
         )
         is_learned = state.train_count and not storage_of(state.wv).refusal
         self._commit(words, tags, corpus, attributes, afresh=not (update or is_learned))
+        if not update:
+            state.corpora.note_vocabulary(found.keys, chosen)
 
     def from_model(self, other: ModelState) -> None:
         words = Counted(other.wv.index_to_key, other.counts())

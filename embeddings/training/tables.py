@@ -15,6 +15,7 @@ from embeddings.training.jobs import derive_seed
 _WEIGHT_LIMIT = 1e6
 _HUGE_PAGE = 1 << 21
 _BLOCK_BYTES = 1 << 23
+_TELLING_COLUMNS, _DRAWN_ROWS = 16, 1024
 
 Tables = dict[str, np.ndarray]  # by name, each (rows, size) float32
 # These names, and the streams below, are part of the file format.
@@ -61,17 +62,24 @@ class TableSpec:
 
     def clear_unmoved(self, table: np.ndarray, seed: int, frozen: bool | np.ndarray) -> None:
         """Rows that are still as they started mean nothing, which zeros say and random numbers do not."""
-        random = np.random.Generator(np.random.PCG64(self.seed_at(0, seed)))
-        is_free = ~np.broadcast_to(np.asarray(frozen, bool), len(table))
-        for block in blocks(table):
-            rows = table[block]
-            self._draw(started := np.empty_like(rows), random)
-            rows[(rows == started).all(axis=1) & is_free[block]] = 0
+        width, stream = table.shape[1], self.seed_at(0, seed)
+        suspects = np.flatnonzero(~np.broadcast_to(np.asarray(frozen, bool), len(table)))
+        for column in range(min(width, _TELLING_COLUMNS)):  # drawing all rows again would take long
+            suspects = suspects[np.abs(table[suspects, column]) <= np.float32(self._spread(width) * 1.001)]
+        for own in np.split(suspects, np.flatnonzero(np.diff(suspects // _DRAWN_ROWS)) + 1):
+            if len(own):
+                first = own[0] - own[0] % 2  # each of the generator's steps gives two numbers
+                random = np.random.Generator(np.random.PCG64(stream).advance(int(first) * width // 2))
+                self._draw(started := np.empty((own[-1] + 1 - first, width), np.float32), random)
+                table[own[(table[own] == started[own - first]).all(axis=1)]] = 0
+
+    def _spread(self, width: int) -> float:
+        return 1 / width if self.spread is None else self.spread
 
     def _draw(self, rows: np.ndarray, random: np.random.Generator) -> None:
         random.random(dtype=np.float32, out=rows)
         rows -= 0.5
-        rows *= 2 / rows.shape[1] if self.spread is None else 2 * self.spread
+        rows *= 2 * self._spread(rows.shape[1])
 
 
 # Those that several kinds have, or that vectors hold. A kind's own are in its module.

@@ -211,3 +211,11 @@ def test_a_file_does_not_take_the_vector_of_its_namesake_in_another_folder(tmp_p
     assert np.array_equal(model.dv.vectors, before)
     model.update(Corpus("mar/*", format="files"))
     assert model.dv.index_to_key == ["1.txt", "2.txt", "mar/1.txt"]
+
+
+@pytest.mark.parametrize("size", [1, 7, 24])
+def test_just_the_documents_that_taught_nothing_have_zeros_wherever_they_stand(size):
+    blank = {0, 1, 777, 1023, 1024, 2049, 2999}
+    documents = [TaggedDocument([] if n in blank else ["a", "b", "c"], [n]) for n in range(3000)]
+    model = Doc2Vec(documents, vector_size=size, dm=0, epochs=3, sample=0, workers=1)
+    assert set(np.flatnonzero(~model.dv.vectors.any(axis=1)).tolist()) == blank

@@ -9,8 +9,15 @@ from embeddings.kernels.compiler import helper
 from embeddings.kernels.learn.mixing import GROUP, call_mark_windows, call_mix_rows, call_spread_steps
 from embeddings.kernels.learn.piling import repetition, steps_at_once
 from embeddings.kernels.learn.routines import scratch_stride
-from embeddings.kernels.learn.rows import RowAddresses, address_of, copy_bytes, locate
-from embeddings.kernels.learn.sampling import Batch
+from embeddings.kernels.learn.rows import (
+    RowAddresses,
+    address_of,
+    copy_bytes,
+    locate,
+    prefetch,
+    prefetch_item,
+)
+from embeddings.kernels.learn.sampling import DOCUMENT, Batch
 from embeddings.kernels.learn.subwords import row_count
 
 MEAN, SUM, CONCATENATION = range(3)
@@ -63,6 +70,18 @@ def choose_tags(inputs: Inputs, document: int, member: int) -> int:
             inputs.documents, inputs.tag_rows[inputs.tag_ids[entry]]
         )
     return end - first
+
+
+@helper(_nrt=False)
+def fetch_tags(inputs: Inputs, batch: Batch, span: int) -> None:
+    """For later spans. Each look-up needs the one before, so they begin a span apart."""
+    if len(inputs.tag_ids) and span + 4 < len(batch.spans):
+        starts, last = inputs.tag_starts, len(inputs.tag_ids) - 1
+        prefetch_item(starts, batch.spans[span + 4, DOCUMENT])
+        prefetch_item(inputs.tag_ids, starts[batch.spans[span + 3, DOCUMENT]])
+        prefetch_item(inputs.tag_rows, inputs.tag_ids[min(last, starts[batch.spans[span + 2, DOCUMENT]])])
+        row = inputs.tag_rows[inputs.tag_ids[min(last, starts[batch.spans[span + 1, DOCUMENT]])]]
+        prefetch(inputs.documents.address + row * inputs.documents.stride, inputs.row_bytes)
 
 
 @helper(_nrt=False)

@@ -63,7 +63,7 @@ class Batch(NamedTuple):
 @helper(_nrt=False)
 def fetch_batch(batch: Batch, span: int, centre: int) -> None:
     """A batch is too long for the near caches, and the processor loses track of its lists among the rows."""
-    prefetch_item(batch.spans, span + 2)
+    prefetch_item(batch.spans, span + 6)
     prefetch_item(batch.words, centre + _LISTS_AHEAD)
     prefetch_item(batch.reaches, centre + _LISTS_AHEAD)
     prefetch_item(batch.input_rows, centre + _LISTS_AHEAD)

@@ -12,7 +12,15 @@ import numpy as np
 from numpy import int64, uint64
 
 from embeddings.kernels.compiler import helper, kernel
-from embeddings.kernels.learn.inputs import Hidden, Inputs, choose_tags, combine, group_size, spread
+from embeddings.kernels.learn.inputs import (
+    Hidden,
+    Inputs,
+    choose_tags,
+    combine,
+    fetch_tags,
+    group_size,
+    spread,
+)
 from embeddings.kernels.learn.mixing import GROUP
 from embeddings.kernels.learn.predict import Objective
 from embeddings.kernels.learn.routines import scratch_stride
@@ -110,6 +118,7 @@ def _list_groups(batch: Batch, spans: int, inputs: Inputs, rate: Any, groups: np
     listed = examples = 0
     for span in range(spans):
         first, end, document = batch.spans[span, FIRST], batch.spans[span, END], batch.spans[span, DOCUMENT]
+        prefetch_item(inputs.tag_starts, batch.spans[min(span + 4, spans - 1), DOCUMENT])
         has_tags = (
             len(inputs.tag_starts) > 0 and inputs.tag_starts[document] < inputs.tag_starts[document + 1]
         )
@@ -143,6 +152,7 @@ def _begin_group(
     fetch_batch(batch, int64(span), centre)
     if states[_SPANS, strand] != own[_SPAN]:
         states[_SPANS, strand] = own[_SPAN]
+        fetch_tags(inputs, batch, int64(span))
         states[_TAGS, strand] = choose_tags(inputs, batch.spans[span, DOCUMENT], strand)
     bounds = batch.spans[span, FIRST], batch.spans[span, END]
     states[_LISTS, strand], states[_LENGTHS, strand] = combine(

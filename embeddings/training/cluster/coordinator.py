@@ -12,7 +12,7 @@ from embeddings.training.cluster.bins import Outline
 from embeddings.training.cluster.connection import Cluster, Tick
 from embeddings.training.cluster.peers import Peer
 from embeddings.training.cluster.worker import (
-    Block,
+    Portion,
     Position,
     Round,
     Share,
@@ -156,21 +156,21 @@ class Coordinator:
             return {}
 
     def fetch(self, addresses: list[str]) -> Position | None:
-        """Into the client's tables, all or nothing. In blocks, since each passes through the scheduler."""
-        blocks = [
-            Block(number, name, rows)
+        """Into the client's tables, all or nothing. In portions, since each passes through the scheduler."""
+        portions = [
+            Portion(number, name, rows)
             for (number, name), table in self._fetched.items()
             for rows in memory.blocks(table, _FETCHED_BYTES)
         ]
-        sources = [addresses[0] if block.bin is None else self._homes[block.bin] for block in blocks]
+        sources = [addresses[0] if portion.bin is None else self._homes[portion.bin] for portion in portions]
         futures = [
-            self._submit(at, partial(on_worker, "read", block), self.workers[at])
-            for block, at in zip(blocks, sources, strict=True)
+            self._submit(at, partial(on_worker, "read", portion), self.workers[at])
+            for portion, at in zip(portions, sources, strict=True)
         ]
         self._pending, positions = list(futures), set()
-        for block, future in zip(blocks, futures, strict=True):
+        for portion, future in zip(portions, futures, strict=True):
             position, rows = self._cluster.call("fetching the model", future.result, set(sources))
-            self._fetched[block.bin, block.table][block.rows] = rows
+            self._fetched[portion.bin, portion.table][portion.rows] = rows
             positions.add(position)
         self._pending = []
         if len(positions) != 1:

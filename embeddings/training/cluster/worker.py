@@ -62,7 +62,7 @@ class Round(NamedTuple):
     peers: tuple[Peer, ...] = ()  # all workers, each of which merges the range of rows with its number
 
 
-class Block(NamedTuple):
+class Portion(NamedTuple):
     bin: int | None  # whose own rows these are, or None for the merged ones
     table: str
     rows: slice
@@ -158,10 +158,10 @@ class Worker(Monitor):
         with self._lock:
             return self.position
 
-    def read(self, block: Block) -> tuple[Position | None, np.ndarray]:
+    def read(self, portion: Portion) -> tuple[Position | None, np.ndarray]:
         """No copy, since the client begins no round until it has all that it wants."""
-        tables = self._tables.merged if block.bin is None else self._own_rows[block.bin]
-        return self.position, tables[block.table][block.rows]
+        tables = self._tables.merged if portion.bin is None else self._own_rows[portion.bin]
+        return self.position, tables[portion.table][portion.rows]
 
     def should_rest(self, unreported: Counters) -> bool:
         """A report goes along with the heartbeats. That it changes shows progress."""
