@@ -82,6 +82,7 @@ def test_strands_that_share_their_noise(model, size, negative):
         {"frozen": {WORDS: SOME_WORDS}},
         {"frozen": {OUTPUTS: SOME_WORDS}},
         {"window": None},
+        {"window": 10_000},
         {"lengths": [1, 2, 3] * 9},
         {"lengths": [900], "rate": 0.002},
     ],

@@ -178,7 +178,7 @@ def all_predict(
             if concatenates:
                 _step_concatenated(inputs, hidden, members, tags, gradients, stride)
             else:
-                spread(hidden, 0, gradients, listed[0], listed[1])
+                spread(hidden, 0, gradients, listed[0], listed[1], hidden.at_hand)
         if subwords is not None:
             slide(subwords, batch, window, window[1], window[1])
     return examples

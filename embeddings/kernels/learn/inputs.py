@@ -49,6 +49,9 @@ class Hidden(NamedTuple):
     weights: np.ndarray  # the same array, unless subwords make it count the rows that a word stands for
     shares: np.ndarray  # float32, by strand and example: one over the weight of its inputs
     ones: int  # the address of a float32 for each example
+    at_hand: (
+        int  # the address of a list of scratch rows, for routines to fetch where no other rows are wanted
+    )
     mark_windows: int  # the addresses of these routines
     mix_rows: int
     spread_steps: int  # or add_to_rows, for a concatenation
@@ -126,15 +129,19 @@ def combine(
         _weigh(subwords, batch, hidden, strand, low, high)
     examples = hidden.rows + strand * GROUP * scratch_stride(inputs.row_bytes)
     scales = shares if hidden.combination == MEAN else hidden.ones
-    call_mix_rows(hidden.mix_rows, (examples, rows, count, _at(hidden.weights, strand), scales))
+    entering = address_of(batch.input_rows) + 8 * min(centre + GROUP + inputs.window, span[1])
+    entering = entering if inputs.window and not inputs.frozen_inputs else hidden.at_hand
+    call_mix_rows(hidden.mix_rows, (examples, rows, count, _at(hidden.weights, strand), scales, entering))
     return rows, count
 
 
 @helper(_nrt=False)
-def spread(hidden: Hidden, strand: int, gradients: int, rows: int, count: int) -> None:
+def spread(hidden: Hidden, strand: int, gradients: int, rows: int, count: int, upcoming: int) -> None:
     """As in word2vec, each input of a mean takes the whole gradient, and those of a sum share it."""
     scales = hidden.ones if hidden.combination == MEAN else _at(hidden.shares, strand)
-    call_spread_steps(hidden.spread_steps, (gradients, rows, count, _at(hidden.masks, strand), scales))
+    call_spread_steps(
+        hidden.spread_steps, (gradients, rows, count, _at(hidden.masks, strand), scales, upcoming)
+    )
 
 
 @helper(_nrt=False)

@@ -4,14 +4,14 @@ The centres' windows overlap, so each row is read once and written once for them
 product with a mask. That also spares the loops over windows of random widths, whose ends cannot be predicted.
 
 `masks` has a float for each listed row and member, `scales` one for each member, and the members' own rows
-lie in scratch space, one after the other.
+lie in scratch space, one after the other. `upcoming` lists a row for each member, to fetch meanwhile.
 """
 
 from typing import Any
 
 from llvmlite import ir
 
-from embeddings.kernels.learn.routines import Routine, blocks, scratch_stride
+from embeddings.kernels.learn.routines import Routine, Slice, blocks, scratch_stride
 from embeddings.kernels.learn.rows import place_of, rate_of
 from embeddings.kernels.simd import (
     FLOAT,
@@ -36,6 +36,16 @@ _SLICES = 2 if LANES == 8 else 5  # of each member's row at a time, which leaves
 def _by_member(builder: Any, address: Any, place: Any) -> list[Vector]:
     start = builder.add(address, builder.mul(place, INT64(GROUP * FLOAT_BYTES)))
     return [Vector.broadcast(builder, start, member * FLOAT_BYTES) for member in range(GROUP)]
+
+
+def _fetch(builder: Any, block: list[Slice], upcoming: Any, place: Any) -> None:
+    """Half a block of one row for each place. Only an even flow keeps the memory busy and the core too."""
+    half, is_second = (len(block) + 1) // 2, builder.and_(place, INT64(1))
+    member = builder.and_(builder.lshr(place, INT64(1)), INT64(GROUP - 1))
+    skipped = builder.mul(is_second, INT64((len(block) - half) * LANES * FLOAT_BYTES))
+    row = builder.add(place_of(builder, integer_at(builder, upcoming, member)), skipped)
+    for at in block[:half]:
+        at.prefetch(row, for_writing=True)
 
 
 def _member_rows(builder: Any, first: Any, size: int) -> list[Any]:
@@ -82,11 +92,14 @@ def mark_windows(
 
 
 @Routine
-def mix_rows(builder: Any, size: int, members: Any, rows: Any, count: Any, masks: Any, scales: Any) -> None:
+def mix_rows(
+    builder: Any, size: int, members: Any, rows: Any, count: Any, masks: Any, scales: Any, upcoming: Any
+) -> None:
     """Set each member's row to its scaled sum of the listed ones."""
     for block in blocks(builder, size, _SLICES):
         sums = [[Sum(builder) for _ in range(GROUP)] for _ in block]
         with loop(builder, count) as place:
+            _fetch(builder, block, upcoming, place)
             row, weights = (
                 place_of(builder, integer_at(builder, rows, place)),
                 _by_member(builder, masks, place),
@@ -104,7 +117,16 @@ def mix_rows(builder: Any, size: int, members: Any, rows: Any, count: Any, masks
 
 @Routine
 def spread_steps(
-    builder: Any, size: int, members: Any, rows: Any, count: Any, masks: Any, scales: Any, *, rated: int = 0
+    builder: Any,
+    size: int,
+    members: Any,
+    rows: Any,
+    count: Any,
+    masks: Any,
+    scales: Any,
+    upcoming: Any,
+    *,
+    rated: int = 0,
 ) -> None:
     """Add the members' scaled rows to those of the listed ones that they took, and that are not frozen."""
     for block in blocks(builder, size, _SLICES):
@@ -113,6 +135,7 @@ def spread_steps(
         )
         steps = [[at.load(row) * scale for row, scale in scaled] for at in block]
         with loop(builder, count) as place:
+            _fetch(builder, block, upcoming, place)
             listed = integer_at(builder, rows, place)
             with builder.if_then(builder.not_(builder.trunc(listed, ir.IntType(1))), likely=True):
                 row, weights = place_of(builder, listed), _by_member(builder, masks, place)

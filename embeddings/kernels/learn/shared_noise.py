@@ -4,6 +4,7 @@ The phases are those of a tile, and so is the notepad. Here a slot holds two col
 against its answer or against one noise word. The examples' rows are in scratch space, a group's worth apart.
 
 `answers` is the address of a list of rows by word, and `centres` that of each example's place in this list.
+The two routines share out the fetching of the next targets. With `windows`, spreading fetches the answers.
 """
 
 from typing import Any
@@ -27,6 +28,7 @@ from embeddings.kernels.simd import (
 )
 
 SHARERS = 4  # half a slot
+_EARLY_NOISE = 2
 _COLUMNS = 2 if LANES == 8 else 6  # scored at a time, which leaves registers for the operands
 
 
@@ -75,19 +77,22 @@ def score_shared(
     slot: Any,
     labels: Any,
     address: Any,
-    upcoming: Any,
+    next_centres: Any,
+    next_noise: Any,
     *,
     negative: int,
+    windows: int,
 ) -> None:
-    """Fill the slots from `slot` on, and label them. `counting` has a bit for each example that is one.
-
-    It fetches the rows that `centres` pick from the list at `upcoming`.
-    """
+    """Fill the slots from `slot` on, and label them. `counting` has a bit for each example that is one."""
     scores, rows = Notepad(builder, address).slot(slot), _example_rows(builder, examples, size)
     own, shared = _picked(builder, answers, centres), _listed(builder, noise, negative)
     _label_slots(builder, builder.add(labels, builder.mul(slot, INT64(8))), own, shared, counting)
     columns = [own, *([row] * SHARERS for row in shared)]
-    wanted = _picked(builder, upcoming, centres)
+    wanted = (
+        _listed(builder, next_noise, negative)[:_EARLY_NOISE]
+        if windows
+        else _picked(builder, answers, next_centres)
+    )
     for first in range(0, len(columns), _COLUMNS):
         some = columns[first : first + _COLUMNS]
         sums = [[Sum(builder) for _ in rows] for _ in some]
@@ -114,16 +119,16 @@ def step_shared(
     noise: Any,
     slot: Any,
     address: Any,
-    next_centres: Any,
     next_noise: Any,
     *,
     negative: int,
+    windows: int,
     rated: int,
 ) -> None:
-    """Step the targets, and replace each example's row by its gradient. It fetches the next targets."""
+    """Step the targets, and replace each example's row by its gradient."""
     rows, slots = _example_rows(builder, examples, size), Notepad(builder, address).slot(slot)
     own, shared = _picked(builder, answers, centres), _listed(builder, noise, negative)
-    wanted = _picked(builder, answers, next_centres) + _listed(builder, next_noise, negative)
+    wanted = _listed(builder, next_noise, negative)[_EARLY_NOISE if windows else 0 :]
     steps = [
         [Vector.broadcast(builder, slots, (column * SHARERS + k) * FLOAT_BYTES) for k in range(SHARERS)]
         for column in range(1 + negative)

@@ -70,8 +70,6 @@ def strands_predict(
     turns, noise, stride = -(-listed // STRANDS), 0, scratch_stride(inputs.row_bytes)
     answers, labels = address_of(batch.output_rows), address_of(objective.labels)
     centres, next_centres = address_of(states[_CENTRES]), address_of(states[_NEXT_CENTRES])
-    # The words that the next groups' windows take in. Without windows, any rows that are at hand will do.
-    entering = address_of(batch.input_rows) + 8 * (GROUP + inputs.window) if inputs.window else answers
     for strand in range(STRANDS):
         states[_SPANS, strand] = -1
     for turn in range(turns):
@@ -88,9 +86,9 @@ def strands_predict(
             rows, own_noise = hidden.rows + member * stride, shared + 8 * member * negative
             present = counting >> member * STRANDS & (1 << STRANDS) - 1
             targets = answers + 8 * member, centres, own_noise, member * strands.slots
+            following = next_centres, own_noise + 8 * widest * negative
             call_score_shared(
-                strands.score_shared,
-                (rows, present, *targets, labels, objective.notepad, entering + 8 * member),
+                strands.score_shared, (rows, present, *targets, labels, objective.notepad, *following)
             )
         objective.labels[uint64(widest * strands.slots)] = 0
         call_scores_to_steps(
@@ -100,12 +98,11 @@ def strands_predict(
             rows, own_noise = hidden.rows + member * stride, shared + 8 * member * negative
             targets = answers + 8 * member, centres, own_noise, member * strands.slots
             next_noise = own_noise + 8 * widest * negative
-            call_step_shared(
-                strands.step_shared, (rows, *targets, objective.notepad, next_centres, next_noise)
-            )
+            call_step_shared(strands.step_shared, (rows, *targets, objective.notepad, next_noise))
         for strand in range(STRANDS):
             gradients = hidden.rows + strand * GROUP * stride
-            spread(hidden, strand, gradients, states[_LISTS, strand], states[_LENGTHS, strand])
+            upcoming = answers + 8 * states[_NEXT_CENTRES, strand]
+            spread(hidden, strand, gradients, states[_LISTS, strand], states[_LENGTHS, strand], upcoming)
         # As much noise was drawn as the other kernels use. When it runs out, it serves again.
         noise += widest * negative
         noise = noise if noise <= batch.spans[spans - 1, END] * objective.draws else 0

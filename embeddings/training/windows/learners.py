@@ -197,13 +197,17 @@ class WindowLearner(ABC):
         architecture = self._recipe.architecture
         masks = memory.zeros(strands.STRANDS, self._workload.most_inputs + GROUP, GROUP)
         spread = add_to_rows if architecture.combination == CONCATENATION else mixing.spread_steps
+        rows, at_hand = self._scratch(strands.STRANDS * GROUP, architecture.output_size), unshared(GROUP)
+        at_hand[:] = rows.ctypes.data
+        self._kept.append(at_hand)
         return Hidden(
             combination=_COMBINATIONS[architecture.combination],
-            rows=self._scratch(strands.STRANDS * GROUP, architecture.output_size).ctypes.data,
+            rows=rows.ctypes.data,
             masks=masks,
             weights=masks if self._subwords is None else memory.zeros(*masks.shape),
             shares=memory.zeros(strands.STRANDS, GROUP),
             ones=self._ones(GROUP).ctypes.data,
+            at_hand=at_hand.ctypes.data,
             mark_windows=mixing.mark_windows.address(0),
             mix_rows=mixing.mix_rows.address(self._size),
             spread_steps=spread.address(self._size, rated=self._rated),
@@ -303,13 +307,14 @@ class StrandLearner(WindowLearner):
     def _prepare(self) -> None:
         self._inputs, self._hidden = self._describe_inputs(), self._describe_hidden()
         negative = self._recipe.negative
+        variant = {"negative": negative, "windows": self._workload.window > 0}
         self._strands = strands.Strands(
             groups=np.zeros((len(self._batch.words) + strands.STRANDS, strands.GROUP_COLUMNS), np.int32),
             states=unshared(strands.STATE_ROWS, strands.STRANDS),
             slots=1 + negative // 2,
-            score_shared=shared_noise.score_shared.address(self._size, negative=negative),
+            score_shared=shared_noise.score_shared.address(self._size, **variant),
             scores_to_steps=tile.scores_to_steps.address(0),
-            step_shared=shared_noise.step_shared.address(self._size, negative=negative, rated=self._rated),
+            step_shared=shared_noise.step_shared.address(self._size, **variant, rated=self._rated),
         )
 
 
