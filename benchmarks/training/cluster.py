@@ -19,11 +19,13 @@ def cluster(corpus: Path, *, pairs=5, epochs=5, gigabits: float = None):
     """
     path = str(corpus.resolve())
     network = separate_hosts(2, gigabits) if gigabits else contextlib.nullcontext([Host()] * 3)
-    with network as (hub, *hosts), cluster_on(hub, hosts[:1]) as one, cluster_on(hub, hosts) as two:
-        clients = {"one worker": one, "two workers": two}
-        for client in clients.values():
-            train(path, client, epochs=1, rounds=1)  # loads the kernels
-        runs = in_turn(pairs, {name: partial(train, path, clients[name], epochs=epochs) for name in clients})
+    with network as (hub, *hosts), cluster_on(hub, hosts) as two:
+        train(path, two, epochs=1, rounds=1)  # loads the kernels
+        # One bin keeps one worker busy. A second cluster would take processor time from this one.
+        counts = {"one worker": 1, "two workers": 2}
+        runs = in_turn(
+            pairs, {name: partial(train, path, two, epochs=epochs, replicas=counts[name]) for name in counts}
+        )
         for name, own in runs.items():
             gain = ratio(runs["one worker"], own, "seconds")
             yield {"run": name, "seconds": median(own, "seconds"), "times one": gain}
@@ -37,7 +39,7 @@ def cluster(corpus: Path, *, pairs=5, epochs=5, gigabits: float = None):
             added = (after[key] - before[key] for before, after in zip(few, more, strict=True))
             return spread(each / (_MORE_ROUNDS - _FEW_ROUNDS) for each in added)
 
-        sent = {"MB from a worker": for_a_round("sent")} if gigabits else {}
+        sent = {"MB from a worker for a round": for_a_round("sent")} if gigabits else {}
         yield {"tables, MB": few[0]["tables"], "seconds for a round": for_a_round("seconds")} | sent
 
 

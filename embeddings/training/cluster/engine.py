@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 # In a run. A round costs traffic, so there are fewer than within a process, and a higher rate makes up.
-_ROUNDS_FOR_A_BIN, _MOST_ROUNDS = 14, 480
+_ROUNDS_FOR_TWO_BINS, _ROUNDS_FOR_ANOTHER, _MOST_ROUNDS = 10, 25, 480
 _USUAL_RATE = 0.025  # above it, bins drift apart sooner, and get up to twice the rounds
 _MOST_RATE_FACTOR = 1.4
 _WELL_TRAINING_RATE = 0.035  # from here up, merging costs little progress, and a higher rate only adds noise
@@ -204,8 +204,8 @@ class ClusterEngine:
 def rounds_in_epoch(words: int, bins: int, settings: ClusterSettings) -> int:
     """As for `replicas.rounds_in_run`, it is their number in the whole run that keeps the quality."""
     drift = min(2, max(1, settings.alpha / _USUAL_RATE))
-    wanted = min(_MOST_ROUNDS, drift * _ROUNDS_FOR_A_BIN * (bins - 1)) / settings.epochs
-    wanted = max(wanted, 1 / (settings.validate_every or 1))  # a score needs the end of a round
+    in_run = min(_MOST_ROUNDS, drift * (_ROUNDS_FOR_TWO_BINS + _ROUNDS_FOR_ANOTHER * (bins - 2)))
+    wanted = max(in_run / settings.epochs, 1 / (settings.validate_every or 1))  # a score needs a round's end
     return math.ceil(max(min(wanted, words / (bins * _LEAST_ROUND_WORDS)), words / (bins * _ROUND_WORDS)))
 
 
