@@ -6,7 +6,6 @@ waits for nothing. A helper that finds no task for a moment ends, so none outlas
 
 import collections
 import contextlib
-import queue
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -36,13 +35,16 @@ class Backlog(Generic[_Result]):
         self._most_helpers = workers - 1
         self._helpers: list[threading.Thread] = []
         self._unfinished: collections.deque[_Task] = collections.deque()
-        self._untaken: queue.SimpleQueue[_Task | None] = queue.SimpleQueue()  # putting never blocks
+        self._untaken: collections.deque[_Task] = collections.deque()
+        # Released to wake a helper. In Python 3.11, a SimpleQueue's timed get() can wait forever.
+        self._bell, self._is_drained = threading.Lock(), False
 
     def add(self, works: Iterable[Work[_Result]]) -> Iterator[_Result]:
         """Yields the results of the oldest work, as the backlog fills up."""
         for work in works:
             self._unfinished.append(task := _Task(work))
-            self._untaken.put(task)
+            self._untaken.append(task)
+            self._ring()
             self._helpers = [helper for helper in self._helpers if helper.is_alive()]
             if work.is_worth_a_thread and len(self._helpers) < self._most_helpers:
                 self._add_helper()
@@ -52,11 +54,11 @@ class Backlog(Generic[_Result]):
     def drain(self) -> Iterator[_Result]:
         while self._unfinished:
             yield self._finish_oldest()
-        for _ in self._helpers:
-            self._untaken.put(None)
+        self._is_drained = True
+        self._ring()
         while self._helpers:
             self._helpers.pop().join()  # it has only to return
-        self._untaken = queue.SimpleQueue()  # one that had ended has left its None
+        self._is_drained = False
 
     def _add_helper(self) -> None:
         helper = threading.Thread(None, self._help, "embeddings-worker-reading", daemon=True)
@@ -64,20 +66,28 @@ class Backlog(Generic[_Result]):
             helper.start()
             self._helpers.append(helper)
 
-    def _help(self) -> None:
-        while self._begin_next(_IDLE_SECONDS):
-            pass
+    def _ring(self) -> None:
+        with contextlib.suppress(RuntimeError):  # it is ringing already
+            self._bell.release()
 
-    def _begin_next(self, patience: float) -> bool:
-        with contextlib.suppress(queue.Empty):
-            if task := self._untaken.get(patience > 0, patience):
-                task.begin()
-                return True
-        return False
+    def _help(self) -> None:
+        while not self._is_drained and self._bell.acquire(timeout=_IDLE_SECONDS):
+            while self._begin_next():
+                pass
+        if self._is_drained:
+            self._ring()  # for the next helper
+
+    def _begin_next(self) -> bool:
+        try:
+            task = self._untaken.popleft()
+        except IndexError:
+            return False
+        task.begin()
+        return True
 
     def _finish_oldest(self) -> Any:
         task = self._unfinished.popleft()
-        while task.running.locked() and self._begin_next(0):
+        while task.running.locked() and self._begin_next():
             pass
         task.running.acquire()
         if task.error is not None:

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from embeddings import Corpus, LineSentence, PathLineSentences, Pipeline, Word2Vec, text
+from embeddings.corpus import backlog
 from embeddings.corpus.chunk_cache import ChunkCache
 from embeddings.corpus.encoder import encode
 from embeddings.errors import InputError
@@ -92,6 +93,16 @@ def test_a_fault_on_another_thread_reaches_the_caller(folder, monkeypatch):
     monkeypatch.setattr(ChunkCache, "scan_text", failing)
     with tiny_limits(), pytest.raises(MemoryError):
         Word2Vec(Corpus(folder / "plain.txt"), **SMALL | {"workers": 4})
+
+
+def test_no_helper_outlasts_a_caller_that_has_failed(monkeypatch):
+    monkeypatch.setattr(backlog, "_IDLE_SECONDS", 1e-7)  # so the time is often up just as a wait begins
+    before = set(threading.enumerate())
+    for _ in range(300):
+        list(backlog.Backlog(3).add([backlog.Work(int, int)] * 3))  # and it is never drained
+    for helper in set(threading.enumerate()) - before:
+        helper.join(10)
+        assert not helper.is_alive()
 
 
 def test_reading_goes_on_where_no_thread_can_start(folder, monkeypatch):
