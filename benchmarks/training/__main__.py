@@ -1,6 +1,6 @@
 from benchmarks.measure import main
 from benchmarks.training.calls import calls, first_run
-from benchmarks.training.cluster import bins, cluster
+from benchmarks.training.cluster import bins, ceiling, cluster
 from benchmarks.training.effort import effort
 from benchmarks.training.quality import quality, variations
 from benchmarks.training.speed import chart, full_size, throughput
@@ -18,6 +18,7 @@ main(
     calls,
     first_run,
     cluster,
+    ceiling,
     bins,
     full_size,
 )

@@ -1,11 +1,12 @@
 """Training on Dask."""
 
 import contextlib
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
 from benchmarks.contenders import OURS, new_model, table_mb, word_scores
-from benchmarks.measure import in_turn, mean, median, ratio, spread
+from benchmarks.measure import in_turn, isolated, mean, median, ratio, spread
 from benchmarks.training.hosts import Host, cluster_on, separate_hosts
 
 _FEW_ROUNDS, _MORE_ROUNDS = 2, 12
@@ -41,6 +42,22 @@ def cluster(corpus: Path, *, pairs=5, epochs=5, gigabits: float = None):
 
         sent = {"MB from a worker for a round": for_a_round("sent")} if gigabits else {}
         yield {"tables, MB": few[0]["tables"], "seconds for a round": for_a_round("seconds")} | sent
+
+
+def ceiling(corpus: Path, *, pairs=5, epochs=2):
+    """The most that two workers could gain here: two one-thread trainings at once, with nothing between them.
+
+    It is under 2 where the cores share a cache and the memory's bandwidth.
+    """
+    one_run = partial(isolated, train, str(corpus), workers=1, epochs=epochs)
+
+    def at_once(count):
+        with ThreadPoolExecutor(count) as pool:
+            runs = [pool.submit(one_run) for _ in range(count)]
+        return {"seconds": max(run.result()["seconds"] for run in runs) / count}
+
+    one, two = in_turn(pairs, {count: partial(at_once, count) for count in (1, 2)}).values()
+    yield {"run": "two processes", "times one": ratio(one, two, "seconds")}
 
 
 def bins(corpus: Path, *, counts: list[int] = (2, 8, 32), seeds=3, effort: str = None):

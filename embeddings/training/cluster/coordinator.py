@@ -92,15 +92,14 @@ class Coordinator:
         tick: Tick,
     ) -> None:
         """Send the model to the worker of each bin, whose future `bin_at` gives."""
-        recipe, tables, client = self._recipe, self._tables, self._client
-        shared = {name: table[self._tags.shared] for name, table in self._by_tag.items()}
+        recipe, client = self._recipe, self._client
+        tables = self._tables | {name: table[self._tags.shared] for name, table in self._by_tag.items()}
+        sent = {name: table.shape if memory.is_zero(table) else table for name, table in tables.items()}
         self._homes, addresses = homes, list(dict.fromkeys(homes.values()))
 
         def send() -> dict[str, "Future"]:
             # Once only: the workers fetch it from each other.
-            (model,) = client.scatter(
-                [Start(recipe, tables | shared, rounds)], workers=addresses[:1], hash=False
-            )
+            (model,) = client.scatter([Start(recipe, sent, rounds)], workers=addresses[:1], hash=False)
             workers = {}
             for address in addresses:
                 numbers = [number for number, home in homes.items() if home == address]

@@ -38,7 +38,7 @@ class Start:
     """What every worker starts from. Of the tags' rows, it has only those of tags in several bins."""
 
     recipe: Recipe
-    tables: Tables
+    tables: dict[str, np.ndarray | tuple[int, ...]]  # a shape stands for zeros, as half of a new model is
     rounds: int  # in an epoch
 
 
@@ -87,11 +87,8 @@ class Worker(Monitor):
         self, threads: int, stall_timeout: float | None, model: Start, shares: list[Share], bins: list[Bin]
     ) -> None:
         trained = [name for name in model.tables if model.recipe.frozen.get(name) is not True]
-        merged = {name: memory.copy_of(model.tables[name]) for name in trained}
-        working = {
-            name: memory.copy_of(table) if name in trained else memory.for_kernels(table, writing=False)
-            for name, table in model.tables.items()
-        }
+        merged = {name: _received(model.tables[name], is_trained=True) for name in trained}
+        working = {name: _received(table, name in trained) for name, table in model.tables.items()}
         self._tables, self._rounds = MergedTables(merged, working, threads, stall_timeout), model.rounds
         self._touched = {name: np.zeros(len(table), np.uint8) for name, table in merged.items()}
         self._replicas = [
@@ -213,6 +210,12 @@ class Worker(Monitor):
     def _check_running(self) -> None:
         if self._is_stopped:
             raise TrainingError("The round was called off.")
+
+
+def _received(table: np.ndarray | tuple[int, ...], is_trained: bool) -> np.ndarray:
+    if isinstance(table, tuple):
+        return memory.zeros(*table)
+    return memory.copy_of(table) if is_trained else memory.for_kernels(table, writing=False)
 
 
 def on_worker(method: str, argument: object, actor: Any, *results: object) -> Any:
