@@ -13,7 +13,17 @@ from typing import NamedTuple
 import embeddings
 from benchmarks.hangs import faults, wholeness
 from benchmarks.hangs.faults import FaultyCallback, FaultyInput, JobHook, Planted
-from benchmarks.hangs.subjects import CLASSIFIER, ENCODER, MODELS, SUBJECTS, bits, long_line, witnessed_text
+from benchmarks.hangs.subjects import (
+    CLASSIFIER,
+    ENCODER,
+    MODELS,
+    READING,
+    SUBJECTS,
+    WATCHED,
+    bits,
+    long_line,
+    witnessed_text,
+)
 from benchmarks.hangs.supervisor import CLEAN_ERROR, FINISHED, Result, WrongCount
 from embeddings.errors import DivergenceError, FileError, StallError
 
@@ -94,11 +104,23 @@ def raising_worker(subject, random, folder):
     return Result(CLEAN_ERROR)
 
 
-@case(gensim=True)
+@case(WATCHED, gensim=True)
 def stalled_worker(subject, random, folder):
     with (
         _at_some_job(subject, random, faults.block),
         _raising(StallError, subject, "in block", threads_left=1),
+    ):
+        subject.run(stall_timeout=_PATIENCE)
+    return Result(CLEAN_ERROR)
+
+
+@case((READING,))
+def stalled_reader(subject, random, folder):
+    """The caller scans blocks too, so it cannot be the watchdog. It is warned, as of a blocking input."""
+    with (
+        _at_some_job(subject, random, faults.block),
+        _raising(KeyboardInterrupt, subject, threads_left=1),
+        _on_warning_of("has been waiting", _press_ctrl_c),
     ):
         subject.run(stall_timeout=_PATIENCE)
     return Result(CLEAN_ERROR)

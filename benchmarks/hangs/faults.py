@@ -7,6 +7,7 @@ import threading
 from unittest import mock
 
 from embeddings import CallbackAny2Vec
+from embeddings.corpus import backlog
 from embeddings.training import workers
 
 
@@ -73,6 +74,20 @@ def in_workers(hook):
         return make_threads(count, hooked, size)
 
     return mock.patch.object(workers, "_Threads", hooked_threads)
+
+
+def in_readers(hook):
+    """The same before each block of text is scanned, on a helper's thread or the caller's."""
+    make_task = backlog._Task
+
+    def hooked_task(work):
+        def hooked():
+            hook()
+            return work.begin()
+
+        return make_task(work._replace(begin=hooked))
+
+    return mock.patch.object(backlog, "_Task", hooked_task)
 
 
 def in_gensim_workers(model_class, hook):

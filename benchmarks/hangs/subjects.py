@@ -1,5 +1,6 @@
 """What the faults are planted in: small trainings and inferences that can prove every document was seen."""
 
+import collections
 import functools
 import hashlib
 import itertools
@@ -12,24 +13,29 @@ import numpy as np
 import embeddings
 from benchmarks.hangs import faults
 from benchmarks.hangs.supervisor import WrongCount
+from embeddings.corpus import backlog, scanner
 from embeddings.errors import BlankDocumentWarning
 from embeddings.models.state import state_of
+from embeddings.text import Whitespace
 from embeddings.training import workers
 from embeddings.training.passages import plan as passages
+from embeddings.training.windows.learners import StrandLearner
 
 GENSIMS_MODELS = ("Word2Vec", "Doc2Vec", "FastText")
 CLUSTER_MODELS = (*GENSIMS_MODELS, "PositionalCBOW")
 ENCODER = "TextEncoder"
 MODELS = (*CLUSTER_MODELS, ENCODER)
-INFERENCE, CLASSIFIER = "inference", "TextClassifier"
-SUBJECTS = (*MODELS, INFERENCE, CLASSIFIER)
+INFERENCE, CLASSIFIER, READING = "inference", "TextClassifier", "reading"
+WATCHED = (*MODELS, INFERENCE, CLASSIFIER)  # whose workers are under the watchdog
+SUBJECTS = (*WATCHED, READING)
 _OF_WINDOWS = ("sg", "hs", "negative", "window", "sample")
 _WITNESS = "only"  # begins each token that occurs just once
 _WORDS = [f"word{number}" for number in range(60)]
 _TABLES = ("wv.vectors", "wv.vectors_vocab", "wv.vectors_ngrams", "dv.vectors", "syn1neg", "syn1")
 _TABLES += ("input_rows", "position_weights", "word_rows", "word_steps", "ngram_rows", "ngram_steps")
-_UNHOOKED_THREADS = workers._Threads
+_UNHOOKED_THREADS, _UNHOOKED_TASK = workers._Threads, backlog._Task
 _BATCH = 8  # an encoder's, so that a small corpus has jobs for several workers
+_SMALL_BLOCKS = {"KERNEL_FROM_BYTES": 0, "_BATCH_SIZE": 256, "_LEAST_SHARED_BYTES": 0}  # likewise, to read
 
 
 def witnessed_text(random, count, longest=30):
@@ -115,12 +121,14 @@ class Training:
         if kind == "PositionalCBOW":
             del self.settings["sg"], self.settings["hs"]
             self.settings["negative"] = self.settings["negative"] or 5
+            self.settings["subwords"] = random.random() < 0.5
         if kind == ENCODER:
             self.settings = {name: value for name, value in self.settings.items() if name not in _OF_WINDOWS}
             self.settings |= {"ngram_buckets": 500, "temperature": 1}
         # Ours alone: gensim runs without them.
         self.options = {"reproducible": random.random() < 0.3, "progress": False}
         self.ledger = Ledger()
+        self._takes_strands = random.random() < 0.5  # as a real text would, and one this small never does
 
     @property
     def is_exact(self):
@@ -151,7 +159,10 @@ class Training:
                 table = getattr(model, name)
                 table[:] = np.random.default_rng(0).uniform(-0.5, 0.5, table.shape)
         callbacks = [self.ledger, *callbacks] if self.ledger else callbacks
-        with mock.patch.object(passages, "BATCH", _BATCH):
+        with (
+            mock.patch.object(passages, "BATCH", _BATCH),
+            mock.patch.object(StrandLearner, "is_varied_enough", lambda _: self._takes_strands),
+        ):
             model.train(source, total_examples=len(documents), epochs=model.epochs, callbacks=callbacks)
         self._check(model)
         return model
@@ -247,10 +258,45 @@ class Classifying:
         return classifier
 
 
+class Reading:
+    """Raw texts, which helper threads scan. Every word has to get its count, and one thread's row."""
+
+    kind, is_ours = READING, True
+
+    def __init__(self, random):
+        self.texts = witnessed_text(random, random.randint(100, 300))
+        self.settings = {"workers": random.choice((1, 2, 3, 4, 8, 16, 32))}
+
+    @property
+    def documents(self):
+        return [" ".join(words) for words in self.texts]
+
+    def in_workers(self, hook):
+        return faults.in_readers(hook)
+
+    def run(self, source=None, **options):
+        model = self._counted(self.documents if source is None else source, **self.settings, **options)
+        counts = {word: model.wv.get_vecattr(word, "count") for word in model.wv.index_to_key}
+        due = collections.Counter(filter(_is_word, itertools.chain.from_iterable(self.texts)))
+        if (counts, model.corpus_count) != (due, len(self.texts)):
+            raise WrongCount(f"{model.corpus_count} documents were read, with the counts {counts}.")
+        with mock.patch.object(backlog, "_Task", _UNHOOKED_TASK):
+            if model.wv.index_to_key != self._counted(self.documents, workers=1).wv.index_to_key:
+                raise WrongCount("The words are not in the order that one thread gives.")
+
+    def _counted(self, texts, **settings):
+        model = embeddings.Word2Vec(vector_size=8, min_count=1, progress=False, **settings)
+        with mock.patch.multiple(scanner, **_SMALL_BLOCKS):
+            model.build_vocab(
+                embeddings.Corpus.from_texts(texts, pipeline=embeddings.Pipeline([Whitespace()]))
+            )
+        return model
+
+
 def make_subject(name, random, library=embeddings):
-    if name == CLASSIFIER:
-        return Classifying(random)
-    return Inference(random) if name == INFERENCE else Training(name, random, library)
+    if name in MODELS:
+        return Training(name, random, library)
+    return {INFERENCE: Inference, CLASSIFIER: Classifying, READING: Reading}[name](random)
 
 
 def warm_up(library=embeddings):

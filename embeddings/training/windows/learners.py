@@ -293,9 +293,16 @@ class StrandLearner(WindowLearner):
         recipe = workload.recipe
         if recipe.architecture.combination not in (EACH, MEAN) or recipe.tree or recipe.ngrams:
             return False
-        if recipe.is_small or recipe.frozen.get(OUTPUTS) is True or recipe.negative > _MOST_SHARED_NOISE:
+        if recipe.frozen.get(OUTPUTS) is True or recipe.negative > _MOST_SHARED_NOISE:
             return False
-        # The strands do not see each other's steps, so together they must seldom meet on a row.
+        return StrandLearner.is_varied_enough(workload)
+
+    @staticmethod
+    def is_varied_enough(workload: WindowWorkload) -> bool:
+        """The strands do not see each other's steps, so together they must seldom meet on a row."""
+        recipe = workload.recipe
+        if recipe.is_small:
+            return False
         inputs_met = (strands.STRANDS - 1) * GROUP * workload.chance_of_same_input
         return max(inputs_met, GROUP * recipe.negative * recipe.top_noise_share) <= 1
 
