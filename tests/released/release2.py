@@ -58,7 +58,7 @@ CLASSIFIERS = {
 OF_FIRST_RELEASE = {"first-cased-file": "cased.vec", "first-stemmed-wv": "stemmed-wv.emb"}
 
 
-def _stopper(epochs):
+def stopper(epochs):
     def score(model):
         if len(model.history) == epochs:
             raise InterruptedError
@@ -68,18 +68,18 @@ def _stopper(epochs):
 
 
 def first_run(folder, stop_at=None, **more):
-    return Word2Vec(Corpus("lines.txt"), **SMALL, validation=_stopper(stop_at), checkpoint=folder, **more)
+    return Word2Vec(Corpus("lines.txt"), **SMALL, validation=stopper(stop_at), checkpoint=folder, **more)
 
 
 def piped_run(folder, stop_at=None, **more):
     documents = iter(TOKENS if stop_at else [])
-    return Word2Vec(documents, sg=1, **SMALL, validation=_stopper(stop_at), checkpoint=folder, **more)
+    return Word2Vec(documents, sg=1, **SMALL, validation=stopper(stop_at), checkpoint=folder, **more)
 
 
 def update_run(folder, stop_at=None, **more):
     model = load("word2vec.emb")
     stop_at = stop_at and stop_at + len(model.history)
-    model.update(MORE_TOKENS, validation=_stopper(stop_at), checkpoint=folder, **more)
+    model.update(MORE_TOKENS, validation=stopper(stop_at), checkpoint=folder, **more)
     return model
 
 

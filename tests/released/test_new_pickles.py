@@ -7,9 +7,10 @@ import pytest
 import embeddings
 import embeddings.text
 from tests.pickles import PUBLIC_MODULES, modules_named_by
-from tests.released import test_pickles, test_release2
+from tests.released import test_pickles, test_release2, test_release3
 
-SAMPLES = sorted([*test_pickles.FOLDER.glob("*.pickle"), *test_release2.FOLDER.glob("*.pickle")])
+FOLDERS = [test_pickles.FOLDER, test_release2.FOLDER, test_release3.FOLDER]
+SAMPLES = sorted(path for folder in FOLDERS for path in folder.glob("*.pickle"))
 
 
 @pytest.mark.parametrize("path", SAMPLES, ids=lambda path: f"{path.parent.name}-{path.stem}")
