@@ -38,6 +38,11 @@ def advice(python: str, shell: str) -> str:
     return shell if in_the_shell() else python
 
 
+def counted(number: int, noun: str) -> str:
+    """As in "1 text" and "2,000 texts"."""
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def in_the_shell() -> bool:
     return _flags is not None
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import ArrayLike
 
-from embeddings._messages import setting, warn
+from embeddings._messages import counted, setting, warn
 from embeddings.errors import InputError, SettingError
 from embeddings.io.tables.cells import readings
 from embeddings.io.tables.labels import are_integers, missing_marks, one_spelling
@@ -118,7 +118,7 @@ def _column_targets(
         named = " or ".join(map(repr, sorted(marks)))
         meant = f" {named} is taken for no label: if it is a class, give it another name." if marks else ""
         first = rows.table.place(batch.lines[missing[0]])
-        warn(f"Skipped {len(missing):,} rows without a label. The first: {first}.{meant}")
+        warn(f"Skipped {counted(len(missing), 'row')} without a label. The first: {first}.{meant}")
         weights[missing] = 0
     used = [text for text, weight in zip(texts, weights, strict=True) if weight]
     if task == "regress" or (task == "auto" and are_quantities(_values_of(used))):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from embeddings._messages import setting, warn
+from embeddings._messages import counted, setting, warn
 from embeddings.errors import InputError, SettingError
 from embeddings.io.magic_bytes import is_npy
 from embeddings.io.streams import is_local_file, open_bytes
@@ -102,9 +102,10 @@ class FileScorer:
     def metrics(self) -> dict[str, Any]:
         """Of all batches so far, against `label`."""
         if self._unlabelled:
-            warn(f"The metrics leave out {self._unlabelled:,} rows without a label.")
+            warn(f"The metrics leave out {counted(self._unlabelled, 'row')} without a label.")
         if self._unanswered:
-            warn(f"The metrics leave out {self._unanswered:,} texts with no word that the model knows.")
+            texts = counted(self._unanswered, "text")
+            warn(f"The metrics leave out {texts} with no word that the model knows.")
         metrics = metrics_of(self._parts, *map(np.concatenate, zip(*self._measured, strict=True)))
         return metrics | ({"unanswered": self._unanswered} if self._unanswered else {})
 

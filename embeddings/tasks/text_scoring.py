@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embeddings._messages import warn
+from embeddings._messages import counted, warn
 from embeddings.errors import InputError
 from embeddings.fasttext.classifier import FastTextClassifier
 from embeddings.io.tables.cells import is_sequence, label_text
@@ -82,13 +82,13 @@ class TextFileScorer:
             if not count:
                 raise InputError(f"{rows.table.name} has no rows.")
         if unanswered:
-            warn(f"{unanswered:,} texts have nothing that the classifier knows, and give no result.")
+            warn(f"No result for {counted(unanswered, 'text')} with nothing that the classifier knows.")
         logger.info("Scored %s rows.", f"{count:,}")
 
     def metrics(self) -> Evaluation:
         """Of all batches so far, against `label`."""
         if self._unlabelled:
-            warn(f"The metrics leave out {self._unlabelled:,} rows without a label.")
+            warn(f"The metrics leave out {counted(self._unlabelled, 'row')} without a label.")
         return self._scorecard.evaluation()
 
     def _predictions(self, matrix: np.ndarray, given: np.ndarray) -> Columns:

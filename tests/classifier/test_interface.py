@@ -84,7 +84,7 @@ def test_other_mistakes_are_refused(classifier):
 
 
 def test_some_empty_texts_are_left_out_with_a_warning():
-    with pytest.warns(BlankDocumentWarning, match="2 texts are empty.*number 90"):
+    with pytest.warns(BlankDocumentWarning, match="2 empty texts.*number 90"):
         assert TextClassifier().fit([*TEXTS, "", None], [*LABELS, "fruit", "tools"]).score(TEXTS, LABELS) == 1
 
 

@@ -181,7 +181,7 @@ def test_folders_and_globs(tmp_path, write):
     write("c.png", b"\x89PNG\r\n")
     with pytest.raises(InputError, match="c.png is binary"):
         list(Corpus(tmp_path))
-    with pytest.warns(EmbeddingsWarning, match="Skipped 1 files"):
+    with pytest.warns(EmbeddingsWarning, match="Skipped 1 file\\."):
         assert list(Corpus(tmp_path, format="files", on_error="skip")) == by_file
 
 

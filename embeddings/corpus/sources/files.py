@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from embeddings._messages import setting, warn
+from embeddings._messages import counted, setting, warn
 from embeddings._types import PathOrFile
 from embeddings.corpus.backlog import Backlog
 from embeddings.corpus.encoded import EncodedCorpus
@@ -201,7 +201,7 @@ class WholeFiles(Files):
                 yield decoded, [file.tag], name
         if skipped:
             scanner.skipped_rows += len(skipped)
-            warn(f"Skipped {len(skipped):,} files. The first: {skipped[0]}")
+            warn(f"Skipped {counted(len(skipped), 'file')}. The first: {skipped[0]}")
 
 
 class Saved(Files):

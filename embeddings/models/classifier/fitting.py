@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embeddings._messages import warn
+from embeddings._messages import counted, warn
 from embeddings._types import PathLike
 from embeddings.corpus.encoded import EncodedCorpus
 from embeddings.errors import BlankDocumentWarning, InputError
@@ -93,7 +93,7 @@ def _check_blanks(is_blank: np.ndarray, labels: Bags, classes: list[Label]) -> N
             f"All texts with the label {classes[lost[0]]!r:.60} are empty. Give it some words, or drop them."
         )
     warn(
-        f"{np.count_nonzero(is_blank):,} texts are empty, and were left out. The first is number "
+        f"Left out {counted(int(is_blank.sum()), 'empty text')}. The first is number "
         f"{is_blank.argmax():,}, counted from 0.",
         BlankDocumentWarning,
     )

@@ -8,7 +8,7 @@ from typing import Any, BinaryIO, Self
 import numpy as np
 
 from embeddings._checks import one_of, real_number, whole_number
-from embeddings._messages import warn
+from embeddings._messages import counted, warn
 from embeddings._public import public
 from embeddings._types import Key, PathLike, PathOrFile, TextsLike
 from embeddings.corpus.encoder import plan_reading
@@ -235,7 +235,8 @@ def _probabilities(fitted: Fitted, texts: TextsLike) -> Iterator[np.ndarray]:
         yield probabilities
     if unanswered:
         warn(
-            f"The classifier knows nothing in {unanswered:,} texts, and can only guess.", BlankDocumentWarning
+            f"The classifier knows nothing in {counted(unanswered, 'text')}, and can only guess.",
+            BlankDocumentWarning,
         )
 
 

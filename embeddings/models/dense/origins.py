@@ -17,7 +17,7 @@ from typing import Any
 
 import numpy as np
 
-from embeddings._messages import advice, setting, warn
+from embeddings._messages import advice, counted, setting, warn
 from embeddings.errors import InputError
 from embeddings.io.tables.cells import label_text, looks_numeric
 from embeddings.io.tables.table_writer import read_record
@@ -72,7 +72,7 @@ def without_blanks(weights: np.ndarray, matrix: np.ndarray, origin: Origin) -> n
         return weights
     if count == np.count_nonzero(weights):
         raise InputError("No text has a word that the model knows. Check that they are in its language.")
-    warn(f"Left out {count:,} texts with no word that the model knows.")
+    warn(f"Left out {counted(count, 'text')} with no word that the model knows.")
     return np.where(blank, 0, weights)
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from embeddings._checks import one_of
-from embeddings._messages import advice, warn
+from embeddings._messages import advice, counted, warn
 from embeddings._migrations import RELEASED_PIPELINE, first_numbers_difference
 from embeddings._types import TextsLike
 from embeddings.corpus.corpus import Corpus
@@ -115,7 +115,7 @@ class TextVectors:
 
     def warn_of_empty_texts(self) -> None:
         if self._blank:
-            warn(f"{self._blank:,} texts have no word that the model knows, and give no result.")
+            warn(f"No result for {counted(self._blank, 'text')} with no word that the model knows.")
 
     def _embed(self, texts: TextsLike) -> np.ndarray:
         if tokenize := self._tokenizer:

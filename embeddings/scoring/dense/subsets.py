@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from tqdm import tqdm
 
 from embeddings._checks import real_number, whole_number
-from embeddings._messages import setting
+from embeddings._messages import counted, setting
 from embeddings._public import public
 from embeddings._system import require_memory
 from embeddings.errors import InputError, SettingError
@@ -99,7 +99,7 @@ def best_subsets(
         raise InputError(f"X has {width:,} columns and {len(labels):,} names. It needs columns, a name each.")
     tried = _count_subsets(width, most, whole_number("max_subsets", max_subsets, 1, _COUNTABLE))
     training, validation = _samples(matrix, y, held_out, own_names, whole_number("seed", seed, 0))
-    logger.info("Trying %s subsets of up to %d of %s predictors.", f"{tried:,}", most, f"{width:,}")
+    logger.info("Trying %s of up to %d of %s.", counted(tried, "subset"), most, counted(width, "predictor"))
     grams = _gram_matrices(training, validation)
     # Each multiply-add here goes through memory, and costs as much as a hundred in a matrix product.
     chosen = open_device(device, 100.0 * tried * (most + 1) ** 3, float64=True)
