@@ -127,6 +127,18 @@ def test_no_class_name_stands_twice():
     assert {name: paths for name, paths in places.items() if len(paths) > 1} == {}
 
 
+def test_no_kernel_returns_an_array():
+    returned = {
+        node.name: ast.unparse(node.returns)
+        for tree in TREES.values()
+        for node in ast.walk(tree)
+        if isinstance(node, ast.FunctionDef)
+        and any(ast.unparse(each).startswith("kernel") for each in node.decorator_list)
+    }
+    numbers = re.compile(r"(None|np.int64|int|float|bool|tuple|\W)+")
+    assert returned and [name for name, kind in returned.items() if not numbers.fullmatch(kind)] == []
+
+
 def test_plain_training_loads_nothing_for_scoring_or_going_on():
     code = "import sys, embeddings; embeddings.Word2Vec([['a', 'b'] * 9], sample=0); print(*sys.modules)"
     done = subprocess.run(

@@ -152,8 +152,11 @@ def more_workers_than_cores(subject, random, folder):
 
 @case(gensim=True)
 def more_workers_than_jobs(subject, random, folder):
-    least = 2 if subject.kind in (ENCODER, CLASSIFIER) else 1  # these learn by telling texts apart
-    subject.texts, subject.settings["workers"] = witnessed_text(random, random.randint(least, 3), 4), 32
+    # These learn by telling texts apart, so they need two, with no part in common.
+    least = 2 if subject.kind in (ENCODER, CLASSIFIER) else 1
+    texts = witnessed_text(random, random.randint(least, 3), 4)
+    subject.texts = [[f"{word}in{number}" for word in words] for number, words in enumerate(texts)]
+    subject.settings["workers"] = 32
     subject.run()
     return Result(FINISHED)
 

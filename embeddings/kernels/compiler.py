@@ -27,7 +27,8 @@ _precompiler = Precompiler()
 def kernel(function: Callable[..., Any] | None = None, **options: Any) -> Any:
     """Compile a function that Python calls: serial, without the GIL, and cached where possible.
 
-    Kernels check no bounds. Whoever calls one checks its arrays first.
+    Kernels check no bounds. Whoever calls one checks its arrays first. They return only numbers: numba runs
+    Python code to hand an array over, and a Ctrl-C that is waiting then turns into a SystemError.
     """
     if function is None:
         return functools.partial(kernel, **options)

@@ -29,7 +29,7 @@ _HASHED = 0x7F << 24
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1], np.int64)
 PADDING = b" " * 16  # ends the data, since keys are read eight bytes at a time
 RUNS, WORDS, WORDS_AND_SYMBOLS, LINES = range(4)  # what to cut text into
-SCRATCH_FOR_A_BYTE = 3
+SCRATCH_FOR_A_BYTE = 4
 
 
 class ChunkTable(NamedTuple):
@@ -137,53 +137,57 @@ def scan_chunks(
     Known chunks are those that have `values`. Another thread may add more meanwhile: it only fills empty
     slots, with higher numbers, and here such a slot still counts as empty.
     """
+    size = len(data)
+    ends, places, bounds = scratch[:size], scratch[size : 2 * size], scratch[2 * size :]
+    count, sentences = _find_chunks(data, cut, sentence_end, bounds, ends)
+    numbers, own_values = np.empty(count, np.int64), np.empty(count, np.int32)
     search = table.slots.reshape(-1), np.empty((AHEAD, 3), np.int64)
-    ends, bounds = scratch[: len(data)], scratch[len(data) :]
-    return Chunks(*_scan_chunks(data, cut, sentence_end, *table, *search, values, ends, bounds))
+    new = _look_up_chunks(data, bounds, *table, *search, values, numbers, own_values, places)
+    return Chunks(_copy(ends[:sentences]), numbers, own_values, _copy(places[:new]), _copy(bounds[: 2 * new]))
+
+
+def _copy(few: np.ndarray) -> np.ndarray:
+    """NumPy's own copy would give up the GIL, and then wait for it."""
+    return np.frombuffer(bytearray(few.data), few.dtype)
 
 
 @kernel
-def _scan_chunks(
+def _find_chunks(
+    data: np.ndarray, cut: int, sentence_end: int, bounds: np.ndarray, ends: np.ndarray
+) -> tuple[int, int]:
+    """Returns the numbers of chunks and of sentences."""
+    if cut == LINES:
+        return _find_lines(data, bounds), 0
+    if cut == RUNS:
+        return _find_runs(data, sentence_end, bounds, ends)
+    return _find_words(data, sentence_end, cut == WORDS_AND_SYMBOLS, bounds, ends)
+
+
+@kernel
+def _look_up_chunks(
     data: np.ndarray,
-    cut: int,
-    sentence_end: int,
+    bounds: np.ndarray,
     slots: np.ndarray,
     starts: np.ndarray,
     text: np.ndarray,
     rows: np.ndarray,
     waiting: np.ndarray,
     values: np.ndarray,
-    ends: np.ndarray,
-    bounds: np.ndarray,
-) -> tuple[np.ndarray, ...]:
-    """All in one call, since after each, even one of NumPy's copies, a thread has to wait for the GIL."""
-    if cut == LINES:
-        count, sentences = _find_lines(data, bounds), 0
-    elif cut == RUNS:
-        count, sentences = _find_runs(data, sentence_end, bounds, ends)
-    else:
-        count, sentences = _find_words(data, sentence_end, cut == WORDS_AND_SYMBOLS, bounds, ends)
-    own_ends, numbers = np.empty(sentences, np.int64), np.empty(count, np.int64)
-    for sentence in range(sentences):
-        own_ends[sentence] = ends[sentence]
+    numbers: np.ndarray,
+    own_values: np.ndarray,
+    places: np.ndarray,
+) -> int:
+    """Returns the number of new chunks, whose `places` it lists, and whose `bounds` it moves to the front."""
     _number_chunks(data, bounds, slots, starts, text, rows, waiting, len(values), numbers, np.bool_(False))
     new = 0
-    for chunk in range(count):
-        new += numbers[chunk] < 0
-    own_values, places, new_bounds = (
-        np.empty(count, np.int32),
-        np.empty(new, np.int64),
-        np.empty(2 * new, np.int64),
-    )
-    new = 0
-    for chunk in range(count):
+    for chunk in range(len(numbers)):
         if numbers[chunk] >= 0:
             own_values[chunk] = at(values, numbers[chunk])
         else:
             places[new] = chunk
-            new_bounds[2 * new], new_bounds[2 * new + 1] = bounds[2 * chunk], bounds[2 * chunk + 1]
+            bounds[2 * new], bounds[2 * new + 1] = bounds[2 * chunk], bounds[2 * chunk + 1]
             new += 1
-    return own_ends, numbers, own_values, places, new_bounds
+    return new
 
 
 @kernel

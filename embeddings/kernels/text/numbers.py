@@ -58,7 +58,7 @@ def _read_number(text: np.ndarray, at: Any) -> tuple[Any, float]:
 @kernel(_nrt=False)
 def parse_plain_rows(
     text: np.ndarray, start: int, rows: np.ndarray, keys: np.ndarray
-) -> tuple[int, Any, Any]:
+) -> tuple[int, np.int64, np.int64]:
     """Parse lines of one key and a row's worth of numbers, until `rows` is full or a line is anything else.
 
     `text` ends with a newline. `keys`, as long as `text`, receives each key followed by a newline.
