@@ -152,10 +152,11 @@ def more_workers_than_cores(subject, random, folder):
 
 @case(gensim=True)
 def more_workers_than_jobs(subject, random, folder):
-    # These learn by telling texts apart, so they need two, with no part in common.
-    least = 2 if subject.kind in (ENCODER, CLASSIFIER) else 1
-    texts = witnessed_text(random, random.randint(least, 3), 4)
-    subject.texts = [[f"{word}in{number}" for word in words] for number, words in enumerate(texts)]
+    if subject.kind in (ENCODER, CLASSIFIER):  # these learn by telling texts apart, so none may share a word
+        texts = witnessed_text(random, random.randint(2, 3), 4)
+        subject.texts = [[f"{word}in{number}" for word in words] for number, words in enumerate(texts)]
+    else:
+        subject.texts = witnessed_text(random, random.randint(1, 3), 4)
     subject.settings["workers"] = 32
     subject.run()
     return Result(FINISHED)

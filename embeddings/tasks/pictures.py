@@ -98,7 +98,8 @@ def draw_map(
     figure.set_size_inches(11, 8.5)
     axes = figure.subplots()
     sizes = [45 if key == group else 14 for key, group in groups.items()]
-    axes.scatter(*points.T, s=sizes, c=[shades[group] for group in groups.values()], linewidths=0)
+    colours = [shades[group] for group in groups.values()]
+    axes.scatter(points[:, 0], points[:, 1], s=sizes, c=colours, linewidths=0)
     axes.set(xlabel=axis_names[0], ylabel=axis_names[1], xticks=[], yticks=[])
     axes.margins(0.08)
     axes.set_title(f"{len(points):,} vectors of {printable(title)}", parse_math=False)
@@ -179,10 +180,10 @@ def _place_labels(axes: "Axes", points: np.ndarray, groups: Mapping[Key, Key | N
     directions = np.tile(_DIRECTIONS, (len(_DISTANCES), 1))
     offsets = unit(directions.astype(float)) * np.array(_DISTANCES)[rings, None] * axes.figure.dpi / 72
     axes.set_autoscale_on(False)
-    for (key, group), point, pixel in zip(groups.items(), points, pixels, strict=True):
+    for (key, group), (x, y), pixel in zip(groups.items(), points, pixels, strict=True):
         weight = "bold" if key == group else "normal"
-        label = axes.text(*point, short_label(key), fontsize=_LABEL_POINTS, weight=weight, parse_math=False)
-        half = label.get_window_extent().size / 2 + (2, 0)
+        label = axes.text(x, y, short_label(key), fontsize=_LABEL_POINTS, weight=weight, parse_math=False)
+        half = np.divide(label.get_window_extent().size, 2) + (2, 0)
         centres = pixel + offsets + directions * half
         boxes = np.hstack([centres - half, centres + half])
         is_inside = (boxes[:, :2] >= frame[:2]).all(axis=1) & (boxes[:, 2:] <= frame[2:]).all(axis=1)
