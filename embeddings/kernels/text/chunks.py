@@ -29,7 +29,7 @@ _HASHED = 0x7F << 24
 _FIRST_BYTES = np.array([(1 << 8 * count) - 1 for count in range(8)] + [-1], np.int64)
 PADDING = b" " * 16  # ends the data, since keys are read eight bytes at a time
 RUNS, WORDS, WORDS_AND_SYMBOLS, LINES = range(4)  # what to cut text into
-SCRATCH_FOR_A_BYTE = 4
+SCRATCH_FOR_A_BYTE = 3
 
 
 class ChunkTable(NamedTuple):
@@ -137,13 +137,13 @@ def scan_chunks(
     Known chunks are those that have `values`. Another thread may add more meanwhile: it only fills empty
     slots, with higher numbers, and here such a slot still counts as empty.
     """
-    size = len(data)
-    ends, places, bounds = scratch[:size], scratch[size : 2 * size], scratch[2 * size :]
-    count, sentences = _find_chunks(data, cut, sentence_end, bounds, ends)
+    places, bounds = scratch[: len(data)], scratch[len(data) :]
+    count, sentences = _find_chunks(data, cut, sentence_end, bounds, places)
+    ends = _copy(places[:sentences])  # which frees their room for the places of new chunks
     numbers, own_values = np.empty(count, np.int64), np.empty(count, np.int32)
     search = table.slots.reshape(-1), np.empty((AHEAD, 3), np.int64)
     new = _look_up_chunks(data, bounds, *table, *search, values, numbers, own_values, places)
-    return Chunks(_copy(ends[:sentences]), numbers, own_values, _copy(places[:new]), _copy(bounds[: 2 * new]))
+    return Chunks(ends, numbers, own_values, _copy(places[:new]), _copy(bounds[: 2 * new]))
 
 
 def _copy(few: np.ndarray) -> np.ndarray:
