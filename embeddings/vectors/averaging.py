@@ -101,8 +101,10 @@ class Averager:
                 ends = piece.ends[piece.closes].astype(np.int64, copy=False)
                 means = np.empty((len(ends), len(self._centre)), np.float32)
                 average_rows(*terms, ends, self._centre, begun, means)
+                if self._counts is not None:
+                    means = unit(means)
                 if len(means):
-                    yield piece.tags, means if self._counts is None else unit(means)
+                    yield piece.tags, means
             lexicon.clear_if_full()
 
     def _terms(self, ids: np.ndarray, rows_by_id: np.ndarray, keys: list[Key]) -> tuple[np.ndarray, ...]:

@@ -149,6 +149,7 @@ def test_edits_in_place_show_at_once():
 def test_many_short_texts_are_embedded_in_small_batches():
     wv = vectors(size=50)
     once = wv.embed(texts := ["", *WORDS[:6]])
+    wv.embed(texts * 8000)  # loads the kernels, unless an earlier test has
     tracemalloc.start()
     found = wv.embed(texts * 8000)
     peak, _ = tracemalloc.get_traced_memory()[1], tracemalloc.stop()
