@@ -180,6 +180,9 @@ def _cell(value):
 def report(table, results, json_path):
     """Print the hardware and a table, and write the hardware and the results as JSON if a path is given."""
     processor = _proc_field("cpuinfo", "model name", platform.machine())
+    # Virtual machines give one name to processors of many generations, and our lead depends on this.
+    if "avx512f" in _proc_field("cpuinfo", "flags", "").split():
+        processor += " (AVX-512)"
     machine = {"processor": processor, "cores": CORES, "python": platform.python_version()}
     print("{processor}, {cores} cores, Python {python}".format(**machine))
     _print_table(table)
