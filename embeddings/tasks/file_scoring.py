@@ -97,7 +97,7 @@ class FileScorer:
                 raise InputError(f"{rows.table.name} has no rows.")
         if embed:
             embed.warn_of_empty_texts()
-        logger.info("Scored %s rows.", f"{count:,}")
+        logger.info("Scored %s.", counted(count, "row"))
 
     def metrics(self) -> dict[str, Any]:
         """Of all batches so far, against `label`."""

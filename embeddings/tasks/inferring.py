@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from embeddings._messages import counted
 from embeddings.corpus.corpus import Corpus
 from embeddings.corpus.inputs import input_of
 from embeddings.corpus.lexicon import joined_tags
@@ -68,7 +69,7 @@ def write_vectors(
                 logger.info("Inferred %s documents so far.", f"{count:,}")
         if not count:
             raise InputError(f"There are no documents in {input_of(corpus).source!s:.300}.")
-    logger.info("Inferred %s documents.", f"{count:,}")
+    logger.info("Inferred %s.", counted(count, "document"))
 
 
 def _nearest(model: Model | KeyedVectors, vectors: np.ndarray, topn: int, device: str) -> Columns:

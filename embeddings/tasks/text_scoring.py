@@ -83,7 +83,7 @@ class TextFileScorer:
                 raise InputError(f"{rows.table.name} has no rows.")
         if unanswered:
             warn(f"No result for {counted(unanswered, 'text')} with nothing that the classifier knows.")
-        logger.info("Scored %s rows.", f"{count:,}")
+        logger.info("Scored %s.", counted(count, "row"))
 
     def metrics(self) -> Evaluation:
         """Of all batches so far, against `label`."""

@@ -66,7 +66,9 @@ def fit(
 
     choice = choose(data, runner, wishes.cost, may_factor=is_short)
     report = {name: value for name, value in choice._asdict().items() if name != "link"}
-    logger.info("Learning all texts, with %s.", ", ".join(f"{name} {x}" for name, x in report.items()))
+    logger.info(
+        "Learning all texts, with cost %g and factored_weight %g.", choice.cost, choice.factored_weight
+    )
     weights = learn(data, runner, choice)
     if vectors is not None:
         weights = word_vectors.without_dimensions(weights, features, words, examples.vectors, len(classes))
