@@ -159,5 +159,7 @@ def test_killed_runs_resume_to_the_same_bits():
 
 @pytest.mark.exhaustive
 def test_a_full_disk_and_a_suspension_end_well(capsys):
-    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", "12"]) == 0
-    assert "all of ours 7 5 0 0 0" in " ".join(capsys.readouterr().out.split())
+    finished, refused = len(cases.CASES["suspended"].subjects), len(cases.CASES["full-disk"].subjects)
+    runs = finished + refused  # one for each subject of each case
+    assert harness.main(["--case", "full-disk", "--case", "suspended", "--runs", str(runs)]) == 0
+    assert f"all of ours {finished} {refused} 0 0 0" in " ".join(capsys.readouterr().out.split())
